@@ -1,0 +1,1 @@
+"""The second paper: wavelet packet, kernel PCA, Gaussian process and healthy reference."""

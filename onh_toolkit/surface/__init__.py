@@ -1,0 +1,1 @@
+"""The first paper: the surface model, its fit and its indices."""

@@ -1,0 +1,45 @@
+import os
+import shutil
+import socket
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+def require(present, reason):
+    """Skip on a user's machine, but fail in CI, where every test must run."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache_and_no_network(tmp_path_factory):
+    connect = socket.socket.connect
+
+    def loopback_only(self, address):
+        assert not isinstance(address, tuple) or address[0] in ("127.0.0.1", "::1", "localhost")
+        return connect(self, address)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ONH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setattr(socket.socket, "connect", loopback_only)
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    require(SHARED.is_dir(), "the real data is not in ../shared/data")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    require(path, "no chromium on PATH")
+    return path

@@ -1,0 +1,1 @@
+"""Jupyter panels for onh-toolkit."""

@@ -1,0 +1,89 @@
+"""One look for every figure, in colours (Okabe and Ito; Tol) that suit colour-blind readers."""
+
+import html
+from collections.abc import Iterable
+from itertools import cycle
+from typing import Any
+
+import plotly.graph_objects as go
+
+INK, MUTED, GRID = "#1f2933", "#6b7580", "#e6e9ed"
+ACCENT = "#E69F00"  # a selection, or a line drawn over an image
+GROUP_COLOURS = {"normal": "#0072B2", "glaucoma": "#D55E00", "undiagnosed": "#999999"}
+GRADE_COLOURS = {0: "#009E73", 1: "#F0E442", 2: "#D55E00"}  # within, borderline, outside limits
+# Methods take these in turn; none is a group's colour.
+PALETTE = ["#332288", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#882255", "#999933", "#44AA99"]
+
+DEPTH_SCALE = "Viridis_r"  # deep is dark
+LIGHT_SCALE = "gray"
+DIVERGING_SCALE = "RdBu_r"  # with zmid=0; positive is red
+HEAT_SCALE = "Inferno"
+
+_AXIS = {
+    "gridcolor": GRID,
+    "linecolor": MUTED,
+    "zeroline": False,
+    "ticks": "outside",
+    "tickcolor": MUTED,
+    "automargin": True,
+    "title": {"standoff": 8},
+}
+TEMPLATE = go.layout.Template(
+    layout={
+        "font": {"family": "system-ui, sans-serif", "size": 13, "color": INK},
+        "title": {"x": 0.01, "font": {"size": 15}},
+        "paper_bgcolor": "white",
+        "plot_bgcolor": "white",
+        "colorway": PALETTE,
+        "margin": {"l": 60, "r": 20, "t": 60, "b": 50},
+        "hovermode": "closest",
+        "hoverlabel": {"namelength": -1},
+        "xaxis": _AXIS,
+        "yaxis": _AXIS,
+    }
+)
+
+
+def figure(title: str = "", **layout: Any) -> go.Figure:
+    """An empty figure in the toolkit's style. The title is shown as plain text."""
+    return styled(go.Figure(), title, **layout)
+
+
+def styled(fig: go.Figure, title: str = "", **layout: Any) -> go.Figure:
+    """Give the style to a figure made elsewhere, as by `make_subplots`."""
+    return fig.update_layout(template=TEMPLATE, title_text=text(title), **layout)
+
+
+def text(value: object) -> str:
+    """A user's text, so that plotly reads no tag, formula or hover field in it.
+
+    >>> text("<b>$1")
+    '&lt;b&gt;&#36;1'
+    """
+    return html.escape(str(value), quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
+
+
+def method_colours(names: Iterable[str]) -> dict[str, str]:
+    """A colour for each name, in turn."""
+    return dict(zip(names, cycle(PALETTE)))
+
+
+def translucent(colour: str, opacity: float = 0.18) -> str:
+    red, green, blue = bytes.fromhex(colour[1:])
+    return f"rgba({red},{green},{blue},{opacity})"
+
+
+def mark_synthetic(fig: go.Figure) -> go.Figure:
+    """Stamp a figure of synthetic eyes, so that a copy of it cannot pass for real ones."""
+    return fig.add_annotation(
+        text="Synthetic eyes",
+        font={"size": 11, "color": MUTED},
+        showarrow=False,
+        xref="paper",
+        yref="paper",
+        x=1,
+        y=1,
+        xanchor="right",
+        yanchor="bottom",
+        yshift=(fig.layout.margin.t or TEMPLATE.layout.margin.t) - 20,
+    )

@@ -1,0 +1,1 @@
+"""Cohort statistics. Folds, bootstraps and p-values all count people, not eyes."""

@@ -1,0 +1,165 @@
+"""One made-up optic nerve head, built part by part. It shares no equation with the fitted model."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from onh_toolkit.scan import Array, Scan, centred_axis, parse_eye
+
+SHAPE = (128, 128)
+FIELD_MM = 2.9
+# Each vessel: the angle at which it leaves the trunk, the angle that it bends to, and its radius.
+VESSELS = [
+    (95, 55, 0.055),
+    (95, 115, 0.04),
+    (75, 35, 0.035),
+    (130, 160, 0.03),
+    (265, 305, 0.055),
+    (265, 245, 0.04),
+    (285, 325, 0.035),
+    (230, 200, 0.03),
+]
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    """All that determines one synthetic eye, in mm and degrees in the right-eye frame.
+
+    Angles run from temporal through superior. The seed sets the vessels and the noise.
+    """
+
+    seed: int = 0
+    eye: str = "OD"
+    centre: tuple[float, float] = (0.0, 0.0)
+    disc_area: float = 2.3
+    ovality: float = 1.08  # the disc's height over its width
+    torsion: float = 0.0  # of its long axis
+    disc_tilt: float = 0.05  # how far its temporal edge lies behind its middle
+    atrophy: float = 0.0  # width of the pale crescent at its temporal edge
+    cup_ratio: float = 0.5  # of the healthy cup's width to the disc's
+    cup_depth: float = 0.55  # 0 for a cupless disc
+    wall: float = 0.27  # half the width of the cup's wall
+    fibres: float = 0.5  # height of the healthy mound of nerve fibres
+    bowl: float = 0.05  # curvature of the back of the eye, 1/mm
+    slant: tuple[float, float] = (0.0, 0.0)  # of the camera
+    distance: float = 1.5  # from the camera's zero
+    loss: float = 0.0  # the share of the fibres lost all round
+    notch: tuple[float, float, float] | None = None  # on the rim: angle, sigma and depth
+
+    @property
+    def undamaged(self) -> Self:
+        """The same eye with no loss and no notch."""
+        return replace(self, loss=0.0, notch=None)
+
+    def scan(
+        self, shape: tuple[int, int] = SHAPE, field_mm: float = FIELD_MM, id: str = ""
+    ) -> Scan:
+        """The eye on a grid of (rows, columns), with its true outline. Every grid sees one eye."""
+        dx, dy = field_mm / shape[1], field_mm / shape[0]
+        x = (centred_axis(shape[1], dx) - self.centre[0]).astype(np.float32)
+        y = (-centred_axis(shape[0], dy) - self.centre[1]).astype(np.float32)[:, None]
+        depth, light = self._images(x, y)
+        turn = np.linspace(0, 2 * np.pi, 72, endpoint=False)
+        rays = np.array([-np.cos(turn), np.sin(turn)])
+        outline = (rays / self._disc_radii(*rays)).T + self.centre
+        side = -1 if parse_eye(self.eye) == "OS" else 1
+        return Scan.from_arrays(
+            depth[:, ::side],
+            (dx, dy),
+            self.eye,
+            "synthetic",
+            light[:, ::side],
+            id=id,
+            outline=outline * (side, 1),
+        )
+
+    def _disc_radii(self, x: Array, y: Array) -> Array:
+        """Distance from the disc's centre, scaled so that its edge is at 1."""
+        cos, sin = float(np.cos(np.radians(self.torsion))), float(np.sin(np.radians(self.torsion)))
+        across, along = x * cos + y * sin, y * cos - x * sin
+        return np.sqrt(
+            (across**2 * self.ovality + along**2 / self.ovality) * np.pi / self.disc_area
+        )
+
+    def _images(self, x: Array, y: Array) -> tuple[Array, Array]:
+        rng = np.random.default_rng(self.seed)
+        radius = (self.disc_area / np.pi) ** 0.5
+        radii, angle = self._disc_radii(x, y), np.arctan2(y, -x)
+        temporal, poles = np.cos(angle), np.sin(angle) ** 2
+        lumps, grain, speckle = (_texture(rng, x, y, size) for size in (0.22, 0.06, 0.018))
+        vessels = _vessels(rng, x - 0.25 * radius * self.cup_ratio, y)
+
+        # Fibres arch above and below the disc, so their mound is a ridge running vertically.
+        mound = self.fibres * (1 - self.loss) * np.exp(-(((x - 0.12) / 1.2) ** 2) - (y / 2.1) ** 2)
+        # The healthy rim is widest at the poles, and that is where loss widens the cup most.
+        edge = self.cup_ratio * (1 + 0.1 * temporal - 0.08 * poles + 0.07 * lumps)
+        edge += (1 - edge) * self.loss * (0.25 + 0.2 * poles)
+        wall = self.wall * (1 + 0.25 * temporal) * (1 - 0.15 * self.loss)
+        cup = _ramp((edge - radii) * radius / wall)
+        floor = (self.cup_depth + 0.2 * self.loss) * (1.1 - 0.45 * radii**2 + 0.1 * lumps)
+        notch, wedge = self._notch(x, y, angle)
+        depth = (
+            (self.distance + (self.slant[0] - self.bowl * x) * x)
+            + (self.slant[1] - self.bowl * y) * y
+            - self.disc_tilt * x / radius * _ramp(2 * (1.3 - radii))
+            - mound
+            + cup * (floor + 0.05 * grain)
+            + notch
+            - vessels * (0.05 + 0.25 * self.cup_depth * cup)
+            + (0.035 * lumps + 0.015 * grain + 0.008 * speckle)
+        )
+
+        # As a scanning laser sees it: bright fibres, a dark rim, a bright lamina, dark vessels.
+        disc = _ramp((1 - radii) * radius / 0.07)
+        crescent = _ramp((self.atrophy * temporal - (radii - 1) * radius) / 0.07)
+        retina = 0.5 + 0.2 * poles * (1 - self.loss) - wedge + 0.15 * crescent
+        light = retina + disc * (0.3 + 0.55 * cup**2 * min(1, 3 * self.cup_depth) - retina)
+        light *= (1 - 0.5 * vessels) * np.exp(0.1 * (lumps + grain + speckle - radii * radii / 2))
+        return depth, light
+
+    def _notch(self, x: Array, y: Array, angle: Array) -> tuple[Array | float, Array | float]:
+        """The depth lost at the notch, and the light lost in the wedge of fibres behind it."""
+        if self.notch is None:
+            return 0.0, 0.0
+        degrees, sigma, depth = map(float, self.notch)
+        turn = np.radians(degrees)
+        ray = np.array([-np.cos(turn), np.sin(turn)])
+        mid_rim = ray / self._disc_radii(*ray) * (1 + self.cup_ratio) / 2
+        at_x, at_y = mid_rim.tolist()
+        dent = np.exp(-((x - at_x) ** 2) / (2 * sigma**2)) * np.exp(
+            -((y - at_y) ** 2) / (2 * sigma**2)
+        )
+        wedge = np.exp((np.cos(angle - float(turn)) - 1) * (at_x**2 + at_y**2) / sigma**2)
+        return depth * dent, min(0.5 * depth, 0.2) * wedge
+
+
+def _ramp(t: Array) -> Array:
+    """Rises smoothly from 0 at t = -1 to 1 at t = 1."""
+    t = np.clip(t, -1, 1)
+    return 0.5 + t * (0.75 - 0.25 * t * t)
+
+
+def _texture(rng: np.random.Generator, x: Array, y: Array, size_mm: float) -> Array:
+    """Noise of SD 1 in blobs of this size: a sum of waves, so that any grid can sample it."""
+    count = 48
+    pitch = (np.arange(count) + rng.random((2, count))) * 2 / count / size_mm
+    phase = rng.uniform(0, 2 * np.pi, (2, count))
+    pitch, phase = pitch.astype(np.float32), phase.astype(np.float32)
+    across, down = np.cos(x[:, None] * pitch[0] + phase[0]), np.cos(y * pitch[1] + phase[1])
+    weights = rng.standard_normal((count, count), np.float32)
+    weights *= np.exp(-(pitch[0] ** 2 + pitch[1, :, None] ** 2) * size_mm**2 / 2)
+    return down @ (2 * weights / np.linalg.norm(weights)) @ across.T
+
+
+def _vessels(rng: np.random.Generator, x: Array, y: Array) -> Array:
+    """1 on the crest of a vessel and 0 off them, for a trunk at the origin."""
+    distance, angle = np.sqrt(x * x + y * y), np.arctan2(y, -x)
+    bent = np.tanh(distance * distance / 2)
+    crests = np.zeros_like(distance)
+    for leaves, reaches, radius in VESSELS:
+        first, last = np.radians(rng.normal((leaves, reaches), 10)).tolist()
+        course = first + (last - first) * bent + 0.04 * np.sin(6 * distance + rng.uniform(0, 7))
+        aside = np.sin((angle - course) / 2) * distance * (2 / radius)
+        crests = np.maximum(crests, 1 - aside * aside / 2)
+    return crests

@@ -1,0 +1,102 @@
+"""Synthetic people: eyes to try the toolkit on, which say nothing of its accuracy on real ones."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from onh_toolkit import published
+from onh_toolkit.datasets.anatomy import FIELD_MM, SHAPE, Anatomy
+from onh_toolkit.io.sources import LazyScans, Source
+from onh_toolkit.scan import Scan
+
+BOTH_EYES, UNDIAGNOSED, NOTCHED, CUPLESS = 0.4, 0.12, 0.6, 0.04  # shares of the demo cohort
+
+
+def synthetic_eye(
+    seed: int = 0, *, shape: tuple[int, int] = SHAPE, field_mm: float = FIELD_MM, **anatomy: Any
+) -> tuple[Scan, Scan]:
+    """A random healthy eye given the stated damage, and its undamaged twin.
+
+    `anatomy` sets any field of `Anatomy`: eye, loss, notch=(angle, sigma, depth), disc_area...
+
+    >>> scan, twin = synthetic_eye(3, eye="OS", notch=(290, 0.2, 0.25))
+    >>> round(float((scan.depth - twin.depth).max()), 2)
+    0.25
+    """
+    rng = np.random.default_rng(seed)
+    eye = replace(_healthy(rng, rng.normal(size=TRAITS), age=55), **anatomy)
+    return eye.scan(shape, field_mm), eye.undamaged.scan(shape, field_mm)
+
+
+def demo_cohort(seed: int = 0, people: int = 200) -> tuple[pd.DataFrame, LazyScans]:
+    """The table and the scans of the `demo` cohort."""
+    table, eyes = demo_anatomy(seed, people)
+    return table, LazyScans(
+        Source(id, partial(eye.scan, id=id), settings=repr(eye)) for id, eye in eyes.items()
+    )
+
+
+def demo_anatomy(seed: int = 0, people: int = 200) -> tuple[pd.DataFrame, dict[str, Anatomy]]:
+    """The demo's table, and the truth about each eye by id: `.undamaged.scan()` is its twin."""
+    rng = np.random.default_rng(seed)
+    rows, eyes = {}, {}
+    for person in range(people):
+        ill, diagnosed = person % 2, rng.random() > UNDIAGNOSED
+        group, patient = published.GROUPS[ill], f"S{person + 1:03d}"
+        age = round(min(max(rng.normal(*published.SUBJECTS["age"][group]), 20), 90))
+        family = rng.normal(size=TRAITS)
+        for side in ["OD", "OS"] if rng.random() < BOTH_EYES else [["OD", "OS"][rng.integers(2)]]:
+            traits = 0.9 * family + 0.436 * rng.normal(size=TRAITS)  # fellow eyes are alike
+            eye = replace(_healthy(rng, traits, age), eye=side)
+            severity = rng.normal()
+            mean, sd = published.SUBJECTS["md"][group]
+            id = f"{patient}-{side}"
+            eyes[id] = _damaged(eye, rng, severity) if ill else eye
+            rows[id] = {
+                "patient": patient,
+                "eye": side,
+                "label": ill if diagnosed else -1,
+                "age": age,
+                "disc_area": eye.disc_area,
+                "md": round(mean - sd * (0.6 * severity + 0.8 * rng.normal()), 1),
+            }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("id"), eyes
+
+
+TRAITS = 9
+
+
+def _healthy(rng: np.random.Generator, traits: np.ndarray, age: float) -> Anatomy:
+    """A healthy eye from standard normal traits. A large disc has a wide, deep cup."""
+    size, oval, tilt, atrophy, cup, deep, wall, fibres, bowl = np.clip(traits, -2.5, 2.5).tolist()
+    depth = 0.58 + 0.1 * size + 0.18 * deep + published.ZM_SLOPE_PER_YEAR * (age - 53)
+    return Anatomy(
+        seed=int(rng.integers(2**31)),
+        centre=(rng.normal(0, 0.07), rng.normal(0, 0.07)),
+        disc_area=round(2.35 * 1.24**size, 3),
+        ovality=1.08 + 0.06 * oval + 0.03 * tilt,
+        torsion=rng.normal(0, 15),
+        disc_tilt=0.04 + 0.04 * tilt,
+        atrophy=max(0.0, 0.1 * atrophy + 0.04 * tilt),
+        cup_ratio=0.5 + 0.04 * size + 0.1 * cup,
+        cup_depth=0.0 if rng.random() < CUPLESS else max(depth, 0.1),
+        wall=0.27 * 1.35**wall,
+        fibres=0.5 + 0.14 * fibres - 0.03 * size,
+        bowl=0.05 + 0.035 * bowl,
+        slant=(rng.normal(0.0, 0.1), rng.normal(0, 0.07)),
+        distance=rng.normal(1.5, 0.3),
+    )
+
+
+def _damaged(eye: Anatomy, rng: np.random.Generator, severity: float) -> Anatomy:
+    """Diffuse loss and often a notch, which is commoner below than above."""
+    angle = rng.normal(290 if rng.random() < 0.6 else 70, 15)
+    notch = (angle, rng.uniform(0.15, 0.28), rng.uniform(0.12, 0.35))
+    return replace(
+        eye,
+        loss=min(max(0.55 + 0.17 * severity, 0.05), 0.9),
+        notch=notch if rng.random() < NOTCHED else None,
+    )

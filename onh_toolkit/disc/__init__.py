@@ -1,0 +1,1 @@
+"""The optic disc: its centre, its outline and the stereometry inside it."""

@@ -1,0 +1,110 @@
+"""Images with holes on regular grids: filling, resampling and the parabolic surface."""
+
+import functools
+
+import numpy as np
+
+from onh_toolkit.scan import Array, Scan
+
+
+def resample(scan: Scan, image: Array, x: Array, y: Array, blur_mm: float) -> tuple[Array, Array]:
+    """An image on the scan's grid, at the columns `x` and rows `y`, and where it was measured.
+
+    Cubic interpolation, then a Gaussian of SD `blur_mm`. Holes are filled and edges repeated.
+    `image` may be a stack (..., rows, columns); a pixel counts as measured if it is in all of it.
+    """
+    (dx, dy), (height, width) = scan.spacing, scan.depth.shape
+    column, row = (x - scan.x[0]) / dx, (scan.y[0] - y) / dy
+    across, columns = _weights(column, width, blur_mm / dx)
+    down, rows = _weights(row, height, blur_mm / dy)
+    image = image[..., rows, columns].astype(np.float32)
+    measured = np.outer(_inside(row, height), _inside(column, width))
+    holes = np.isnan(image).reshape(-1, *image.shape[-2:]).any(axis=0)
+    if holes.any():
+        measured &= down @ holes.astype(np.float32) @ across.T < 0.5
+        image = fill_holes(image)
+    return down @ image @ across.T, measured
+
+
+def fill_holes(image: Array) -> Array:
+    """Each NaN of (..., rows, columns) filled smoothly from its surroundings, coarse to fine."""
+    holes = np.isnan(image)
+    if not holes.any() or image.shape[-2:] == (1, 1):
+        return np.nan_to_num(image)
+    height, width = image.shape[-2:]
+    padding = [(0, 0)] * (image.ndim - 2) + [(0, height % 2), (0, width % 2)]
+    coarse = fill_holes(block_means(np.pad(image, padding, "edge"), 2, 2, least=0))
+    *layer, row, column = np.unravel_index(at := np.flatnonzero(holes), image.shape)
+    filled = image.flatten()
+    filled[at] = coarse[*layer, row // 2, column // 2]
+    sides = [-(row > 0).astype(int) * width, (row < height - 1) * width]
+    neighbours = at + np.array([*sides, -(column > 0).astype(int), column < width - 1])
+    for _ in range(6):
+        filled[at] = filled[neighbours].sum(axis=0) / 4
+    return filled.reshape(image.shape)
+
+
+def block_means(image: Array, height: int, width: int, least: float = 0.5) -> Array:
+    """The mean of each block's valid pixels; NaN unless they are over `least` of the block."""
+
+    def sums(values: Array) -> Array:
+        rows = values.reshape(*values.shape[:-2], -1, height, values.shape[-1]).sum(axis=-2)
+        return functools.reduce(np.add, (rows[..., i::width] for i in range(width)))
+
+    means = sums(image) / (height * width)
+    if not np.isnan(means).any():
+        return means
+    valid = ~np.isnan(image)
+    counts = sums(valid.astype(image.dtype))
+    counts[counts <= least * height * width] = np.nan
+    return sums(np.where(valid, image, 0)) / counts
+
+
+_X_POWERS, _Y_POWERS = np.array([1, 0, 2, 0, 0]), np.array([0, 1, 0, 2, 0])
+
+
+def fit_parabola(x: Array, y: Array, z: Array, use: Array) -> tuple[Array, Array]:
+    """Least squares of z = ax + by + cx² + dy² + z0 on the pixels in `use`.
+
+    Returns (a, b, c, d, z0) and the surface. The grid is separable, so the normal equations
+    need only the moments of two small products.
+    """
+    across, down = np.vander(x, 5, increasing=True), np.vander(y, 5, increasing=True)
+    moments = down.T @ use @ across
+    normal = moments[_Y_POWERS[:, None] + _Y_POWERS, _X_POWERS[:, None] + _X_POWERS]
+    right = (down.T @ np.where(use, z, 0) @ across)[_Y_POWERS, _X_POWERS]
+    normal.flat[::6] += 1e-10  # a single row or column of pixels still has a solution
+    a, b, c, d, z0 = terms = np.linalg.solve(normal, right)
+    return terms, ((a + c * x) * x + z0) + ((b + d * y) * y)[:, None]
+
+
+def rms(values: Array) -> float:
+    return float(np.sqrt(np.vdot(values, values) / values.size))
+
+
+def _inside(position: Array, count: int) -> Array:
+    return (position >= -0.5) & (position <= count - 0.5)
+
+
+def _weights(position: Array, count: int, blur: float) -> tuple[Array, slice]:
+    """The matrix from a slice of the pixels to the fractional pixel positions."""
+    distances, kernel = _kernel(blur)
+    reach = int(distances[-1])
+    taps = np.floor(position).astype(int)[:, None] + np.arange(1 - reach, reach + 1)
+    values = np.interp(taps - position[:, None], distances, kernel)
+    values /= values.sum(axis=1, keepdims=True)
+    taps = np.clip(taps, 0, count - 1)
+    low, span = taps.min(), np.ptp(taps) + 1
+    cells = taps - low + span * np.arange(len(position))[:, None]
+    matrix = np.bincount(cells.ravel(), values.ravel(), span * len(position))
+    return matrix.reshape(-1, span).astype(np.float32), slice(low, low + span)
+
+
+@functools.lru_cache(maxsize=64)
+def _kernel(blur: float) -> tuple[Array, Array]:
+    """Keys' cubic blurred by a Gaussian, against the distance in pixels."""
+    reach = 2 + int(np.ceil(3.5 * blur))
+    distances = np.arange(-32 * reach, 32 * reach + 1) / 32
+    t = np.abs(np.arange(-64, 65) / 32)
+    cubic = np.where(t < 1, (1.5 * t - 2.5) * t * t + 1, ((2.5 - 0.5 * t) * t - 4) * t + 2)
+    return distances, np.convolve(np.exp(-0.5 * (distances / max(blur, 1e-3)) ** 2), cubic, "same")

@@ -1,0 +1,91 @@
+"""The paper's six indices, on one reference grid so that they do not depend on the pixel size."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from onh_toolkit.errors import ScanError
+from onh_toolkit.published import PIXEL_MM
+from onh_toolkit.scan import Array, Scan, centred_axis
+from onh_toolkit.surface.fit import SurfaceFit
+from onh_toolkit.surface.grid import fit_parabola, resample, rms
+from onh_toolkit.surface.model import model_surface, region_radius
+from onh_toolkit.surface.quality import require_valid
+
+INDICES = ("fR", "fp", "gr", "grN", "grT", "z500")
+RESOLUTION_MM = 0.025  # SD of the Gaussian that every image is smoothed with
+
+
+@dataclass(frozen=True, eq=False)
+class CupRegion:
+    """The square about region R on the reference grid.
+
+    x, y: positions of the columns and rows. depth: smoothed.
+    gradient: the radial gradient Gr in mm/mm, negative on a cup's wall.
+    inside: region R. measured: where depth and gradient come from the scan, not from filling.
+    fp: the RMS residual of the whole window from a parabola.
+    """
+
+    x: Array
+    y: Array
+    depth: Array
+    gradient: Array
+    inside: Array
+    measured: Array
+    fp: float
+
+    def steepness(self, part: Array | bool = True) -> float:
+        """ln of the summed wall slopes over 1 in a part of R, rescaled for holes; at least 0."""
+        wanted = self.inside & part
+        seen = wanted & self.measured
+        slopes = self.gradient[seen & (self.gradient < -1)]
+        if not seen.any():
+            return np.nan
+        scale = np.count_nonzero(wanted) / np.count_nonzero(seen)
+        return float(np.log(max(-slopes.sum(dtype=float) * scale, 1)))
+
+
+def cup_region(scan: Scan, fit: SurfaceFit) -> CupRegion:
+    if fit.status == "failed" or fit.window is None:
+        raise ScanError(fit.reason)
+    p, window = fit.params, fit.window
+    # One more column and row, for the forward differences towards +x and +y.
+    width, height = (round((b - a) / PIXEL_MM) for a, b in (window.x_bounds, window.y_bounds))
+    x = window.centre[0] + PIXEL_MM / 2 + centred_axis(width + 1, PIXEL_MM)
+    y = window.centre[1] + PIXEL_MM / 2 - centred_axis(height + 1, PIXEL_MM)
+    z, measured = resample(scan, scan.depth - p["z0"], x, y, RESOLUTION_MM)
+    # The smoothed image has nothing between every second pixel that could change fp.
+    sparse = np.s_[1::2, :-1:2]
+    flat = fit_parabola(x[:-1:2], y[1::2], z[sparse], measured[sparse])[1]
+    fp = rms((z[sparse] - flat)[measured[sparse]])
+
+    radius = max(region_radius(p), 2 * PIXEL_MM)
+    left, right = np.flatnonzero(np.abs(x[:-1] - p["x0"]) <= radius)[[0, -1]] + (0, 1)
+    top, bottom = np.flatnonzero(np.abs(y[1:] - p["y0"]) <= radius)[[0, -1]] + (1, 2)
+    x, y, depth = x[left:right], y[top:bottom], z[top:bottom, left:right]
+    u, v = (x - p["x0"]).astype(np.float32), (y - p["y0"]).astype(np.float32)[:, None]
+    r = np.sqrt(u * u + v * v + 1e-12)
+    towards_x = z[top:bottom, left + 1 : right + 1] - depth
+    towards_y = z[top - 1 : bottom - 1, left:right] - depth
+    gradient = (u * towards_x + v * towards_y) / (r * PIXEL_MM)
+    depth = depth.astype(float) + p["z0"]
+    return CupRegion(x, y, depth, gradient, r <= radius, measured[top:bottom, left:right], fp)
+
+
+def surface_indices(scan: Scan, fit: SurfaceFit) -> dict[str, float]:
+    """fR, fp, gr, grN, grT and z500. Raises `ScanError` if the fit failed or R is mostly holes."""
+    region, p = cup_region(scan, fit), fit.params
+    seen, nasal = region.inside & region.measured, region.x > p["x0"]
+    for side, name in ((nasal, "nasal"), (~nasal, "temporal")):
+        share = np.count_nonzero(seen & side) / np.count_nonzero(region.inside & side)
+        require_valid(share, f"the cup's {name} half")
+    depths = region.depth[seen]
+    count = min(len(depths), round(500 * len(depths) / np.count_nonzero(region.inside)))
+    return {
+        "fR": rms(depths - model_surface(p, region.x, region.y)[seen]),
+        "fp": region.fp,
+        "gr": region.steepness(),
+        "grN": region.steepness(nasal),
+        "grT": region.steepness(~nasal),
+        "z500": float(np.partition(depths, -count)[-count:].mean() - p["z0"]),
+    }

@@ -1,0 +1,105 @@
+"""Levenberg-Marquardt within bounds for the surface model, on the normal equations."""
+
+import numpy as np
+from scipy.linalg.lapack import dposv
+
+from onh_toolkit.scan import Array
+from onh_toolkit.surface.window import Window
+
+MAX_STEPS = 200
+TOLERANCE = 1e-7  # of the sum of squares, that a further step could still gain
+
+
+class NormalEquations:
+    """J'J, J'r and r'r of a window as one 11 x 11 matrix, in the order of `PARAMETERS`.
+
+    Whatever the centre, the background lies in the span of x, y, x², y² and 1. So only the
+    cup's five derivatives change from step to step, and the chain rule is applied to the small
+    matrix instead of to every pixel.
+    """
+
+    def __init__(self, window: Window) -> None:
+        valid = ~np.isnan(window.z)
+        self.count = int(valid.sum())
+        # Rows: the cup's five derivatives, the residual, the five fixed terms, depth.
+        self.rows = np.empty((12, self.count), np.float32)
+        x, y, xx, yy, one, z = self.rows[6:]
+        x[:] = np.broadcast_to(window.x, valid.shape)[valid]
+        y[:] = np.broadcast_to(window.y[:, None], valid.shape)[valid]
+        depths = window.z[valid]
+        self.offset = depths.mean()  # single precision must not be spent on it
+        xx[:], yy[:], one[:], z[:] = x * x, y * y, 1, depths - self.offset
+        self.products = np.empty((11, 11))
+        self.products[6:, 6:] = (self.rows[6:] @ self.rows[6:11].T)[:5]
+        self.chain = np.zeros((11, 11))
+        self.chain[range(11), [0, 1, 2, 3, 4, 6, 7, 8, 9, 10, 5]] = 1
+
+    def __call__(self, params: Array) -> Array:
+        x0, y0, zm, r0, s, a, b, c, d, z0 = params.tolist()
+        rows, products, chain = self.rows, self.products, self.chain
+        u, v, cup, slope, t, residual = rows[:6]
+        np.subtract(rows[6], x0, out=u)
+        np.subtract(rows[7], y0, out=v)
+        r = np.sqrt(u * u + v * v + 1e-12)
+        np.subtract(r, r0, out=t)
+        np.tanh(t * (-0.5 / s), out=cup)  # twice the sigmoid, less one
+        np.subtract(1, cup * cup, out=slope)
+        t *= slope
+        rows[:2] *= slope / r
+        level = z0 - self.offset + zm / 2 + (c * x0 - a) * x0 + (d * y0 - b) * y0
+        terms = np.array([a - 2 * c * x0, b - 2 * d * y0, c, d, level, -1], np.float32)
+        np.dot(terms, rows[6:], out=residual)
+        residual += cup * (zm / 2)
+        products[:6] = rows[:6] @ rows[:11].T
+        products[6:, :6] = products[:6, 6:].T
+
+        k = zm / (4 * s)
+        chain.put(
+            _CHAIN_CELLS,
+            [
+                *(k, -2 * c, 2 * c * x0 - a),
+                *(k, -2 * d, 2 * d * y0 - b),
+                *(0.5, 0.5, k, k / s, -x0, -y0),
+                *(-2 * x0, x0 * x0, -2 * y0, y0 * y0),
+            ],
+        )
+        return chain @ products @ chain.T
+
+
+_CHAIN_CELLS = np.ravel_multi_index(
+    (
+        [0, 0, 0, 1, 1, 1, 2, 2, 3, 4, 5, 6, 7, 7, 8, 8],
+        [0, 6, 10, 1, 7, 10, 2, 10, 3, 4, 10, 10, 6, 10, 7, 10],
+    ),
+    (11, 11),
+)
+
+
+def minimise(
+    equations: NormalEquations, start: Array, low: Array, high: Array
+) -> tuple[list[tuple[Array, float]], bool]:
+    """The parameters and RMS residual at the start and after each step, and if they converged.
+
+    A parameter whose bounds are equal is fixed.
+    """
+    params = np.clip(start, low, high)
+    system, damping = equations(params), 1e-3
+    path = [(params, system[10, 10])]
+    converged = False
+    for _ in range(MAX_STEPS):
+        gradient, cost = system[10, :10], system[10, 10]
+        held = np.where(gradient > 0, low, high) == params
+        damped = system[:10, :10].copy()
+        diagonal = damped.reshape(-1)[::11]
+        diagonal += damping * (diagonal + 1e-6) + held * 1e30
+        _, step, singular = dposv(damped, gradient)
+        if not singular and gradient @ step <= TOLERANCE * cost + 1e-12 * equations.count:
+            converged = True
+            break
+        trial = np.minimum(np.maximum(params - step, low), high)
+        if not singular and (trial_system := equations(trial))[10, 10] < cost:
+            params, system, damping = trial, trial_system, max(damping / 10, 1e-7)
+            path.append((params, system[10, 10]))
+        else:
+            damping = max(damping * 10, 1e-3)
+    return [(params, (cost / equations.count) ** 0.5) for params, cost in path], converged

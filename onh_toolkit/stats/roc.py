@@ -1,0 +1,275 @@
+"""ROC analysis by a bootstrap over people. A higher score always means glaucoma."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import stdtr, stdtrit
+
+from onh_toolkit.classifiers.base import checked_labels
+from onh_toolkit.errors import OnhError
+from onh_toolkit.scan import Array
+from onh_toolkit.stats.resampling import Staircase, draws, number_people, strata, wilson
+
+STATISTICS = ["auc", "partial_auc", "sensitivity"]
+MOST_GRADES = 5  # a score with no more values than this is drawn as points
+BAND_SAMPLES = 1000
+MAX_BOOT = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Eyes with a diagnosis; a score may be NaN. `people` are numbered from 0."""
+
+    labels: Array
+    scores: Array
+    people: Array
+
+    @cached_property
+    def scored(self) -> Array:
+        return ~np.isnan(self.scores)
+
+    def count_people(self, label: int) -> int:
+        return len(np.unique(self.people[self.scored & (self.labels == label)]))
+
+    @property
+    def fewest_people(self) -> int:
+        return min(self.count_people(0), self.count_people(1))
+
+    @cached_property
+    def staircase(self) -> Staircase:
+        eyes = (values[self.scored] for values in (self.labels, self.scores, self.people))
+        return Staircase(*eyes, count=self.people.max() + 1)  # type: ignore[misc]
+
+    def estimates(self, max_fpr: float, fprs: ArrayLike) -> Array:
+        return self.staircase.statistics(np.ones((self.people.max() + 1, 1)), max_fpr, fprs)[:, 0]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ROC:
+    """summary: rows auc, partial_auc and sensitivity; columns estimate, low and high (95%)."""
+
+    summary: pd.DataFrame
+    specificity: float
+    seed: int
+    sample: Sample
+
+    @property
+    def scale(self) -> str:
+        """What the partial area and the sensitivity mean."""
+        limit = 1 - self.specificity
+        return (
+            f"The partial area is the area up to a false-positive rate of {limit:.3g}, divided by "
+            f"{limit:.3g} (chance {limit / 2:.3g}, perfect 1; not McClish's scale). "
+            f"Sensitivity is at {100 * self.specificity:.3g}% specificity."
+        )
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """Scored eyes of each group, their people, and diagnosed eyes with no score."""
+        labels, scored = self.sample.labels, self.sample.scored
+        return {
+            "normal": int(np.sum(labels[scored] == 0)),
+            "glaucoma": int(np.sum(labels[scored] == 1)),
+            "people": len(np.unique(self.sample.people[scored])),
+            "unscored": int(np.sum(~scored)),
+        }
+
+    @cached_property
+    def curve(self) -> pd.DataFrame:
+        """The fpr and sensitivity of calling glaucoma at or above each threshold."""
+        at_level = pd.crosstab(self.sample.scores, self.sample.labels)[::-1]
+        rates = np.vstack([[0, 0], at_level.cumsum() / at_level.sum()])
+        thresholds = pd.Index([np.inf, *at_level.index], name="threshold")
+        return pd.DataFrame(rates, thresholds, ["fpr", "sensitivity"])
+
+    @property
+    def is_graded(self) -> bool:
+        return len(self.curve) - 1 <= MOST_GRADES
+
+    @cached_property
+    def band(self) -> pd.DataFrame:
+        """The sensitivity and its pointwise 95% interval, by false-positive rate."""
+        fprs = np.linspace(0, 1, 101)
+        estimate = self.sample.estimates(1, fprs)[2:]
+        [resampled] = bootstrap([self.sample], 1, fprs, BAND_SAMPLES, self.seed)
+        low, high = wilson(estimate, np.nanvar(resampled[2:], 1), self.sample.fewest_people)
+        band = {"estimate": estimate, "low": low, "high": high}
+        return pd.DataFrame(band, pd.Index(fprs, name="fpr"))
+
+    def __repr__(self) -> str:
+        return f"{self.summary.round(3)}\n{self._footnote()}"
+
+    def _repr_html_(self) -> str:
+        return f"{self.summary.round(3).to_html()}<p>{self._footnote()}</p>"
+
+    def _footnote(self) -> str:
+        eyes = "{normal} normal and {glaucoma} glaucoma eyes of {people} people; {unscored} more"
+        return f"{eyes.format(**self.counts)} had no score. {self.scale}"
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Several scores of the same eyes.
+
+    differences: first minus second, for each pair and statistic, on the eyes that both scored.
+        p_holm is corrected over the pairs.
+    """
+
+    rocs: dict[str, ROC]
+    differences: pd.DataFrame
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row a method: its counts, and each statistic with its _low and _high."""
+        rows = {name: {**roc.counts, **flat(roc.summary)} for name, roc in self.rocs.items()}
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("method")
+
+    def _repr_html_(self) -> str:
+        return self.table.round(3).to_html() + self.differences.round(3).to_html()
+
+
+def roc_analysis(
+    y: ArrayLike,
+    scores: ArrayLike,
+    groups: ArrayLike | None = None,
+    n_boot: int = 10_000,
+    seed: int = 0,
+    specificity: float = 0.85,
+) -> ROC:
+    """The area, and the partial area and sensitivity at `specificity`, with 95% intervals.
+
+    y, scores and groups (the patients) are matched by position. Undiagnosed eyes (-1) are left
+    out; so are eyes whose score is NaN, which are counted.
+
+    >>> roc = roc_analysis([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6])
+    >>> print(roc.summary.loc["auc", "estimate"].round(3))
+    0.889
+    """
+    sample = checked_sample(y, scores, groups)
+    max_fpr = _checked_limit(specificity, n_boot)
+    [resampled] = bootstrap([sample], max_fpr, [max_fpr], n_boot, seed)
+    return summarised(sample, resampled, specificity, seed)
+
+
+def compare_methods(
+    y: ArrayLike,
+    scores: Mapping[str, ArrayLike] | pd.DataFrame,
+    groups: ArrayLike | None = None,
+    n_boot: int = 10_000,
+    seed: int = 0,
+    specificity: float = 0.85,
+    pairs: Sequence[tuple[str, str]] | None = None,
+) -> Comparison:
+    """`roc_analysis` of each named score, and paired differences: by default, of all pairs."""
+    max_fpr = _checked_limit(specificity, n_boot)
+    whole = {name: checked_sample(y, score, groups) for name, score in scores.items()}
+    if not whole:
+        raise OnhError("there are no scores to compare")
+    samples: dict[tuple[str, bytes], Sample] = {}
+
+    def among(name: str, other: str) -> tuple[str, bytes]:
+        """Register a score on the eyes that the other scored too; equal sets share their work."""
+        both = whole[name].scored & whole[other].scored
+        part = Sample(whole[name].labels, np.where(both, whole[name].scores, np.nan), people)
+        samples.setdefault((name, both.tobytes()), part)
+        return name, both.tobytes()
+
+    people = next(iter(whole.values())).people
+    alone = {name: among(name, name) for name in whole}
+    paired = {
+        (a, b): (among(a, b), among(b, a))
+        for a, b in (combinations(whole, 2) if pairs is None else pairs)
+    }
+    samples = {key: sample for key, sample in samples.items() if sample.fewest_people > 1}
+    resampled = dict(
+        zip(samples, bootstrap([*samples.values()], max_fpr, [max_fpr], n_boot, seed), strict=True)
+    )
+    rocs = {n: summarised(whole[n], resampled[key], specificity, seed) for n, key in alone.items()}
+    rows = []
+    for (first, second), (a, b) in paired.items():
+        if a in samples:
+            gaps = np.subtract(*(samples[key].estimates(max_fpr, [max_fpr]) for key in (a, b)))
+            errors = np.nanstd(resampled[a] - resampled[b], axis=1)
+            for name, gap, error in zip(STATISTICS, gaps, errors, strict=True):
+                rows.append((first, second, name, *_difference(gap, error, samples[a])))
+    names = ["first", "second", "statistic"]
+    table = pd.DataFrame(rows, columns=[*names, "eyes", "estimate", "low", "high", "p"])
+    table["p_holm"] = table.groupby("statistic")["p"].transform(holm)
+    return Comparison(rocs, table.set_index(names))
+
+
+def checked_sample(y: ArrayLike, scores: ArrayLike, groups: ArrayLike | None) -> Sample:
+    try:
+        values = pd.Series(scores).to_numpy(float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise OnhError(f"the scores must be one number an eye: {error}") from error
+    labels = checked_labels(y, len(values))
+    known = labels >= 0
+    people = np.unique(number_people(groups, len(labels))[known], return_inverse=True)[1]
+    sample = Sample(labels[known], values[known], people)
+    normal, glaucoma = sample.count_people(0), sample.count_people(1)
+    if min(normal, glaucoma) < 2:
+        fault = "only one class" if (normal == 0) != (glaucoma == 0) else "too few eyes"
+        raise OnhError(
+            f"{fault}: a ROC analysis needs scores from at least 2 people in both groups, "
+            f"but there are {normal} normal and {glaucoma} with glaucoma"
+        )
+    return sample
+
+
+def bootstrap(
+    samples: Sequence[Sample], max_fpr: float, fprs: ArrayLike, n_boot: int, seed: int
+) -> list[Array]:
+    """Each score's (statistics, n_boot), all from the same draws of people."""
+    blocks = [
+        [sample.staircase.statistics(weights, max_fpr, fprs) for sample in samples]
+        for weights in draws(strata(samples[0].labels, samples[0].people), n_boot, seed)
+    ]
+    return [np.hstack(parts) for parts in zip(*blocks, strict=True)]
+
+
+def summarised(sample: Sample, resampled: Array, specificity: float, seed: int) -> ROC:
+    max_fpr = 1 - specificity
+    estimate = sample.estimates(max_fpr, [max_fpr])
+    # No resample holds a normal eye that outscores all those seen, so the partial area runs high.
+    # Its interval allows for a third of such a person, which simulation shows to be enough.
+    unseen = max(estimate[2] - max_fpr, 0) / max_fpr / sample.count_people(0) / 3
+    low, high = wilson(estimate, np.nanvar(resampled, 1), sample.fewest_people, [0, -unseen, 0])
+    summary = pd.DataFrame({"estimate": estimate, "low": low, "high": high}, STATISTICS)
+    return ROC(summary, specificity, seed, sample)
+
+
+def flat(intervals: pd.DataFrame) -> dict[str, float]:
+    """Rows of estimate, low and high as one row: auc, auc_low, auc_high..."""
+    ends = {"estimate": "", "low": "_low", "high": "_high"}
+    return {f"{row}{ends[end]}": intervals.at[row, end] for row in intervals.index for end in ends}
+
+
+def holm(p: pd.Series) -> pd.Series:
+    """P-values corrected for their number; NaN is no test."""
+    from statsmodels.stats.multitest import multipletests
+
+    tested = p.dropna().astype(float)
+    corrected = multipletests(tested, method="holm")[1] if len(tested) else []
+    return pd.Series(corrected, tested.index, float).reindex(p.index)
+
+
+def _difference(gap: float, error: float, sample: Sample) -> tuple[Any, ...]:
+    freedom = sample.fewest_people - 1
+    half = stdtrit(freedom, 0.975) * error
+    p = 2 * stdtr(freedom, -abs(gap) / max(error, 1e-12))
+    return sample.scored.sum(), gap, max(gap - half, -1), min(gap + half, 1), p
+
+
+def _checked_limit(specificity: float, n_boot: int) -> float:
+    if not 0 <= specificity < 1:
+        raise OnhError(f"the specificity must be a share below 1, such as 0.85, not {specificity}")
+    if not 2 <= n_boot <= MAX_BOOT:
+        raise OnhError(f"n_boot must lie between 2 and {MAX_BOOT:,}, not {n_boot}")
+    return 1 - specificity

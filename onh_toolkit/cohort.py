@@ -1,7 +1,9 @@
 """A table of eyes with lazily loaded scans."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,18 +13,25 @@ from numpy.typing import ArrayLike
 
 from onh_toolkit.errors import OnhError
 from onh_toolkit.io import cache, journal
+from onh_toolkit.io.listing import Listing, list_eyes
+from onh_toolkit.io.manifest import find_entry
 from onh_toolkit.io.sources import LazyScans, as_scans
 from onh_toolkit.scan import Scan
+
+AnyPath = str | PathLike[str]
+SIDE_IN_ID = re.compile(r"(?i)(?<![a-z])(o[ds]|[rl]e?|right|left)(?![a-z])")
 
 
 class Cohort:
     """Eyes to analyse together.
 
     table: a row a scan, indexed by id: patient, eye, label (1 glaucoma, 0 normal, -1 no
-        diagnosis) and the user's other columns. With no patient column, each row is a person.
+        diagnosis) and the user's other columns. Where no patient is given, ids that differ only
+        in the side (007_OD, 007_OS) are one person, and any other row is a person of its own.
     scans: in the table's order; empty for a table with no images.
     notes: the folder of mended fits and review notes; with None, mends last as long as the object.
     inputs: the manifest and table that it was read from, which no output may overwrite.
+    cautions: sentences to show beside any result, such as that the patients were assumed.
     """
 
     def __init__(
@@ -35,8 +44,10 @@ class Cohort:
         credit: str = "",
         notes: Path | None = None,
         inputs: tuple[Path, ...] = (),
+        cautions: Iterable[str] = (),
     ) -> None:
         self.table = _completed(table)
+        self.cautions = (*_patient_caution(table), *cautions)
         self.name, self.synthetic, self.credit = name, synthetic, credit
         self.notes, self.inputs = notes, inputs
         self._sources = as_scans(scans).sources
@@ -112,7 +123,71 @@ class Cohort:
             f"Cohort {self.name!r}{' (synthetic)' * self.synthetic}: {len(self)} eyes of "
             f"{self.table['patient'].nunique()} people; {count(0, 0)} normal, "
             f"{count(1, 0)} glaucoma, {count(-1, 0)} undiagnosed"
-        )
+        ) + "".join(f"\n{caution}" for caution in self.cautions)
+
+    def refuse_overwriting(self, *outputs: Path) -> None:
+        """Raise if one of these paths is a file that the cohort is read from."""
+        inputs = [*self.inputs, *(file for source in self._sources for file in source.files)]
+        for output in filter(Path.exists, outputs):
+            if any(file.exists() and output.samefile(file) for file in inputs):
+                raise OnhError(f"{output} is one of the cohort's own files: write somewhere else")
+
+
+def load_cohort(name: str, root: AnyPath | None = None, manifest: AnyPath | None = None) -> Cohort:
+    """A cohort that a manifest lists. No scan is read until it is needed.
+
+    root: the folder that the manifest's paths start from; by default its own.
+    manifest: by default data_manifest.yaml in the working folder, then the packaged one.
+
+    >>> load_cohort("demo").synthetic
+    True
+    """
+    cohort, faults = load_with_faults(name, root, manifest)
+    if faults:
+        more = [f"and {len(faults) - 20} more, which `onh check` lists"] * (len(faults) > 20)
+        raise OnhError("\n".join(faults[:20] + more))
+    return cohort
+
+
+def load_with_faults(
+    name: str, root: AnyPath | None = None, manifest: AnyPath | None = None
+) -> tuple[Cohort, list[str]]:
+    """The cohort as far as its table can be understood, and what is wrong with the table."""
+    entry, path, home = find_entry(name, None if manifest is None else _absolute(manifest))
+    if entry.synthetic:
+        from onh_toolkit.datasets.synthetic import demo_cohort
+
+        listing = Listing(*demo_cohort(entry.synthetic.seed, entry.synthetic.people))
+    elif root is None and entry.doi:
+        from onh_toolkit.datasets.downloads import fetch
+
+        listing = list_eyes(entry, fetch(entry.doi, entry.credit))
+    else:
+        listing = list_eyes(entry, home if root is None else _absolute(root))
+    cohort = Cohort(
+        listing.table,
+        listing.scans,
+        name,
+        synthetic=entry.synthetic is not None,
+        credit=entry.credit,
+        notes=home / "onh-notes" / name,
+        inputs=(path, *listing.inputs),
+        cautions=listing.cautions,
+    )
+    return cohort, listing.faults
+
+
+def _absolute(path: AnyPath) -> Path:
+    return Path(path).expanduser().absolute()  # scans load later, perhaps in another folder
+
+
+def _patient_caution(table: pd.DataFrame) -> list[str]:
+    unknown = int(table["patient"].isna().sum()) if "patient" in table else len(table)
+    return [
+        f"No patient is given for {unknown} of {len(table)} eyes. Ids that differ only in the side "
+        "count as one person, and all others as different people. If a person has other eyes or "
+        "visits here, cross-validated accuracy is too high: add a `patient` column."
+    ] * (unknown > 0)
 
 
 def _completed(table: pd.DataFrame) -> pd.DataFrame:
@@ -124,5 +199,6 @@ def _completed(table: pd.DataFrame) -> pd.DataFrame:
     if not labels.isin([-1, 0, 1]).all():
         raise OnhError("a label must be 1 (glaucoma), 0 (normal) or -1 (no diagnosis)")
     ids = table.index.to_series()
-    patients = table.get("patient", ids).astype(object).fillna(ids).astype(str)
+    assumed = ids.groupby(ids.map(lambda id: SIDE_IN_ID.sub("\0", id))).transform("first")
+    patients = table.get("patient", assumed).astype(object).fillna(assumed).astype(str)
     return table.assign(patient=patients, label=labels.astype(int))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from onh_toolkit.errors import OnhError
-from onh_toolkit.io import cache
+from onh_toolkit.io import cache, limits
 from onh_toolkit.scan import Scan
 
 
@@ -39,8 +39,10 @@ class Source:
         if self.settings is None:
             return None
         try:
+            for file in self.files:
+                limits.check_file(file, limits.MAX_SCAN_BYTES)
             return cache.key(self.settings, repr(self.mends), *map(cache.file_digest, self.files))
-        except OSError:
+        except (OSError, OnhError):
             return None  # `load` names the cause
 
 

@@ -1,0 +1,40 @@
+"""A public data set, fetched once from the repository that its DOI names."""
+
+import sys
+from pathlib import Path
+
+from onh_toolkit.errors import OnhError
+from onh_toolkit.io import cache
+from onh_toolkit.io.output import write_atomically
+from onh_toolkit.io.text import keyword
+
+
+def fetch(doi: str, credit: str) -> Path:
+    """The folder of the record's files, checked against its checksums and unzipped."""
+    folder = cache.folder() / "data" / keyword(doi)
+    finished, unpacked = folder / ".finished", folder / "unpacked"
+    if not finished.exists():
+        import pooch
+
+        print(f"Downloading doi:{doi} to {folder}\n{credit}", file=sys.stderr)
+        record = pooch.create(folder, f"doi:{doi}/")
+        try:
+            record.load_registry_from_doi()
+            for name in record.registry:
+                # "download" makes pooch unzip afresh, since an interrupted run may have left half.
+                path = record.fetch(name, progressbar=True)
+                if name.lower().endswith(".zip"):
+                    pooch.Unzip(extract_dir=unpacked.name)(path, "download", record)
+        except (OSError, ValueError) as error:
+            raise OnhError(
+                f"doi:{doi} could not be downloaded ({error}). Try again, or fetch it in a "
+                "browser, unzip it and give that folder as the root"
+            ) from None
+        write_atomically(finished, b"")
+    if not unpacked.exists():
+        return folder
+    while len(inside := [p for p in unpacked.iterdir() if p.name != "__MACOSX"]) == 1:
+        if not inside[0].is_dir():
+            break
+        unpacked = inside[0]  # an archive of one folder
+    return unpacked

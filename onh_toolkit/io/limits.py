@@ -1,0 +1,46 @@
+"""The largest inputs that are read. Each is checked from a header, before memory is taken."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+from onh_toolkit.errors import OnhError
+from onh_toolkit.scan import MAX_SIDE
+
+MB = 2**20
+MAX_VOXELS = 2**31
+MAX_SCAN_BYTES = 4096 * MB
+MAX_TEXT_BYTES = 256 * MB  # a table (unzipped, if xlsx), a text matrix or XML
+MAX_MANIFEST_BYTES = MB
+MAX_ROWS = 200_000
+MAX_CELLS = 20_000_000
+
+
+def check_file(path: Path, limit: int) -> None:
+    if not path.is_file():
+        raise OnhError("this is not a file" if path.exists() else f"file not found at {path}")
+    if path.stat().st_size == 0:
+        raise OnhError("the file is empty")
+    check_bytes(path.stat().st_size, limit)
+
+
+def check_bytes(count: int, limit: int) -> None:
+    if count > limit:
+        raise OnhError(f"too large: {count / MB:,.0f} MB is past the limit of {limit // MB:,} MB")
+
+
+def check_shape(shape: Sequence[int], item_bytes: int = 1) -> None:
+    if max(shape, default=0) > MAX_SIDE or math.prod(shape) > MAX_VOXELS:
+        raise OnhError(
+            f"too large: the shape {tuple(shape)} is past the limit of {MAX_SIDE} samples a side "
+            f"and {MAX_VOXELS:,} in all"
+        )
+    check_bytes(math.prod(shape) * item_bytes, MAX_SCAN_BYTES)
+
+
+def check_table(rows: int, columns: int) -> None:
+    if rows > MAX_ROWS or rows * columns > MAX_CELLS:
+        raise OnhError(
+            f"too large: {rows:,} rows of {columns:,} columns are past the limit of "
+            f"{MAX_ROWS:,} rows and {MAX_CELLS:,} cells"
+        )

@@ -1,0 +1,204 @@
+"""The manifest: which cohorts there are, where their files lie and what their numbers mean."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import yaml
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from onh_toolkit.errors import OnhError
+from onh_toolkit.io.limits import MAX_MANIFEST_BYTES
+from onh_toolkit.io.text import folded, keyword, nearest, read_text
+
+FORMAT_VERSION = 1
+FILE_NAME = "data_manifest.yaml"
+
+
+def _listed(value: Any) -> Any:
+    """One value, or several typed in one cell, as a list."""
+    if isinstance(value, str):
+        return [
+            word for word in re.split(r"[\s,;\[\]]+", folded(value)) if word not in ("", "none")
+        ]
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Axes = Annotated[tuple[Literal["depth", "rows", "columns"], ...], BeforeValidator(_listed)]
+Shape = Annotated[tuple[PositiveInt, ...], BeforeValidator(_listed)]
+Length = Annotated[FiniteFloat, Field(gt=0)]
+
+
+class Section(BaseModel):
+    """Keys in any letter case; a key with no value is absent; an unknown one is an error."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, str_strip_whitespace=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            raise ValueError("expected lines of the form `key: value` here")
+        if unknown := [str(key) for key in given if keyword(str(key)) not in cls.model_fields]:
+            hints = (f"unknown key {key!r}: {nearest(key, cls.model_fields)}" for key in unknown)
+            raise ValueError(" Also, ".join(hints))
+        return {keyword(key): value for key, value in given.items() if value is not None}
+
+    @classmethod
+    def checked(cls, given: Any) -> Self:
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            faults = []
+            for fault in error.errors():
+                place = ".".join(map(str, fault["loc"]))
+                message = fault["msg"].removeprefix("Value error, ")
+                value = f", not {fault['input']!r}" if isinstance(fault["input"], str) else ""
+                faults.append(f"{place}{': ' * bool(place)}{message}{value[:80]}")
+            raise OnhError("\n".join(faults)) from None
+
+
+class Layout(Section):
+    """What holds for the volumes of one shape, where a cohort comes in several."""
+
+    shape: Shape
+    axes: Axes
+    depth_mm: FiniteFloat
+
+
+class ScanSettings(Section):
+    """All that `read_scan` may be told about a file. docs/your-own-data.md explains each."""
+
+    eye: str | None = None
+    modality: str | None = None
+    pixel_mm: Length | None = None
+    pixel_x_mm: Length | None = None
+    pixel_y_mm: Length | None = None
+    depth_mm: FiniteFloat | None = None
+    missing: Annotated[tuple[float, ...], BeforeValidator(_listed)] = ()
+    flip: Axes | None = None
+    axes: Axes = ("depth", "rows", "columns")
+    layouts: tuple[Layout, ...] = ()
+    shape: Shape | None = None
+    dtype: str | None = None
+    array: str | None = None
+    centre: Annotated[Literal["disc", "macula"], BeforeValidator(folded)] | None = None
+    reflectance: str | None = None
+    outline: str | None = None
+    outline_x_mm: FiniteFloat | None = None
+    outline_y_mm: FiniteFloat | None = None
+    outline_width_mm: Length | None = None
+    outline_height_mm: Length | None = None
+    outline_angle: FiniteFloat = 0.0
+    mphsd: Annotated[FiniteFloat, Field(ge=0)] | None = None
+    max_mphsd_um: Annotated[float, Field(gt=0)] = 50.0
+
+    @field_validator("depth_mm")
+    @classmethod
+    def _not_zero(cls, value: float) -> float:
+        if value == 0:
+            raise ValueError("must be above or below zero")
+        return value
+
+
+class Synthetic(Section):
+    seed: Annotated[int, Field(ge=0)] = 0
+    people: PositiveInt = 200
+
+
+class CohortEntry(Section):
+    table: str | None = None
+    files: str | None = None
+    synthetic: Synthetic | None = None
+    sheet: str | None = None
+    columns: dict[str, str] = {}
+    labels: dict[str, str | None] = {}
+    eyes: dict[str, str] = {}
+    scan: ScanSettings = Field(default_factory=ScanSettings)
+    doi: Annotated[str, Field(pattern=r"^10\.\d+/\S+$")] | None = None
+    credit: str = ""
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if sum(origin is not None for origin in (self.table, self.files, self.synthetic)) != 1:
+            raise ValueError("give either `table` (a spreadsheet) or `files` (a name pattern)")
+        return self
+
+
+class Manifest(Section):
+    version: int = FORMAT_VERSION
+    cohorts: dict[str, CohortEntry]
+
+    @field_validator("cohorts")
+    @classmethod
+    def _folder_names(cls, cohorts: dict[str, CohortEntry]) -> dict[str, CohortEntry]:
+        if odd := [name for name in cohorts if not re.fullmatch(r'[^.][^\\/:*?"<>|]*', name)]:
+            raise ValueError(f"the name {odd[0]!r} must be fit for a folder, which keeps its notes")
+        return cohorts
+
+
+class _Loader(yaml.SafeLoader):
+    """Leaves 007, no and 1e-3 as typed, for the models to convert, and refuses a repeated key."""
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
+        first: [(tag, form) for tag, form in resolvers if tag.endswith(("null", "merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if (name := folded(str(key.value))) in seen:
+                raise OnhError(f"line {key.start_mark.line + 1}: {key.value!r} stands twice")
+            seen.add(name)
+        return super().construct_mapping(node, deep)
+
+
+def read_manifest(path: Path) -> Manifest:
+    try:
+        given = yaml.load(read_text(path, MAX_MANIFEST_BYTES).expandtabs(4), _Loader)
+        version = given.get("version") if isinstance(given, dict) else None
+        if version not in (None, str(FORMAT_VERSION)):
+            raise OnhError(f"this onh-toolkit reads version {FORMAT_VERSION}, not {version}")
+        return Manifest.checked(given)
+    except yaml.MarkedYAMLError as error:
+        mark = error.context_mark or error.problem_mark
+        raise OnhError(
+            f"{path}, from line {mark.line + 1 if mark else 1}: {error.problem}. Check the "
+            "indentation, and put 'single quotes' round a value that starts with { or holds \\ or :"
+        ) from None
+    except (OnhError, yaml.YAMLError) as error:
+        raise OnhError(f"{path}: {error}") from None
+
+
+def packaged(name: str) -> Path:
+    """A file or folder that lies at the top of a checkout and inside the package in a wheel."""
+    package = Path(__file__).parents[1]
+    return package / name if (package / name).exists() else package.parent / name
+
+
+def find_entry(name: str, manifest: Path | None) -> tuple[CohortEntry, Path, Path]:
+    """A cohort's entry, its manifest, and the folder that its paths start from."""
+    if manifest is not None:
+        candidates = [(manifest, manifest.parent)]
+    else:
+        paths = [Path.cwd() / FILE_NAME, packaged(FILE_NAME)]
+        candidates = [(path, Path.cwd()) for path in paths if path.exists()]
+    names: list[str] = []
+    for path, home in candidates:
+        cohorts = read_manifest(path).cohorts
+        if name in cohorts:
+            return cohorts[name], path, home
+        names += cohorts
+    raise OnhError(f"there is no cohort {name!r} in {candidates[0][0]}: {nearest(name, names)}")

@@ -1,0 +1,80 @@
+"""Files found by their names, as another computer may have spelt them."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from onh_toolkit.errors import OnhError
+from onh_toolkit.io.text import folded
+
+FIELD = re.compile(r"\{(\w+)\}")
+# Known forms let a date's hyphens stand between fields that hyphens also separate.
+FORMS = {"date": r"\d{1,4}[-_.]\d\d?[-_.]\d{1,4}|\d{8}", "eye": r"[^\W_]+"}
+
+
+class Folder:
+    """Resolves paths with either slash and, where no file has the exact name, in any case."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._listings: dict[Path, dict[str, list[Path]]] = {}
+
+    def find(self, name: str) -> Path:
+        path = self.root / Path(name.replace("\\", "/"))
+        try:
+            return self._respelt(path)
+        except OSError:
+            return path  # reading it names the cause
+
+    def _respelt(self, path: Path) -> Path:
+        if path.exists() or path == path.parent:
+            return path
+        parent = self._respelt(path.parent)
+        if parent not in self._listings:
+            self._listings[parent] = listing = {}
+            for child in parent.iterdir():
+                listing.setdefault(folded(child.name), []).append(child)
+        alike = self._listings[parent].get(folded(path.name), [])
+        return alike[0] if len(alike) == 1 else path
+
+
+def match_files(root: Path, pattern: str) -> tuple[pd.DataFrame, list[str]]:
+    """A row for each file that fits a pattern such as "{patient}_{eye}.npy", its fields as
+    columns; and the files of the same type beside them that do not fit."""
+    pattern = pattern.replace("\\", "/").removeprefix("./")
+    if Path(pattern).anchor:
+        raise OnhError("the pattern must be a relative path: give its folder as the root")
+    shortest, longest = _expression(pattern, "[^/]+?"), _expression(pattern, "[^/]+")
+    folders = re.sub(r"\*+", "*", FIELD.sub("*", pattern[: pattern.rfind("/") + 1]))
+    suffix = "" if "}" in Path(pattern).suffix else Path(pattern).suffix.lower()
+    rows, others = {}, []
+    for path in sorted(root.glob(f"{folders}*"), key=Path.as_posix):
+        name = path.relative_to(root).as_posix()
+        if path.name.startswith(".") or not name.lower().endswith(suffix) or path.is_dir():
+            continue
+        short, long = shortest.fullmatch(name), longest.fullmatch(name)
+        if not (short and long):
+            others.append(name)
+        elif short.groupdict() != long.groupdict():
+            raise OnhError(
+                f"{name} reads as {short.groupdict()} or as {long.groupdict()}: list the files "
+                "in a table instead"
+            )
+        else:
+            rows[name] = {"file": name, **short.groupdict()}
+    if not rows:
+        raise OnhError(f"no file in {root} fits this pattern")
+    return pd.DataFrame.from_dict(rows, orient="index", dtype=object), others
+
+
+def _expression(pattern: str, anything: str) -> re.Pattern[str]:
+    expression = ""
+    for position, part in enumerate(FIELD.split(pattern)):
+        if position % 2 == 0:
+            expression += re.escape(part).replace(r"\*", "[^/]*")
+        elif f"(?P<{part}>" in expression:
+            expression += f"(?P={part})"
+        else:
+            expression += f"(?P<{part}>{FORMS.get(part.lower(), anything)})"
+    return re.compile(expression, re.IGNORECASE)

@@ -1,0 +1,56 @@
+"""The surfaces that Iowa's OCTExplorer writes as XML: x across, y in depth, z the B-scan."""
+
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+import numpy as np
+from defusedxml import DefusedXmlException, ElementTree
+
+from onh_toolkit.errors import ScanError
+from onh_toolkit.io import limits
+from onh_toolkit.io.manifest import ScanSettings
+from onh_toolkit.io.readers.reading import Reading, flipped, refuse_macula
+from onh_toolkit.io.text import folded
+
+MM_PER_UNIT = {"mm": 1.0, "um": 0.001, "μm": 0.001}
+
+
+def read_iowa(path: Path, settings: ScanSettings) -> Reading:
+    limits.check_file(path, limits.MAX_TEXT_BYTES)
+    try:
+        root = ElementTree.parse(path).getroot()
+    except DefusedXmlException:
+        raise ScanError("the XML declares entities, which are never expanded") from None
+    if root is None or (about := root.find("scan_characteristics")) is None:
+        raise ScanError(
+            "the only XML that is read is OCTExplorer's Surfaces file: "
+            "from HEYEX, export the scan as raw data (.vol)"
+        )
+    centre = folded(about.findtext("center_type", ""))
+    refuse_macula("macula" in centre or "fovea" in centre, f"its center_type is {centre}")
+    shape = int(_text(about, "size/z")), int(_text(about, "size/x"))
+    limits.check_shape(shape)
+    unit, depth_unit = _text(about, "voxel_size/unit"), folded(root.findtext("unit", "voxel"))
+    if unit not in MM_PER_UNIT or depth_unit != "voxel":
+        raise ScanError(f"expected surfaces in voxels of mm or µm, not {depth_unit} of {unit}")
+    dx, dz, dy = (float(_text(about, f"voxel_size/{axis}")) * MM_PER_UNIT[unit] for axis in "xyz")
+
+    inner = [s for s in root.iter("surface") if "ilm" in s.findtext("name", "").lower()]
+    if not inner:
+        raise ScanError("no surface is named ILM")
+    rows = [[y.text or "0" for y in bscan.iter("y")] for bscan in inner[0].iter("bscan")]
+    if len(rows) != shape[0] or {len(row) for row in rows} != {shape[1]}:
+        raise ScanError(f"the ILM is not {shape[0]} B-scans of {shape[1]} points, as declared")
+    voxels = np.array(rows, float)
+    voxels[voxels == 0] = np.nan
+    for ascan in root.iterfind("undefined_region/ascan"):
+        voxels[int(_text(ascan, "z")), int(_text(ascan, "x"))] = np.nan
+    side = folded(about.findtext("laterality", "")).upper()
+    eye = None if side in ("", "NA") else side
+    return Reading(flipped(voxels * dz, settings.flip), (dx, dy), eye=eye)
+
+
+def _text(parent: Element, path: str) -> str:
+    if not (text := folded(parent.findtext(path, ""))):
+        raise ScanError(f"<{parent.tag}> has no <{path}>")
+    return text

@@ -19,6 +19,9 @@ LIGHT_SCALE = "gray"
 DIVERGING_SCALE = "RdBu_r"  # with zmid=0; positive is red
 HEAT_SCALE = "Inferno"
 
+GUIDE = {"color": MUTED, "width": 1, "dash": "dot"}
+PUBLISHED = {"symbol": "circle-open", "color": INK, "size": 10}  # the marker of a paper's value
+
 _AXIS = {
     "gridcolor": GRID,
     "linecolor": MUTED,
@@ -44,9 +47,15 @@ TEMPLATE = go.layout.Template(
 )
 
 
-def figure(title: str = "", **layout: Any) -> go.Figure:
-    """An empty figure in the toolkit's style. The title is shown as plain text."""
-    return styled(go.Figure(), title, **layout)
+def figure(title: str = "", traces: Iterable[Any] = (), **layout: Any) -> go.Figure:
+    """A figure in the toolkit's style. The title is shown as plain text."""
+    return go.Figure(list(traces), {"template": TEMPLATE, "title": {"text": text(title)}, **layout})
+
+
+def guide(x: Any, y: Any, **line: Any) -> dict[str, Any]:
+    """A faint line to compare with, such as a diagonal."""
+    quiet = {"showlegend": False, "hoverinfo": "skip"}
+    return {"x": x, "y": y, "mode": "lines", "line": GUIDE | line, **quiet}
 
 
 def styled(fig: go.Figure, title: str = "", **layout: Any) -> go.Figure:
@@ -60,7 +69,8 @@ def text(value: object) -> str:
     >>> text("<b>$1")
     '&lt;b&gt;&#36;1'
     """
-    return html.escape(str(value), quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
+    plain = html.escape(str(value), quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
+    return plain.replace("\n", "<br>")
 
 
 def method_colours(names: Iterable[str]) -> dict[str, str]:

@@ -1,55 +1,13 @@
 """The bootstrap over people, and ROC statistics for thousands of its samples at once."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
-from scipy.special import stdtrit
 
-from onh_toolkit.errors import OnhError
 from onh_toolkit.scan import Array
 
 BLOCK = 200_000  # weights at a time: they stay in the processor's cache
-
-
-def number_people(groups: ArrayLike | None, eyes: int) -> Array:
-    """Each eye's person as 0, 1, 2..., whatever the rows' order. With no groups, each is one."""
-    if groups is None:
-        return np.arange(eyes)
-    if np.shape(groups) != (eyes,):
-        raise OnhError(f"there are {eyes} eyes but the groups have the shape {np.shape(groups)}")
-    people = pd.factorize(np.asarray(groups), sort=True)[0]
-    if (people < 0).any():
-        raise OnhError(f"the patient is missing in row {np.argmax(people < 0)}")
-    return people
-
-
-def wilson(estimate: Array, variance: Array, people: int, shift: Any = 0) -> tuple[Array, Array]:
-    """The 95% interval of a statistic that lies in 0-1.
-
-    Wilson's, for as many independent cases as would give this variance, with Student's t for
-    the number of people. At 0 and 1, where a variance says nothing, each person is one case.
-    """
-    spread = estimate * (1 - estimate)
-    per_case = np.where(spread > 1e-12, variance / np.maximum(spread, 1e-12), 1 / people)
-    pull = stdtrit(max(people - 1, 1), 0.975) ** 2 * per_case
-    centre = np.clip(estimate + shift, 0, 1)
-    half = np.sqrt(pull * centre * (1 - centre) + pull**2 / 4)
-    low, high = ((centre + pull / 2 + side * half) / (1 + pull) for side in (-1, 1))
-    return np.clip(low, 0, estimate), np.clip(high, estimate, 1)
-
-
-def proportion(hits: ArrayLike, groups: ArrayLike) -> dict[str, float]:
-    """The share of eyes that are hits, and a 95% interval that allows for fellow eyes."""
-    hit = np.asarray(hits, float)
-    if not len(hit):
-        return dict.fromkeys(["estimate", "low", "high"], np.nan)
-    excess = np.bincount(number_people(groups, len(hit)), hit - hit.mean())
-    low, high = wilson(hit.mean(), np.sum(excess**2) / len(hit) ** 2, len(excess))
-    return {"estimate": hit.mean(), "low": float(low), "high": float(high)}
 
 
 def strata(labels: Array, people: Array) -> Array:

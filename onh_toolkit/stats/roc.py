@@ -14,7 +14,8 @@ from scipy.special import stdtr, stdtrit
 from onh_toolkit.classifiers.base import checked_labels
 from onh_toolkit.errors import OnhError
 from onh_toolkit.scan import Array
-from onh_toolkit.stats.resampling import Staircase, draws, number_people, strata, wilson
+from onh_toolkit.stats.inference import holm, number_people, wilson
+from onh_toolkit.stats.resampling import Staircase, draws, strata
 
 STATISTICS = ["auc", "partial_auc", "sensitivity"]
 MOST_GRADES = 5  # a score with no more values than this is drawn as points
@@ -217,7 +218,7 @@ def checked_sample(y: ArrayLike, scores: ArrayLike, groups: ArrayLike | None) ->
     if min(normal, glaucoma) < 2:
         fault = "only one class" if (normal == 0) != (glaucoma == 0) else "too few eyes"
         raise OnhError(
-            f"{fault}: a ROC analysis needs scores from at least 2 people in both groups, "
+            f"{fault}: this needs values from at least 2 people in both groups, "
             f"but there are {normal} normal and {glaucoma} with glaucoma"
         )
     return sample
@@ -249,15 +250,6 @@ def flat(intervals: pd.DataFrame) -> dict[str, float]:
     """Rows of estimate, low and high as one row: auc, auc_low, auc_high..."""
     ends = {"estimate": "", "low": "_low", "high": "_high"}
     return {f"{row}{ends[end]}": intervals.at[row, end] for row in intervals.index for end in ends}
-
-
-def holm(p: pd.Series) -> pd.Series:
-    """P-values corrected for their number; NaN is no test."""
-    from statsmodels.stats.multitest import multipletests
-
-    tested = p.dropna().astype(float)
-    corrected = multipletests(tested, method="holm")[1] if len(tested) else []
-    return pd.Series(corrected, tested.index, float).reindex(p.index)
 
 
 def _difference(gap: float, error: float, sample: Sample) -> tuple[Any, ...]:

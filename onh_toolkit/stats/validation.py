@@ -20,7 +20,8 @@ from onh_toolkit.errors import ModelError, OnhError
 from onh_toolkit.io import cache
 from onh_toolkit.io.sources import LazyScans
 from onh_toolkit.scan import Array
-from onh_toolkit.stats.resampling import number_people, strata
+from onh_toolkit.stats.inference import number_people
+from onh_toolkit.stats.resampling import strata
 from onh_toolkit.stats.roc import ROC, roc_analysis
 
 
@@ -69,6 +70,43 @@ def cross_validate(
 
     Our own classifiers' folds are cached. Inside `joblib.parallel_config`, folds run in parallel.
     """
+    if test is None:
+        fold = assign_folds(cohort.table, folds, seed)
+        return _validate(model, features, cohort, cohort, fold, progress)
+    if shared := sorted(set(cohort.table["patient"]) & set(test.table["patient"])):
+        raise OnhError(
+            f"{len(shared)} patients, such as {shared[0]!r}, are in both cohorts; leave them "
+            "out of one, or rename them if they are different people"
+        )
+    return _validate(model, features, cohort, test, None, progress)
+
+
+def resubstitute(model: Any, cohort: Cohort, features: Sequence[str] | None = None) -> Validation:
+    """Train on every eye and score the same eyes. This flatters: show it beside left-out scores."""
+    return _validate(model, features, cohort, cohort, None, False)
+
+
+def assign_folds(eyes: pd.DataFrame, folds: int | None = 10, seed: int = 0) -> Array:
+    """Each eye's fold. People are dealt out by diagnosis, whatever the order of the rows."""
+    if folds is not None and folds < 2:
+        raise OnhError(f"cross-validation needs at least 2 folds, not {folds}")
+    require_both_groups(eyes["label"].to_numpy())
+    people = number_people(eyes["patient"], len(eyes))
+    stratum = strata(eyes["label"].to_numpy(), people)
+    order = np.lexsort((np.random.default_rng(seed).random(len(stratum)), -stratum))
+    diagnosed = np.count_nonzero(stratum)
+    return np.argsort(order)[people] % min(folds or diagnosed, diagnosed)
+
+
+def _validate(
+    model: Any,
+    features: Sequence[str] | None,
+    cohort: Cohort,
+    test: Cohort,
+    fold: Array | None,
+    progress: bool,
+) -> Validation:
+    """With no folds, one model learns from all of `cohort` and scores all of `test`."""
     eyes = cohort.table[["patient", "label"]]
     require_both_groups(eyes["label"].to_numpy())
     title = f"Validating {getattr(model, 'title', type(model).__name__)}"
@@ -77,45 +115,31 @@ def cross_validate(
     elif features is not None:
         model = clone(model).set_params(features=features)
     X = model.inputs(cohort)
-    if test is None:
-        scored, fold = eyes, assign_folds(eyes, folds, seed)
-        X_scored, training = X, (np.flatnonzero(fold != k) for k in range(fold.max() + 1))
-    else:
-        if shared := sorted(set(eyes["patient"]) & set(test.table["patient"])):
-            raise OnhError(
-                f"{len(shared)} patients, such as {shared[0]!r}, are in both cohorts; leave them "
-                "out of one, or rename them if they are different people"
-            )
-        scored, fold = test.table[["patient", "label"]], np.zeros(len(test), int)
-        X_scored = model.inputs(test)
-        training = (rows for rows in [np.arange(len(eyes))])
-    key = _key(model, X, X_scored, eyes, fold)
-    held = [np.flatnonzero(fold == k) for k in range(fold.max() + 1)]
+    X_test = X if test is cohort else model.inputs(test)
+    scored_in = np.zeros(len(test), int) if fold is None else fold
+    withheld_from = np.full(len(cohort), -1) if fold is None else fold
+    held = [np.flatnonzero(scored_in == k) for k in range(scored_in.max() + 1)]
+    key = _key(model, X, X_test, eyes.assign(fold=withheld_from))
     jobs = (
         joblib.delayed(_fold)(
-            model, _take(X, rows), eyes.iloc[rows], _take(X_scored, held[k]), key and f"{key} {k}"
+            model,
+            _take(X, np.flatnonzero(withheld_from != k)),
+            eyes[withheld_from != k],
+            _take(X_test, rows),
+            key and f"{key} {k}",
         )
-        for k, rows in enumerate(training)
+        for k, rows in enumerate(held)
     )
     results = joblib.Parallel(return_as="generator", max_nbytes=None)(jobs)
     shown = tqdm(results, title, len(held), False, unit="fold", delay=0.5, disable=not progress)
     models, tables = zip(*shown, strict=True)
-    scores = pd.concat(tables).iloc[np.argsort(np.concatenate(held))].set_axis(scored.index)
-    if scores["status"].eq("refused").any() and scores["score"].isna().all():
-        raise ModelError(scores["reason"][scores["status"] == "refused"].iloc[0])
-    models = tuple(each.estimator_ if isinstance(each, Foreign) else each for each in models)
-    return Validation(scores.assign(**scored, fold=fold), models)
-
-
-def assign_folds(eyes: pd.DataFrame, folds: int | None = 10, seed: int = 0) -> Array:
-    """Each eye's fold. People are dealt out by diagnosis, whatever the order of the rows."""
-    if folds is not None and folds < 2:
-        raise OnhError(f"cross-validation needs at least 2 folds, not {folds}")
-    people = number_people(eyes["patient"], len(eyes))
-    stratum = strata(eyes["label"].to_numpy(), people)
-    order = np.lexsort((np.random.default_rng(seed).random(len(stratum)), -stratum))
-    diagnosed = np.count_nonzero(stratum)
-    return np.argsort(order)[people] % min(folds or diagnosed, diagnosed)
+    scores = pd.concat(tables).iloc[np.argsort(np.concatenate(held))].set_axis(test.table.index)
+    if scores["score"].isna().all():
+        raise ModelError(f"no eye could be scored: {scores['reason'].mode()[0]}")
+    return Validation(
+        scores.assign(**test.table[["patient", "label"]], fold=scored_in),
+        tuple(each.estimator_ if isinstance(each, Foreign) else each for each in models),
+    )
 
 
 def _take(X: Any, rows: Array) -> Any:

@@ -1,0 +1,162 @@
+"""The measures of a cohort: by group, against age, and against one another."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+from scipy.special import ndtri
+
+from onh_toolkit.plots import style
+from onh_toolkit.published import label
+from onh_toolkit.stats.eyes import Columns, numbers
+from onh_toolkit.stats.groups import GROUPS, age_effects
+
+Traces = list[dict[str, Any]]
+MOST_POINTS = 1500  # more would slow the page and show no more
+
+
+def plot_groups(eyes: pd.DataFrame, columns: Columns = None) -> go.Figure:
+    """Each column's distribution in each group: measures, or demographics such as age."""
+
+    def violins(values: pd.Series) -> Traces:
+        return [
+            {
+                "type": "violin",
+                "y": values[eyes["label"] == code].dropna().to_numpy(np.float32),
+                "name": group,
+                "line": {"color": style.GROUP_COLOURS[group], "width": 1.2},
+                "box": {"visible": True},
+                "points": False,
+                "spanmode": "hard",
+                "hoveron": "points",
+                "showlegend": False,
+            }
+            for code, group in GROUPS.items()
+        ]
+
+    return _panels("Distribution by group", numbers(eyes, columns), violins)
+
+
+def plot_normality(eyes: pd.DataFrame, columns: Columns = None) -> go.Figure:
+    """Each group's quantiles against a normal distribution's: a straight line is normal."""
+
+    def quantiles(values: pd.Series) -> Traces:
+        traces = []
+        for code, group in GROUPS.items():
+            part, colour = values[eyes["label"] == code].dropna(), style.GROUP_COLOURS[group]
+            count = min(len(part), 100)
+            shares = (np.arange(count) + 0.5) / count
+            ends = np.array([-2.6, 2.6])
+            traces.append(style.guide(ends, part.mean() + ends * part.std(), color=colour))
+            traces.append(_dots(ndtri(shares), part.quantile(shares), colour) | {"name": group})
+        return traces
+
+    return _panels("Quantile plots", numbers(eyes, columns), quantiles, "Normal quantile")
+
+
+def plot_age(eyes: pd.DataFrame, columns: Columns = None) -> go.Figure:
+    """Each measure against age in normal eyes, with its regression line."""
+    effects = age_effects(eyes, columns)
+    normal = eyes[eyes["label"] == 0]
+    ends = normal["age"].astype(float).agg(["min", "max"]).to_numpy()
+    normal = normal.iloc[:: len(normal) // MOST_POINTS + 1]
+
+    def scatter(values: pd.Series) -> Traces:
+        line = effects.loc[values.name]
+        ids = {"customdata": normal.index, "text": normal.index.map(style.text)}
+        return [
+            _dots(normal["age"], values, style.GROUP_COLOURS["normal"]) | ids,
+            style.guide(ends, line.intercept + line.slope * ends, color=style.INK, dash="solid"),
+        ]
+
+    values = numbers(normal, list(effects.index))
+    return _panels("Change with age in normal eyes", values, scatter, label("age"))
+
+
+def plot_effects(table: pd.DataFrame) -> go.Figure:
+    """d′ of each row of `group_table`, and the published one if the table has it."""
+    names = [style.text(label(name, unit=False)) for name in table.index]
+    bars = {"type": "bar", "orientation": "h", "marker": {"color": style.PALETTE[4]}}
+    traces = [bars | {"x": table["d_prime"], "y": names, "name": "This cohort"}]
+    if "published_d_prime" in table:
+        rings = {"mode": "markers", "marker": style.PUBLISHED, "name": "Published"}
+        traces.append(rings | {"x": table["published_d_prime"], "y": names})
+    return style.figure(
+        "How far each measure separates the groups",
+        traces,
+        height=150 + 24 * len(table),
+        xaxis={
+            "title": "d′ (positive: higher in glaucoma)",
+            "zeroline": True,
+            "hoverformat": ".2f",
+        },
+        yaxis={"type": "category", "autorange": "reversed"},
+    )
+
+
+def plot_correlations(matrix: pd.DataFrame) -> go.Figure:
+    """The matrix of `correlations`."""
+    names = [style.text(name) for name in matrix.index]
+    heatmap = {
+        "type": "heatmap",
+        "z": matrix[matrix.index].to_numpy().round(3),
+        "x": names,
+        "y": names,
+        "zmin": -1,
+        "zmax": 1,
+        "colorscale": style.DIVERGING_SCALE,
+        "colorbar": {"title": {"text": "r"}, "thickness": 12},
+        "texttemplate": "%{z:.2f}" if len(names) <= 20 else "",
+        "textfont": {"size": 10},
+        "hovertemplate": "%{x} and %{y}: r = %{z:.2f}<extra></extra>",
+    }
+    axis = {"type": "category", "showgrid": False, "ticks": ""}
+    return style.figure(
+        "Correlations, both groups together",
+        [heatmap],
+        height=min(180 + 28 * len(names), 900),
+        xaxis=axis,
+        yaxis=axis | {"autorange": "reversed"},
+    )
+
+
+def _dots(x: Any, y: Any, colour: str) -> dict[str, Any]:
+    marker = {"color": colour, "size": 4, "opacity": 0.7}
+    x, y = np.asarray(x, np.float32), np.asarray(y, np.float32)
+    return {"x": x, "y": y, "mode": "markers", "marker": marker, "showlegend": False}
+
+
+def _panels(
+    title: str, values: pd.DataFrame, draw: Callable[[pd.Series], Traces], x_title: str = ""
+) -> go.Figure:
+    """A small plot for each column, four to a row."""
+    across = min(values.shape[1], 4)
+    down = -(-values.shape[1] // across)
+    traces: Traces = []
+    layout: dict[str, Any] = {"annotations": []}
+    for number, name in enumerate(values):
+        n = str(number + 1) if number else ""
+        traces += [trace | {"xaxis": f"x{n}", "yaxis": f"y{n}"} for trace in draw(values[name])]
+        lowest = number + across >= values.shape[1]
+        layout[f"xaxis{n}"] = {"title": x_title if lowest else "", "hoverformat": ".3g"}
+        layout[f"yaxis{n}"] = {"hoverformat": ".3g"}
+        place = {
+            "xref": f"x{n} domain",
+            "yref": f"y{n} domain",
+            "x": 0.5,
+            "y": 1,
+            "yanchor": "bottom",
+        }
+        layout["annotations"].append(place | {"text": style.text(label(name)), "showarrow": False})
+    grid = {"rows": down, "columns": across, "pattern": "independent", "xgap": 0.25, "ygap": 0.36}
+    return style.figure(
+        title,
+        traces,
+        grid=grid,
+        height=70 + 215 * down,
+        font={"size": 11},
+        margin={"t": 75},
+        **layout,
+    )

@@ -1,0 +1,182 @@
+"""How a classifier's calls turn out. A score of 0.5 or more is a call of glaucoma.
+
+Each function takes `scores`, a row an eye with score, label and patient, as `cross_validate`
+gives it. Undiagnosed eyes are left out. Intervals are 95%, and allow for fellow eyes.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+
+from onh_toolkit import published as paper
+from onh_toolkit.classifiers.base import prior_log_odds
+from onh_toolkit.errors import OnhError
+from onh_toolkit.scan import Array
+from onh_toolkit.stats.eyes import Columns, beside, covariates, require_columns, traits_of
+from onh_toolkit.stats.inference import anova, proportion
+from onh_toolkit.stats.roc import checked_sample, roc_analysis
+
+OUTCOMES = {
+    (0, 0): "true negative",
+    (0, 1): "false positive",
+    (1, 0): "false negative",
+    (1, 1): "true positive",
+}
+
+
+def calls(scores: pd.DataFrame, threshold: float = 0.5) -> pd.DataFrame:
+    """The diagnosed eyes that have a score, with their call and whether it is correct."""
+    require_columns(scores, ["score", "label", "patient"])
+    checked_sample(scores["label"], scores["score"], scores["patient"])
+    known = scores[(scores["label"] >= 0) & scores["score"].notna()]
+    call = (known["score"] >= threshold).astype(int)
+    return known.assign(call=call, correct=call == known["label"])
+
+
+def rates(called: pd.DataFrame) -> pd.DataFrame:
+    """Sensitivity and specificity, from `calls`."""
+    groups = {"sensitivity": called["label"] == 1, "specificity": called["label"] == 0}
+    correct, patient = called["correct"], called["patient"]
+    return pd.DataFrame({name: proportion(correct[g], patient[g]) for name, g in groups.items()}).T
+
+
+def accuracy(scores: pd.DataFrame, threshold: float = 0.5, seed: int = 0) -> pd.DataFrame:
+    """Sensitivity, specificity, and the first paper's accuracy, which is their mean."""
+    called = calls(scores, threshold)
+    table = rates(called)
+    # The mean of the two is the area under the ROC curve of the calls themselves.
+    roc = roc_analysis(called["label"], called["call"], called["patient"], 2000, seed)
+    table.loc["accuracy"] = roc.summary.loc["auc"]
+    return table
+
+
+def predictive_values(
+    scores: pd.DataFrame, prevalence: float, threshold: float = 0.5
+) -> pd.DataFrame:
+    """How often a call of glaucoma (ppv) or normal (npv) is right, at this prevalence."""
+    if not 0 < prevalence < 1:
+        raise OnhError(f"the prevalence must lie between 0 and 1, not {prevalence}")
+    sensitivity, specificity = rates(calls(scores, threshold)).to_numpy()
+    with np.errstate(all="ignore"):  # a rate of 0 has no logarithm
+        log_odds = {
+            "ppv": logit(prevalence) + _log_ratio(sensitivity, 1 - specificity[[0, 2, 1]]),
+            "npv": _log_ratio(specificity, 1 - sensitivity[[0, 2, 1]]) - logit(prevalence),
+        }
+    return expit(pd.DataFrame(log_odds, ["estimate", "low", "high"]).T)
+
+
+def confidence_bands(scores: pd.DataFrame, published: bool = False) -> pd.DataFrame:
+    """Cases and mistakes by confidence, max(P, 1 - P); and in each band and those above it."""
+    called = _probabilities(scores)
+    edges = paper.BANDS.index
+    band = edges[np.digitize(np.maximum(called["score"], 1 - called["score"]), edges) - 1]
+    counts = (~called["correct"]).groupby(band).agg(cases="size", mistakes="sum")
+    table = counts.reindex(edges, fill_value=0).rename_axis("confidence_from")
+    above = table[::-1].cumsum()[::-1]
+    table = table.assign(
+        accuracy=1 - table["mistakes"] / table["cases"],
+        cumulative_cases=above["cases"],
+        cumulative_mistakes=above["mistakes"],
+        cumulative_share=above["cases"] / len(called),
+        cumulative_accuracy=1 - above["mistakes"] / above["cases"],
+    )
+    return beside(table, paper.BANDS, published)
+
+
+def confident_mistakes(scores: pd.DataFrame, confidence: float = 0.9) -> pd.DataFrame:
+    """The eyes that were called wrongly with more than this confidence, the worst first."""
+    called = _probabilities(scores)
+    error = (called["score"] - called["label"]).abs().sort_values(ascending=False, kind="stable")
+    wrong = called.loc[error.index[error > confidence]]
+    outcome = wrong["label"].map({label: OUTCOMES[label, 1 - label] for label in (0, 1)})
+    return wrong[["patient", "label", "score"]].assign(outcome=outcome)
+
+
+def mistake_covariates(
+    scores: pd.DataFrame,
+    eyes: pd.DataFrame,
+    columns: Columns = None,
+    published: bool = False,
+    confidence: float = 0.5,
+) -> pd.DataFrame:
+    """What sets the wrongly called eyes of each group apart from its rightly called ones.
+
+    With a higher `confidence`, only mistakes as confident as that are compared.
+    """
+    called = calls(scores)
+    called = called[called["correct"] | ((called["score"] - called["label"]).abs() >= confidence)]
+    traits = traits_of(eyes, covariates(eyes) if columns is None else columns).astype(float)
+    if traits.empty:
+        raise OnhError("the table has no covariates, such as age or disc area")
+    parts = {}
+    for label, group in called.groupby("label"):
+        values, wrong = traits.loc[group.index], ~group["correct"]
+        summaries = [
+            values[rows]
+            .agg(["count", "mean", "std"])
+            .T.set_axis(["n", "mean", "sd"], axis=1)
+            .add_prefix(prefix)
+            for prefix, rows in {"wrong_": wrong, "right_": ~wrong}.items()
+        ]
+        tests = anova(values, wrong, group["patient"])
+        parts[OUTCOMES[label, 1 - label]] = pd.concat([*summaries, tests], axis=1)
+    printed = pd.DataFrame(
+        [[*paper.DISC_AREA["false_positives"], *paper.DISC_AREA["true_negatives"]]],
+        pd.MultiIndex.from_tuples([("false positive", "disc_area")]),
+        ["wrong_mean", "wrong_sd", "right_mean", "right_sd"],
+    )
+    return beside(pd.concat(parts, names=["mistake", "covariate"]), printed, published)
+
+
+def calibration(scores: pd.DataFrame, prior: float = 0.5, bins: int = 5) -> pd.DataFrame:
+    """The mean score, and the share with glaucoma, in equal steps of the score.
+
+    Scores assume `prior`, whatever the cohort's own mix, so the groups are weighted to match it.
+    """
+    called = _weighted(scores, prior)
+    tilt = np.log(called.groupby("label")["weight"].first()).diff().iloc[1]
+    rows = {}
+    for step, eyes in called.groupby(np.minimum(called["score"] * bins // 1, bins - 1)):
+        seen = expit(logit(pd.Series(proportion(eyes["label"], eyes["patient"]))) + tilt)
+        predicted = np.average(eyes["score"], weights=eyes["weight"])
+        rows[step / bins] = {"eyes": len(eyes), "predicted": predicted, **seen}
+    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("score_from")
+    return table.rename(columns={"estimate": "observed"})
+
+
+def calibration_summary(scores: pd.DataFrame, prior: float = 0.5) -> pd.Series:
+    """The Brier score, and the line of the diagnosis on the score's log-odds.
+
+    The ideal line has intercept 0 and slope 1. A slope below 1 means overconfidence.
+    """
+    from sklearn.linear_model import LogisticRegression
+
+    called = _weighted(scores, prior)
+    log_odds = logit(called[["score"]].clip(1e-6, 1 - 1e-6))
+    line = LogisticRegression(C=1e6, tol=1e-8).fit(log_odds, called["label"], called["weight"])
+    brier = np.average((called["score"] - called["label"]) ** 2, weights=called["weight"])
+    return pd.Series({"brier": brier, "intercept": line.intercept_[0], "slope": line.coef_[0, 0]})
+
+
+def _probabilities(scores: pd.DataFrame) -> pd.DataFrame:
+    called = calls(scores)
+    if not called["score"].between(0, 1).all():
+        raise OnhError("these scores are not probabilities: some lie outside 0 to 1")
+    return called
+
+
+def _weighted(scores: pd.DataFrame, prior: float) -> pd.DataFrame:
+    prior_log_odds(prior)
+    called = _probabilities(scores)
+    share = called["label"].mean()
+    return called.assign(
+        weight=called["label"].map({1: prior / share, 0: (1 - prior) / (1 - share)})
+    )
+
+
+def _log_ratio(top: Array, bottom: Array) -> Array:
+    """The log ratio's (estimate, low, high) from those of two rates (Zou and Donner's MOVER)."""
+    top, bottom = np.log(top), np.log(bottom[[0, 2, 1]])
+    estimate = top[0] - bottom[0]
+    ends = estimate + np.array([0, -1, 1]) * np.hypot(top - top[0], bottom - bottom[0])
+    return np.where(np.isfinite(estimate), ends, top - bottom)

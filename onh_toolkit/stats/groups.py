@@ -1,0 +1,156 @@
+"""The first paper's tables of measures.
+
+Each takes `eyes`, a row an eye with label, patient and the measures, as `eye_table` gives it.
+Means and correlations describe the eyes; tests count people. `published=True` adds the paper's
+values in columns named published_..., and `note` says why a row has no result.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.stats import pearsonr
+
+from onh_toolkit import published as paper
+from onh_toolkit.errors import OnhError
+from onh_toolkit.stats.eyes import Columns, beside, covariates, notes, numbers, traits_of
+from onh_toolkit.stats.inference import anova, holm
+from onh_toolkit.stats.roc import checked_sample, compare_methods
+
+GROUPS = {0: "normal", 1: "glaucoma"}
+LEAST_PEOPLE = 5
+
+
+def demographics(
+    eyes: pd.DataFrame, columns: Columns = None, published: bool = False
+) -> pd.DataFrame:
+    """Each group's eyes and people, and the n, mean and SD of the columns that are not shape.
+
+    A column of categories gives a row for each: its n is a count, and its mean a share.
+    """
+    traits = traits_of(eyes, covariates(eyes) if columns is None else columns)
+    parts = {}
+    for label, group in paper.GROUPS.items():
+        rows = eyes["label"] == label
+        if rows.any() or label >= 0:
+            part = traits[rows].agg(["count", "mean", "std"]) if traits.shape[1] else pd.DataFrame()
+            part = part.reindex(["count", "mean", "std"]).T.set_axis(["n", "mean", "sd"], axis=1)
+            shares = traits.select_dtypes("boolean")[rows]
+            part.loc[shares.columns, "n"], part.loc[shares.columns, "sd"] = shares.sum(), np.nan
+            sizes = {"Eyes": rows.sum(), "People": eyes["patient"][rows].nunique()}
+            parts[group] = pd.concat([pd.DataFrame({"n": sizes}), part.astype(float)])
+    table = pd.concat([part.add_prefix(f"{group}_") for group, part in parts.items()], axis=1)
+    table = table.join(_tests(eyes, traits.astype(float))[["p", "p_holm"]])
+    printed = {name: [*pair["normal"], *pair["glaucoma"]] for name, pair in paper.SUBJECTS.items()}
+    subjects = pd.DataFrame(printed, paper.MEASURES.columns[:4]).T
+    return beside(table.rename_axis("characteristic"), subjects, published)
+
+
+def group_table(
+    eyes: pd.DataFrame, columns: Columns = None, published: bool = False
+) -> pd.DataFrame:
+    """Each group's n, mean and SD, d′ and the analysis of variance, ordered by the size of d′."""
+    values = numbers(eyes, columns)
+    _require_groups(eyes)
+    table = pd.DataFrame(
+        {
+            f"{group}_{name}": values[eyes["label"] == label].agg(how)
+            for label, group in GROUPS.items()
+            for name, how in {"n": "count", "mean": "mean", "sd": "std"}.items()
+        }
+    )
+    gap = table["glaucoma_mean"] - table["normal_mean"]
+    table["d_prime"] = gap / table[["normal_sd", "glaucoma_sd"]].mean(axis=1, skipna=False)
+    table = table.join(_tests(eyes, values))
+    table["note"] = notes(values[eyes["label"] >= 0], table["p"])
+    table.loc[table["note"] == "constant", "d_prime"] = np.nan
+    table = table.sort_values("d_prime", key=abs, ascending=False, kind="stable")
+    return beside(table, paper.MEASURES.drop(columns="r_age"), published)
+
+
+def normality(eyes: pd.DataFrame, columns: Columns = None) -> pd.DataFrame:
+    """Lilliefors' test in each group, on one eye a person. Its p is tabled from 0.001 to 0.99."""
+    from statsmodels.stats.diagnostic import lilliefors
+
+    values = numbers(eyes, columns)
+    table = pd.DataFrame(index=values.columns)
+    for label, group in GROUPS.items():
+        rows = eyes["label"] == label
+        people = values[rows].groupby(eyes["patient"][rows]).first()
+        testable = (people.count() >= LEAST_PEOPLE) & (people.nunique() > 1)
+        tests = {name: lilliefors(people[name].dropna()) for name in people.columns[testable]}
+        result = pd.DataFrame(tests, ["distance", "p"], dtype=float).T
+        table = table.join(result.assign(p_holm=holm(result["p"])).add_prefix(f"{group}_"))
+    return table.assign(note=notes(values, table["normal_p"] + table["glaucoma_p"]))
+
+
+def age_effects(
+    eyes: pd.DataFrame, columns: Columns = None, published: bool = False
+) -> pd.DataFrame:
+    """Pearson's r with age and the slope per year, in normal eyes."""
+    normal = eyes[eyes["label"] == 0]
+    if "age" not in eyes or eyes["age"].isna().all():
+        raise OnhError("there are no ages: give the table a column named age")
+    ages, values = numbers(normal, ["age"])["age"], numbers(eyes, columns)[eyes["label"] == 0]
+    if ages.nunique() < 2 or normal["patient"][ages.notna()].nunique() < LEAST_PEOPLE:
+        raise OnhError(f"too few eyes: this needs {LEAST_PEOPLE} normal people of different ages")
+    rows = {}
+    for name in values:
+        pairs = pd.DataFrame({"age": ages, "value": values[name]}).dropna()
+        people = pairs.groupby(normal["patient"]).mean()
+        rows[name] = {"n": len(pairs)}
+        if len(people) >= LEAST_PEOPLE and people.nunique().min() > 1 and pairs.nunique().min() > 1:
+            slope, intercept = np.polyfit(pairs["age"], pairs["value"], 1)
+            rows[name] |= {"r": pairs.corr().iloc[0, 1], "slope": slope, "intercept": intercept}
+            rows[name]["p"] = pearsonr(people["age"], people["value"]).pvalue
+    table = pd.DataFrame(rows.values(), values.columns, ["n", "r", "slope", "intercept", "p"])
+    table = table.assign(p_holm=holm(table["p"]), note=notes(values, table["p"]))
+    printed = {"r": paper.MEASURES["r_age"], "slope": pd.Series({"zm": paper.ZM_SLOPE_PER_YEAR})}
+    return beside(table, pd.DataFrame(printed), published)
+
+
+def correlations(
+    eyes: pd.DataFrame, columns: Columns = None, published: bool = False
+) -> pd.DataFrame:
+    """Pearson's r between any columns, over the diagnosed eyes of both groups."""
+    table = numbers(eyes, columns)[eyes["label"] >= 0].corr(min_periods=3)
+    printed = paper.CORRELATIONS.assign(md=paper.POOLED.r_md, disc_area=paper.POOLED.r_disc_area)
+    return beside(table, printed.filter(table.columns), published)
+
+
+def single_measures(
+    eyes: pd.DataFrame,
+    columns: Columns = None,
+    published: bool = False,
+    *,
+    lower: Sequence[str] = ("c", "d", "b", "s"),
+    n_boot: int = 2000,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Each measure's ROC area, partial area and sensitivity, ordered by distance from chance.
+
+    Higher values count as glaucoma, except in the measures named `lower`: by default those that
+    the first paper found lower. An area below 0.5 means that a measure runs the other way.
+    """
+    values = numbers(eyes, columns)
+    _require_groups(eyes)
+    people = values.notna().groupby([eyes["label"], eyes["patient"]]).any().groupby(level=0).sum()
+    usable = (people.loc[[0, 1]].min() > 1) & (values[eyes["label"] >= 0].nunique() > 1)
+    scores = {n: -values[n] if n in lower else values[n] for n in values.columns[usable]}
+    if not scores:
+        raise OnhError("every column is constant, or has too few eyes with a value")
+    table = compare_methods(eyes["label"], scores, eyes["patient"], n_boot, seed, pairs=[]).table
+    table = table.reindex(values.columns)
+    table.insert(0, "glaucoma_if", np.where(table.index.isin(lower), "lower", "higher"))
+    table["note"] = notes(values[eyes["label"] >= 0], table["auc"])
+    table = table.sort_values("auc", key=lambda auc: -abs(auc - 0.5), kind="stable")
+    return beside(table, paper.POOLED["roc_area"].to_frame("auc"), published)
+
+
+def _tests(eyes: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
+    known = eyes["label"] >= 0
+    return anova(values[known], eyes["label"][known] == 1, eyes["patient"][known])
+
+
+def _require_groups(eyes: pd.DataFrame) -> None:
+    checked_sample(eyes["label"], np.zeros(len(eyes)), eyes["patient"])

@@ -1,0 +1,98 @@
+"""Results within, and adjusted for, any column: disc size, age, site."""
+
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from onh_toolkit.errors import OnhError
+from onh_toolkit.scan import Array
+from onh_toolkit.stats.accuracy import calls, rates
+from onh_toolkit.stats.eyes import numbers, require_columns
+from onh_toolkit.stats.resampling import draws, strata
+from onh_toolkit.stats.roc import ROC, Sample, checked_sample, flat, roc_analysis, summarised
+
+MOST_LEVELS = 50
+
+
+def by_column(
+    scores: pd.DataFrame,
+    eyes: pd.DataFrame,
+    column: str,
+    bins: int = 3,
+    n_boot: int = 2000,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """ROC area, and sensitivity and specificity at a score of 0.5, at each level of a column.
+
+    Numbers are cut into `bins` groups of equal size. Eyes with no value form a level of their own.
+    """
+    require_columns(eyes, [column])
+    called = calls(scores)
+    rows = {}
+    for level, part in called.groupby(_levels(eyes.loc[called.index, column], bins), observed=True):
+        glaucoma = int(part["label"].sum())
+        row = {"normal": len(part) - glaucoma, "glaucoma": glaucoma, **flat(rates(part))}
+        rows[level] = row | {
+            "note": "only one class" if part["label"].nunique() == 1 else "too few eyes"
+        }
+        with suppress(OnhError):
+            roc = roc_analysis(part["label"], part["score"], part["patient"], n_boot, seed)
+            rows[level] = row | flat(roc.summary.loc[["auc"]]) | {"note": ""}
+    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("level")
+    return table.reindex(columns=[*row, "auc", "auc_low", "auc_high", "note"])
+
+
+def adjusted_roc(
+    scores: pd.DataFrame,
+    eyes: pd.DataFrame,
+    column: str = "age",
+    n_boot: int = 1000,
+    seed: int = 0,
+    specificity: float = 0.85,
+) -> ROC:
+    """The ROC of each eye's score against that expected of a normal eye of its age, or any number.
+
+    So a score earns nothing for the glaucoma group being older (Janes and Pepe's adjustment).
+    The expectation is a line through the normal eyes' scores, refitted in every bootstrap sample.
+    Scores are first made normal by rank, so that their scale does not matter.
+    """
+    if column == "age" and eyes.reindex(columns=["age"])["age"].isna().all():
+        raise OnhError("there are no ages: give the table a column named age")
+    values = numbers(eyes, [column])[column].reindex(scores.index)
+    known = scores["score"].where(values.notna() & (scores["label"] >= 0))
+    ranked = ndtri((known.rank() - 0.5) / known.count())
+    whole = checked_sample(scores["label"], ranked, scores["patient"])
+    x = values[scores["label"] >= 0].to_numpy()
+    normal = whole.scored & (whole.labels == 0)
+    if np.ptp(x[normal]) == 0:
+        raise OnhError(f"{column} is constant in the normal eyes")
+
+    def adjusted(weights: Array) -> Sample:
+        weight = weights[whole.people[normal]] + 1e-9  # a sample may hold but one age
+        spread = np.cov(x[normal], whole.scores[normal], aweights=weight, ddof=0)
+        return Sample(whole.labels, whole.scores - spread[0, 1] / spread[0, 0] * x, whole.people)
+
+    limit, stratum = 1 - specificity, strata(whole.labels, whole.people)
+    resampled = [
+        adjusted(weights).staircase.statistics(weights[:, None], limit, [limit])
+        for block in draws(stratum, n_boot, seed)
+        for weights in block.T
+    ]
+    return summarised(adjusted(np.ones(len(stratum))), np.hstack(resampled), specificity, seed)
+
+
+def _levels(values: pd.Series, bins: int) -> pd.Series:
+    if values.nunique() < 2:
+        raise OnhError(f"{values.name} {'is constant' if values.count() else 'has no values'}")
+    if pd.api.types.is_numeric_dtype(values) and values.nunique() > 2 * bins:
+        spans = values.groupby(pd.qcut(values, bins, duplicates="drop"), observed=True)
+        low, high = spans.transform("min"), spans.transform("max")
+        names = low.map("{:.4g}".format) + " to " + high.map("{:.4g}".format)
+    else:
+        names = values.map(str)
+    names = names.where(values.notna(), "not known")
+    if names.nunique() > MOST_LEVELS:
+        raise OnhError(f"{values.name} has over {MOST_LEVELS} different values")
+    return names.astype(pd.CategoricalDtype(names[values.sort_values().index].unique()))

@@ -1,0 +1,113 @@
+"""Where the disc is: the circle across which brightness changes most, and that holds the cup."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft
+from scipy.special import j1
+
+from onh_toolkit.errors import ScanError
+from onh_toolkit.scan import Array, Scan, centred_axis
+from onh_toolkit.surface.grid import fit_parabola, resample
+
+STEP_MM, BLUR_MM = 0.07, 0.05
+SEARCH_MM = 8.0  # of a wider field, only the middle is searched
+RADII = np.arange(0.5, 1.36, STEP_MM, dtype=np.float32)
+TYPICAL_RADIUS = 0.8
+# In OCT the disc is the gap in the bright layers that lie this deep under the rest of the retina.
+OCT_SLABS = ("slab_270", "slab_360", "slab_450")
+LEAST_CONTRAST = 0.36  # what the best circle in one image of noise seldom reaches
+
+
+@dataclass(frozen=True, eq=False)
+class RoughDisc:
+    """A circle near the disc's edge. Points and vectors are complex: x + iy.
+
+    edges: at the columns `x` and rows `y`, vectors of length under 1 that point out of the disc.
+    """
+
+    centre: complex
+    radius: float
+    x: Array
+    y: Array
+    edges: Array
+
+
+def find_centre(scan: Scan) -> tuple[float, float]:
+    """The x and y of the disc's centre in mm, or a `ScanError` if no disc shows.
+
+    It comes from the images alone, so that giving an outline moves no other result.
+
+    >>> from onh_toolkit.datasets.synthetic import synthetic_eye
+    >>> scan, _ = synthetic_eye(centre=(0.4, -0.3))
+    >>> np.round(find_centre(scan), 1).tolist()
+    [0.4, -0.3]
+    """
+    centre = find_disc(scan).centre
+    return centre.real, centre.imag
+
+
+def find_disc(scan: Scan) -> RoughDisc:
+    """Score every circle at once, by Fourier transforms, and average the best."""
+    is_oct = all(name in scan.images for name in OCT_SLABS)
+    if not is_oct and scan.reflectance is None:
+        raise ScanError("no disc found: the scan has no reflectance image")
+    images = np.array([scan.images[name] for name in (OCT_SLABS if is_oct else ["reflectance"])])
+    x, y = _axis(scan.x), -_axis(scan.y)
+    edges = _edges(*resample(scan, images, x, y, BLUR_MM))
+    shape = (fft.next_fast_len(len(y) + 20, True), fft.next_fast_len(len(x) + 20, True))
+    across, down, disc, surround = _filters(shape)
+    edge_x, edge_y, hollow = fft.rfft2([edges.real, edges.imag, _hollow(scan, x, y)], shape)
+
+    def over_image(spectrum: Array) -> Array:
+        return fft.irfft2(spectrum, shape)[..., : len(y), : len(x)]
+
+    # The mean outward edge along a circle is the divergence summed inside it, over its length.
+    size = RADII[:, None, None]
+    contrast = over_image((edge_x * across + edge_y * down) * disc) * (
+        STEP_MM**2 / 2 / np.pi / size
+    )
+    cup = np.maximum(over_image(hollow * (1 - surround)), 0) ** 2
+    held = over_image(fft.rfft2(cup / (cup.sum() + 1), shape) * disc)
+    # A scanning laser sees a dark disc. Other cameras see a bright one, but so is any cup.
+    score = contrast if is_oct else np.maximum(contrast, -0.7 * contrast)
+    score = score * (size / TYPICAL_RADIUS) ** 0.4 + 0.2 * held
+    score -= 0.2 * np.log(size / TYPICAL_RADIUS) ** 2 + 0.02 * (x * x + (y * y)[:, None])
+    best = np.unravel_index(score.argmax(), score.shape)
+    if not abs(contrast[best]) * len(images) ** 0.5 >= LEAST_CONTRAST:
+        raise ScanError("no disc found: no round edge stands out in the image")
+    # Unlike the single best circle, this mean does not jump when two circles nearly tie.
+    weights = np.maximum(score - (score[best] - 0.15), 0) ** 2
+    weights /= weights.sum()
+    centre = complex(weights.sum(axis=(0, 1)) @ x, weights.sum(axis=(0, 2)) @ y)
+    radius = float(weights.sum(axis=(1, 2)) @ RADII)
+    return RoughDisc(centre, radius, x, y, edges * np.sign(contrast[best]))
+
+
+def _axis(positions: Array) -> Array:
+    return centred_axis(round(min(np.ptp(positions), SEARCH_MM) / STEP_MM), STEP_MM)
+
+
+def _edges(images: Array, measured: Array) -> Array:
+    """The mean gradient, saturating so that a short sharp edge cannot outweigh a whole faint one."""
+    down, across = np.gradient(images, axis=(1, 2))
+    slopes = (across - 1j * down) * measured
+    power = slopes.real**2 + slopes.imag**2
+    typical = np.mean(power + 1e-10 * images**2, axis=(1, 2), keepdims=True)  # rounding is no edge
+    return np.mean(slopes / np.sqrt(power + 2 * typical + 1e-30), axis=0)
+
+
+def _hollow(scan: Scan, x: Array, y: Array) -> Array:
+    depth, measured = resample(scan, scan.depth, x, y, 2 * BLUR_MM)
+    return ((depth - fit_parabola(x, y, depth, measured)[1]) * measured).astype(np.float32)
+
+
+@functools.lru_cache(maxsize=8)
+def _filters(shape: tuple[int, int]) -> tuple[Array, ...]:
+    """The spectra of d/dx, d/dy, the sum inside each of `RADII`, and a blur wider than a cup."""
+    kx = 2 * np.pi * fft.rfftfreq(shape[1], STEP_MM).astype(np.float32)
+    ky = -2 * np.pi * fft.fftfreq(shape[0], STEP_MM).astype(np.float32)[:, None]
+    k, size = np.hypot(kx, ky) + 1e-6, RADII[:, None, None]
+    disc = 2 * np.pi * size * j1(k * size) / k / STEP_MM**2
+    return 1j * kx, 1j * ky, disc, np.exp(-((0.7 * k) ** 2) / 2)

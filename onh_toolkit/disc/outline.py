@@ -1,0 +1,54 @@
+"""The disc's outline: (n, 2) points x, y in mm, in the right-eye frame."""
+
+import numpy as np
+from scipy.ndimage import map_coordinates
+
+from onh_toolkit.disc.centre import STEP_MM, find_disc
+from onh_toolkit.scan import Array, Scan
+
+RAYS = np.exp(2j * np.pi * np.arange(72) / 72)
+DISTANCES = np.arange(0.3, 1.7, 0.035)
+REACH_MM = 0.1  # how far from the outline an edge still pulls on it
+# The outline's distance along each ray is its size, its shift in x and y, and two ovalities.
+TERMS = np.column_stack([np.ones(len(RAYS)), RAYS.real, RAYS.imag, (RAYS**2).real, (RAYS**2).imag])
+ROUNDNESS = np.diag([0, 0, 0, 5.0, 5.0])  # as strong as this many rays with a clear edge
+
+
+def find_outline(scan: Scan) -> Array:
+    """The user's outline if the scan has one, else `detect_outline`."""
+    return detect_outline(scan) if scan.outline is None else scan.outline
+
+
+def detect_outline(scan: Scan) -> Array:
+    """An oval along the disc's edge in the images, or a `ScanError` if no disc shows."""
+    disc = find_disc(scan)
+    centre, oval = disc.centre, np.array([disc.radius, 0, 0, 0, 0])
+    for _ in range(2):
+        centre += complex(*oval[1:3])
+        oval[1:3] = 0
+        points = centre + RAYS[:, None] * DISTANCES
+        pixels = np.array([disc.y[0] - points.imag, points.real - disc.x[0]]) / STEP_MM
+        outward = (map_coordinates(disc.edges, pixels, order=1) * RAYS.conj()[:, None]).real
+        likelihood = np.exp(4 * outward)
+        for _ in range(6):
+            # Each ray votes for its edges near the outline; one that has none barely counts.
+            near = np.exp(-(((DISTANCES - (TERMS @ oval)[:, None]) / REACH_MM) ** 2) / 2)
+            votes = likelihood * near
+            total = votes.sum(axis=1)
+            trust = TERMS.T / (total + 2 * near.sum(axis=1))
+            oval = np.linalg.solve(trust * total @ TERMS + ROUNDNESS, trust @ (votes @ DISTANCES))
+    return _pairs(centre + RAYS * (TERMS @ oval))
+
+
+def ellipse(x: float, y: float, width: float, height: float, angle: float = 0.0) -> Array:
+    """An outline from its centre and its full axes, turned by `angle` degrees from +x to +y.
+
+    >>> ellipse(0.1, 0, 1.6, 1.8).max(axis=0).round(2).tolist()
+    [0.9, 0.9]
+    """
+    upright = (RAYS.real * width + 1j * RAYS.imag * height) / 2
+    return _pairs(complex(x, y) + upright * np.exp(1j * np.radians(angle)))
+
+
+def _pairs(points: Array) -> Array:
+    return np.column_stack([points.real, points.imag])

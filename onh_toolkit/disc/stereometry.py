@@ -1,0 +1,143 @@
+"""Areas, volumes and depths inside a disc outline, whole and by sector."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import map_coordinates
+
+from onh_toolkit.errors import ScanError
+from onh_toolkit.scan import Array, Scan, sector_masks
+from onh_toolkit.surface.grid import fill_holes
+from onh_toolkit.surface.quality import check_scan, require_valid
+
+PARAMETERS = (
+    *("disc_area", "cup_area", "rim_area", "cup_disc_ratio", "cup_volume", "rim_volume"),
+    *("mean_cup_depth", "max_cup_depth", "cup_shape", "height_variation"),
+)
+AREA_MM2 = (0.2, 12.0)
+RING_MM = 1.35  # tilt is measured on this circle, which just fits a 10° image
+PLANE_BEHIND_MM, PLANE_DEGREES = 0.05, (350, 356)  # Burk et al. (2000)
+DEEPEST_SHARE = 0.05
+
+# The disc is cut into wedges of 3°, which the sectors hold whole, and each wedge into cells.
+DEGREES = np.arange(1.5, 360, 3)
+RAYS = -np.exp(-1j * np.radians(DEGREES))  # points and vectors are complex: x + iy
+CUTS = np.linspace(0, 1, 97)
+
+
+@dataclass(frozen=True, eq=False)
+class DiscSurface:
+    """The surface inside an outline, without its tilt.
+
+    radii: from the centre to the outline along each of `RAYS`.
+    depth: (rays, cuts) in mm behind the reference plane: the cup is positive, the rim negative.
+    """
+
+    centre: complex
+    radii: Array
+    depth: Array
+
+    def parameters(self) -> dict[str, float]:
+        """`PARAMETERS` for the whole disc, and for each sector as `rim_area_TI` and so on."""
+        area = np.outer(self.radii**2, np.diff(CUTS**2)) * np.pi / len(RAYS)
+        inner, outer = self.depth[:, :-1], self.depth[:, 1:]
+        depth = (inner + outer) / 2
+        cupped = np.clip(0.5 + depth / (np.abs(outer - inner) + 1e-12), 0, 1)  # share of each cell
+        # The surface that spans the outline runs straight from its mean depth at the centre.
+        contour = self.depth[:, -1]
+        span = contour.mean() + np.outer(contour - contour.mean(), (CUTS[:-1] + CUTS[1:]) / 2)
+        below = depth - span
+        sums = {
+            "disc_area": area,
+            "cup_area": area * cupped,
+            "rim_area": area * (1 - cupped),
+            "cup_volume": area * np.maximum(depth, 0),
+            "rim_volume": area * np.maximum(-depth, 0),
+        }
+        parts = {"": slice(None)} | {
+            f"_{name}": rays for name, rays in sector_masks(RAYS.real, RAYS.imag).items()
+        }
+        result = {}
+        for suffix, rays in parts.items():
+            values = {name: cells[rays].sum() for name, cells in sums.items()}
+            values["cup_disc_ratio"] = values["cup_area"] / values["disc_area"]
+            values["height_variation"] = np.ptp(contour[rays])
+            values |= _depths(below[rays].ravel(), area[rays].ravel())
+            result |= {name + suffix: float(values[name]) for name in PARAMETERS}
+        return result
+
+
+def disc_surface(scan: Scan, outline: Array) -> DiscSurface:
+    """Sample the scan inside an outline, or raise `ScanError`. Small holes are filled."""
+    check_scan(scan)
+    centre, corners = _polygon(outline)
+    radii = _reach(corners, RAYS)
+    points = centre + np.outer(RAYS * radii, CUTS)
+    if (np.abs(_in_image(scan, points[:, -1]) - points[:, -1]) > 0.1 + scan.pixel_mm).any():
+        raise ScanError("the disc's outline runs out of the image")
+    holes, filled = np.isnan(scan.depth), fill_holes(scan.depth)
+    if holes.any():
+        seen = 1 - _sample(scan, holes.astype(float), points[:, ::4])
+        for name, rays in sector_masks(RAYS.real, RAYS.imag).items():
+            share = np.average(seen[rays].mean(axis=0), weights=CUTS[::4])
+            require_valid(share, f"the disc's sector {name}")
+
+    ring = _in_image(scan, centre + RAYS * max(RING_MM, radii.max()))
+    design = np.column_stack([ring.real, ring.imag, np.ones(len(ring))])
+    a, b, _ = np.linalg.lstsq(design, _sample(scan, filled, ring))[0]
+    level = filled - a * scan.x - b * scan.y[:, None]
+    bundle = -np.exp(-1j * np.radians(np.linspace(*PLANE_DEGREES, 7)))
+    plane = _sample(scan, level, centre + bundle * _reach(corners, bundle)).mean() + PLANE_BEHIND_MM
+    return DiscSurface(centre, radii, _sample(scan, level, points) - plane)
+
+
+def _polygon(outline: Array) -> tuple[complex, Array]:
+    """The centroid, and the corners about it in order, whatever order they were given in."""
+    corners = outline @ np.array([1, 1j])
+    corners = corners[np.argsort(np.angle(corners - corners.mean()))]
+    following = np.roll(corners, -1)
+    triangles = (corners.conj() * following).imag / 2
+    area = triangles.sum()
+    if not AREA_MM2[0] <= area <= AREA_MM2[1]:
+        raise ScanError(
+            f"the outline holds {area:.3g} mm², but a disc is {AREA_MM2[0]:g} to "
+            f"{AREA_MM2[1]:g} mm²: are its points in mm?"
+        )
+    centre = complex(triangles @ (corners + following) / (3 * area))
+    return centre, corners[np.argsort(np.angle(corners - centre))] - centre
+
+
+def _reach(corners: Array, rays: Array) -> Array:
+    """How far each ray runs before it meets the polygon."""
+    after = np.searchsorted(np.angle(corners), np.angle(rays)) % len(corners)
+    side = (corners[after] - corners[after - 1]).conj()
+    return (side * corners[after]).imag / (side * rays).imag
+
+
+def _in_image(scan: Scan, points: Array) -> Array:
+    return points.real.clip(scan.x[0], scan.x[-1]) + 1j * points.imag.clip(scan.y[-1], scan.y[0])
+
+
+def _sample(scan: Scan, image: Array, points: Array) -> Array:
+    dx, dy = scan.spacing
+    pixels = [(scan.y[0] - points.imag) / dy, (points.real - scan.x[0]) / dx]
+    return map_coordinates(image, pixels, order=1, mode="nearest")
+
+
+def _depths(below: Array, area: Array) -> dict[str, float]:
+    """The mean, the greatest and the skew of the depths behind the surface that spans the outline."""
+    deepest_area = DEEPEST_SHARE * area.sum()
+    behind = below > 1e-6
+    if not behind.any():
+        return {"mean_cup_depth": 0.0, "max_cup_depth": 0.0, "cup_shape": 0.0}
+    below, area = below[behind], area[behind]
+    order = np.argsort(-below)
+    taken = np.diff(np.minimum(np.cumsum(area[order]), deepest_area), prepend=0)
+    weights = area / area.sum()
+    height = weights @ below - below
+    moment = weights * height * height
+    return {
+        "mean_cup_depth": weights @ below,
+        "max_cup_depth": taken @ below[order] / deepest_area,
+        "cup_shape": moment @ height / (moment.sum() + 1e-12) ** 1.5,
+    }

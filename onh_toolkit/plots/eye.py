@@ -17,6 +17,7 @@ from onh_toolkit.scan import Array, Scan
 
 Trace = dict[str, Any]
 SIDE_NAMES = {"OD": "right eye", "OS": "left eye"}
+MOST_PIXELS = 256  # a side: a view is no larger, and each pixel costs the browser time
 ABOVE, BELOW, KEY = 26, 46, 50  # pixels for a view's title, x axis and colour key
 
 
@@ -24,7 +25,7 @@ ABOVE, BELOW, KEY = 26, 46, 50  # pixels for a view's title, x axis and colour k
 class View:
     """One picture. The first trace sets the field, and the others are drawn over it.
 
-    A trace is `image`, `curve`, `points` or any 2-D plotly trace as a dict. The title is plain text.
+    A trace is `image`, `curve`, `points` or any 2-D plotly trace as a dict.
     """
 
     title: str
@@ -39,29 +40,35 @@ def image(
     scale: Any = style.DEPTH_SCALE,
     limits: tuple[float, float] | None = None,
     key: str = "",
+    pixels: int = MOST_PIXELS,
 ) -> Trace:
-    """Values (rows, columns) at the positions x and y. `key` names a colour bar, with its unit."""
+    """Values (rows, columns) at the positions x and y, thinned to at most `pixels` a side.
+
+    `key` names a colour bar, with its unit.
+    """
+    down, across = (-(-count // pixels) for count in np.shape(values))
+    values, x, y = values[::down, ::across], x[::across], y[::down]
     low, high = limits or value_range(values)
     return {
         "type": "heatmap",
         "z": np.asarray(values, np.float32),
-        "x": np.asarray(x),
-        "y": np.asarray(y),
+        "x": x,
+        "y": y,
         "zmin": low,
         "zmax": high,
         "zsmooth": "fast",
         "colorscale": scale,
         "showscale": bool(key),
         "colorbar": {"title": {"text": key, "side": "bottom", "font": {"size": 11}}},
-        "hovertemplate": f"%{{x:.2f}}, %{{y:.2f}} mm<br>{key or 'Value'}: %{{z:.3g}}<extra></extra>",
+        "hovertemplate": f"%{{z:.3g}} at %{{x:.2f}}, %{{y:.2f}} mm<extra>{key}</extra>",
     }
 
 
-def channel(scan: Scan, name: str = "depth", key: bool = True) -> Trace:
+def channel(scan: Scan, name: str = "depth", key: bool = True, pixels: int = MOST_PIXELS) -> Trace:
     """The image of one of a scan's channels: depth in colour, brightness in grey."""
     if name == "depth":
-        return image(scan.depth, scan.x, scan.y, key="Depth (mm)" * key)
-    return image(scan.images[name], scan.x, scan.y, style.LIGHT_SCALE)
+        return image(scan.depth, scan.x, scan.y, key="Depth (mm)" * key, pixels=pixels)
+    return image(scan.images[name], scan.x, scan.y, style.LIGHT_SCALE, pixels=pixels)
 
 
 def curve(points: ArrayLike, name: str = "", colour: str = style.ACCENT, **line: Any) -> Trace:

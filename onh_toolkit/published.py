@@ -27,8 +27,34 @@ NAMES = {
     "z500": ("Greatest cup depth", "mm"),
     "age": ("Age", "years"),
     "md": ("Visual field mean deviation", "dB"),
-    "disc_area": ("Disc area", "mm²"),
+    "relative_cup_radius": ("Cup radius over disc radius", ""),
 }
+_STEREOMETRY = {
+    "disc_area": ("Disc area", "mm²"),
+    "cup_area": ("Cup area", "mm²"),
+    "rim_area": ("Rim area", "mm²"),
+    "cup_disc_ratio": ("Cup-to-disc area ratio", ""),
+    "cup_volume": ("Cup volume", "mm³"),
+    "rim_volume": ("Rim volume", "mm³"),
+    "mean_cup_depth": ("Mean cup depth", "mm"),
+    "max_cup_depth": ("Maximum cup depth", "mm"),
+    "cup_shape": ("Cup shape", ""),
+    "height_variation": ("Height variation of the outline", "mm"),
+}
+SECTOR_NAMES = {
+    "T": "temporal",
+    "TS": "superotemporal",
+    "NS": "superonasal",
+    "N": "nasal",
+    "NI": "inferonasal",
+    "TI": "inferotemporal",
+}
+NAMES |= _STEREOMETRY | {
+    f"{column}_{sector}": (f"{name}, {side}", unit)
+    for column, (name, unit) in (_STEREOMETRY | {"gr": NAMES["gr"]}).items()
+    for sector, side in SECTOR_NAMES.items()
+}
+GRADES = {0: "within limits", 1: "borderline", 2: "outside limits"}
 GROUPS = {0: "normal", 1: "glaucoma", -1: "undiagnosed"}
 
 

@@ -37,13 +37,13 @@ class Anatomy:
     torsion: float = 0.0  # of its long axis
     disc_tilt: float = 0.05  # how far its temporal edge lies behind its middle
     atrophy: float = 0.0  # width of the pale crescent at its temporal edge
-    cup_ratio: float = 0.5  # of the healthy cup's width to the disc's
-    cup_depth: float = 0.55  # 0 for a cupless disc
-    wall: float = 0.27  # half the width of the cup's wall
-    fibres: float = 0.5  # height of the healthy mound of nerve fibres
-    bowl: float = 0.05  # curvature of the back of the eye, 1/mm
+    cup_ratio: float = 0.56  # of the healthy cup's width to the disc's
+    cup_depth: float = 0.7  # 0 for a cupless disc
+    wall: float = 0.33  # half the width of the cup's wall
+    fibres: float = 0.8  # height of the healthy mound of nerve fibres
+    bowl: float = 0.08  # curvature of the back of the eye, 1/mm
     slant: tuple[float, float] = (0.0, 0.0)  # of the camera
-    distance: float = 1.5  # from the camera's zero
+    distance: float = 1.6  # from the camera's zero
     loss: float = 0.0  # the share of the fibres lost all round
     notch: tuple[float, float, float] | None = None  # on the rim: angle, sigma and depth
 
@@ -91,23 +91,27 @@ class Anatomy:
         vessels = _vessels(rng, x - 0.25 * radius * self.cup_ratio, y)
 
         # Fibres arch above and below the disc, so their mound is a ridge running vertically.
-        mound = self.fibres * (1 - self.loss) * np.exp(-(((x - 0.12) / 1.2) ** 2) - (y / 2.1) ** 2)
+        ridge = np.exp(-(((x - 0.12) / 1.2) ** 2)) * np.exp(-((y / 1.75) ** 2))
+        mound = self.fibres * (1 - self.loss) * ridge
         # The healthy rim is widest at the poles, and that is where loss widens the cup most.
-        edge = self.cup_ratio * (1 + 0.1 * temporal - 0.08 * poles + 0.07 * lumps)
-        edge += (1 - edge) * self.loss * (0.25 + 0.2 * poles)
-        wall = self.wall * (1 + 0.25 * temporal) * (1 - 0.15 * self.loss)
-        cup = _ramp((edge - radii) * radius / wall)
-        floor = (self.cup_depth + 0.2 * self.loss) * (1.1 - 0.45 * radii**2 + 0.1 * lumps)
+        edge = self.cup_ratio * (1 + 0.1 * temporal - 0.08 * poles + 0.12 * lumps)
+        edge += (1 - edge) * self.loss * (0.27 + 0.2 * poles)
+        # The cup is a steep pit in a shallow saucer, with a porous floor.
+        inside = (edge - radii) * radius / (self.wall * (1 - 0.3 * self.loss))
+        cup = 0.5 * _ramp(3.5 * inside) + 0.5 * _ramp(0.5 * inside)
+        floor = (self.cup_depth + 0.22 * self.loss) * (
+            1.1 - 0.25 * radii**2 + 0.1 * (lumps + grain)
+        )
         notch, wedge = self._notch(x, y, angle)
         depth = (
             (self.distance + (self.slant[0] - self.bowl * x) * x)
             + (self.slant[1] - self.bowl * y) * y
             - self.disc_tilt * x / radius * _ramp(2 * (1.3 - radii))
             - mound
-            + cup * (floor + 0.05 * grain)
+            + cup * floor
             + notch
-            - vessels * (0.05 + 0.25 * self.cup_depth * cup)
-            + (0.035 * lumps + 0.015 * grain + 0.008 * speckle)
+            - vessels * (0.07 + (0.28 + 0.25 * self.loss) * cup * floor)
+            + (0.04 * lumps + 0.022 * grain + 0.014 * speckle)
         )
 
         # As a scanning laser sees it: bright fibres, a dark rim, a bright lamina, dark vessels.

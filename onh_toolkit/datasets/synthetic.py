@@ -10,9 +10,11 @@ import pandas as pd
 from onh_toolkit import published
 from onh_toolkit.datasets.anatomy import FIELD_MM, SHAPE, Anatomy
 from onh_toolkit.io.sources import LazyScans, Source
-from onh_toolkit.scan import Scan
+from onh_toolkit.scan import Array, Scan
 
-BOTH_EYES, UNDIAGNOSED, NOTCHED, CUPLESS = 0.4, 0.12, 0.6, 0.04  # shares of the demo cohort
+BOTH_EYES, UNDIAGNOSED, NOTCHED = 0.4, 0.12, 0.6  # shares of the demo cohort
+SMALL_DISC = -1.5  # in SDs: a healthy disc this crowded has no cup
+TRAITS = 9
 
 
 def synthetic_eye(
@@ -51,6 +53,8 @@ def demo_anatomy(seed: int = 0, people: int = 200) -> tuple[pd.DataFrame, dict[s
         for side in ["OD", "OS"] if rng.random() < BOTH_EYES else [["OD", "OS"][rng.integers(2)]]:
             traits = 0.9 * family + 0.436 * rng.normal(size=TRAITS)  # fellow eyes are alike
             eye = replace(_healthy(rng, traits, age), eye=side)
+            if not ill and family[0] < SMALL_DISC:
+                eye = replace(eye, cup_depth=0.0, fibres=0.15, bowl=0.0, disc_tilt=0.0)
             severity = rng.normal()
             mean, sd = published.SUBJECTS["md"][group]
             id = f"{patient}-{side}"
@@ -66,13 +70,11 @@ def demo_anatomy(seed: int = 0, people: int = 200) -> tuple[pd.DataFrame, dict[s
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("id"), eyes
 
 
-TRAITS = 9
-
-
-def _healthy(rng: np.random.Generator, traits: np.ndarray, age: float) -> Anatomy:
+def _healthy(rng: np.random.Generator, traits: Array, age: float) -> Anatomy:
     """A healthy eye from standard normal traits. A large disc has a wide, deep cup."""
     size, oval, tilt, atrophy, cup, deep, wall, fibres, bowl = np.clip(traits, -2.5, 2.5).tolist()
-    depth = 0.58 + 0.1 * size + 0.18 * deep + published.ZM_SLOPE_PER_YEAR * (age - 53)
+    ageing = published.ZM_SLOPE_PER_YEAR * (age - 53)
+    depth = 0.68 + 0.09 * size + 0.1 * deep + 0.06 * fibres + ageing
     return Anatomy(
         seed=int(rng.integers(2**31)),
         centre=(rng.normal(0, 0.07), rng.normal(0, 0.07)),
@@ -81,13 +83,13 @@ def _healthy(rng: np.random.Generator, traits: np.ndarray, age: float) -> Anatom
         torsion=rng.normal(0, 15),
         disc_tilt=0.04 + 0.04 * tilt,
         atrophy=max(0.0, 0.1 * atrophy + 0.04 * tilt),
-        cup_ratio=0.5 + 0.04 * size + 0.1 * cup,
-        cup_depth=0.0 if rng.random() < CUPLESS else max(depth, 0.1),
-        wall=0.27 * 1.35**wall,
-        fibres=0.5 + 0.14 * fibres - 0.03 * size,
-        bowl=0.05 + 0.035 * bowl,
-        slant=(rng.normal(0.0, 0.1), rng.normal(0, 0.07)),
-        distance=rng.normal(1.5, 0.3),
+        cup_ratio=0.57 + 0.03 * size + 0.09 * cup,
+        cup_depth=max(depth, 0.4),
+        wall=0.33 * 1.3**wall,
+        fibres=0.84 + 0.17 * fibres - 0.06 * size,
+        bowl=0.082 + 0.03 * bowl - 0.0005 * (age - 53),
+        slant=(rng.normal(0.04, 0.11), rng.normal(0, 0.07)),
+        distance=rng.normal(1.65, 0.25),
     )
 
 
@@ -95,8 +97,10 @@ def _damaged(eye: Anatomy, rng: np.random.Generator, severity: float) -> Anatomy
     """Diffuse loss and often a notch, which is commoner below than above."""
     angle = rng.normal(290 if rng.random() < 0.6 else 70, 15)
     notch = (angle, rng.uniform(0.15, 0.28), rng.uniform(0.12, 0.35))
+    loss = min(max(0.56 + 0.13 * severity, 0.05), 0.9)
     return replace(
         eye,
-        loss=min(max(0.55 + 0.17 * severity, 0.05), 0.9),
+        loss=loss,
+        distance=eye.distance - 0.7 * loss * eye.fibres,  # the operator focuses on what is left
         notch=notch if rng.random() < NOTCHED else None,
     )

@@ -90,7 +90,7 @@ def _axis(positions: Array) -> Array:
 
 
 def _edges(images: Array, measured: Array) -> Array:
-    """The mean gradient, saturating so that a short sharp edge cannot outweigh a whole faint one."""
+    """The mean gradient, saturating so that a short sharp edge cannot outweigh a long one."""
     down, across = np.gradient(images, axis=(1, 2))
     slopes = (across - 1j * down) * measured
     power = slopes.real**2 + slopes.imag**2

@@ -37,6 +37,13 @@ class DiscSurface:
     radii: Array
     depth: Array
 
+    def at(self, x: Array, y: Array) -> Array:
+        """`depth` at the columns `x` and rows `y`; NaN outside the outline."""
+        offsets = x + 1j * y[:, None] - self.centre
+        rays = (np.angle(-offsets.conj()) / (2 * np.pi) * len(RAYS) // 1).astype(int)
+        cuts = np.rint(np.abs(offsets) / self.radii[rays] * (len(CUTS) - 1)).astype(int)
+        return np.where(cuts < len(CUTS), self.depth[rays, cuts % len(CUTS)], np.nan)
+
     def parameters(self) -> dict[str, float]:
         """`PARAMETERS` for the whole disc, and for each sector as `rim_area_TI` and so on."""
         area = np.outer(self.radii**2, np.diff(CUTS**2)) * np.pi / len(RAYS)
@@ -125,7 +132,7 @@ def _sample(scan: Scan, image: Array, points: Array) -> Array:
 
 
 def _depths(below: Array, area: Array) -> dict[str, float]:
-    """The mean, the greatest and the skew of the depths behind the surface that spans the outline."""
+    """Mean, greatest and skew of the depths behind the surface that spans the outline."""
     deepest_area = DEEPEST_SHARE * area.sum()
     behind = below > 1e-6
     if not behind.any():

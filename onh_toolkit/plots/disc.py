@@ -1,0 +1,85 @@
+"""The disc's outline, its cup and rim, and the MRA-style grades, drawn on the eye."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+
+from onh_toolkit.disc.outline import find_outline
+from onh_toolkit.disc.stereometry import RAYS, DiscSurface, disc_surface
+from onh_toolkit.plots import style
+from onh_toolkit.plots.eye import Trace, View, channel, curve, eye_figure, image
+from onh_toolkit.published import GRADES, SECTOR_NAMES
+from onh_toolkit.scan import Array, Scan, sector_masks
+
+RIM_AND_CUP = [[0, style.PALETTE[4]], [1, style.ACCENT]]
+MARKS = {0: "✓", 1: "!", 2: "✗"}  # so that no grade rests on colour alone
+
+
+def plot_disc(scan: Scan, grades: Mapping[str, Any] | None = None) -> go.Figure:
+    """The cup and rim, beside the grades in the eye's row of an MRA-style score table if given.
+
+    Raises `ScanError` if the eye has no usable outline.
+    """
+    outline = find_outline(scan)
+    views = [outline_view(scan, outline)]
+    if grades is not None:
+        views.append(grades_view(scan, grades, outline))
+    figure = eye_figure(views, side=340, title=scan.id)
+    return style.mark_synthetic(figure) if scan.modality == "synthetic" else figure
+
+
+def outline_view(scan: Scan, outline: Array | None = None) -> View:
+    """An outline, by default `find_outline`'s, with its cup in orange and its rim in blue."""
+    disc = _surface(scan, outline)
+    x, y = (np.linspace(axis.min(), axis.max(), 120) for axis in _edge(disc).T)
+    cupped = np.heaviside(disc.at(x, y), 0)
+    tint = image(cupped, x, y, RIM_AND_CUP, (0, 1)) | {"opacity": 0.3, "zsmooth": False}
+    tint |= {"hoverinfo": "skip", "hovertemplate": None}
+    areas = disc.parameters()
+    title = f"Cup {areas['cup_area']:.2f} mm² (orange), rim {areas['rim_area']:.2f} mm² (blue)"
+    return View(title, scan.eye, [_background(scan), tint, curve(_edge(disc), "outline", "white")])
+
+
+def grades_view(scan: Scan, grades: Mapping[str, Any], outline: Array | None = None) -> View:
+    """Each sector's grade, and the whole disc's in the middle, from a row of a score table."""
+    disc = _surface(scan, outline)
+    edge, centre = _edge(disc), np.array([disc.centre.real, disc.centre.imag])
+    regions = [("disc", "whole disc", centre + 0.3 * (edge - centre), centre)]
+    for sector, inside in sector_masks(RAYS.real, RAYS.imag).items():
+        rays = np.flatnonzero(inside & ~np.roll(inside, 1)) + np.arange(inside.sum() + 1)
+        arc = edge[rays % len(edge)] - centre
+        ring = centre + np.concatenate([arc, 0.4 * arc[::-1]])
+        regions.append((sector, SECTOR_NAMES[sector], ring, centre + 0.7 * arc[len(arc) // 2]))
+    traces = [_background(scan)]
+    for region, name, ring, (x, y) in regions:
+        grade = grades[f"grade_{region}"]
+        colour = style.GRADE_COLOURS.get(grade, style.MUTED)
+        fill = {"fill": "toself", "fillcolor": style.translucent(colour, 0.35)}
+        mark = {
+            "type": "scatter",
+            "mode": "text",
+            "x": [x],
+            "y": [y],
+            "text": [MARKS.get(grade, "?")],
+            "textfont": {"color": "white", "size": 18, "shadow": "0 0 3px black"},
+            "hovertemplate": f"{name.capitalize()}: {GRADES.get(grade, 'no grade')}<extra></extra>",
+        }
+        traces += [curve(ring, name, colour) | fill, mark]
+    return View(f"MRA-style: {GRADES.get(grades['grade'], 'no grade')}", scan.eye, traces)
+
+
+def _surface(scan: Scan, outline: Array | None) -> DiscSurface:
+    return disc_surface(scan, find_outline(scan) if outline is None else outline)
+
+
+def _edge(disc: DiscSurface) -> Array:
+    points = disc.centre + RAYS * disc.radii
+    return np.column_stack([points.real, points.imag])
+
+
+def _background(scan: Scan) -> Trace:
+    """The image in which the disc shows best."""
+    name = next(name for name in ("deep", "reflectance", "depth") if name in scan.channels)
+    return channel(scan, name, key=False)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -11,22 +11,22 @@ from sklearn.base import clone
 
 from onh_toolkit import published
 from onh_toolkit.classifiers.base import (
-    UNUSABLE,
     Device,
     TableClassifier,
     checked_labels,
-    feature_table,
     require_both_groups,
 )
+from onh_toolkit.disc.measures import WHOLE_DISC
 from onh_toolkit.errors import ModelError
-from onh_toolkit.io.sources import CohortLike
 from onh_toolkit.scan import Array
 
 SURFACE = [name for name in published.MEASURES.index if name != "z0"]  # the operator sets z0
+DISC = [name for name in WHOLE_DISC if name != "disc_area"]  # which the first paper leaves out
 # What a clinic records beside the shape. Some of it, like the visual field, defines the diagnosis.
 NOT_SHAPE = {
-    *["id", "row", "patient", "label", "eye", "date", "year", "visit", "site", "age", "sex"],
-    *["md", "psd", "vfi", "iop", "cct", "stage", "severity", "mphsd", "quality", "pixel"],
+    *["id", "row", "index", "number", "no", "nr", "unnamed", "patient", "eye", "visit", "fold"],
+    *["label", "diagnosis", "class", "group", "stage", "severity", "md", "psd", "vfi", "iop"],
+    *["date", "year", "site", "age", "sex", "cct", "mphsd", "quality", "pixel"],
 }
 DEVICE_SCORE = {"gps", "mra"}
 LEAST_COMPLETE = 0.9
@@ -36,36 +36,30 @@ def words(column: object) -> set[str]:
     return set(re.findall(r"[a-z]+", str(column).lower()))
 
 
-def shape_columns(table: pd.DataFrame) -> list[str]:
-    """The surface measures if the table has them, else its numeric columns that describe shape.
+def may_be_shape(column: object) -> bool:
+    return not words(column) & (NOT_SHAPE | DEVICE_SCORE)
 
-    A column that over a tenth of the eyes lack is passed over, since those would get no score.
-    """
+
+def shape_columns(table: pd.DataFrame) -> list[str]:
+    """Our measures if the table has them, else those of its numeric columns that may be shape."""
     if set(SURFACE) <= set(table):
-        return SURFACE
-    if "status" in table:
-        table = table[~table["status"].isin(UNUSABLE)]
-    found = [
-        name
-        for name, values in table.select_dtypes("number").items()
-        if values.count() >= LEAST_COMPLETE * len(table)
-        and not words(name) & (NOT_SHAPE | DEVICE_SCORE)
-    ]
-    if not found:
+        return [*SURFACE, *table.filter(DISC)]
+    if not (found := list(filter(may_be_shape, table.select_dtypes("number")))):
         raise ModelError("there are no images, and no column of the table holds a measure of shape")
     return found
 
 
 class ColumnClassifier(TableClassifier):
-    """With `features=None`, takes the `shape_columns`. A subclass writes `_train` and `_score`."""
+    """With `features=None`, takes the `shape_columns`, less any that over a tenth of the eyes
+    lack, since those would get no score. A subclass writes `_train` and `_score`.
+    """
 
-    def inputs(self, cohort: CohortLike) -> pd.DataFrame:
-        return feature_table(cohort, SURFACE if self.features is None else self._wanted())
+    default_features: ClassVar[Sequence[str]] = (*SURFACE, *DISC)  # of a cohort with images
 
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn from the eyes that have a diagnosis and every feature."""
         table = self._named(X)
-        self.features_ = shape_columns(table) if self.features is None else self._wanted()
+        self.features_ = _complete(table) if self.features is None else self._wanted()
         self.device_ = Device()
         labels = checked_labels(y, len(table))
         usable = self._screen(table)[2] & (labels >= 0)
@@ -92,6 +86,8 @@ class ColumnClassifier(TableClassifier):
 class Foreign(ColumnClassifier):
     """Gives a scikit-learn classifier our protocol. It never sees a failed or undiagnosed eye."""
 
+    default_features = SURFACE
+
     def __init__(
         self, estimator: Any, features: Sequence[str] | None = None, any_device: bool = False
     ) -> None:
@@ -107,3 +103,8 @@ class Foreign(ColumnClassifier):
         if hasattr(self.estimator_, "predict_proba"):
             return self.estimator_.predict_proba(table)[:, 1]
         return self.estimator_.decision_function(table)
+
+
+def _complete(table: pd.DataFrame) -> list[str]:
+    counts = table[shape_columns(table)].count()
+    return list(counts.index[counts >= LEAST_COMPLETE * counts.max()])

@@ -29,6 +29,7 @@ def plot_groups(eyes: pd.DataFrame, columns: Columns = None) -> go.Figure:
                 "line": {"color": style.GROUP_COLOURS[group], "width": 1.2},
                 "box": {"visible": True},
                 "points": False,
+                "scalegroup": style.text(values.name),
                 "spanmode": "hard",
                 "hoveron": "points",
                 "showlegend": False,

@@ -1,12 +1,13 @@
 """ROC curves, and any table of estimates with intervals."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from onh_toolkit.errors import OnhError
 from onh_toolkit.plots import style
 from onh_toolkit.stats.roc import ROC
 
@@ -15,28 +16,29 @@ RATE_AXIS = {"range": [-0.01, 1.01], "tickformat": ".0%", "constrain": "domain"}
 
 def plot_roc(
     rocs: ROC | Mapping[str, ROC],
-    bands: bool = True,
+    bands: bool | Collection[str] = True,
     colours: Mapping[str, str] | None = None,
     title: str = "ROC curves on eyes left out of training",
 ) -> go.Figure:
     """A curve for each score, with its pointwise 95% band. A score of few grades shows as points.
 
-    The shaded strip is the range of the partial area.
+    `bands` may name the curves that get one. The shaded strip is the range of the partial area.
     """
     rocs = {"Score": rocs} if isinstance(rocs, ROC) else rocs
     colours = colours or style.method_colours(rocs)
+    banded = list(rocs) * bands if isinstance(bands, bool) else bands
     shades: list[dict[str, Any]] = []
     traces = [style.guide([0, 1], [0, 1])]
     for name, roc in rocs.items():
-        curve, colour = roc.curve, colours[name]
+        curve, colour = _thinned(roc.curve), colours[name]
         look: dict[str, Any] = {"mode": "lines", "line": {"color": colour, "width": 2.2}}
         if roc.is_graded:
             curve = curve.iloc[1:-1]
             marker = {"color": colour, "size": 12, "symbol": "diamond"}
             look = {"mode": "markers", "marker": marker | {"line": {"color": "white", "width": 1}}}
-        elif bands:
+        elif name in banded:
             shades.append(
-                _band(roc.band, colour, 0.24 / np.sqrt(len(rocs))) | {"legendgroup": name}
+                _band(roc.band, colour, 0.24 / np.sqrt(len(banded))) | {"legendgroup": name}
             )
         area = "" if roc.is_graded else f" ({roc.summary.at['auc', 'estimate']:.2f})"
         traces.append(
@@ -83,6 +85,8 @@ def plot_intervals(
     """
     prefix = "" if column == "estimate" else f"{column}_"
     table = table[table[column].notna()]
+    if table.empty:
+        raise OnhError(f"no row has a value for {column}")
     series = table.groupby(level=0, sort=False) if colours else [("This cohort", table)]
     traces = []
     for name, part in series:
@@ -105,18 +109,27 @@ def plot_intervals(
         if f"published_{column}" in part:
             printed = part[f"published_{column}"].to_numpy()
             traces.append(dots | {"x": printed, "name": "Published", "marker": style.PUBLISHED})
+    shown = table.filter([f"{prefix}low", f"{prefix}high", f"published_{column}"]).stack().dropna()
+    least, most = np.sort([*shown, *[reference] * (reference is not None)])[[0, -1]]
+    room = (most - least) / 20
     fig = style.figure(
         title,
         traces,
         height=150 + len(table) * (13 if colours else 24),
         scattermode="group",
         scattergap=0.35,
-        xaxis={"title": style.text(axis or column)},
+        xaxis={"title": style.text(axis or column), "range": [least - room, most + room]},
         yaxis={"type": "category", "autorange": "reversed"},
     )
     if reference is not None:
         fig.add_vline(reference, line=style.GUIDE)
     return fig
+
+
+def _thinned(curve: pd.DataFrame) -> pd.DataFrame:
+    """A point for about every pixel of the curve's length."""
+    travelled = (curve["fpr"] + curve["sensitivity"]) * 400 // 1
+    return curve[~travelled.duplicated()]
 
 
 def _band(band: pd.DataFrame, colour: str, opacity: float) -> dict[str, Any]:

@@ -108,9 +108,11 @@ def plot_gallery(cohort: Cohort, mistakes: pd.DataFrame, most: int = 8) -> go.Fi
     views = []
     for id, row in mistakes.loc[turn.index[:most]].sort_values("label", kind="stable").iterrows():
         scan = cohort.scan(id)
-        picture = eye.channel(scan)
-        step = -(-max(scan.depth.shape) // 128)  # thumbnails keep the page small
-        picture |= {"z": picture["z"][::step, ::step], "x": scan.x[::step], "y": scan.y[::step]}
-        title = f"{id}\n{row['outcome']}, P = {row['score']:.3f}"
-        views.append(eye.View(title, scan.eye, [picture]))
+        verdict = {
+            "mode": "text",
+            "text": [f"{row['outcome']}, P = {row['score']:.3f}"],
+            "textfont": {"color": "white", "size": 12, "shadow": "0 0 3px black, 0 0 3px black"},
+        }
+        caption = eye.points([0], [0.7 * scan.y.min()]) | verdict
+        views.append(eye.View(id, scan.eye, [eye.channel(scan, pixels=128), caption]))
     return eye.eye_figure(views, min(len(views), 4), 190, "The most confident mistakes")

@@ -19,6 +19,7 @@ LIGHT_SCALE = "gray"
 DIVERGING_SCALE = "RdBu_r"  # with zmid=0; positive is red
 HEAT_SCALE = "Inferno"
 
+STAMP = 18  # pixels
 GUIDE = {"color": MUTED, "width": 1, "dash": "dot"}
 PUBLISHED = {"symbol": "circle-open", "color": INK, "size": 10}  # the marker of a paper's value
 
@@ -29,7 +30,7 @@ _AXIS = {
     "ticks": "outside",
     "tickcolor": MUTED,
     "automargin": True,
-    "title": {"standoff": 8},
+    "title": {"standoff": 8, "font": {"size": 13}},
 }
 TEMPLATE = go.layout.Template(
     layout={
@@ -69,8 +70,7 @@ def text(value: object) -> str:
     >>> text("<b>$1")
     '&lt;b&gt;&#36;1'
     """
-    plain = html.escape(str(value), quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
-    return plain.replace("\n", "<br>")
+    return html.escape(str(value), quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
 
 
 def method_colours(names: Iterable[str]) -> dict[str, str]:
@@ -85,6 +85,8 @@ def translucent(colour: str, opacity: float = 0.18) -> str:
 
 def mark_synthetic(fig: go.Figure) -> go.Figure:
     """Stamp a figure of synthetic eyes, so that a copy of it cannot pass for real ones."""
+    margin = (fig.layout.margin.t or TEMPLATE.layout.margin.t) + STAMP
+    fig.update_layout(margin_t=margin, height=(fig.layout.height or 450) + STAMP)
     return fig.add_annotation(
         text="Synthetic eyes",
         font={"size": 11, "color": MUTED},
@@ -95,5 +97,5 @@ def mark_synthetic(fig: go.Figure) -> go.Figure:
         y=1,
         xanchor="right",
         yanchor="bottom",
-        yshift=(fig.layout.margin.t or TEMPLATE.layout.margin.t) - 20,
+        yshift=margin - STAMP,
     )

@@ -7,32 +7,36 @@ import numpy as np
 import pandas as pd
 
 from onh_toolkit.classifiers.base import feature_table
-from onh_toolkit.classifiers.columns import SURFACE, shape_columns
+from onh_toolkit.classifiers.columns import DEVICE_SCORE, DISC, SURFACE, shape_columns, words
 from onh_toolkit.cohort import Cohort
+from onh_toolkit.disc.measures import DISC_MEASURES
 from onh_toolkit.errors import OnhError
+from onh_toolkit.surface.measures import MEASURES
 
 Columns = Sequence[str] | None
 MOST_CATEGORIES = 12
+BOOKKEEPING = {
+    *["id", "patient", "label", "file", "date", "reflectance", "outline", "modality", "missing"],
+    *["pixel_mm", "pixel_x_mm", "pixel_y_mm", "depth_mm"],
+    *["status", "reason", "manual", "low_fp", "outline_from", "disc_reason"],
+}
+GRADES = {"within": 0, "wnl": 0, "normal": 0, "borderline": 1, "bl": 1, "outside": 2, "onl": 2}
 
 
-def eye_table(cohort: Cohort) -> pd.DataFrame:
-    """The cohort's table, joined by the surface measures if it has images."""
-    return feature_table(cohort, SURFACE)
+def eye_table(cohort: Cohort, disc: bool = False) -> pd.DataFrame:
+    """The cohort's table, joined by the surface measures, and the disc's, if it has images."""
+    return feature_table(cohort, [*SURFACE, *DISC] if disc else SURFACE)
 
 
 def covariates(eyes: pd.DataFrame) -> list[str]:
-    """The user's columns that describe the eye or person, apart from shape and diagnosis."""
-    ours = {"label", "patient", "id", "file", "status", "reason", "modality", "manual", "low_fp"}
-    ours |= {"x0", "y0", "z0", "pixel_mm"}
+    """The columns that describe the eye or person: disc area, and the user's own."""
+    ours = {*BOOKKEEPING, *MEASURES, *DISC_MEASURES}
     with suppress(OnhError):
-        ours |= set(shape_columns(eyes)) - {"disc_area"}
-    numeric = eyes.select_dtypes("number").columns
-    return [
-        name
-        for name, values in eyes.items()
-        if name not in ours
-        and 1 < values.nunique() <= (np.inf if name in numeric else MOST_CATEGORIES)
-    ]
+        ours |= set(shape_columns(eyes))
+    ours.discard("disc_area")
+    numeric, counts = eyes.select_dtypes("number").columns, eyes.nunique()
+    usable = (counts.index.isin(numeric) & (counts > 0)) | counts.between(2, MOST_CATEGORIES)
+    return [name for name in counts.index[usable] if name not in ours]
 
 
 def numbers(eyes: pd.DataFrame, columns: Columns = None) -> pd.DataFrame:
@@ -46,6 +50,19 @@ def numbers(eyes: pd.DataFrame, columns: Columns = None) -> pd.DataFrame:
             f"the column {column} must hold numbers, but has {eyes.at[row, column]!r} for {row}"
         )
     return values.where(np.isfinite(values)).rename_axis(columns="measure")
+
+
+def device_columns(table: pd.DataFrame) -> list[str]:
+    """The columns taken for a device's own scores: those with the word GPS or MRA in their name."""
+    return [name for name in table if words(name) & DEVICE_SCORE]
+
+
+def device_score(table: pd.DataFrame, column: str) -> pd.Series:
+    """A device's own score. Grades may be words, as the HRT prints them."""
+    require_columns(table, [column])
+    wording = table[column].astype(str).str.lower().str.extract(rf"^ *({'|'.join(GRADES)})\b")[0]
+    scores = wording.map(GRADES).astype(object).where(wording.notna(), table[column])
+    return numbers(table.assign(**{column: scores}), [column])[column]
 
 
 def require_columns(eyes: pd.DataFrame, columns: Sequence[str]) -> None:

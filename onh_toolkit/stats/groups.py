@@ -19,6 +19,8 @@ from onh_toolkit.stats.roc import checked_sample, compare_methods
 
 GROUPS = {0: "normal", 1: "glaucoma"}
 LEAST_PEOPLE = 5
+# Known to be lower in glaucoma before any cohort is seen.
+LOWER = (*paper.MEASURES.query("d_prime < 0").index, "rim_area", "rim_volume")
 
 
 def demographics(
@@ -40,7 +42,8 @@ def demographics(
             sizes = {"Eyes": rows.sum(), "People": eyes["patient"][rows].nunique()}
             parts[group] = pd.concat([pd.DataFrame({"n": sizes}), part.astype(float)])
     table = pd.concat([part.add_prefix(f"{group}_") for group, part in parts.items()], axis=1)
-    table = table.join(_tests(eyes, traits.astype(float))[["p", "p_holm"]])
+    tests = _tests(eyes, traits.astype(float))[["p", "p_holm"]]
+    table = table.join(tests.assign(note=notes(traits, tests["p"])))
     printed = {name: [*pair["normal"], *pair["glaucoma"]] for name, pair in paper.SUBJECTS.items()}
     subjects = pd.DataFrame(printed, paper.MEASURES.columns[:4]).T
     return beside(table.rename_axis("characteristic"), subjects, published)
@@ -123,14 +126,14 @@ def single_measures(
     columns: Columns = None,
     published: bool = False,
     *,
-    lower: Sequence[str] = ("c", "d", "b", "s"),
+    lower: Sequence[str] = LOWER,
     n_boot: int = 2000,
     seed: int = 0,
 ) -> pd.DataFrame:
     """Each measure's ROC area, partial area and sensitivity, ordered by distance from chance.
 
-    Higher values count as glaucoma, except in the measures named `lower`: by default those that
-    the first paper found lower. An area below 0.5 means that a measure runs the other way.
+    Higher values count as glaucoma, except in the measures named `lower`. An area below 0.5 means
+    that a measure runs the other way.
     """
     values = numbers(eyes, columns)
     _require_groups(eyes)

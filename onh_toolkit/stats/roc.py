@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -84,7 +83,8 @@ class ROC:
     @cached_property
     def curve(self) -> pd.DataFrame:
         """The fpr and sensitivity of calling glaucoma at or above each threshold."""
-        at_level = pd.crosstab(self.sample.scores, self.sample.labels)[::-1]
+        groups = pd.DataFrame(np.eye(2)[self.sample.labels])
+        at_level = groups.groupby(self.sample.scores).sum()[::-1]
         rates = np.vstack([[0, 0], at_level.cumsum() / at_level.sum()])
         thresholds = pd.Index([np.inf, *at_level.index], name="threshold")
         return pd.DataFrame(rates, thresholds, ["fpr", "sensitivity"])
@@ -100,6 +100,8 @@ class ROC:
         estimate = self.sample.estimates(1, fprs)[2:]
         [resampled] = bootstrap([self.sample], 1, fprs, BAND_SAMPLES, self.seed)
         low, high = wilson(estimate, np.nanvar(resampled[2:], 1), self.sample.fewest_people)
+        # A ROC curve never falls, so each limit also bounds those beside it.
+        low, high = np.maximum.accumulate(low), np.minimum.accumulate(high[::-1])[::-1]
         band = {"estimate": estimate, "low": low, "high": high}
         return pd.DataFrame(band, pd.Index(fprs, name="fpr"))
 
@@ -118,8 +120,8 @@ class ROC:
 class Comparison:
     """Several scores of the same eyes.
 
-    differences: first minus second, for each pair and statistic, on the eyes that both scored.
-        p_holm is corrected over the pairs.
+    differences: a row a pair: first minus second, on the eyes that both scored. Each statistic has
+        its _low, _high, _p, and _p_holm, which is corrected over the pairs.
     """
 
     rocs: dict[str, ROC]
@@ -192,17 +194,19 @@ def compare_methods(
         zip(samples, bootstrap([*samples.values()], max_fpr, [max_fpr], n_boot, seed), strict=True)
     )
     rocs = {n: summarised(whole[n], resampled[key], specificity, seed) for n, key in alone.items()}
-    rows = []
-    for (first, second), (a, b) in paired.items():
+    rows = {}
+    for pair, (a, b) in paired.items():
         if a in samples:
             gaps = np.subtract(*(samples[key].estimates(max_fpr, [max_fpr]) for key in (a, b)))
             errors = np.nanstd(resampled[a] - resampled[b], axis=1)
-            for name, gap, error in zip(STATISTICS, gaps, errors, strict=True):
-                rows.append((first, second, name, *_difference(gap, error, samples[a])))
-    names = ["first", "second", "statistic"]
-    table = pd.DataFrame(rows, columns=[*names, "eyes", "estimate", "low", "high", "p"])
-    table["p_holm"] = table.groupby("statistic")["p"].transform(holm)
-    return Comparison(rocs, table.set_index(names))
+            rows[pair] = _difference(gaps, errors, samples[a])
+    ends = ["", "_low", "_high", "_p", "_p_holm"]
+    columns = ["eyes", *(name + end for name in STATISTICS for end in ends)]
+    index = pd.MultiIndex.from_tuples(list(rows), names=["first", "second"])
+    table = pd.DataFrame(list(rows.values()), index, columns)
+    return Comparison(
+        rocs, table.assign(**{f"{n}_p_holm": holm(table[f"{n}_p"]) for n in STATISTICS})
+    )
 
 
 def checked_sample(y: ArrayLike, scores: ArrayLike, groups: ArrayLike | None) -> Sample:
@@ -252,11 +256,17 @@ def flat(intervals: pd.DataFrame) -> dict[str, float]:
     return {f"{row}{ends[end]}": intervals.at[row, end] for row in intervals.index for end in ends}
 
 
-def _difference(gap: float, error: float, sample: Sample) -> tuple[Any, ...]:
+def _difference(gaps: Array, errors: Array, sample: Sample) -> dict[str, float]:
     freedom = sample.fewest_people - 1
-    half = stdtrit(freedom, 0.975) * error
-    p = 2 * stdtr(freedom, -abs(gap) / max(error, 1e-12))
-    return sample.scored.sum(), gap, max(gap - half, -1), min(gap + half, 1), p
+    half = stdtrit(freedom, 0.975) * errors
+    ends = np.clip([gaps, gaps - half, gaps + half], -1, 1).T
+    p = 2 * stdtr(freedom, -abs(gaps) / np.maximum(errors, 1e-9))
+    row = flat(pd.DataFrame(ends, STATISTICS, ["estimate", "low", "high"]))
+    return {
+        "eyes": sample.scored.sum(),
+        **row,
+        **{f"{n}_p": p[k] for k, n in enumerate(STATISTICS)},
+    }
 
 
 def _checked_limit(specificity: float, n_boot: int) -> float:

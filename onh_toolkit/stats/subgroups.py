@@ -30,8 +30,9 @@ def by_column(
     """
     require_columns(eyes, [column])
     called = calls(scores)
+    levels = _levels(eyes.loc[scores.index[scores["label"] >= 0], column], bins)
     rows = {}
-    for level, part in called.groupby(_levels(eyes.loc[called.index, column], bins), observed=True):
+    for level, part in called.groupby(levels, observed=True):
         glaucoma = int(part["label"].sum())
         row = {"normal": len(part) - glaucoma, "glaucoma": glaucoma, **flat(rates(part))}
         rows[level] = row | {

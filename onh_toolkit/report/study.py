@@ -1,0 +1,139 @@
+"""The methods of one report, run and compared. Whatever fails leaves a sentence in its place."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from itertools import combinations
+from typing import Any
+
+import pandas as pd
+from sklearn.base import clone
+
+from onh_toolkit.classifiers import METHODS, by_name
+from onh_toolkit.classifiers.stepwise import BestMeasureClassifier
+from onh_toolkit.cohort import Cohort
+from onh_toolkit.errors import OnhError
+from onh_toolkit.stats.eyes import device_columns, device_score, eye_table
+from onh_toolkit.stats.roc import Comparison, checked_sample, compare_methods
+from onh_toolkit.stats.validation import cross_validate, resubstitute
+
+BASELINE = BestMeasureClassifier.title
+# The second paper's ablation, for any method that takes channels.
+CHANNELS = {
+    "topography": ["depth"],
+    "reflectance": ["reflectance"],
+    "combined": ["depth", "reflectance"],
+}
+USUAL_BY = ["disc_area", "age", "site"]
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One score of every eye.
+
+    kind: "method", "variant" of a method, "baseline" or "device".
+    model, resubstituted: trained on the whole cohort, and its scores of that cohort.
+    """
+
+    name: str
+    kind: str
+    scores: pd.DataFrame
+    fold_models: Sequence[Any] = ()
+    model: Any = None
+    resubstituted: pd.DataFrame | None = None
+
+
+@dataclass(eq=False)
+class Study:
+    """runs: by title. problems: a sentence for each method, table or figure that is absent."""
+
+    cohort: Cohort
+    test: Cohort | None
+    methods: Sequence[str] | Mapping[str, Any] | None
+    folds: int | None
+    seed: int
+    n_boot: int
+    prevalence: float
+    device_scores: Sequence[str] | None
+    by: Sequence[str] | None
+
+    def __post_init__(self) -> None:
+        self.judged = self.cohort if self.test is None else self.test
+        self.runs: dict[str, Run] = {}
+        self.problems: dict[str, str] = {}
+        self.not_run: list[str] = []
+        self.repeatable = True
+        named = METHODS if self.methods is None else self.methods
+        named = (
+            named if find_spec("onh_toolkit.classifiers.sas") else [n for n in named if n != "sas"]
+        )
+        given = self.methods if isinstance(self.methods, Mapping) else {}
+        # A misspelt method is an error, not a line in the report.
+        models = {name: given[name] if name in given else by_name(name)() for name in named}
+        self.eyes = eye_table(self.judged, disc=True)
+        usual = self.eyes.filter(USUAL_BY).dropna(axis=1, how="all").columns
+        self.by_columns = list(usual if self.by is None else self.by)
+        for name, model in models.items():
+            self._add_method(name, name if name in given else model.title, model)
+        self._add(BASELINE, self._validate, "best_measure", "baseline", BestMeasureClassifier())
+        found = device_columns(self.judged.table)
+        for name in found if self.device_scores is None else self.device_scores:
+            self._add(f"{name} (device)", self._device, name)
+        self.comparison: Comparison | None = self.attempt("comparison", self._compare)
+
+    def of_kind(self, *kinds: str) -> dict[str, Run]:
+        return {title: run for title, run in self.runs.items() if run.kind in kinds}
+
+    def attempt(self, name: str, function: Callable[..., Any], *args: Any) -> Any:
+        """The function's result; or None, with the reason kept under `name`."""
+        try:
+            return function(*args)
+        except OnhError as error:
+            self.problems[name] = str(error)
+        except Exception as error:  # an hour's work must not be lost to one part of it
+            self.problems[name] = f"unexpected {type(error).__name__}: {error}"
+            self.repeatable = False
+        return None
+
+    def _add(self, title: str, function: Callable[..., Run], *args: Any) -> Run | None:
+        if run := self.attempt(title, function, *args):
+            self.runs[title] = run
+        else:
+            self.not_run.append(title)
+        return run
+
+    def _add_method(self, name: str, title: str, model: Any) -> None:
+        run = self._add(title, self._validate, name, "method", model)
+        used = set(getattr(run and run.model, "channels_", []))
+        for part, channels in CHANNELS.items():
+            if set(channels) < used:
+                variant = clone(model).set_params(channels=channels)
+                self._add(f"{title}, {part}", self._validate, f"{name}_{part}", "variant", variant)
+
+    def _validate(self, name: str, kind: str, model: Any) -> Run:
+        result = cross_validate(model, self.cohort, self.folds, self.seed, test=self.test)
+        scores = result.scores
+        if kind == "variant":
+            return Run(name, kind, scores)
+        whole = resubstitute(model, self.cohort)
+        return Run(name, kind, scores, result.models, whole.models[0], whole.scores)
+
+    def _device(self, column: str) -> Run:
+        table = self.judged.table
+        score = device_score(table, column)
+        status = score.isna().map({False: "ok", True: "failed"})
+        reason = score.isna().map({False: "", True: f"no value for {column}"})
+        scores = table[["patient", "label"]].assign(score=score, status=status, reason=reason)
+        checked_sample(scores["label"], score, scores["patient"])
+        return Run(column, "device", scores)
+
+    def _compare(self) -> Comparison:
+        checked_sample(self.eyes["label"], self.eyes["label"], self.eyes["patient"])
+        if not self.runs:
+            raise OnhError("no method could be run")
+        rivals = [*self.of_kind("method"), *self.of_kind("device"), *self.of_kind("baseline")]
+        pairs = list(combinations(rivals, 2))
+        pairs += [(title.rpartition(", ")[0], title) for title in self.of_kind("variant")]
+        scores = {title: run.scores["score"] for title, run in self.runs.items()}
+        labels, patients = self.eyes["label"], self.eyes["patient"]
+        return compare_methods(labels, scores, patients, self.n_boot, self.seed, pairs=pairs)

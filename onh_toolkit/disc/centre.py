@@ -50,10 +50,9 @@ def find_centre(scan: Scan) -> tuple[float, float]:
 
 def find_disc(scan: Scan) -> RoughDisc:
     """Score every circle at once, by Fourier transforms, and average the best."""
-    is_oct = all(name in scan.images for name in OCT_SLABS)
-    if not is_oct and scan.reflectance is None:
+    images = disc_images(scan)
+    if not len(images):
         raise ScanError("no disc found: the scan has no reflectance image")
-    images = np.array([scan.images[name] for name in (OCT_SLABS if is_oct else ["reflectance"])])
     x, y = _axis(scan.x), -_axis(scan.y)
     edges = _edges(*resample(scan, images, x, y, BLUR_MM))
     shape = (fft.next_fast_len(len(y) + 20, True), fft.next_fast_len(len(x) + 20, True))
@@ -70,8 +69,8 @@ def find_disc(scan: Scan) -> RoughDisc:
     )
     cup = np.maximum(over_image(hollow * (1 - surround)), 0) ** 2
     held = over_image(fft.rfft2(cup / (cup.sum() + 1), shape) * disc)
-    # A scanning laser sees a dark disc. Other cameras see a bright one, but so is any cup.
-    score = contrast if is_oct else np.maximum(contrast, -0.7 * contrast)
+    # OCT and scanning lasers see a dark disc. Other cameras see a bright one, but so is any cup.
+    score = contrast if len(images) > 1 else np.maximum(contrast, -0.7 * contrast)
     score = score * (size / TYPICAL_RADIUS) ** 0.4 + 0.2 * held
     score -= 0.2 * np.log(size / TYPICAL_RADIUS) ** 2 + 0.02 * (x * x + (y * y)[:, None])
     best = np.unravel_index(score.argmax(), score.shape)
@@ -83,6 +82,12 @@ def find_disc(scan: Scan) -> RoughDisc:
     centre = complex(weights.sum(axis=(0, 1)) @ x, weights.sum(axis=(0, 2)) @ y)
     radius = float(weights.sum(axis=(1, 2)) @ RADII)
     return RoughDisc(centre, radius, x, y, edges * np.sign(contrast[best]))
+
+
+def disc_images(scan: Scan) -> Array:
+    """The images in which the disc shows, stacked: a volume's deep slabs, else any reflectance."""
+    names = OCT_SLABS if scan.images.keys() >= set(OCT_SLABS) else ["reflectance"]
+    return np.array([scan.images[name] for name in names if name in scan.images])
 
 
 def _axis(positions: Array) -> Array:

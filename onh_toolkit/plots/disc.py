@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
+from onh_toolkit.disc.centre import disc_images
 from onh_toolkit.disc.outline import find_outline
 from onh_toolkit.disc.stereometry import RAYS, DiscSurface, disc_surface
 from onh_toolkit.plots import style
-from onh_toolkit.plots.eye import Trace, View, channel, curve, eye_figure, image
+from onh_toolkit.plots.eye import Trace, View, curve, eye_figure, image
 from onh_toolkit.published import GRADES, SECTOR_NAMES
 from onh_toolkit.scan import Array, Scan, sector_masks
+from onh_toolkit.surface.grid import resample
 
 RIM_AND_CUP = [[0, style.PALETTE[4]], [1, style.ACCENT]]
 MARKS = {0: "✓", 1: "!", 2: "✗"}  # so that no grade rests on colour alone
@@ -33,13 +35,14 @@ def plot_disc(scan: Scan, grades: Mapping[str, Any] | None = None) -> go.Figure:
 def outline_view(scan: Scan, outline: Array | None = None) -> View:
     """An outline, by default `find_outline`'s, with its cup in orange and its rim in blue."""
     disc = _surface(scan, outline)
-    x, y = (np.linspace(axis.min(), axis.max(), 120) for axis in _edge(disc).T)
+    edge = _edge(disc)
+    x, y = (np.linspace(axis.min(), axis.max(), 120) for axis in edge.T)
     cupped = np.heaviside(disc.at(x, y), 0)
     tint = image(cupped, x, y, RIM_AND_CUP, (0, 1)) | {"opacity": 0.3, "zsmooth": False}
     tint |= {"hoverinfo": "skip", "hovertemplate": None}
     areas = disc.parameters()
     title = f"Cup {areas['cup_area']:.2f} mm² (orange), rim {areas['rim_area']:.2f} mm² (blue)"
-    return View(title, scan.eye, [_background(scan), tint, curve(_edge(disc), "outline", "white")])
+    return View(title, scan.eye, [_background(scan, edge), tint, curve(edge, "outline", "white")])
 
 
 def grades_view(scan: Scan, grades: Mapping[str, Any], outline: Array | None = None) -> View:
@@ -52,7 +55,7 @@ def grades_view(scan: Scan, grades: Mapping[str, Any], outline: Array | None = N
         arc = edge[rays % len(edge)] - centre
         ring = centre + np.concatenate([arc, 0.4 * arc[::-1]])
         regions.append((sector, SECTOR_NAMES[sector], ring, centre + 0.7 * arc[len(arc) // 2]))
-    traces = [_background(scan)]
+    traces = [_background(scan, edge)]
     for region, name, ring, (x, y) in regions:
         grade = grades[f"grade_{region}"]
         colour = style.GRADE_COLOURS.get(grade, style.MUTED)
@@ -79,7 +82,11 @@ def _edge(disc: DiscSurface) -> Array:
     return np.column_stack([points.real, points.imag])
 
 
-def _background(scan: Scan) -> Trace:
-    """The image in which the disc shows best."""
-    name = next(name for name in ("deep", "reflectance", "depth") if name in scan.channels)
-    return channel(scan, name, key=False)
+def _background(scan: Scan, edge: Array) -> Trace:
+    """The middle of the image in which the disc shows best."""
+    images = disc_images(scan)
+    values = images.mean(axis=0) if len(images) else -scan.depth
+    half = max(2, np.ceil(np.abs(edge).max() + 0.3))  # whole mm, so that edits seldom move it
+    x, y = (np.linspace(-1, 1, 128) * min(half, np.abs(axis[0])) for axis in (scan.x, scan.y))
+    values, measured = resample(scan, values, x, y, scan.pixel_mm / 2)
+    return image(np.where(measured, values, np.nan), x, y, style.LIGHT_SCALE)

@@ -1,9 +1,9 @@
 """A table of eyes with lazily loaded scans."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,7 +18,7 @@ from onh_toolkit.io.manifest import find_entry
 from onh_toolkit.io.sources import LazyScans, as_scans
 from onh_toolkit.scan import Scan
 
-AnyPath = str | PathLike[str]
+AnyPath = str | os.PathLike[str]
 SIDE_IN_ID = re.compile(r"(?i)(?<![a-z])(o[ds]|[rl]e?|right|left)(?![a-z])")
 
 
@@ -154,6 +154,7 @@ def load_with_faults(
 ) -> tuple[Cohort, list[str]]:
     """The cohort as far as its table can be understood, and what is wrong with the table."""
     entry, path, home = find_entry(name, None if manifest is None else _absolute(manifest))
+    root = root or os.environ.get("ONH_ROOT") or None  # as set by `onh lab`
     if entry.synthetic:
         from onh_toolkit.datasets.synthetic import demo_cohort
 
@@ -199,6 +200,8 @@ def _completed(table: pd.DataFrame) -> pd.DataFrame:
     if not labels.isin([-1, 0, 1]).all():
         raise OnhError("a label must be 1 (glaucoma), 0 (normal) or -1 (no diagnosis)")
     ids = table.index.to_series()
-    assumed = ids.groupby(ids.map(lambda id: SIDE_IN_ID.sub("\0", id))).transform("first")
-    patients = table.get("patient", assumed).astype(object).fillna(assumed).astype(str)
-    return table.assign(patient=patients, label=labels.astype(int))
+    fellows = ids.map(lambda id: SIDE_IN_ID.sub("\0", id))
+    patients = table.get("patient", pd.Series(None, table.index)).astype(object)
+    for known in (patients, ids):
+        patients = patients.where(patients.notna(), known.groupby(fellows).transform("first"))
+    return table.assign(patient=patients.astype(str), label=labels.astype(int))

@@ -11,10 +11,11 @@ from onh_toolkit.errors import OnhError, ScanError
 from onh_toolkit.io import columns
 from onh_toolkit.io.manifest import CohortEntry
 from onh_toolkit.io.names import FIELD, Folder, match_files
-from onh_toolkit.io.readers import names_file, read_scan
+from onh_toolkit.io.outlines import names_file
+from onh_toolkit.io.readers import read_scan
 from onh_toolkit.io.sources import LazyScans, Source
 from onh_toolkit.io.tables import read_table
-from onh_toolkit.io.text import BLANKS, folded
+from onh_toolkit.io.text import BLANKS, folded, some
 from onh_toolkit.scan import Scan
 
 
@@ -55,7 +56,7 @@ def list_eyes(entry: CohortEntry, root: Path) -> Listing:
     listing.faults = [f"{origin}, {fault}" for fault in faults]
     if unmatched:
         listing.cautions.append(
-            f"Files left out because they do not fit {origin}: {_some(unmatched)}."
+            f"Files left out because they do not fit {origin}: {some(unmatched)}."
         )
     if "file" in table:
         shared = entry.scan.model_dump(exclude_unset=True)
@@ -72,9 +73,7 @@ def _interpreted(
     table, faults = dict(cells.items()), []
 
     def fault(rows: pd.Series, message: str) -> None:
-        faults.append(
-            f"row{'s' * (int(rows.sum()) > 1)} {_some(list(rows.index[rows]))}: {message}"
-        )
+        faults.append(f"row{'s' * (int(rows.sum()) > 1)} {some(list(rows.index[rows]))}: {message}")
 
     for name in cells.columns.difference(columns.TEXT, sort=False):
         numbers, wrong = columns.read_numbers(cells[name], marks)
@@ -109,8 +108,8 @@ def _interpreted(
     for id in ids[ids.duplicated()].unique():
         fault(ids == id, f"duplicate id {id!r}; give each scan its own in a column `id`")
     table["id"] = ids.mask(ids.duplicated(), [f"{id} (row {row})" for row, id in ids.items()])
-    result = pd.DataFrame(table)
-    return result.mask(result.eq("")).infer_objects(), faults
+    values = {name: column.mask(column.eq("")).tolist() for name, column in table.items()}
+    return pd.DataFrame(values), faults
 
 
 def _source(
@@ -134,8 +133,3 @@ def _source(
 
 def _no_file() -> Scan:
     raise ScanError("the table names no file in this row")
-
-
-def _some(items: list[Any], most: int = 10) -> str:
-    more = f" and {len(items) - most} more" if len(items) > most else ""
-    return ", ".join(map(str, items[:most])) + more

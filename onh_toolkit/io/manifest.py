@@ -1,5 +1,6 @@
 """The manifest: which cohorts there are, where their files lie and what their numbers mean."""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -51,9 +52,14 @@ class Section(BaseModel):
         if not isinstance(given, Mapping):
             raise ValueError("expected lines of the form `key: value` here")
         if unknown := [str(key) for key in given if keyword(str(key)) not in cls.model_fields]:
-            hints = (f"unknown key {key!r}: {nearest(key, cls.model_fields)}" for key in unknown)
-            raise ValueError(" Also, ".join(hints))
+            raise ValueError("; ".join(map(cls._hint, unknown)))
         return {keyword(key): value for key, value in given.items() if value is not None}
+
+    @classmethod
+    def _hint(cls, key: str) -> str:
+        if "scan" in cls.model_fields and key in ScanSettings.model_fields:
+            return f"{key!r} belongs under `scan`"
+        return f"unknown key {key!r}: {nearest(key, cls.model_fields)}"
 
     @classmethod
     def checked(cls, given: Any) -> Self:
@@ -167,7 +173,8 @@ class _Loader(yaml.SafeLoader):
 
 def read_manifest(path: Path) -> Manifest:
     try:
-        given = yaml.load(read_text(path, MAX_MANIFEST_BYTES).expandtabs(4), _Loader)
+        text = read_text(path, MAX_MANIFEST_BYTES).replace("\xa0", " ").expandtabs(4)
+        given = yaml.load(text, _Loader)
         version = given.get("version") if isinstance(given, dict) else None
         if version not in (None, str(FORMAT_VERSION)):
             raise OnhError(f"this onh-toolkit reads version {FORMAT_VERSION}, not {version}")
@@ -195,6 +202,8 @@ def find_entry(name: str, manifest: Path | None) -> tuple[CohortEntry, Path, Pat
     else:
         paths = [Path.cwd() / FILE_NAME, packaged(FILE_NAME)]
         candidates = [(path, Path.cwd()) for path in paths if path.exists()]
+        if from_lab := os.environ.get("ONH_MANIFEST"):
+            candidates.insert(0, (Path(from_lab), Path(from_lab).parent))
     names: list[str] = []
     for path, home in candidates:
         cohorts = read_manifest(path).cohorts

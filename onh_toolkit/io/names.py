@@ -39,6 +39,12 @@ class Folder:
         return alike[0] if len(alike) == 1 else path
 
 
+def side_in_name(name: str) -> str | None:
+    """The last OD or OS that stands as a word."""
+    sides = re.findall(r"(?<![A-Z])O[DS](?![A-Z])", name.upper())
+    return sides[-1] if sides else None
+
+
 def match_files(root: Path, pattern: str) -> tuple[pd.DataFrame, list[str]]:
     """A row for each file that fits a pattern such as "{patient}_{eye}.npy", its fields as
     columns; and the files of the same type beside them that do not fit."""

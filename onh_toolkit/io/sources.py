@@ -39,11 +39,17 @@ class Source:
         if self.settings is None:
             return None
         try:
-            for file in self.files:
-                limits.check_file(file, limits.MAX_SCAN_BYTES)
-            return cache.key(self.settings, repr(self.mends), *map(cache.file_digest, self.files))
-        except (OSError, OnhError):
+            return cache.key(self.settings, repr(self.mends), *map(_digest, self.files))
+        except OSError:
             return None  # `load` names the cause
+
+
+def _digest(file: Path) -> str:
+    try:
+        limits.check_file(file, limits.MAX_SCAN_BYTES)
+    except OnhError as error:
+        return str(error)  # an absent file is a state too, and a huge one is not read
+    return cache.file_digest(file)
 
 
 class LazyScans(Sequence[Scan]):

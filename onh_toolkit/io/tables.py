@@ -56,7 +56,7 @@ def read_table(
             f"put quotes round a value that holds {delimiter!r}"
         )
     cells = [(row + [""] * width)[:width] for row in body.values()]
-    marks = decimal_marks(set(itertools.chain(*cells)), delimiter)
+    marks = decimal_marks(set(itertools.chain(*cells))) or set(".," if delimiter == ";" else ".")
     return pd.DataFrame(cells, list(body), header[:width], object), marks
 
 

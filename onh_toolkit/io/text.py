@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from onh_toolkit.io import limits
@@ -43,19 +43,25 @@ def nearest(word: str, choices: Iterable[str]) -> str:
     return f"choose from {', '.join(list(spellings.values())[:30])}"
 
 
-def decimal_marks(cells: Iterable[str], delimiter: str) -> set[str]:
-    """The marks that a file's numbers show to be decimal; failing that, its delimiter's."""
+def some(items: Sequence[object], most: int = 10) -> str:
+    """The first few, for a message."""
+    more = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(map(str, items[:most])) + more
+
+
+def decimal_marks(cells: Iterable[str]) -> set[str]:
+    """The marks that a file's numbers show to be decimal, as 0,5 does and 1,234 does not."""
     sure = (c for c in cells if _NUMBER.fullmatch(c) and not _MAYBE_THOUSANDS.fullmatch(c))
-    return set("".join(sure)) & {".", ","} or ({".", ","} if delimiter == ";" else {"."})
+    return set("".join(sure)) & {".", ","}
 
 
 def parse_number(cell: str, marks: set[str]) -> float:
     """NaN for a blank. A ValueError for text, or for 1,234 where the comma is not decimal."""
     cell = cell.replace("−", "-")
-    if cell.lower() in BLANKS:
+    if cell.lower() in BLANKS or cell in ("-", "–", ".", "?"):
         return float("nan")
     if not _NUMBER.fullmatch(cell):
         raise ValueError(f"{cell!r} is not a plain number")
     if _MAYBE_THOUSANDS.fullmatch(cell) and cell[-4] not in marks:
-        raise ValueError(f"{cell!r} may be a decimal or thousands: write it as the other numbers")
+        raise ValueError(f"{cell!r} may be a decimal or thousands: drop any thousands separator")
     return float(cell.replace(",", "."))

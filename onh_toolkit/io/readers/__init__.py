@@ -10,10 +10,10 @@ import numpy as np
 from onh_toolkit.errors import ExcludedScan, OnhError, ScanError
 from onh_toolkit.io import limits
 from onh_toolkit.io.manifest import ScanSettings
+from onh_toolkit.io.outlines import read_outline
 from onh_toolkit.io.readers.arrays import read_arrays, read_plain
 from onh_toolkit.io.readers.cirrus import read_cirrus
 from onh_toolkit.io.readers.iowa import read_iowa
-from onh_toolkit.io.readers.matrix import parse_matrix
 from onh_toolkit.io.readers.reading import Reading, flipped, refuse_macula
 from onh_toolkit.io.readers.spectralis import read_spectralis
 from onh_toolkit.io.text import read_text
@@ -43,15 +43,10 @@ def read_scan(path: str | PathLike[str], eye: str | None = None, **settings: Any
         return _read(path, ScanSettings.checked({"eye": eye, **given}))
     except ExcludedScan:
         raise
-    except (OnhError, OSError) as error:
+    except (OnhError, PermissionError, MemoryError) as error:
         raise ScanError(f"{path.name}: {error}") from None
     except Exception as error:  # each library has its own errors for a broken file
         raise ScanError(f"{path.name}: the file is damaged or truncated ({error})") from error
-
-
-def names_file(value: str) -> bool:
-    """Whether a setting is a path, and not a list of points."""
-    return bool(re.search(r"[^\d\s.,;()\[\]eE+-]", value))
 
 
 def _read(path: Path, settings: ScanSettings) -> Scan:
@@ -69,7 +64,7 @@ def _read(path: Path, settings: ScanSettings) -> Scan:
     reading = reader(path, settings)
 
     eye, modality = _side(settings.eye, reading.eye), settings.modality or reading.modality
-    outline = _outline(settings, reading)
+    outline = read_outline(settings, np.multiply(reading.values.shape[:-3:-1], reading.spacing[:2]))
     if len(reading.spacing) == 3:
         if settings.reflectance:
             raise ScanError("a volume gives its own reflectance image: remove `reflectance`")
@@ -99,29 +94,3 @@ def _reflectance(settings: ScanSettings) -> Array:
     except Exception as error:
         raise ScanError(f"its reflectance image {path.name} cannot be read: {error}") from error
     return flipped(image, settings.flip)
-
-
-def _outline(settings: ScanSettings, reading: Reading) -> Array | None:
-    """The user's points or ellipse, in mm from mid-image as the camera sees it."""
-    centre = [settings.outline_x_mm, settings.outline_y_mm]
-    size = [settings.outline_width_mm, settings.outline_height_mm]
-    if text := settings.outline:
-        try:
-            lines = read_text(Path(text)) if names_file(text) else re.sub(r"[;\])],?", "\n", text)
-            points = parse_matrix(re.sub(r"[(\[]", "", lines))
-        except OnhError as error:
-            raise ScanError(f"its outline cannot be read: {error}") from None
-    elif centre + size == [None] * 4:
-        return None
-    elif None in centre + size:
-        raise ScanError(
-            "an ellipse needs outline_x_mm, outline_y_mm, outline_width_mm and outline_height_mm"
-        )
-    else:
-        around, turn = np.radians(np.arange(0, 360, 2)), np.radians(settings.outline_angle)
-        upright = np.column_stack([np.cos(around), np.sin(around)]) * np.array(size) / 2
-        points = upright @ [[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]] + centre
-    field = np.multiply(reading.values.shape[:-3:-1], reading.spacing[:2])
-    if points.shape[1] == 2 and (np.abs(points) > field / 2).any():
-        raise ScanError("the outline leaves the image: give it in mm from the image's middle")
-    return points

@@ -11,7 +11,7 @@ import numpy as np
 from onh_toolkit.errors import ScanError
 from onh_toolkit.io import limits
 from onh_toolkit.io.manifest import ScanSettings
-from onh_toolkit.io.readers.matrix import parse_matrix
+from onh_toolkit.io.matrix import parse_matrix
 from onh_toolkit.io.readers.reading import Reading, flipped, require_bytes
 from onh_toolkit.io.text import read_text
 from onh_toolkit.scan import FILLER, Array
@@ -76,7 +76,7 @@ def _depths(stored: Array, depth_mm: float, missing: tuple[float, ...]) -> Array
     values[np.isin(stored, codes) | (np.abs(values) >= FILLER)] = np.nan
     for extreme in (np.fmin.reduce(values, None), np.fmax.reduce(values, None)):
         filled = values == extreme
-        if 0.002 < filled.mean() < 0.7:
+        if max(16, 0.002 * filled.size) < filled.sum() < 0.7 * filled.size:
             across = np.diff(values, axis=1)[np.diff(filled, axis=1)]
             steps = np.abs([*across, *np.diff(values, axis=0)[np.diff(filled, axis=0)]])
             if np.sum(steps * abs(depth_mm) > CLIFF_MM) > np.isfinite(steps).sum() / 2 > 0:

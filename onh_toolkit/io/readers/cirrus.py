@@ -8,6 +8,7 @@ import numpy as np
 
 from onh_toolkit.errors import ScanError
 from onh_toolkit.io.manifest import ScanSettings
+from onh_toolkit.io.names import side_in_name
 from onh_toolkit.io.readers.reading import Reading, flipped, refuse_macula, require_bytes
 
 STORED_SHAPE = (200, 1024, 200)  # B-scan, depth, column
@@ -29,6 +30,4 @@ def read_cirrus(path: Path, settings: ScanSettings) -> Reading:
             "[depth, rows, columns], and look at the result with `onh check`"
         )
     cube = np.fromfile(path, np.uint8).reshape(STORED_SHAPE).transpose(1, 0, 2)
-    sides = re.findall(r"(?<![a-z])o[ds](?![a-z])", name)
-    eye = sides[-1].upper() if sides else None
-    return Reading(flipped(cube, settings.flip), SPACING_MM, eye=eye)
+    return Reading(flipped(cube, settings.flip), SPACING_MM, eye=side_in_name(name))

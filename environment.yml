@@ -1,0 +1,34 @@
+# From the top of a clone: conda env create -f environment.yml (or micromamba create -f ...)
+name: onh-toolkit
+channels:
+  - conda-forge
+dependencies:
+  - python>=3.11
+  - anywidget>=0.9
+  - beautifulsoup4>=4.13
+  - defusedxml>=0.7
+  - ipywidgets>=8.1
+  - jinja2>=3.1
+  - joblib>=1.4
+  - jupyterlab>=4.2
+  - numpy>=2.0
+  - openpyxl>=3.1
+  - pandas>=2.2
+  - pillow>=10.1
+  - platformdirs>=4
+  - plotly>=6.0
+  - pooch>=1.8
+  - pydantic>=2.7
+  - pywavelets>=1.6
+  - pyyaml>=6
+  - scikit-image>=0.24
+  - scikit-learn>=1.6
+  - scipy>=1.13
+  - statsmodels>=0.14.2
+  - threadpoolctl>=3.5
+  - tifffile>=2024.1
+  - tqdm>=4.66
+  - typer>=0.15
+  - pip
+  - pip:
+      - -e .

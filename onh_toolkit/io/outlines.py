@@ -1,0 +1,52 @@
+"""A disc outline as the user gives it: points in a cell or a file, or an ellipse."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from onh_toolkit.errors import OnhError, ScanError
+from onh_toolkit.io.manifest import ScanSettings
+from onh_toolkit.io.matrix import parse_matrix
+from onh_toolkit.io.text import read_text
+from onh_toolkit.scan import Array
+
+
+def ellipse(x: float, y: float, width: float, height: float, angle: float = 0.0) -> Array:
+    """(72, 2) points from the centre and the full axes, turned by `angle` degrees from +x to +y.
+
+    >>> ellipse(0.1, 0, 1.6, 1.8).max(axis=0).round(2).tolist()
+    [0.9, 0.9]
+    """
+    around = np.radians(np.arange(0, 360, 5))
+    upright = (width * np.cos(around) + 1j * height * np.sin(around)) / 2
+    points = complex(x, y) + upright * np.exp(1j * np.radians(angle))
+    return np.column_stack([points.real, points.imag])
+
+
+def names_file(value: str) -> bool:
+    """Whether a setting is a path, and not a list of points."""
+    return bool(re.search(r"[^\d\s.,;()\[\]eE+-]", value))
+
+
+def read_outline(settings: ScanSettings, field_mm: Array) -> Array | None:
+    """Points in mm from the middle of an image of this width and height, as the camera sees it."""
+    numbers = [getattr(settings, f"outline_{part}_mm") for part in ("x", "y", "width", "height")]
+    if text := settings.outline:
+        try:
+            lines = read_text(Path(text)) if names_file(text) else re.sub(r"[;\])],?", "\n", text)
+            points = parse_matrix(re.sub(r"[(\[]", "", lines))
+        except OnhError as error:
+            raise ScanError(f"its outline cannot be read: {error}") from None
+    elif None not in numbers:
+        x, y, width, height = numbers
+        points = ellipse(x, y, width, height, settings.outline_angle)
+    elif set(numbers) == {None}:
+        return None
+    else:
+        raise ScanError(
+            "an ellipse needs outline_x_mm, outline_y_mm, outline_width_mm and outline_height_mm"
+        )
+    if points.shape[1] == 2 and (np.abs(points) > field_mm / 2).any():
+        raise ScanError("the outline leaves the image: give it in mm from the image's middle")
+    return points

@@ -1,0 +1,190 @@
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+import tifffile
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+from scipy.io import savemat
+
+from onh_toolkit import read_scan
+from onh_toolkit.errors import ExcludedScan, ScanError
+from onh_toolkit.io.matrix import parse_matrix
+
+WRITERS = {
+    "a.npy": np.save,
+    "fortran.npy": lambda path, a: np.save(path, np.asfortranarray(a).astype(">f4")),
+    "a.npz": lambda path, a: np.savez_compressed(path, a),
+    "a.mat": lambda path, a: savemat(path, {"topography": a, "scale": 3, "who": "name"}),
+    "a.txt": lambda path, a: np.savetxt(path, a, header="two lines\nof 1 2 3 comment"),
+    "a.csv": lambda path, a: np.savetxt(path, a, "%d", ","),
+    "numbered.csv": lambda path, a: pd.DataFrame(a).to_csv(path),
+    "headed.csv": lambda path, a: pd.DataFrame(a).add_prefix("V").to_csv(path, index=False),
+    "european.csv": lambda path, a: pd.DataFrame(a).to_csv(path, sep=";", decimal=","),
+    "unicode.tsv": lambda path, a: pd.DataFrame(a).to_csv(path, sep="\t", encoding="utf-16"),
+    "a.png": lambda path, a: Image.fromarray(a.astype("u2")).save(path),
+    "a.TIF": lambda path, a: tifffile.imwrite(path, a),
+    "lzw.tiff": lambda path, a: Image.fromarray(a.astype("u2")).save(path, compression="tiff_lzw"),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_format_gives_the_same_millimetres(tmp_path, microns, scales, name):
+    WRITERS[name](tmp_path / name, microns)
+    scan = read_scan(tmp_path / name, "left", **scales)
+    assert_allclose(scan.depth, microns[:, ::-1] / 1000)
+    assert (scan.spacing, scan.eye, scan.id) == ((0.05, 0.05), "OS", name.split(".")[0])
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_truncated_file_is_named(tmp_path, microns, scales, name):
+    WRITERS[name](path := tmp_path / name, microns)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 6 // 11])
+    with pytest.raises(ScanError, match=f"(?s){name}: .*(truncated|damaged)"):
+        read_scan(path, "OD", **scales)
+
+
+def test_a_headerless_file_needs_its_shape(tmp_path, microns, scales):
+    microns.astype(">u2").tofile(path := tmp_path / "a.raw")
+    assert_allclose(
+        read_scan(path, "OD", shape=(48, 64), dtype=">u2", **scales).depth, microns / 1000
+    )
+    with pytest.raises(ScanError, match="`shape` and `dtype`"):
+        read_scan(path, "OD", **scales)
+    with pytest.raises(ScanError, match="too long"):
+        read_scan(path, "OD", shape=(48, 64), dtype="uint8", **scales)
+
+
+def test_bytes_do_not_wrap_and_rows_can_be_flipped(tmp_path, microns):
+    grey = (microns // 10).astype(np.uint8)
+    Image.fromarray(grey[::-1]).convert("RGB").save(path := tmp_path / "a.png")
+    scan = read_scan(path, "OD", pixel_mm=0.05, depth_mm=-0.01, flip="rows")
+    assert_allclose(scan.depth, grey * -0.01)
+
+
+@pytest.mark.parametrize("mode", ["RGB", "P"])
+def test_a_pseudo_colour_picture_is_refused(tmp_path, microns, scales, mode):
+    colours = np.dstack([microns // 10, 255 - microns // 10, 0 * microns]).astype(np.uint8)
+    Image.fromarray(colours).convert(mode).save(path := tmp_path / "a.png")
+    with pytest.raises(ScanError, match="colour picture holds no depths"):
+        read_scan(path, "OD", **scales)
+
+
+@pytest.mark.parametrize(
+    ("filler", "missing"), [(0, 0), (-1, [0, -1]), (-999.9, "-999.9"), (3e38, ()), (np.nan, ())]
+)
+def test_filler_is_missing_once_declared_or_known(tmp_path, microns, scales, filler, missing):
+    stored = np.pad(microns, 3, constant_values=filler).astype(np.float32)
+    np.save(path := tmp_path / "a.npy", stored)
+    scan = read_scan(path, "OD", missing=missing, **scales)
+    assert_allclose(scan.depth, np.pad(microns, 3, constant_values=np.nan) / 1000)
+
+
+def test_undeclared_filler_is_caught_but_a_flat_rim_is_not(tmp_path, microns, scales):
+    np.save(path := tmp_path / "a.npy", np.pad(microns, 3))
+    with pytest.raises(ScanError, match="give `missing: 0`"):
+        read_scan(path, "OD", **scales)
+    np.save(path, np.clip(microns - 1200, 0, 300))
+    assert np.isfinite(read_scan(path, "OD", **scales).depth).all()
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"pixel_mm": None}, "give pixel_mm"),
+        ({"depth_mm": None}, "give depth_mm"),
+        ({"depth_mm": 0}, "above or below zero"),
+        ({"pixel_mm": 50}, "in µm"),
+        ({"eye": None}, "eye is blank"),
+        ({"pixle_mm": 1}, "did you mean 'pixel_mm'"),
+        ({"centre": "Macula"}, "scan of the macula"),
+        ({"reflectance": "absent.png"}, "absent.png cannot be read"),
+        ({"outline": "10 10; 40 10; 25 40"}, "leaves the image"),
+        ({"outline_width_mm": 1.8}, "an ellipse needs"),
+    ],
+)
+def test_nothing_is_guessed(tmp_path, microns, scales, settings, cause):
+    np.save(path := tmp_path / "a.npy", microns)
+    with pytest.raises(ScanError, match=cause):
+        read_scan(path, **{"eye": "OD", **scales, **settings})
+
+
+def test_arrays_in_a_bundle_are_picked_by_name(tmp_path, microns, scales):
+    np.savez(path := tmp_path / "a.npz", reflectance=microns % 7, z=microns)
+    assert_array_equal(read_scan(path, "OD", **scales).reflectance, microns % 7)
+    np.savez(path, sd=microns % 7, z=microns)
+    with pytest.raises(ScanError, match="name the right one with `array`"):
+        read_scan(path, "OD", **scales)
+    assert_allclose(read_scan(path, "OD", array="z", **scales).depth, microns / 1000)
+
+
+@pytest.mark.parametrize(("mphsd", "kept"), [(49, True), (0.049, True), (50, False), (0.05, False)])
+def test_mphsd_of_50_microns_excludes(tmp_path, microns, scales, mphsd, kept):
+    np.save(path := tmp_path / "a.npy", microns)
+    assert read_scan(path, "OD", mphsd=mphsd, max_mphsd_um=50 if kept else "inf", **scales)
+    if not kept:
+        with pytest.raises(ExcludedScan, match="MPHSD is 50 µm"):
+            read_scan(path, "OD", mphsd=mphsd, **scales)
+
+
+def test_no_pickle_is_loaded(tmp_path, scales):
+    np.save(path := tmp_path / "a.npy", np.array([{"depth": 1}]))
+    with pytest.raises(ScanError, match="pickled"):
+        read_scan(path, "OD", **scales)
+
+
+@pytest.mark.parametrize("shape", [(100_000, 100_000), (4000, 4000, 4000)])
+def test_a_huge_array_is_refused_from_its_header(tmp_path, scales, shape):
+    with (tmp_path / "a.npy").open("wb") as file:
+        header = {"descr": "<f8", "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(file, header)
+    with zipfile.ZipFile(tmp_path / "a.npz", "w") as archive:
+        archive.write(tmp_path / "a.npy", "depth.npy")
+    for name in ("a.npy", "a.npz"):
+        with pytest.raises(ScanError, match="past the limit"):
+            read_scan(tmp_path / name, "OD", **scales)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif", "a.mat", "a.txt"])
+def test_an_image_past_the_limit_is_refused(tmp_path, scales, name):
+    WRITERS.get(name, tifffile.imwrite)(tmp_path / name, np.ones((8, 5000)))
+    with pytest.raises(ScanError, match="past the limit"):
+        read_scan(tmp_path / name, "OD", **scales)
+
+
+@given(
+    st.integers(0, 99),
+    st.sampled_from([(",", "."), (", ", "."), (";", ","), ("\t", ","), (" ", ","), ("   ", ".")]),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from(["", "Höhen in µm, 2024\n\n"]),
+    st.booleans(),
+)
+def test_a_matrix_reads_back_however_it_is_written(seed, style, newline, title, trailing):
+    (delimiter, mark), rng = style, np.random.default_rng(seed)
+    values = rng.normal(0, 3, (9, 11)).round(3)
+    values[rng.integers(9), rng.integers(11)] = np.nan
+    lines = (delimiter.join(f"{v:.3f}".replace(".", mark) for v in row) for row in values)
+    text = title + newline.join(line + delimiter * trailing for line in lines)
+    assert_array_equal(parse_matrix(text), values)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1 2 3\n4 x 6\n7 8 9", "line 2: 'x' is not"),
+        ("994\t998\n996\t1.062", "line 2: '1.062' may be a decimal or thousands"),
+        ("1,2\n#DIV/0!,4", "line 2: '#DIV/0!' is not"),
+        ("1,2\n,\n3,4", "line 2 is blank"),
+    ],
+)
+def test_an_ambiguous_matrix_names_its_line(text, message):
+    with pytest.raises(ScanError, match=message):
+        parse_matrix(text)
+
+
+def test_a_blank_border_is_missing_but_padding_is_nothing():
+    assert parse_matrix(",,,\n,1,2,\n,,,").shape == (3, 4)
+    assert parse_matrix("1,2,nan,,\n3,4,nan,,\n,,,,").shape == (2, 3)

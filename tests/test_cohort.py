@@ -1,0 +1,74 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import onh_toolkit as onh
+
+
+def test_the_demo_is_labelled_synthetic():
+    cohort = onh.load_cohort("demo")
+    assert "(synthetic)" in repr(cohort) and not cohort.cautions
+    assert cohort.scans[0].modality == "synthetic"
+
+
+def test_the_real_cohort(real_data):
+    cohort = onh.load_cohort("nyu-oct", root=real_data / "nyu-oct")
+    assert "748 eyes of 420 people; 165 normal, 583 glaucoma" in repr(cohort)
+    assert "CC BY-NC" in cohort.credit
+    id = "Normal-000221-2010-03-26-OS"
+    cube = np.load(real_data / "nyu-oct" / f"{id}.npy")
+    assert cohort.table.at[id, "patient"] == "000221"
+    expected = onh.Scan.from_volume(cube, (0.09375,) * 3, "OS")
+    np.testing.assert_array_equal(cohort.scan(id).depth, expected.depth)
+
+
+def test_both_layouts_of_the_real_cohort_give_one_surface(tmp_path):
+    depth = onh.datasets.synthetic_eye(1, shape=(64, 64), field_mm=6.0)[0].depth
+    depth = depth + 0.5 - np.nanmedian(depth)
+    below = np.arange(128)[:, None] * 0.015625 - depth[:, None]
+    published = (20 + 150 / (1 + np.exp(-below / 0.03))).astype(np.uint8)
+    np.save(tmp_path / "POAG-1-2010-01-01-OD.npy", published)
+    np.save(tmp_path / "POAG-2-2010-01-01-OD.npy", published.transpose(1, 0, 2)[::6])
+    np.save(tmp_path / "POAG-3-2010-01-01-OD.npy", published[:, :100])
+    measures = onh.measure(onh.load_cohort("nyu-oct", root=tmp_path))
+    np.testing.assert_allclose(*measures[["x0", "y0", "r0", "zm", "a"]].to_numpy()[:2], atol=0.03)
+    assert "(64, 100, 64) is not (64, 128, 64) or (22, 64, 64)" in measures["reason"].iloc[2]
+
+
+@pytest.mark.parametrize("heading", ["row", '""'])
+def test_a_table_with_no_images(real_data, tmp_path, heading):
+    text = (real_data / "GlaucomaM.csv").read_text("utf-8")
+    (tmp_path / "GlaucomaM.csv").write_text(text.replace("row", heading, 1), "utf-8")
+    cohort = onh.load_cohort("glaucoma-m", root=tmp_path)
+    assert not cohort.has_images and cohort.table["label"].value_counts().tolist() == [98, 98]
+    assert cohort.table.at["43", "ag"] == 2.681
+
+
+def test_an_absent_public_table_says_how_to_get_it(tmp_path):
+    with pytest.raises(onh.OnhError, match=r"file not found.*write\.csv"):
+        onh.load_cohort("glaucoma-m", root=tmp_path)
+
+
+def test_without_patients_fellow_eyes_stay_together_and_the_cohort_says_so():
+    ids = ["007_OD", "007_os", "8R", "8L", "left-9", "right-9", "10_OD", "carl", "carr"]
+    cohort = onh.Cohort(pd.DataFrame(index=ids))
+    assert pd.factorize(cohort.table["patient"])[0].tolist() == [0, 0, 1, 1, 2, 2, 3, 4, 5]
+    assert "No patient is given for 9 of 9 eyes" in repr(cohort)
+
+
+def test_an_eye_with_a_blank_patient_joins_its_fellow():
+    cohort = onh.Cohort(pd.DataFrame({"patient": [None, "Ann", None]}, ["1_OD", "1_OS", "2_OD"]))
+    assert cohort.table["patient"].tolist() == ["Ann", "Ann", "2_OD"]
+
+
+def test_mends_are_kept_beside_the_manifest(tmp_path):
+    manifest = tmp_path / "cohorts.yaml"
+    manifest.write_text("cohorts: {few: {synthetic: {people: 2}}}", "utf-8")
+    cohort = onh.load_cohort("few", manifest=manifest)
+    id, key = cohort.table.index[0], cohort.key()
+    cohort.mend(id, start={"r0": 0.3})
+    again = onh.load_cohort("few", manifest=manifest)
+    assert (tmp_path / "onh-notes/few/mends.jsonl").exists()
+    assert again.select([id]).scans[0].start == {"r0": 0.3} and again.key() != key
+    again.mend(id)
+    assert cohort.scan(id).start is None and cohort.key() == key

@@ -59,7 +59,7 @@ def options(
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
 def lab(
     context: typer.Context,
-    folder: Annotated[Path, typer.Argument(metavar="[FOLDER]")] = Path("notebooks"),
+    folder: Annotated[str, typer.Argument(metavar="[FOLDER]")] = "notebooks",
     manifest: Manifest = None,
     root: Root = None,
 ) -> None:
@@ -73,13 +73,13 @@ def lab(
     from onh_toolkit.io import manifest as manifests
     from onh_toolkit.io.output import write_atomically
 
-    if str(folder).startswith("-"):  # no folder was given, and this is JupyterLab's first option
-        context.args.insert(0, str(folder))
-        folder = Path("notebooks")
+    if folder.startswith("-"):  # no folder was given, and this is JupyterLab's first option
+        context.args.insert(0, folder)
+        folder = "notebooks"
     notebooks = sorted(manifests.packaged("notebooks").glob("*.ipynb"))
     for notebook in notebooks:
-        if not (folder / notebook.name).exists():
-            write_atomically(folder / notebook.name, notebook.read_bytes())
+        if not Path(folder, notebook.name).exists():
+            write_atomically(Path(folder, notebook.name), notebook.read_bytes())
     # The notebooks run in their own folder, so they are told what was meant in this one.
     if manifest or Path(manifests.FILE_NAME).exists():
         os.environ["ONH_MANIFEST"] = str((manifest or Path(manifests.FILE_NAME)).resolve(True))
@@ -87,7 +87,9 @@ def lab(
         os.environ["ONH_ROOT"] = str(root.resolve(True))
     first = f"--LabApp.default_url=/lab/tree/{notebooks[0].name}"
     as_root = ["--allow-root"] * (hasattr(os, "geteuid") and os.geteuid() == 0)  # in a container
-    LabApp.launch_instance([f"--ServerApp.root_dir={folder}", first, *as_root, *context.args])
+    LabApp.launch_instance(
+        [f"--ServerApp.root_dir={Path(folder).absolute()}", first, *as_root, *context.args]
+    )
 
 
 @app.command()
@@ -151,10 +153,9 @@ def train(
     model = by_name(method)()
     cohort = _announced(name, root, manifest)
     _require_free(cohort, out)
-    if cohort.has_images:
-        _list_unscored(onh.measure(cohort), "r0")
-    model.fit(model.inputs(cohort), cohort.table["label"], cohort.table["patient"])
-    onh.save_model(model, out)
+    inputs = model.inputs(cohort)
+    onh.save_model(model.fit(inputs, cohort.table["label"], cohort.table["patient"]), out)
+    _list_unscored(model.score_table(inputs))
     print(f"Wrote {out}. For this method's accuracy on eyes it has not seen, run onh analyse.")
 
 
@@ -184,7 +185,7 @@ def score(
         raise OnhError(f"{out} is the model: write somewhere else")
     scores = classifier.score_table(classifier.inputs(cohort)).set_axis(cohort.table.index)
     write_csv(scores.filter(["score", "status", "reason", "grade"]), out)
-    _list_unscored(scores, "score")
+    _list_unscored(scores)
     if scores["score"].isna().all():
         raise OnhError(f"no eye could be scored; {out} gives each reason")
     print(f"Wrote {out}: {scores['score'].count()} of {len(scores)} eyes have a score.")
@@ -231,8 +232,8 @@ def _require_free(cohort: "onh.Cohort", out: Path) -> None:
     cohort.refuse_overwriting(out)
 
 
-def _list_unscored(eyes: "pd.DataFrame", column: str, most: int = 20) -> None:
-    lost = eyes[eyes[column].isna()]
+def _list_unscored(eyes: "pd.DataFrame", most: int = 20) -> None:
+    lost = eyes[eyes["score"].isna()]
     for id, eye in lost.head(most).iterrows():
         print(f"  {id} ({eye['status']}): {eye['reason']}")
     if len(lost) > most:

@@ -42,7 +42,7 @@ def list_eyes(entry: CohortEntry, root: Path) -> Listing:
         else:
             (cells, unmatched), marks = match_files(root, str(entry.files)), {"."}
         cells = columns.named(cells, entry.columns)
-        if "file" not in cells and entry.scan.model_fields_set:
+        if "file" not in cells and entry.scan.model_fields_set - {"modality", "eye"}:
             raise OnhError(
                 f"no heading is `file` among {', '.join(cells)}: name the one that lists the "
                 "scans in the manifest, as in `columns: {file: Image}`"
@@ -121,7 +121,7 @@ def _source(
     if "pixel_mm" in own:
         shared = {**shared, "pixel_x_mm": None, "pixel_y_mm": None}
     settings = shared | own
-    files = {"path": folder.find(row["file"])}
+    files: dict[str, Any] = {"path": folder.find(row["file"])}
     for name in ("reflectance", "outline"):
         if names_file(value := str(settings.get(name, ""))):
             files[name] = folder.find(FIELD.sub(lambda field: typed.get(field[1], ""), value))

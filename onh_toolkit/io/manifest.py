@@ -171,6 +171,9 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"(?i)-?\.(inf|nan)$"), "-.")
+
+
 def read_manifest(path: Path) -> Manifest:
     try:
         text = read_text(path, MAX_MANIFEST_BYTES).replace("\xa0", " ").expandtabs(4)

@@ -8,9 +8,12 @@ import pandas as pd
 from onh_toolkit.errors import OnhError
 from onh_toolkit.io.text import folded
 
-FIELD = re.compile(r"\{(\w+)\}")
-# Known forms let a date's hyphens stand between fields that hyphens also separate.
-FORMS = {"date": r"\d{1,4}[-_.]\d\d?[-_.]\d{1,4}|\d{8}", "eye": r"[^\W_]+"}
+FIELD = re.compile(r"\{([^\W\d]\w*)\}")
+# Known forms tell a date's hyphens from those between fields, and find the side in P001OD.
+FORMS = {
+    "date": r"\d{1,4}[-_.]\d\d?[-_.]\d{1,4}|\d{8}",
+    "eye": r"(?<![^\W_])[^\W_]+|O[DS]|[RL]",
+}
 
 
 class Folder:
@@ -32,9 +35,9 @@ class Folder:
             return path
         parent = self._respelt(path.parent)
         if parent not in self._listings:
-            self._listings[parent] = listing = {}
+            self._listings[parent] = {}
             for child in parent.iterdir():
-                listing.setdefault(folded(child.name), []).append(child)
+                self._listings[parent].setdefault(folded(child.name), []).append(child)
         alike = self._listings[parent].get(folded(path.name), [])
         return alike[0] if len(alike) == 1 else path
 
@@ -71,7 +74,10 @@ def match_files(root: Path, pattern: str) -> tuple[pd.DataFrame, list[str]]:
             rows[name] = {"file": name, **short.groupdict()}
     if not rows:
         raise OnhError(f"no file in {root} fits this pattern")
-    return pd.DataFrame.from_dict(rows, orient="index", dtype=object), others
+    table = pd.DataFrame.from_dict(rows, orient="index", dtype=object)
+    if "id" not in table and len({Path(name).stem for name in rows}) < len(rows):
+        table["id"] = [name.removesuffix(Path(name).suffix) for name in rows]  # 007/OD.npy
+    return table, others
 
 
 def _expression(pattern: str, anything: str) -> re.Pattern[str]:

@@ -1,5 +1,6 @@
 """A CSV, TSV or xlsx file as a table of text, wherever its header stands."""
 
+import contextlib
 import csv
 import datetime
 import io
@@ -97,6 +98,10 @@ def _workbook_rows(path: Path, headings: Collection[str], name: str | None) -> R
             unzipped = sum(member.file_size for member in archive.infolist())
         limits.check_bytes(unzipped, limits.MAX_TEXT_BYTES)
         with warnings.catch_warnings(action="ignore"):  # about styles, which are of no use here
+            with contextlib.closing(openpyxl.load_workbook(path, read_only=True)) as unread:
+                for sheet in unread.worksheets:
+                    limits.check_table(sheet.max_row or 0, sheet.max_column or 0)
+            # Only a workbook that is read whole tells which cells are merged.
             book = openpyxl.load_workbook(path, data_only=True, keep_links=False)
     except OnhError:
         raise

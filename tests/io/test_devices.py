@@ -17,15 +17,17 @@ AXIAL_MM, FUNDUS_MM, MIDDLE = 0.004, 0.05, np.array([4.0, 4.5])
 def pack_vol(path, lines, layers, eye="OD", pattern=3):
     """`lines` are (start, end) in mm from the scan's middle with y up; `layers` are in mm."""
     count, width = layers[0].shape
+    step = np.hypot(*np.subtract(*lines[0])) / (width - 1)
     header = struct.pack(
         "<12s3I3d2I2dId4sQiI",
-        *(b"HSF-OCT-103", width, count, 4, np.hypot(*np.subtract(*lines[0])) / width, 0, AXIAL_MM),
+        *(b"HSF-OCT-103", width, count, 4, step, 0, AXIAL_MM),
         *(180, 180, FUNDUS_MM, FUNDUS_MM, 30, 0, eye.encode(), 0, pattern, 256 + 12 * width),
     )
     private = bytes(36) + "Müller".encode("cp1252").ljust(24, b"\0") + struct.pack("<d", 2e4)
     content = (header + private).ljust(2048, b"\0")
     content += np.repeat(np.arange(180, dtype="u1"), 180).tobytes()  # brighter downwards
-    for row, line in enumerate(lines):
+    for row, (start, end) in enumerate(np.array(lines)):
+        line = np.array([start, end]) + np.outer([-0.5, 0.5], end - start) / (width - 1)
         ends = (MIDDLE + np.multiply(line, (1, -1))).ravel()
         bscan = struct.pack("<12sI4d2I", b"HSF-BS-103", 256 + 12 * width, *ends, len(layers), 256)
         pixels = np.nan_to_num([layer[row] / AXIAL_MM for layer in layers], nan=3.4e38)

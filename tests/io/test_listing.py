@@ -129,6 +129,18 @@ def test_a_pattern_gives_columns_and_names_the_files_that_it_leaves(study, tmp_p
         study(files="POAG/{patient}-{visit}.npy")
 
 
+def test_a_pattern_with_a_folder_for_each_patient(study, tmp_path, microns):
+    for patient in ("007", "008"):
+        (tmp_path / patient).mkdir()
+        np.save(tmp_path / patient / "visit1OS.npy", microns)
+    table = study(files="{patient}/{visit}{eye}.npy").table
+    assert table.loc["008/visit1OS", ["patient", "visit", "eye"]].tolist() == [
+        "008",
+        "visit1",
+        "OS",
+    ]
+
+
 def test_outlines_reach_the_scan_in_the_right_eye_frame(study, folder):
     (folder / "points.csv").write_text("x,y\n1,0\n0,0.9\n-0.5,0\n", "utf-8")
     cohort = study(

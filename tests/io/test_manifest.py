@@ -29,6 +29,10 @@ def test_yaml_leaves_words_as_typed(read):
     assert (entry.scan.pixel_mm, entry.scan.depth_mm, entry.scan.missing) == (0.0113, -0.001, (0,))
 
 
+def test_yamls_own_infinity_is_a_number(read):
+    assert read(CLEAN + "      max_mphsd_um: .inf").cohorts["study"].scan.max_mphsd_um > 1e9
+
+
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [

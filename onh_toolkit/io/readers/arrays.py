@@ -12,11 +12,10 @@ from onh_toolkit.errors import ScanError
 from onh_toolkit.io import limits
 from onh_toolkit.io.manifest import ScanSettings
 from onh_toolkit.io.matrix import parse_matrix
-from onh_toolkit.io.readers.reading import Reading, flipped, require_bytes
+from onh_toolkit.io.readers.reading import CUBE_AXES, Reading, flipped, require_bytes
 from onh_toolkit.io.text import read_text
 from onh_toolkit.scan import FILLER, Array
 
-CUBE_AXES = ("depth", "rows", "columns")
 CLIFF_MM = 0.25  # no retina drops this far in one pixel all along an edge
 
 
@@ -78,7 +77,7 @@ def _depths(stored: Array, depth_mm: float, missing: tuple[float, ...]) -> Array
         filled = values == extreme
         if max(16, 0.002 * filled.size) < filled.sum() < 0.7 * filled.size:
             across = np.diff(values, axis=1)[np.diff(filled, axis=1)]
-            steps = np.abs([*across, *np.diff(values, axis=0)[np.diff(filled, axis=0)]])
+            steps = np.abs(np.append(across, np.diff(values, axis=0)[np.diff(filled, axis=0)]))
             if np.sum(steps * abs(depth_mm) > CLIFF_MM) > np.isfinite(steps).sum() / 2 > 0:
                 raise ScanError(
                     f"the value {extreme:g} fills {filled.mean():.1%} of the image, far from the "

@@ -8,6 +8,8 @@ import numpy as np
 from onh_toolkit.errors import ScanError
 from onh_toolkit.scan import Array
 
+CUBE_AXES = ("depth", "rows", "columns")
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -28,7 +30,7 @@ def flipped(values: Array, flip: tuple[str, ...] | None) -> Array:
     """An image or a cube[depth, row, column] with the named axes reversed."""
     if values.ndim == 2 and "depth" in (flip or ()):
         raise ScanError("only a volume's depth can be flipped: for heights, make depth_mm negative")
-    return np.flip(values, [{"depth": -3, "rows": -2, "columns": -1}[axis] for axis in flip or ()])
+    return np.flip(values, tuple(CUBE_AXES.index(axis) - 3 for axis in flip or ()))
 
 
 def refuse_macula(is_macula: bool, evidence: str) -> None:

@@ -27,10 +27,14 @@ def read_spectralis(path: Path, settings: ScanSettings) -> Reading:
     # Positions are mm on the fundus image: x to the right, y down.
     starts = np.array([(bscan.start_x, bscan.start_y) for bscan in vol.bscans])
     ends = np.array([(bscan.end_x, bscan.end_y) for bscan in vol.bscans])
-    if not (np.linalg.norm(ends - starts, axis=1) > 0).all():
+    lengths = np.linalg.norm(ends - starts, axis=1, keepdims=True)
+    if not (lengths > 0).all():
         raise ScanError("the B-scans have no positions")
+    # The first and last A-scan may lie up to a pixel inside those ends.
+    spare = np.clip(1 - vol.scale_x * (vol.size_x - 1) / lengths, 0, 2 / vol.size_x)
+    inset = (ends - starts) * spare / 2
     place = _radial if vol.scan_pattern == RADIAL else _raster
-    points, spacing, regrid = place(starts, ends, vol.size_x)
+    points, spacing, regrid = place(starts + inset, ends - inset, vol.size_x)
 
     depth = regrid(_layer(vol, ILM))
     if np.isnan(depth).all():
@@ -41,8 +45,10 @@ def read_spectralis(path: Path, settings: ScanSettings) -> Reading:
             "the retina has a fovea's thickness over an unbroken Bruch's membrane "
             "(if it does show the disc, give `centre: disc`)",
         )
-    column, row = points[..., 0] / vol.scale_x_slo, points[..., 1] / vol.scale_y_slo
-    light = _sampled(vol.localizer.astype(float), row, column)
+    light = None
+    if vol.localizer.any():  # an anonymised export may have it blanked
+        column, row = points[..., 0] / vol.scale_x_slo, points[..., 1] / vol.scale_y_slo
+        light = _sampled(vol.localizer.astype(float), row, column)
     return Reading(depth, spacing, eye=vol.scan_position.strip(), reflectance=light)
 
 

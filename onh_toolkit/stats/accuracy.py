@@ -12,7 +12,14 @@ from onh_toolkit import published as paper
 from onh_toolkit.classifiers.base import prior_log_odds
 from onh_toolkit.errors import OnhError
 from onh_toolkit.scan import Array
-from onh_toolkit.stats.eyes import Columns, beside, covariates, require_columns, traits_of
+from onh_toolkit.stats.eyes import (
+    Columns,
+    beside,
+    covariates,
+    described,
+    require_columns,
+    traits_of,
+)
 from onh_toolkit.stats.inference import anova, proportion
 from onh_toolkit.stats.roc import checked_sample, roc_analysis
 
@@ -111,13 +118,7 @@ def mistake_covariates(
     parts = {}
     for label, group in called.groupby("label"):
         values, wrong = traits.loc[group.index], ~group["correct"]
-        summaries = [
-            values[rows]
-            .agg(["count", "mean", "std"])
-            .T.set_axis(["n", "mean", "sd"], axis=1)
-            .add_prefix(prefix)
-            for prefix, rows in {"wrong_": wrong, "right_": ~wrong}.items()
-        ]
+        summaries = described(values[wrong], "wrong"), described(values[~wrong], "right")
         tests = anova(values, wrong, group["patient"])
         parts[OUTCOMES[label, 1 - label]] = pd.concat([*summaries, tests], axis=1)
     printed = pd.DataFrame(

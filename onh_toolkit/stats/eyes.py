@@ -65,6 +65,13 @@ def device_score(table: pd.DataFrame, column: str) -> pd.Series:
     return numbers(table.assign(**{column: scores}), [column])[column]
 
 
+def described(values: pd.DataFrame, prefix: str) -> pd.DataFrame:
+    """Each column's n, mean and sd, under a prefix."""
+    values = values.astype(float)
+    moments = {"n": values.count(), "mean": values.mean(), "sd": values.std()}
+    return pd.DataFrame(moments).add_prefix(f"{prefix}_")
+
+
 def require_columns(eyes: pd.DataFrame, columns: Sequence[str]) -> None:
     if absent := [name for name in columns if name not in eyes]:
         raise OnhError(f"the table is missing the columns {', '.join(absent)}")

@@ -13,7 +13,7 @@ from scipy.stats import pearsonr
 
 from onh_toolkit import published as paper
 from onh_toolkit.errors import OnhError
-from onh_toolkit.stats.eyes import Columns, beside, covariates, notes, numbers, traits_of
+from onh_toolkit.stats.eyes import Columns, beside, covariates, described, notes, numbers, traits_of
 from onh_toolkit.stats.inference import anova, holm
 from onh_toolkit.stats.roc import checked_sample, compare_methods
 
@@ -31,17 +31,16 @@ def demographics(
     A column of categories gives a row for each: its n is a count, and its mean a share.
     """
     traits = traits_of(eyes, covariates(eyes) if columns is None else columns)
-    parts = {}
+    categories = traits.select_dtypes("boolean")
+    parts = []
     for label, group in paper.GROUPS.items():
-        rows = eyes["label"] == label
-        if rows.any() or label >= 0:
-            part = traits[rows].agg(["count", "mean", "std"]) if traits.shape[1] else pd.DataFrame()
-            part = part.reindex(["count", "mean", "std"]).T.set_axis(["n", "mean", "sd"], axis=1)
-            shares = traits.select_dtypes("boolean")[rows]
-            part.loc[shares.columns, "n"], part.loc[shares.columns, "sd"] = shares.sum(), np.nan
+        if (rows := eyes["label"] == label).any() or label >= 0:
             sizes = {"Eyes": rows.sum(), "People": eyes["patient"][rows].nunique()}
-            parts[group] = pd.concat([pd.DataFrame({"n": sizes}), part.astype(float)])
-    table = pd.concat([part.add_prefix(f"{group}_") for group, part in parts.items()], axis=1)
+            part = pd.concat([pd.DataFrame({f"{group}_n": sizes}), described(traits[rows], group)])
+            part.loc[categories.columns, f"{group}_n"] = categories[rows].astype(float).sum()
+            part.loc[categories.columns, f"{group}_sd"] = np.nan
+            parts.append(part)
+    table = pd.concat(parts, axis=1)
     tests = _tests(eyes, traits.astype(float))[["p", "p_holm"]]
     table = table.join(tests.assign(note=notes(traits, tests["p"])))
     printed = {name: [*pair["normal"], *pair["glaucoma"]] for name, pair in paper.SUBJECTS.items()}
@@ -55,13 +54,7 @@ def group_table(
     """Each group's n, mean and SD, d′ and the analysis of variance, ordered by the size of d′."""
     values = numbers(eyes, columns)
     _require_groups(eyes)
-    table = pd.DataFrame(
-        {
-            f"{group}_{name}": values[eyes["label"] == label].agg(how)
-            for label, group in GROUPS.items()
-            for name, how in {"n": "count", "mean": "mean", "sd": "std"}.items()
-        }
-    )
+    table = pd.concat([described(values[eyes["label"] == k], g) for k, g in GROUPS.items()], axis=1)
     gap = table["glaucoma_mean"] - table["normal_mean"]
     table["d_prime"] = gap / table[["normal_sd", "glaucoma_sd"]].mean(axis=1, skipna=False)
     table = table.join(_tests(eyes, values))

@@ -202,7 +202,7 @@ def check(
 ) -> None:
     """Read every file and list every problem.
 
-    A page shows the mean right and left eye. The exit code is 1 if the table or any scan has an error.
+    A page shows the mean right and left eye. Exits with 1 if the table or a scan has an error.
     """
     from onh_toolkit.check import check_cohort
     from onh_toolkit.cohort import load_with_faults

@@ -1,6 +1,5 @@
 """`read_scan`, and one reader per format behind it."""
 
-import re
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -14,9 +13,8 @@ from onh_toolkit.io.outlines import read_outline
 from onh_toolkit.io.readers.arrays import read_arrays, read_plain
 from onh_toolkit.io.readers.cirrus import read_cirrus
 from onh_toolkit.io.readers.iowa import read_iowa
-from onh_toolkit.io.readers.reading import Reading, flipped, refuse_macula
+from onh_toolkit.io.readers.reading import flipped, refuse_macula
 from onh_toolkit.io.readers.spectralis import read_spectralis
-from onh_toolkit.io.text import read_text
 from onh_toolkit.scan import Array, Scan, parse_eye
 
 DEVICES = {".vol": read_spectralis, ".xml": read_iowa, ".img": read_cirrus}

@@ -18,7 +18,9 @@ MAX_CELLS = 20_000_000
 
 def check_file(path: Path, limit: int) -> None:
     if not path.is_file():
-        raise OnhError("this is not a file" if path.exists() else f"file not found at {path}")
+        raise OnhError(
+            "this is not a file" if path.exists() else f"file not found in {path.parent}"
+        )
     if path.stat().st_size == 0:
         raise OnhError("the file is empty")
     check_bytes(path.stat().st_size, limit)

@@ -76,7 +76,10 @@ def _read(path: Path, settings: ScanSettings) -> Scan:
 
 
 def _side(told: str | None, in_file: str | None) -> str:
-    sides = {parse_eye(side) for side in (told, in_file) if side}
+    try:
+        sides = {parse_eye(side) for side in (told, in_file) if side}
+    except ScanError as error:
+        raise ScanError(f"{error}; a manifest maps other spellings under `eyes`") from None
     if not sides:
         raise ScanError("the eye is blank: give its side, right (OD, R) or left (OS, L), as `eye`")
     if len(sides) > 1:

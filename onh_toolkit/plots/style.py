@@ -41,6 +41,9 @@ TEMPLATE = go.layout.Template(
         "colorway": PALETTE,
         "margin": {"l": 60, "r": 20, "t": 60, "b": 50},
         "hovermode": "closest",
+        "modebar": {
+            "remove": ["sendChartToCloud"]
+        },  # patients' data must not be a click from leaving
         "hoverlabel": {"namelength": -1},
         "xaxis": _AXIS,
         "yaxis": _AXIS,

@@ -36,8 +36,10 @@ def omissions(study: Study, tables: dict[str, Any]) -> list[str]:
     lines = [f"  {id}: {eye.status}: {eye.reason}" for id, eye in lost[:MOST_NAMED].iterrows()]
     if len(lost) > MOST_NAMED:
         lines.append(f"  and {len(lost) - MOST_NAMED:,} more, in tables/failures.csv")
-    if study.comparison:
+    if study.comparison and study.judged.has_images:
         lines += [f"{title} was not run: {study.problems[title]}." for title in study.not_run]
+    elif study.comparison and study.not_run:
+        lines.append(f"Not run on this cohort, which has no images: {', '.join(study.not_run)}.")
     return lines
 
 
@@ -71,10 +73,10 @@ def _best_method(study: Study, tables: dict[str, Any]) -> list[str]:
     if best["unscored"]:
         effect = tables["failure_effect"].loc[title, "sensitivity"]
         cost = fill(
-            "{unscored:n} with glaucoma. Counting those as missed lowers its sensitivity at a "
+            "{unscored:n} of them with glaucoma. Counting those as missed lowers its sensitivity at a "
             "score of 0.5 from {scored_only:.1%} to {unscored_as_normal:.1%}.",
             **effect,
         )
         lead = f"It gave no score to {best['unscored']:.0f} of the diagnosed eyes, "
-        said.append(lead + (cost if effect["unscored"] else "none with glaucoma."))
+        said.append(lead + (cost if effect["unscored"] else "none of them with glaucoma."))
     return said

@@ -1,6 +1,7 @@
 """The report's figures, by name."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -68,11 +69,10 @@ def _comparison(study: Study, tables: dict[str, Any], colours: dict[str, str]) -
             colours[f"{title}, grades"] = colours[title]
     leader = tables["comparison"]["auc"][list(study.of_kind("method"))].nlargest(1).index
     makers: Makers = {"roc": lambda: plot_roc(rivals, [*leader, BASELINE], colours)}
-    if variants := study.of_kind("variant"):
-        family = {
-            title: rocs[title] for title in rocs if any(v.startswith(title) for v in variants)
-        }
-        makers["channels"] = lambda: plot_roc(family, False, colours, "What each channel adds")
+    for title, run in study.of_kind("method").items():
+        family = {name: rocs[name] for name in rocs if title in (name, study.parents.get(name))}
+        if len(family) > 1 and hasattr(run.model, "channels_"):
+            makers["channels"] = partial(plot_roc, family, False, colours, "What each channel adds")
     if tables["calibration"] is not None:
         curves = dict(iter(tables["calibration"].groupby(level=0, sort=False)))
         makers["calibration"] = lambda: scores.plot_calibration(curves, colours)

@@ -24,6 +24,7 @@ CHANNELS = {
     "reflectance": ["reflectance"],
     "combined": ["depth", "reflectance"],
 }
+CIRCLE_MM = 0.85  # in place of the outline, for any method that takes one
 USUAL_BY = ["disc_area", "age", "site"]
 
 
@@ -61,7 +62,8 @@ class Study:
         self.judged = self.cohort if self.test is None else self.test
         self.runs: dict[str, Run] = {}
         self.problems: dict[str, str] = {}
-        self.not_run: list[str] = []
+        self.not_run: dict[str, str] = {}  # names, by title
+        self.parents: dict[str, str] = {}  # the title of each variant's method
         self.repeatable = True
         named = METHODS if self.methods is None else self.methods
         named = (
@@ -95,20 +97,27 @@ class Study:
             self.repeatable = False
         return None
 
-    def _add(self, title: str, function: Callable[..., Run], *args: Any) -> Run | None:
-        if run := self.attempt(title, function, *args):
+    def _add(self, title: str, function: Callable[..., Run], name: str, *args: Any) -> Run | None:
+        if run := self.attempt(title, function, name, *args):
             self.runs[title] = run
         else:
-            self.not_run.append(title)
+            self.not_run[title] = name
         return run
 
     def _add_method(self, name: str, title: str, model: Any) -> None:
         run = self._add(title, self._validate, name, "method", model)
         used = set(getattr(run and run.model, "channels_", []))
-        for part, channels in CHANNELS.items():
-            if set(channels) < used:
-                variant = clone(model).set_params(channels=channels)
-                self._add(f"{title}, {part}", self._validate, f"{name}_{part}", "variant", variant)
+        variants: dict[str, dict[str, Any]] = {
+            part: {"channels": channels}
+            for part, channels in CHANNELS.items()
+            if set(channels) < used
+        }
+        if self.cohort.has_images and getattr(model, "circle_mm", 0) is None:
+            variants["fixed circle"] = {"circle_mm": CIRCLE_MM}
+        for part, settings in variants.items():
+            self.parents[f"{title}, {part}"] = title
+            variant, suffix = clone(model).set_params(**settings), part.replace(" ", "_")
+            self._add(f"{title}, {part}", self._validate, f"{name}_{suffix}", "variant", variant)
 
     def _validate(self, name: str, kind: str, model: Any) -> Run:
         result = cross_validate(model, self.cohort, self.folds, self.seed, test=self.test)
@@ -133,7 +142,7 @@ class Study:
             raise OnhError("no method could be run")
         rivals = [*self.of_kind("method"), *self.of_kind("device"), *self.of_kind("baseline")]
         pairs = list(combinations(rivals, 2))
-        pairs += [(title.rpartition(", ")[0], title) for title in self.of_kind("variant")]
+        pairs += [(a, b) for b, a in self.parents.items() if {a, b} <= set(self.runs)]
         scores = {title: run.scores["score"] for title, run in self.runs.items()}
         labels, patients = self.eyes["label"], self.eyes["patient"]
         return compare_methods(labels, scores, patients, self.n_boot, self.seed, pairs=pairs)

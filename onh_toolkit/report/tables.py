@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from onh_toolkit import published as paper
@@ -45,8 +46,10 @@ def make_tables(study: Study) -> dict[str, pd.DataFrame | None]:
         """Ours, and any of the user's that may be a device's measures of shape."""
         return [*shape_columns(eyes), *filter(may_be_shape, own)]
 
-    def prior(run: Run) -> float:
-        return getattr(run.model, "prior", 0.5)
+    def calibrated(function: Callable[..., Any], run: Run) -> Any:
+        if "grade" in run.scores:
+            raise OnhError("a graded method's score is no probability")
+        return function(run.scores, getattr(run.model, "prior", 0.5))
 
     def mistakes(confidence: float, run: Run) -> pd.DataFrame:
         as_published = run.name == "bayes" and confidence == 0.5
@@ -76,8 +79,8 @@ def make_tables(study: Study) -> dict[str, pd.DataFrame | None]:
         "mistakes": each(lambda run: accuracy.confident_mistakes(run.scores)),
         "mistake_covariates": each(partial(mistakes, 0.5)),
         "confident_mistake_covariates": each(partial(mistakes, 0.9)),
-        "calibration": each(lambda run: accuracy.calibration(run.scores, prior(run))),
-        "calibration_summary": each(lambda r: accuracy.calibration_summary(r.scores, prior(r))),
+        "calibration": each(partial(calibrated, accuracy.calibration)),
+        "calibration_summary": each(partial(calibrated, accuracy.calibration_summary)),
         "predictive_values": each(
             lambda run: pd.Series(flat(accuracy.predictive_values(run.scores, study.prevalence)))
         ),
@@ -104,6 +107,9 @@ def scores_table(study: Study) -> pd.DataFrame:
     for run in study.of_kind("method", "variant", "baseline").values():
         own = run.scores.drop(columns=["patient", "label", "fold"]).add_prefix(f"{run.name}_")
         table = table.assign(fold=run.scores["fold"]).join(own)
+    for title, name in study.not_run.items() if study.judged.has_images else ():
+        fault = {"score": np.nan, "status": "failed", "reason": study.problems[title]}
+        table = table.assign(**{f"{name}_{column}": value for column, value in fault.items()})
     return table
 
 

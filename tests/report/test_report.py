@@ -62,7 +62,11 @@ def test_every_method_runs_and_its_scores_give_its_area(report, tmp_path):
         assert scores.query("label < 0")[f"{name}_score"].notna().any()
     assert {"Best single measure", "GPS (device)", "MRA (device)"} <= set(table.index)
     assert {"sas_topography_score", "sas_reflectance_score"} <= set(scores)
-    assert list(report.tables["grades"].index.unique(0)) == ["MRA-style", "MRA (device)"]
+    assert list(report.tables["grades"].index.unique(0)) == [
+        "MRA-style",
+        "MRA-style, fixed circle",
+        "MRA (device)",
+    ]
     assert "not available" not in page_of(report)
 
 

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from onh_toolkit.errors import OnhError
 from onh_toolkit.scan import Array, Scan, centred_axis, parse_eye
 
 SHAPE = (128, 128)
@@ -46,6 +47,12 @@ class Anatomy:
     distance: float = 1.6  # from the camera's zero
     loss: float = 0.0  # the share of the fibres lost all round
     notch: tuple[float, float, float] | None = None  # on the rim: angle, sigma and depth
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.loss <= 1:
+            raise OnhError(f"the loss must be a share from 0 to 1, not {self.loss}")
+        if self.notch is not None and not (len(self.notch) == 3 and self.notch[1] > 0):
+            raise OnhError(f"a notch is (angle, sigma > 0, depth), not {self.notch}")
 
     @property
     def undamaged(self) -> Self:
@@ -111,7 +118,7 @@ class Anatomy:
             + cup * floor
             + notch
             - vessels * (0.07 + (0.28 + 0.25 * self.loss) * cup * floor)
-            + (0.04 * lumps + 0.022 * grain + 0.014 * speckle)
+            + (0.04 * lumps + 0.022 * grain + 0.02 * speckle)
         )
 
         # As a scanning laser sees it: bright fibres, a dark rim, a bright lamina, dark vessels.

@@ -15,6 +15,7 @@ STEP_MM, BLUR_MM = 0.07, 0.05
 SEARCH_MM = 8.0  # of a wider field, only the middle is searched
 RADII = np.arange(0.5, 1.36, STEP_MM, dtype=np.float32)
 TYPICAL_RADIUS = 0.8
+WALL_SLOPE = 1.0
 # In OCT the disc is the gap in the bright layers that lie this deep under the rest of the retina.
 OCT_SLABS = ("slab_270", "slab_360", "slab_450")
 LEAST_CONTRAST = 0.36  # what the best circle in one image of noise seldom reaches
@@ -54,10 +55,11 @@ def find_disc(scan: Scan) -> RoughDisc:
     if not len(images):
         raise ScanError("no disc found: the scan has no reflectance image")
     x, y = _axis(scan.x), -_axis(scan.y)
-    edges = _edges(*resample(scan, images, x, y, BLUR_MM))
+    hollow = _hollow(scan, x, y)
+    edges = _edges(*resample(scan, images, x, y, BLUR_MM), hollow)
     shape = (fft.next_fast_len(len(y) + 20, True), fft.next_fast_len(len(x) + 20, True))
     across, down, disc, surround = _filters(shape)
-    edge_x, edge_y, hollow = fft.rfft2([edges.real, edges.imag, _hollow(scan, x, y)], shape)
+    edge_x, edge_y, depth = fft.rfft2([edges.real, edges.imag, hollow], shape)
 
     def over_image(spectrum: Array) -> Array:
         return fft.irfft2(spectrum, shape)[..., : len(y), : len(x)]
@@ -67,7 +69,7 @@ def find_disc(scan: Scan) -> RoughDisc:
     contrast = over_image((edge_x * across + edge_y * down) * disc) * (
         STEP_MM**2 / 2 / np.pi / size
     )
-    cup = np.maximum(over_image(hollow * (1 - surround)), 0) ** 2
+    cup = np.maximum(over_image(depth * (1 - surround)), 0) ** 2
     held = over_image(fft.rfft2(cup / (cup.sum() + 1), shape) * disc)
     # OCT and scanning lasers see a dark disc. Other cameras see a bright one, but so is any cup.
     score = contrast if len(images) > 1 else np.maximum(contrast, -0.7 * contrast)
@@ -94,13 +96,20 @@ def _axis(positions: Array) -> Array:
     return centred_axis(round(min(np.ptp(positions), SEARCH_MM) / STEP_MM), STEP_MM)
 
 
-def _edges(images: Array, measured: Array) -> Array:
+def _edges(images: Array, measured: Array, hollow: Array) -> Array:
     """The mean gradient, saturating so that a short sharp edge cannot outweigh a long one."""
-    down, across = np.gradient(images, axis=(1, 2))
-    slopes = (across - 1j * down) * measured
+    slopes, wall = _gradient(images) * measured, _gradient(hollow)
+    # Light that rises down a steep wall marks the cup's edge, not the disc's.
+    descent = np.maximum((slopes.conj() * wall).real, 0) / (np.abs(slopes) + 1e-30)
+    slopes /= 1 + (descent / WALL_SLOPE) ** 2
     power = slopes.real**2 + slopes.imag**2
-    typical = np.mean(power + 1e-10 * images**2, axis=(1, 2), keepdims=True)  # rounding is no edge
+    typical = np.mean(power + 1e-8 * images**2, axis=(1, 2), keepdims=True)  # rounding is no edge
     return np.mean(slopes / np.sqrt(power + 2 * typical + 1e-30), axis=0)
+
+
+def _gradient(images: Array) -> Array:
+    down, across = np.gradient(images, STEP_MM, axis=(-2, -1))
+    return across - 1j * down
 
 
 def _hollow(scan: Scan, x: Array, y: Array) -> Array:

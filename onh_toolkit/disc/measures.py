@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from onh_toolkit.batch import tabulate
-from onh_toolkit.disc.outline import ellipse, find_outline
+from onh_toolkit.disc.outline import find_outline
 from onh_toolkit.disc.stereometry import PARAMETERS, disc_surface
 from onh_toolkit.errors import ScanError
+from onh_toolkit.io.outlines import ellipse
 from onh_toolkit.io.sources import LazyScans, Scans, as_scans
 from onh_toolkit.scan import SECTORS, Scan, sector_masks
 from onh_toolkit.surface.fit import fit_surface
@@ -46,6 +47,8 @@ def measure_disc(
 def measure_eye_disc(scan: Scan) -> dict[str, Any]:
     row: dict[str, Any] = {"modality": scan.modality, "pixel_mm": scan.pixel_mm}
     fit = fit_surface(scan)
+    if "inverted" in fit.reason:  # a cup turned inside out would pass for a healthy rim
+        return row | {"status": "failed", "reason": fit.reason}
     if fit.status != "failed":
         region = cup_region(scan, fit)
         sectors = sector_masks(region.x - fit.params["x0"], region.y[:, None] - fit.params["y0"])

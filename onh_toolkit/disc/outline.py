@@ -4,6 +4,7 @@ import numpy as np
 from scipy.ndimage import map_coordinates
 
 from onh_toolkit.disc.centre import STEP_MM, find_disc
+from onh_toolkit.io.outlines import ellipse  # noqa: F401
 from onh_toolkit.scan import Array, Scan
 
 RAYS = np.exp(2j * np.pi * np.arange(72) / 72)
@@ -37,18 +38,5 @@ def detect_outline(scan: Scan) -> Array:
             total = votes.sum(axis=1)
             trust = TERMS.T / (total + 2 * near.sum(axis=1))
             oval = np.linalg.solve(trust * total @ TERMS + ROUNDNESS, trust @ (votes @ DISTANCES))
-    return _pairs(centre + RAYS * (TERMS @ oval))
-
-
-def ellipse(x: float, y: float, width: float, height: float, angle: float = 0.0) -> Array:
-    """An outline from its centre and its full axes, turned by `angle` degrees from +x to +y.
-
-    >>> ellipse(0.1, 0, 1.6, 1.8).max(axis=0).round(2).tolist()
-    [0.9, 0.9]
-    """
-    upright = (RAYS.real * width + 1j * RAYS.imag * height) / 2
-    return _pairs(complex(x, y) + upright * np.exp(1j * np.radians(angle)))
-
-
-def _pairs(points: Array) -> Array:
-    return np.column_stack([points.real, points.imag])
+    edge = centre + RAYS * (TERMS @ oval)
+    return np.column_stack([edge.real, edge.imag])

@@ -134,7 +134,7 @@ def _sample(scan: Scan, image: Array, points: Array) -> Array:
 def _depths(below: Array, area: Array) -> dict[str, float]:
     """Mean, greatest and skew of the depths behind the surface that spans the outline."""
     deepest_area = DEEPEST_SHARE * area.sum()
-    behind = below > 1e-6
+    behind = below > 0.001  # no device resolves less than a µm
     if not behind.any():
         return {"mean_cup_depth": 0.0, "max_cup_depth": 0.0, "cup_shape": 0.0}
     below, area = below[behind], area[behind]

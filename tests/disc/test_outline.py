@@ -1,0 +1,38 @@
+from dataclasses import replace
+
+import numpy as np
+from scipy.stats import spearmanr
+
+import onh_toolkit as onh
+from onh_toolkit.datasets.synthetic import demo_cohort, synthetic_eye
+from onh_toolkit.disc.outline import detect_outline
+
+
+def test_it_gives_the_area_of_synthetic_discs():
+    table, scans = demo_cohort(seed=5, people=60)
+    areas = onh.measure_disc([replace(scan, outline=None) for scan in scans])["disc_area"]
+    assert ((areas / table["disc_area"] - 1).abs() < 0.1).mean() >= 0.9
+
+
+def test_it_follows_a_turned_oval():
+    scan, _ = synthetic_eye(3, ovality=1.25, torsion=30, atrophy=0, shape=(73, 384))
+    gaps = np.linalg.norm(detect_outline(scan)[:, None] - scan.outline, axis=2).min(axis=1)
+    assert gaps.max() < 0.08
+
+
+def test_the_users_outline_wins():
+    scan, _ = synthetic_eye()
+    assert onh.find_outline(scan) is scan.outline
+    np.testing.assert_array_equal(
+        onh.find_outline(replace(scan, outline=None)), detect_outline(scan)
+    )
+
+
+def test_real_fellow_eyes_have_like_discs(real_data):
+    cohort = onh.load_cohort("nyu-oct", root=real_data / "nyu-oct")
+    pairs = cohort.table.groupby("patient").filter(lambda eyes: len(eyes) == 2)
+    pairs = pairs.sort_values("patient")[:200]
+    discs = onh.measure_disc(cohort.select(pairs.index))
+    assert (discs["status"] == "ok").mean() >= 0.98
+    areas = pairs.join(discs).pivot(index="patient", columns="eye", values="disc_area").dropna()
+    assert spearmanr(areas["OD"], areas["OS"]).statistic >= 0.5

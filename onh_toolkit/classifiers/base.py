@@ -97,8 +97,8 @@ class TableClassifier(EyeClassifier):
 
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn from the eyes that have a diagnosis and every feature."""
-        table = _as_table(X, self._wanted())
-        values, labels = _values(table, self._wanted()), checked_labels(y, len(table))
+        table = as_table(X, self._wanted())
+        values, labels = feature_values(table, self._wanted()), checked_labels(y, len(table))
         usable = (labels >= 0) & np.isfinite(values).all(axis=1)
         require_both_groups(labels[usable])
         self.features_ = self._wanted()
@@ -115,8 +115,8 @@ class TableClassifier(EyeClassifier):
     def _screen(self, X: Any) -> tuple[pd.DataFrame, Array, Array]:
         """The score table without its scores, the features, and which rows can be scored."""
         check_is_fitted(self, "features_")
-        table = _as_table(X, self.features_)
-        values = _values(table, self.features_)
+        table = as_table(X, self.features_)
+        values = feature_values(table, self.features_)
         result = table.reindex(columns=["score", "status", "reason"]).assign(score=np.nan)
         status = (
             result["status"]
@@ -184,7 +184,7 @@ def prior_log_odds(prior: float) -> float:
     return float(logit(prior))
 
 
-def _as_table(X: Any, features: Sequence[str]) -> pd.DataFrame:
+def as_table(X: Any, features: Sequence[str]) -> pd.DataFrame:
     if isinstance(X, pd.Series):
         return X.to_frame().T
     if isinstance(X, np.ndarray) and (X.ndim != 2 or X.shape[1] != len(features)):
@@ -192,7 +192,7 @@ def _as_table(X: Any, features: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame(X, columns=features) if isinstance(X, np.ndarray) else pd.DataFrame(X)
 
 
-def _values(table: pd.DataFrame, features: Sequence[str]) -> Array:
+def feature_values(table: pd.DataFrame, features: Sequence[str]) -> Array:
     """The features as floats, NaN for an eye that failed."""
     if absent := [name for name in features if name not in table]:
         raise ModelError(f"the table is missing the columns {', '.join(absent)}")

@@ -28,7 +28,7 @@ dependencies:
   - threadpoolctl>=3.5
   - tifffile>=2024.1
   - tqdm>=4.66
-  - typer>=0.15
+  - typer>=0.16
   - pip
   - pip:
       - -e .

@@ -32,9 +32,12 @@ def each_eye(
 ) -> Iterator[Result | Failure]:
     """`function(scan)` or a `Failure` for every source, in order."""
     results = _results(function, sources)
-    yield from tqdm(
-        results, title, len(sources), leave=False, unit="eye", delay=0.5, disable=not progress
-    )
+    if progress and len(sources) > 1:  # in a notebook, even a bar that never shows is a widget
+        # disable=None keeps it out of piped logs.
+        results = iter(
+            tqdm(results, title, len(sources), False, unit="eye", delay=0.5, disable=None)
+        )
+    return results
 
 
 def tabulate(

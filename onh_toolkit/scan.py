@@ -13,8 +13,12 @@ from onh_toolkit.errors import ScanError
 Array = NDArray[Any]
 
 SIDES = {
-    **dict.fromkeys(["od", "r", "re", "right", "right eye", "dexter"], "OD"),
-    **dict.fromkeys(["os", "l", "le", "left", "left eye", "sinister"], "OS"),
+    spelling: side
+    for side, spellings in {
+        "OD": "od,r,re,rt,ra,dx,right,right eye,dexter,rechts,droit,droite,derecho,destro",
+        "OS": "os,l,le,lt,la,sx,og,left,left eye,sinister,links,gauche,izquierdo,sinistro",
+    }.items()
+    for spelling in spellings.split(",")
 }
 FIELD_MM = (1.0, 30.0)  # from less than one disc to more than the whole eye
 MAX_SIDE = 4096

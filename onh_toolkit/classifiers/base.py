@@ -11,6 +11,7 @@ from scipy.special import logit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from onh_toolkit.disc.measures import DISC_MEASURES, measure_disc
 from onh_toolkit.errors import ModelError
 from onh_toolkit.io.sources import CohortLike
 from onh_toolkit.scan import Array
@@ -42,7 +43,8 @@ class Device:
         refused = reasons != ""
         if refused.any() and refused[known.notna().any(axis=1)].all():
             raise ModelError(
-                f"{reasons[refused][0]}; train on eyes like these, or set any_device=True"
+                f"{reasons[refused][0]}; train on eyes like these, or set any_device=True "
+                "(--any-device)"
             )
         return reasons
 
@@ -151,12 +153,25 @@ class TableClassifier(EyeClassifier):
 
 
 def feature_table(cohort: CohortLike, features: Sequence[str]) -> pd.DataFrame:
-    """The cohort's table, joined by the measures if the features need them."""
+    """The cohort's table, joined by the measures if the features need them.
+
+    Status and reason are the surface fit's: an eye with no outline only lacks the disc's measures.
+    """
     table = cohort.table
-    if len(cohort.scans) and set(features) & set(MEASURES):
+    if len(cohort.scans) and set(features) & {*MEASURES, *DISC_MEASURES}:
         measures = measure(cohort)
+        if set(features) & set(DISC_MEASURES):
+            disc = measure_disc(cohort)[list(DISC_MEASURES)]
+            measures = measures.join(disc.drop(columns=table.columns.intersection(["disc_area"])))
         table = measures.join(table.drop(columns=measures.columns, errors="ignore"))
     return table
+
+
+def within_votes(log_odds: Array, values: Array, means: Array) -> Array:
+    """No verdict beyond that of every single feature, given the two groups' means."""
+    gap = means[1] - means[0]
+    votes = 4 * (values - means.mean(axis=0)) / np.where(gap == 0, np.inf, gap)
+    return np.clip(log_odds, votes.min(axis=1), votes.max(axis=1))
 
 
 def checked_labels(y: ArrayLike, count: int) -> Array:

@@ -11,7 +11,13 @@ from scipy.stats import chi2
 from sklearn.base import clone
 
 from onh_toolkit import published as paper
-from onh_toolkit.classifiers.base import Device, TableClassifier, checked_labels, prior_log_odds
+from onh_toolkit.classifiers.base import (
+    Device,
+    TableClassifier,
+    checked_labels,
+    prior_log_odds,
+    within_votes,
+)
 from onh_toolkit.errors import ModelError
 from onh_toolkit.scan import Array
 
@@ -123,10 +129,8 @@ class BayesClassifier(TableClassifier):
         distance = np.minimum(near_normal, near_glaucoma)
         fade = np.interp(distance, chi2.ppf(FADE_QUANTILES, len(gap)), [0, 1])[:, None]
         shares = (1 - fade) * shares + fade * linear
-        # No verdict beyond that of every single feature.
-        votes = 4 * offsets / np.where(gap == 0, np.inf, gap)
         total = shares.sum(axis=1)
-        excess = np.clip(total, votes.min(axis=1), votes.max(axis=1)) - total
+        excess = within_votes(total, values, self.means_) - total
         weights = np.abs(shares) + 1e-12
         return shares + excess[:, None] * weights / weights.sum(axis=1, keepdims=True)
 

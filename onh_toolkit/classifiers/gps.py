@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import expit, logit
 
-from onh_toolkit.classifiers.base import TableClassifier, prior_log_odds
+from onh_toolkit.classifiers.base import TableClassifier, prior_log_odds, within_votes
 from onh_toolkit.classifiers.rvm import sparse_logistic
 from onh_toolkit.errors import ModelError
 from onh_toolkit.scan import Array
@@ -62,10 +62,3 @@ class GPSClassifier(TableClassifier):
         eyes = (np.clip(values, *self.range_) - middle) / self.scale_
         squared = cdist(eyes, (self.relevance_vectors_ - middle) / self.scale_, "sqeuclidean")
         return np.column_stack([np.ones(len(eyes)), eyes, np.exp(-squared / (2 * self.width**2))])
-
-
-def within_votes(log_odds: Array, values: Array, means: Array) -> Array:
-    """No verdict beyond that of every single feature, given the two groups' means."""
-    gap = means[1] - means[0]
-    votes = 4 * (values - means.mean(axis=0)) / np.where(gap == 0, np.inf, gap)
-    return np.clip(log_odds, votes.min(axis=1), votes.max(axis=1))

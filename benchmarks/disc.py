@@ -1,4 +1,4 @@
-"""The disc's outline beside scikit-image's; stereometry and the two comparators, small and large."""
+"""The outline, stereometry and the two comparators, small and large, beside their peers."""
 
 from functools import partial
 from importlib.util import find_spec

@@ -8,9 +8,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import expit, stdtrit
 
-from onh_toolkit.classifiers.base import Device, TableClassifier, checked_labels
-from onh_toolkit.classifiers.base import _as_table as as_table
-from onh_toolkit.classifiers.base import _values as feature_values
+from onh_toolkit.classifiers.base import (
+    Device,
+    TableClassifier,
+    as_table,
+    checked_labels,
+    feature_values,
+)
 from onh_toolkit.disc.measures import measure_disc
 from onh_toolkit.errors import ModelError
 from onh_toolkit.io.sources import CohortLike

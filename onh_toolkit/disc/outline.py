@@ -4,7 +4,6 @@ import numpy as np
 from scipy.ndimage import map_coordinates
 
 from onh_toolkit.disc.centre import STEP_MM, find_disc
-from onh_toolkit.io.outlines import ellipse  # noqa: F401
 from onh_toolkit.scan import Array, Scan
 
 RAYS = np.exp(2j * np.pi * np.arange(72) / 72)

@@ -113,7 +113,8 @@ def plot_correlations(matrix: pd.DataFrame) -> go.Figure:
         "textfont": {"size": 10},
         "hovertemplate": "%{x} and %{y}: r = %{z:.2f}<extra></extra>",
     }
-    axis = {"type": "category", "showgrid": False, "ticks": ""}
+    axis = {"type": "category", "showgrid": False, "ticks": "", "dtick": 1}
+    axis |= {"tickfont": {"size": min(13, 600 // len(names) + 1)}}
     return style.figure(
         "Correlations, both groups together",
         [heatmap],

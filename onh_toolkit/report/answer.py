@@ -73,8 +73,8 @@ def _best_method(study: Study, tables: dict[str, Any]) -> list[str]:
     if best["unscored"]:
         effect = tables["failure_effect"].loc[title, "sensitivity"]
         cost = fill(
-            "{unscored:n} of them with glaucoma. Counting those as missed lowers its sensitivity at a "
-            "score of 0.5 from {scored_only:.1%} to {unscored_as_normal:.1%}.",
+            "{unscored:n} of them with glaucoma. Counting those as missed lowers its "
+            "sensitivity at a score of 0.5 from {scored_only:.1%} to {unscored_as_normal:.1%}.",
             **effect,
         )
         lead = f"It gave no score to {best['unscored']:.0f} of the diagnosed eyes, "

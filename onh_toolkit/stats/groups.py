@@ -6,6 +6,7 @@ values in columns named published_..., and `note` says why a row has no result.
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -65,7 +66,7 @@ def group_table(
 
 
 def normality(eyes: pd.DataFrame, columns: Columns = None) -> pd.DataFrame:
-    """Lilliefors' test in each group, on one eye a person. Its p is tabled from 0.001 to 0.99."""
+    """Lilliefors' test in each group, on one eye a person."""
     from statsmodels.stats.diagnostic import lilliefors
 
     values = numbers(eyes, columns)
@@ -74,7 +75,9 @@ def normality(eyes: pd.DataFrame, columns: Columns = None) -> pd.DataFrame:
         rows = eyes["label"] == label
         people = values[rows].groupby(eyes["patient"][rows]).first()
         testable = (people.count() >= LEAST_PEOPLE) & (people.nunique() > 1)
-        tests = {name: lilliefors(people[name].dropna()) for name in people.columns[testable]}
+        # The tabled p stops at 0.001, which is too coarse to correct for many measures.
+        test = partial(lilliefors, pvalmethod="approx")
+        tests = {name: test(people[name].dropna()) for name in people.columns[testable]}
         result = pd.DataFrame(tests, ["distance", "p"], dtype=float).T
         table = table.join(result.assign(p_holm=holm(result["p"])).add_prefix(f"{group}_"))
     return table.assign(note=notes(values, table["normal_p"] + table["glaucoma_p"]))

@@ -67,7 +67,7 @@ def test_every_method_runs_and_its_scores_give_its_area(report, tmp_path):
         "MRA-style, fixed circle",
         "MRA (device)",
     ]
-    assert "not available" not in page_of(report)
+    assert "could not be worked out" not in page_of(report)
 
 
 def test_every_eye_is_accounted_for(report):

@@ -52,7 +52,7 @@ def test_p_values_keep_their_level_with_fellow_eyes(simulate):
 
 def test_normality_flags_a_skewed_measure(simulate):
     table = groups.normality(simulate(300).eval("skewed = exp(noise)"), ["noise", "skewed"])
-    assert list(table["normal_p_holm"] < 0.01) == [False, True]
+    assert list(table["normal_p_holm"] < 1e-6) == [False, True]
 
 
 def test_published_values_stand_beside_the_rows_that_have_them(simulate):

@@ -9,7 +9,8 @@ import numpy as np
 from scipy.integrate import quad
 from scipy.stats import norm
 
-from onh_toolkit.stats.roc import bootstrap, compare_methods
+from onh_toolkit.stats.resampling import bootstrap
+from onh_toolkit.stats.roc import compare_methods
 
 # Normal people, people with glaucoma, true ROC area, SD of the glaucoma scores over the normal.
 DESIGNS = [

@@ -24,7 +24,8 @@ MOST_ROWS = 20
 
 def make_figures(study: Study, tables: dict[str, Any]) -> dict[str, go.Figure]:
     """A figure is tried only if its table came out, since that table's sentence covers it."""
-    eyes, makers = study.eyes, {}
+    eyes = study.eyes
+    makers: Makers = {}
     colours = style.method_colours([*study.of_kind("method", "device"), *study.of_kind("variant")])
     colours[BASELINE] = style.MUTED
     if study.comparison:

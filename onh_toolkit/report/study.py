@@ -14,7 +14,8 @@ from onh_toolkit.classifiers.stepwise import BestMeasureClassifier
 from onh_toolkit.cohort import Cohort
 from onh_toolkit.errors import OnhError
 from onh_toolkit.stats.eyes import device_columns, device_score, eye_table
-from onh_toolkit.stats.roc import Comparison, checked_sample, compare_methods
+from onh_toolkit.stats.resampling import checked_sample
+from onh_toolkit.stats.roc import Comparison, compare_methods
 from onh_toolkit.stats.validation import cross_validate, resubstitute
 
 BASELINE = BestMeasureClassifier.title
@@ -133,16 +134,18 @@ class Study:
         status = score.isna().map({False: "ok", True: "failed"})
         reason = score.isna().map({False: "", True: f"no value for {column}"})
         scores = table[["patient", "label"]].assign(score=score, status=status, reason=reason)
-        checked_sample(scores["label"], score, scores["patient"])
         return Run(column, "device", scores)
 
     def _compare(self) -> Comparison:
-        checked_sample(self.eyes["label"], self.eyes["label"], self.eyes["patient"])
+        labels, patients = self.eyes["label"], self.eyes["patient"]
+        checked_sample(labels, labels, patients)
+        for title, run in list(self.runs.items()):  # one may have scored too few eyes of a group
+            if not self.attempt(title, checked_sample, labels, run.scores["score"], patients):
+                self.not_run[title] = self.runs.pop(title).name
         if not self.runs:
-            raise OnhError("no method could be run")
+            raise OnhError(self.problems[BASELINE])
         rivals = [*self.of_kind("method"), *self.of_kind("device"), *self.of_kind("baseline")]
         pairs = list(combinations(rivals, 2))
         pairs += [(a, b) for b, a in self.parents.items() if {a, b} <= set(self.runs)]
         scores = {title: run.scores["score"] for title, run in self.runs.items()}
-        labels, patients = self.eyes["label"], self.eyes["patient"]
         return compare_methods(labels, scores, patients, self.n_boot, self.seed, pairs=pairs)

@@ -21,7 +21,8 @@ from onh_toolkit.stats.eyes import (
     traits_of,
 )
 from onh_toolkit.stats.inference import anova, proportion
-from onh_toolkit.stats.roc import checked_sample, roc_analysis
+from onh_toolkit.stats.resampling import checked_sample
+from onh_toolkit.stats.roc import roc_analysis
 
 OUTCOMES = {
     (0, 0): "true negative",

@@ -16,7 +16,8 @@ from onh_toolkit import published as paper
 from onh_toolkit.errors import OnhError
 from onh_toolkit.stats.eyes import Columns, beside, covariates, described, notes, numbers, traits_of
 from onh_toolkit.stats.inference import anova, holm
-from onh_toolkit.stats.roc import checked_sample, compare_methods
+from onh_toolkit.stats.resampling import checked_sample
+from onh_toolkit.stats.roc import compare_methods
 
 GROUPS = {0: "normal", 1: "glaucoma"}
 LEAST_PEOPLE = 5
@@ -44,8 +45,8 @@ def demographics(
     table = pd.concat(parts, axis=1)
     tests = _tests(eyes, traits.astype(float))[["p", "p_holm"]]
     table = table.join(tests.assign(note=notes(traits, tests["p"])))
-    printed = {name: [*pair["normal"], *pair["glaucoma"]] for name, pair in paper.SUBJECTS.items()}
-    subjects = pd.DataFrame(printed, paper.MEASURES.columns[:4]).T
+    printed = pd.DataFrame(paper.SUBJECTS).explode(list(paper.SUBJECTS)).astype(float)
+    subjects = printed.set_axis(paper.MEASURES.columns[:4]).T
     return beside(table.rename_axis("characteristic"), subjects, published)
 
 

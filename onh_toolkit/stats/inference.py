@@ -23,7 +23,7 @@ def number_people(groups: ArrayLike | None, eyes: int) -> Array:
     return people
 
 
-def wilson(estimate: Array, variance: Array, people: int, shift: Any = 0) -> tuple[Array, Array]:
+def wilson(estimate: Any, variance: Any, people: int, shift: Any = 0) -> tuple[Array, Array]:
     """The 95% interval of a statistic that lies in 0-1.
 
     Wilson's, for as many independent cases as would give this variance, with Student's t for

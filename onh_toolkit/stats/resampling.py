@@ -1,11 +1,18 @@
 """The bootstrap over people, and ROC statistics for thousands of its samples at once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
+from onh_toolkit.classifiers.base import checked_labels
+from onh_toolkit.errors import OnhError
 from onh_toolkit.scan import Array
+from onh_toolkit.stats.inference import number_people
 
 BLOCK = 200_000  # weights at a time: they stay in the processor's cache
 
@@ -51,7 +58,7 @@ class Staircase:
             (np.ones(len(people)), (part * self.steps + step, people)), (3 * self.steps, count)
         )
 
-    def statistics(self, weights: Array, max_fpr: float, fprs: Array) -> Array:
+    def statistics(self, weights: Array, max_fpr: float, fprs: Sequence[float]) -> Array:
         """(2 + len(fprs), samples): area, partial area, and the sensitivity at each of `fprs`."""
         rise, climb, run = (self.sums @ weights).reshape(3, self.steps, -1)
         top, right = np.cumsum(rise + climb, axis=0), np.cumsum(run, axis=0)
@@ -72,3 +79,63 @@ class Staircase:
         with np.errstate(invalid="ignore"):  # NaN for a sample that lacks a group
             result = np.array([areas.sum(axis=0), partial / max_fpr, *heights])
             return np.clip(result / (top[-1] * right[-1]), 0, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Eyes with a diagnosis; a score may be NaN. `people` are numbered from 0."""
+
+    labels: Array
+    scores: Array
+    people: Array
+
+    @cached_property
+    def scored(self) -> Array:
+        return ~np.isnan(self.scores)
+
+    def count_people(self, label: int) -> int:
+        return len(np.unique(self.people[self.scored & (self.labels == label)]))
+
+    @property
+    def fewest_people(self) -> int:
+        return min(self.count_people(0), self.count_people(1))
+
+    @cached_property
+    def staircase(self) -> Staircase:
+        kept = self.scored
+        return Staircase(
+            self.labels[kept], self.scores[kept], self.people[kept], self.people.max() + 1
+        )
+
+    def estimates(self, max_fpr: float, fprs: Sequence[float]) -> Array:
+        return self.staircase.statistics(np.ones((self.people.max() + 1, 1)), max_fpr, fprs)[:, 0]
+
+
+def checked_sample(y: ArrayLike, scores: ArrayLike, groups: ArrayLike | None) -> Sample:
+    try:
+        values = pd.Series(scores).to_numpy(float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise OnhError(f"the scores must be one number an eye: {error}") from error
+    labels = checked_labels(y, len(values))
+    known = labels >= 0
+    people = np.unique(number_people(groups, len(labels))[known], return_inverse=True)[1]
+    sample = Sample(labels[known], values[known], people)
+    normal, glaucoma = sample.count_people(0), sample.count_people(1)
+    if min(normal, glaucoma) < 2:
+        fault = "only one class" if (normal == 0) != (glaucoma == 0) else "too few eyes"
+        raise OnhError(
+            f"{fault}: this needs values from at least 2 people in both groups, "
+            f"but there are {normal} normal and {glaucoma} with glaucoma"
+        )
+    return sample
+
+
+def bootstrap(
+    samples: Sequence[Sample], max_fpr: float, fprs: Sequence[float], n_boot: int, seed: int
+) -> list[Array]:
+    """Each score's (statistics, n_boot), all from the same draws of people."""
+    blocks = [
+        [sample.staircase.statistics(weights, max_fpr, fprs) for sample in samples]
+        for weights in draws(strata(samples[0].labels, samples[0].people), n_boot, seed)
+    ]
+    return [np.hstack(parts) for parts in zip(*blocks, strict=True)]

@@ -10,44 +10,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
 
-from onh_toolkit.classifiers.base import checked_labels
 from onh_toolkit.errors import OnhError
 from onh_toolkit.scan import Array
-from onh_toolkit.stats.inference import holm, number_people, wilson
-from onh_toolkit.stats.resampling import Staircase, draws, strata
+from onh_toolkit.stats.inference import holm, wilson
+from onh_toolkit.stats.resampling import Sample, bootstrap, checked_sample
 
 STATISTICS = ["auc", "partial_auc", "sensitivity"]
 MOST_GRADES = 5  # a score with no more values than this is drawn as points
 BAND_SAMPLES = 1000
 MAX_BOOT = 1_000_000
-
-
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """Eyes with a diagnosis; a score may be NaN. `people` are numbered from 0."""
-
-    labels: Array
-    scores: Array
-    people: Array
-
-    @cached_property
-    def scored(self) -> Array:
-        return ~np.isnan(self.scores)
-
-    def count_people(self, label: int) -> int:
-        return len(np.unique(self.people[self.scored & (self.labels == label)]))
-
-    @property
-    def fewest_people(self) -> int:
-        return min(self.count_people(0), self.count_people(1))
-
-    @cached_property
-    def staircase(self) -> Staircase:
-        eyes = (values[self.scored] for values in (self.labels, self.scores, self.people))
-        return Staircase(*eyes, count=self.people.max() + 1)  # type: ignore[misc]
-
-    def estimates(self, max_fpr: float, fprs: ArrayLike) -> Array:
-        return self.staircase.statistics(np.ones((self.people.max() + 1, 1)), max_fpr, fprs)[:, 0]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,7 +67,7 @@ class ROC:
     @cached_property
     def band(self) -> pd.DataFrame:
         """The sensitivity and its pointwise 95% interval, by false-positive rate."""
-        fprs = np.linspace(0, 1, 101)
+        fprs = list(np.arange(101) / 100)
         estimate = self.sample.estimates(1, fprs)[2:]
         [resampled] = bootstrap([self.sample], 1, fprs, BAND_SAMPLES, self.seed)
         low, high = wilson(estimate, np.nanvar(resampled[2:], 1), self.sample.fewest_people)
@@ -207,36 +178,6 @@ def compare_methods(
     return Comparison(
         rocs, table.assign(**{f"{n}_p_holm": holm(table[f"{n}_p"]) for n in STATISTICS})
     )
-
-
-def checked_sample(y: ArrayLike, scores: ArrayLike, groups: ArrayLike | None) -> Sample:
-    try:
-        values = pd.Series(scores).to_numpy(float, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise OnhError(f"the scores must be one number an eye: {error}") from error
-    labels = checked_labels(y, len(values))
-    known = labels >= 0
-    people = np.unique(number_people(groups, len(labels))[known], return_inverse=True)[1]
-    sample = Sample(labels[known], values[known], people)
-    normal, glaucoma = sample.count_people(0), sample.count_people(1)
-    if min(normal, glaucoma) < 2:
-        fault = "only one class" if (normal == 0) != (glaucoma == 0) else "too few eyes"
-        raise OnhError(
-            f"{fault}: this needs values from at least 2 people in both groups, "
-            f"but there are {normal} normal and {glaucoma} with glaucoma"
-        )
-    return sample
-
-
-def bootstrap(
-    samples: Sequence[Sample], max_fpr: float, fprs: ArrayLike, n_boot: int, seed: int
-) -> list[Array]:
-    """Each score's (statistics, n_boot), all from the same draws of people."""
-    blocks = [
-        [sample.staircase.statistics(weights, max_fpr, fprs) for sample in samples]
-        for weights in draws(strata(samples[0].labels, samples[0].people), n_boot, seed)
-    ]
-    return [np.hstack(parts) for parts in zip(*blocks, strict=True)]
 
 
 def summarised(sample: Sample, resampled: Array, specificity: float, seed: int) -> ROC:

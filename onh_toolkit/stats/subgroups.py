@@ -10,8 +10,8 @@ from onh_toolkit.errors import OnhError
 from onh_toolkit.scan import Array
 from onh_toolkit.stats.accuracy import calls, rates
 from onh_toolkit.stats.eyes import numbers, require_columns
-from onh_toolkit.stats.resampling import draws, strata
-from onh_toolkit.stats.roc import ROC, Sample, checked_sample, flat, roc_analysis, summarised
+from onh_toolkit.stats.resampling import Sample, checked_sample, draws, strata
+from onh_toolkit.stats.roc import ROC, flat, roc_analysis, summarised
 
 MOST_LEVELS = 50
 

@@ -109,8 +109,8 @@ def plot_correlations(matrix: pd.DataFrame) -> go.Figure:
         "zmax": 1,
         "colorscale": style.DIVERGING_SCALE,
         "colorbar": {"title": {"text": "r"}, "thickness": 12},
-        "texttemplate": "%{z:.2f}" if len(names) <= 20 else "",
-        "textfont": {"size": 10},
+        "texttemplate": "%{z:.2f}" if len(names) <= 30 else "",
+        "textfont": {"size": 10 if len(names) <= 20 else 8},
         "hovertemplate": "%{x} and %{y}: r = %{z:.2f}<extra></extra>",
     }
     axis = {"type": "category", "showgrid": False, "ticks": "", "dtick": 1}

@@ -68,7 +68,11 @@ def _best_method(study: Study, tables: dict[str, Any]) -> list[str]:
             + fill("{:.2f}: a difference of ", table["auc"][BASELINE])
             + fill("{gain:+.3f} ({gain_low:+.3f} to {gain_high:+.3f}; p ", **best)
             + fill("= {:p}", best["gain_p_holm"]).replace("= <", "<")
-            + (", corrected for the number of methods)." if len(methods) > 1 else ").")
+            + (
+                ", corrected for all the pairs compared)."
+                if len(tables["differences"]) > 1
+                else ")."
+            )
         )
     if best["unscored"]:
         effect = tables["failure_effect"].loc[title, "sensitivity"]

@@ -15,7 +15,6 @@ from onh_toolkit.errors import OnhError
 from onh_toolkit.report.study import BASELINE, Run, Study
 from onh_toolkit.stats import accuracy, counts, groups, subgroups
 from onh_toolkit.stats.eyes import beside, covariates, require_columns
-from onh_toolkit.stats.inference import holm
 from onh_toolkit.stats.roc import MOST_GRADES, Comparison, flat
 
 ALL = ("method", "variant", "baseline", "device")
@@ -147,7 +146,6 @@ def _comparison(study: Study) -> pd.DataFrame:
     gains = (
         pairs[pairs.index.isin([BASELINE], level="second")].droplevel("second").filter(regex="^auc")
     )
-    gains = gains.assign(auc_p_holm=holm(gains["auc_p"]))  # over the methods, not over all pairs
     table = comparison.table.join(gains.rename(columns=lambda name: name.replace("auc", "gain")))
     printed = {
         title: {name: value[0] for name, value in paper.SAS.get(run.name, {}).items()}

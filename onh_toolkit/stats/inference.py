@@ -51,16 +51,30 @@ def proportion(hits: ArrayLike, groups: ArrayLike) -> dict[str, float]:
 def anova(values: pd.DataFrame, second: pd.Series, patients: pd.Series) -> pd.DataFrame:
     """F, p and p_holm for each column: do the eyes marked `second` differ from the others?
 
-    One-way analysis of variance of each person's mean. Someone with an eye in each group counts
-    in both, which errs on the safe side, as fellow eyes are alike.
+    One-way analysis of variance in which a person's eyes share a covariance, and the degrees of
+    freedom count people. With one eye a person it is the classical one.
     """
-    groups = values.groupby([second.to_numpy(), patients.to_numpy()]).mean().groupby(level=0)
-    n, mean, variance = (groups.agg(how).reindex([False, True]) for how in ("count", "mean", "var"))
-    freedom = n.sum() - 2
-    pooled = ((n - 1) * variance).sum(skipna=False) / freedom
-    f = mean.diff().iloc[1] ** 2 / (pooled * (1 / n).sum())
-    f = f.where(values.max() > values.min()).astype(float)
-    p = pd.Series(fdtrc(1, freedom.to_numpy(float), f.to_numpy()), f.index)
+    values, person = values.astype(float), patients.to_numpy()
+    known, groups = values.notna(), values.groupby(second.to_numpy())
+    # The difference of the means is a weighted sum of the eyes.
+    weights = (known / groups.transform("count")).mul(np.where(second, 1, -1), axis=0)
+    residuals = values - groups.transform("mean")
+
+    def over_pairs(table: pd.DataFrame) -> pd.Series:
+        """The sum of the products of every two eyes of one person."""
+        return (table.groupby(person).sum() ** 2).sum() - (table**2).sum()
+
+    independent = (residuals**2).mean() * (weights**2).sum()
+    shared = (
+        over_pairs(residuals) / over_pairs(known.astype(int)).clip(lower=1) * over_pairs(weights)
+    )
+    variance = (independent + shared).clip(lower=independent * 1e-6)
+    people = known.groupby(person).any().sum()
+    f = (weights * values).sum() ** 2 / variance * (people - 2) / people
+    in_each = known.groupby([second.to_numpy(), person]).any().groupby(level=0).sum()
+    testable = (in_each.reindex([False, True], fill_value=0).min() > 1) & (values.nunique() > 1)
+    f = f.where(testable).astype(float)
+    p = pd.Series(fdtrc(1, people.to_numpy(float) - 2, f.to_numpy()), f.index)
     return pd.DataFrame({"F": f, "p": p, "p_holm": holm(p)})
 
 

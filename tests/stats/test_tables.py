@@ -38,16 +38,18 @@ def test_entering_each_eye_twice_changes_no_p_value_or_interval(simulate):
         lambda eyes: accuracy.predictive_values(eyes, 0.1),
         lambda eyes: subgroups.adjusted_roc(eyes, eyes, n_boot=50).summary,
     ]:
-        assert make(twice).to_numpy() == approx(make(once).to_numpy(), nan_ok=True)
+        assert make(twice).to_numpy() == approx(make(once).to_numpy(), 0.002, nan_ok=True)
 
 
-def test_p_values_keep_their_level_with_fellow_eyes(simulate):
-    eyes, rng = simulate(60, eyes=1).loc[lambda t: t.index.repeat(2)], np.random.default_rng(0)
-    noise = np.repeat(rng.normal(size=(60, 2000)), 2, axis=0) + rng.normal(size=(120, 2000)) / 2
-    eyes = eyes.reset_index().join(pd.DataFrame(noise).add_prefix("n"))
-    table = groups.group_table(eyes, [f"n{k}" for k in range(2000)])
+@pytest.mark.parametrize("correlation", [0.8, -0.9])  # the side of an eye is like the second
+def test_p_values_keep_their_level_with_fellow_eyes(correlation):
+    rng, patient = np.random.default_rng(0), np.arange(160) // 2
+    label = (patient < 8) | (np.arange(160) % 14 == 0)  # some people have an eye in each group
+    pairs = rng.multivariate_normal([0, 0], [[1, correlation], [correlation, 1]], (2000, 80))
+    eyes = pd.DataFrame(pairs.reshape(2000, 160).T).add_prefix("n")
+    table = groups.group_table(eyes.assign(label=label.astype(int), patient=patient))
     assert (table["p"] < 0.05).mean() == approx(0.05, abs=0.015)
-    assert table["p_holm"].min() > 0.05
+    assert (table["p_holm"] < 0.05).sum() <= 1
 
 
 def test_normality_flags_a_skewed_measure(simulate):

@@ -46,12 +46,13 @@ def cases():
         yield f"stereometry, {side} x {side}", partial(stereometry, scan), None, None
 
     table, scans = demo_cohort()
-    measured = onh.measure(scans, False).join(onh.measure_disc(scans, False).filter(like="_area"))
-    measured = measured.join(table[["label", "age"]]).query("label >= 0").dropna()
-    five, rng = list(onh.GPSClassifier.default_features), np.random.default_rng(0)
+    measured = onh.measure_disc(scans, False).join(table[["label", "age"]]).query("label >= 0")
+    paper = onh.published.MEASURES.loc[list(onh.GPSClassifier.default_features)]
+    means, sds = (paper.filter(like=part).to_numpy().T for part in ("_mean", "_sd"))
+    rng = np.random.default_rng(0)
     for count in (250, 10_000):
         eyes = measured.sample(count, replace=True, random_state=0, ignore_index=True)
-        X = (eyes[five] - eyes[five].mean()) / eyes[five].std() + rng.normal(0, 0.3, (count, 5))
+        X = rng.normal(means[eyes["label"]], sds[eyes["label"]]) / sds.mean(axis=0)
         peer = None, None
         if count < 1000 and find_spec("fastrvm"):  # its kernel matrix grows with the square
             from fastrvm import RVC

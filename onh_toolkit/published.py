@@ -97,7 +97,7 @@ MEASURES = pd.DataFrame.from_dict(
 ZM_SLOPE_PER_YEAR = -0.0068
 PIXEL_MM = 2.9 / 256
 CUPLESS_FP = 0.075  # the paper proposes that an image with a lower fp has no cup
-SUBJECTS = {
+SUBJECTS: dict[str, dict[str, tuple[float, float]]] = {
     "age": {"normal": (53, 14), "glaucoma": (61, 13)},
     "md": {"normal": (0.3, 1.6), "glaucoma": (-4.9, 2.7)},
     "mphsd": {"normal": (0.024, 0.008), "glaucoma": (0.029, 0.010)},

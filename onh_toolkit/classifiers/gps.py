@@ -11,7 +11,7 @@ from onh_toolkit.classifiers.rvm import sparse_logistic
 from onh_toolkit.errors import ModelError
 from onh_toolkit.scan import Array
 
-MAX_CANDIDATES = 500  # keeps time and memory in proportion to the number of eyes
+MAX_CANDIDATES = 150  # keeps time and memory in proportion to the number of eyes
 
 
 class GPSClassifier(TableClassifier):

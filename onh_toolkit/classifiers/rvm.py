@@ -10,7 +10,7 @@ from scipy.special import expit
 from onh_toolkit.scan import Array
 
 BIAS_PRECISION = 1e-2  # the bias is always kept, under this broad prior
-LEAST_GAIN = 1e-3  # in log evidence
+LEAST_GAIN = 0.01  # in log evidence
 MAX_STEPS = 500
 
 

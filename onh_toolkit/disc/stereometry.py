@@ -64,7 +64,7 @@ class DiscSurface:
         parts = {"": slice(None)} | {
             f"_{name}": rays for name, rays in sector_masks(RAYS.real, RAYS.imag).items()
         }
-        result = {}
+        result: dict[str, float] = {}
         for suffix, rays in parts.items():
             values = {name: cells[rays].sum() for name, cells in sums.items()}
             values["cup_disc_ratio"] = values["cup_area"] / values["disc_area"]
@@ -99,7 +99,7 @@ def disc_surface(scan: Scan, outline: Array) -> DiscSurface:
 
 
 def _polygon(outline: Array) -> tuple[complex, Array]:
-    """The centroid, and the corners about it in order, whatever order they were given in."""
+    """The centroid, and the corners about it, whatever order they were given in."""
     corners = outline @ np.array([1, 1j])
     corners = corners[np.argsort(np.angle(corners - corners.mean()))]
     following = np.roll(corners, -1)
@@ -111,14 +111,12 @@ def _polygon(outline: Array) -> tuple[complex, Array]:
             f"{AREA_MM2[1]:g} mm²: are its points in mm?"
         )
     centre = complex(triangles @ (corners + following) / (3 * area))
-    return centre, corners[np.argsort(np.angle(corners - centre))] - centre
+    return centre, corners - centre
 
 
 def _reach(corners: Array, rays: Array) -> Array:
-    """How far each ray runs before it meets the polygon."""
-    after = np.searchsorted(np.angle(corners), np.angle(rays)) % len(corners)
-    side = (corners[after] - corners[after - 1]).conj()
-    return (side * corners[after]).imag / (side * rays).imag
+    """How far each ray runs to the outline, which curves between corners: a few clicks suffice."""
+    return np.interp(np.angle(rays), np.angle(corners), np.abs(corners), period=2 * np.pi)
 
 
 def _in_image(scan: Scan, points: Array) -> Array:

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.spatial import ConvexHull
 
 from onh_toolkit import Scan
 from onh_toolkit.disc.stereometry import disc_surface
@@ -97,12 +96,11 @@ def test_scattered_holes_are_filled():
 
 
 @given(st.integers(0, 1000))
-def test_any_convex_outline_in_any_order_has_its_own_area(seed):
-    points = np.random.default_rng(seed).uniform(-1, 1, (20, 2))
-    hull = ConvexHull(points)
-    corners = points[np.sort(hull.vertices)]
-    closed = np.concatenate([corners, corners[:1]])
-    assert measured(CONE, closed)["disc_area"] == pytest.approx(hull.volume, rel=0.01)
+def test_a_few_clicks_in_any_order_give_the_curve_through_them(seed):
+    rng, oval = np.random.default_rng(seed), ellipse(0.1, 0, 1.7, 1.9, seed)
+    clicks = oval[np.arange(0, 72, 12) + rng.integers(4, size=6)]
+    area = measured(CONE, rng.permutation([*clicks, clicks[0]]))["disc_area"]
+    assert area == pytest.approx(np.pi * 1.7 * 1.9 / 4, rel=0.015)
 
 
 @pytest.mark.parametrize(

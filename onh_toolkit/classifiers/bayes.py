@@ -6,8 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import expit
-from scipy.stats import chi2
+from scipy.special import chdtri, expit
 from sklearn.base import clone
 
 from onh_toolkit import published as paper
@@ -22,8 +21,8 @@ from onh_toolkit.errors import ModelError
 from onh_toolkit.scan import Array
 
 RULES = ("guarded", "quadratic")
-# The quadratic rule holds inside the first of these shares of a group and is gone at the second.
-FADE_QUANTILES = (0.99, 0.99999)
+# The quadratic rule fades between the distances that these shares of a group lie beyond.
+FADE_TAILS = (1e-2, 1e-5)
 
 
 class BayesClassifier(TableClassifier):
@@ -72,6 +71,7 @@ class BayesClassifier(TableClassifier):
         total = paper.CORRELATIONS.loc[names, names].to_numpy() * np.outer(total_sd, total_sd)
         correlation = (total - np.outer(half, half)) / np.outer(within_sd, within_sd)
         model.covariances_ = correlation * sds[:, :, None] * sds[:, None, :]
+        model.pooling_ = 0.0
         model.device_ = Device("hrt", paper.PIXEL_MM)
         return model
 
@@ -108,7 +108,17 @@ class BayesClassifier(TableClassifier):
         self.means_ = np.array([group.mean(axis=0) for group in groups])
         # The trace of ridge keeps features that repeat one another from being singular.
         ridge = np.diag(values.var(axis=0)) * 1e-9
-        self.covariances_ = np.array([np.cov(group.T) + ridge for group in groups])
+        own = self.covariances_ = np.array([np.cov(group.T) + ridge for group in groups])
+        self.pooling_ = 0.0
+        if self.rule == "guarded":
+            # On groups that are far from Gaussian, a shared covariance can fit even the training
+            # eyes' labels better. Only then is the paper's rule left.
+            weights, errors = 1 / np.bincount(labels)[labels], {}
+            for pooling in (0.0, 0.5, 1.0):
+                self.covariances_ = own + pooling * (own.mean(axis=0) - own)
+                errors[pooling] = weights @ (expit(self._shares(values).sum(axis=1)) - labels) ** 2
+            self.pooling_ = min(errors, key=errors.__getitem__)
+            self.covariances_ = own + self.pooling_ * (own.mean(axis=0) - own)
 
     def _score(self, values: Array) -> Array:
         return expit(self._shares(values).sum(axis=1) + prior_log_odds(self.prior))
@@ -127,7 +137,7 @@ class BayesClassifier(TableClassifier):
         offsets, gap = values - self.means_.mean(axis=0), self.means_[1] - self.means_[0]
         linear = offsets * gap / np.diagonal(self.covariances_.mean(axis=0))
         distance = np.minimum(near_normal, near_glaucoma)
-        fade = np.interp(distance, chi2.ppf(FADE_QUANTILES, len(gap)), [0, 1])[:, None]
+        fade = np.interp(distance, chdtri(len(gap), FADE_TAILS), [0, 1])[:, None]
         shares = (1 - fade) * shares + fade * linear
         total = shares.sum(axis=1)
         excess = within_votes(total, values, self.means_) - total

@@ -93,13 +93,16 @@ def minimise(
         diagonal = damped.reshape(-1)[::11]
         diagonal += damping * (diagonal + 1e-6) + held * 1e30
         _, step, singular = dposv(damped, gradient)
-        if not singular and gradient @ step <= TOLERANCE * cost + 1e-12 * equations.count:
+        promised = gradient @ step
+        if not singular and promised <= TOLERANCE * cost + 1e-12 * equations.count:
             converged = True
             break
         trial = np.minimum(np.maximum(params - step, low), high)
-        if not singular and (trial_system := equations(trial))[10, 10] < cost:
-            params, system, damping = trial, trial_system, max(damping / 10, 1e-7)
+        if not singular and (gained := cost - (trial_system := equations(trial))[10, 10]) > 0:
+            # Nielsen's rule: a step that gains far less than promised has overshot.
+            damping *= max(0.1, 1 - (2 * min(gained / promised, 1) - 1) ** 3)
+            params, system = trial, trial_system
             path.append((params, system[10, 10]))
         else:
-            damping = max(damping * 10, 1e-3)
+            damping = max(damping * 5, 1e-2)
     return [(params, (cost / equations.count) ** 0.5) for params, cost in path], converged

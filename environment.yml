@@ -6,6 +6,7 @@ dependencies:
   - python>=3.11
   - anywidget>=0.9
   - beautifulsoup4>=4.13
+  - cachetools>=5
   - defusedxml>=0.7
   - ipywidgets>=8.1
   - jinja2>=3.1

@@ -39,7 +39,7 @@ class Device:
     def objections(self, eyes: pd.DataFrame) -> Array:
         """Why each eye must not be scored, or ''. An error if that leaves no eye."""
         known = eyes.reindex(columns=["modality", "pixel_mm"])
-        reasons = np.array([self._objection(*eye) for eye in known.to_numpy()], object)
+        reasons = np.array([self.objection(*eye) for eye in known.to_numpy()], object)
         refused = reasons != ""
         if refused.any() and refused[known.notna().any(axis=1)].all():
             raise ModelError(
@@ -48,7 +48,7 @@ class Device:
             )
         return reasons
 
-    def _objection(self, modality: Any, pixel_mm: float) -> str:
+    def objection(self, modality: Any, pixel_mm: float) -> str:
         if modality == "synthetic":
             return ""
         if self.modality and pd.notna(modality) and modality != self.modality:

@@ -20,6 +20,7 @@ MIN_CUP_MM = 0.06
 MIN_EXPLAINED = 0.15  # of the variance that the parabola leaves
 EDGE_MM = 0.3  # a centre nearer than this to the window's edge has half its cup outside
 MOUND_MM = 0.2
+_INVERTED = "the depth is inverted (heights given as depths), or the disc is swollen"
 _NO_CUP = mean_params("normal") | {"zm": 0.0}
 
 
@@ -48,6 +49,11 @@ class SurfaceFit:
     steps: tuple[Step, ...] = field(default=(), repr=False)
     window: Window | None = field(default=None, repr=False)
     deepest: Array | None = field(default=None, repr=False)
+
+    @property
+    def inverted(self) -> bool:
+        """Whether it failed on a mound where the cup should be."""
+        return self.reason.endswith(_INVERTED)
 
     def _repr_html_(self) -> str:
         row = {**self.params, "f": self.f, "status": self.status, "reason": self.reason}
@@ -189,7 +195,7 @@ def _refuse_mound(scan: Scan, cup_gain: float) -> None:
     if gain > max(2 * cup_gain, mound.f**2) and mound.params["zm"] > MOUND_MM:
         raise ScanError(
             f"the surface has a mound {mound.params['zm']:.2f} mm high where the cup should be: "
-            "the depth is inverted (heights given as depths), or the disc is swollen"
+            + _INVERTED
         )
 
 

@@ -1,0 +1,100 @@
+"""From images to the few features that the Gaussian process sees, and back again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from onh_toolkit.errors import ModelError
+from onh_toolkit.sas.kernel import PCA, KernelPCA, squared_distances
+from onh_toolkit.sas.packet import Packet, Synthesis
+from onh_toolkit.sas.selection import count_large, select
+from onh_toolkit.scan import Array
+
+EYES_PER_COMPONENT = 4
+MAX_FEATURES = 30
+KEPT_VARIANCE = 0.95
+
+
+@dataclass(frozen=True, eq=False)
+class Coder:
+    """One channel's images as points: the kept coefficients, centred, of typical length 1.
+
+    counts: (size, size), how many training images marked each coefficient as large.
+    familiar: the distance to the nearest training point beyond which an eye is not scored.
+    """
+
+    packet: Packet
+    counts: Array
+    kept: Array
+    mean: Array
+    scale: float
+    familiar: float
+
+    @classmethod
+    def fit(
+        cls, packet: Packet, coefficients: Array, most: int, people: Array
+    ) -> tuple[Self, Array]:
+        """The coder of (eyes, size, size) coefficients, and their points."""
+        counts = count_large(packet, coefficients)
+        kept = select(packet, counts, most)
+        points = coefficients.reshape(len(coefficients), -1)[:, kept]
+        mean = points.mean(axis=0, dtype=float)
+        scale = float(np.median(np.linalg.norm(points - mean, axis=1)))
+        if scale < 1e-5:
+            raise ModelError("most training images of one channel are the same image")
+        points = (points - mean) / scale
+        # A new eye has no fellow eye or copy among the training eyes, so neither counts here.
+        squares = squared_distances(points, points)
+        squares[(people[:, None] == people) | (squares < 1e-9)] = np.inf
+        median, far = np.sqrt(np.quantile(squares.min(axis=1), [0.5, 0.99], method="higher"))
+        familiar = float(max(3 * median, 1.5 * far))
+        return cls(packet, counts, kept, mean, scale, familiar), points.astype(np.float32)
+
+    def encode(self, coefficients: Array) -> Array:
+        return (coefficients.reshape(len(coefficients), -1)[:, self.kept] - self.mean) / self.scale
+
+    def image(self, change: Array) -> Array:
+        """The change of the image that a change of its point stands for."""
+        return self._synthesis(change * self.scale)
+
+    @cached_property
+    def _synthesis(self) -> Synthesis:
+        return Synthesis(self.packet, self.kept)
+
+
+@dataclass(frozen=True, eq=False)
+class Reduction:
+    """Kernel PCA of each channel's points, then ordinary PCA of the joined components."""
+
+    kernels: list[KernelPCA]
+    pca: PCA
+
+    @classmethod
+    def fit(cls, kernels: Sequence[KernelPCA]) -> Self:
+        joined = _joined(kernels, [kernel.training_components for kernel in kernels])
+        most = min(MAX_FEATURES, max(2, len(joined) // EYES_PER_COMPONENT))
+        return cls(list(kernels), PCA.fit(joined, most, KEPT_VARIANCE))
+
+    @cached_property
+    def training_features(self) -> Array:
+        components = [kernel.training_components for kernel in self.kernels]
+        return self.pca.transform(_joined(self.kernels, components))
+
+    def transform(self, points: Sequence[Array]) -> Array:
+        """Each channel's (eyes, coefficients) points as (eyes, features)."""
+        components = [k.transform(each) for k, each in zip(self.kernels, points, strict=True)]
+        return self.pca.transform(_joined(self.kernels, components))
+
+    def pre_image(self, features: Array) -> list[Array]:
+        """Each channel's point for one eye's features."""
+        ends = np.cumsum([len(kernel.variances) for kernel in self.kernels])
+        parts = np.split(self.pca.inverse(features), ends[:-1])
+        return [k.pre_image(part / k.width) for k, part in zip(self.kernels, parts, strict=True)]
+
+
+def _joined(kernels: Sequence[KernelPCA], components: Sequence[Array]) -> Array:
+    # Times the width, a component keeps the scale of the points, however wide the kernel.
+    return np.hstack([each * k.width for k, each in zip(kernels, components, strict=True)])

@@ -1,0 +1,190 @@
+"""A probit Gaussian-process classifier with one length scale per feature.
+
+Expectation propagation (EP) and its gradient follow Rasmussen and Williams (2006), sections 3.6
+and 5.5.2, with all sites updated at once.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.linalg import blas, lapack
+from scipy.optimize import minimize
+from scipy.special import log_ndtr, ndtri
+
+from onh_toolkit.sas.kernel import squared_distances
+from onh_toolkit.scan import Array
+
+DAMPING = 0.8
+MAX_VARIANCE = 400.0  # separable groups would drive it up without end
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianProcess:
+    """A trained classifier.
+
+    base_rate: the probability that it gives far from every training eye.
+    sites: (2, eyes), each EP site's precision, and precision times mean.
+    """
+
+    inputs: Array
+    lengths: Array
+    variance: float
+    base_rate: float
+    sites: Array
+    log_likelihood: float
+
+    @classmethod
+    def at(
+        cls,
+        inputs: Array,
+        labels: Array,
+        lengths: Array,
+        variance: float,
+        base_rate: float = 0.5,
+        sites: Array | None = None,
+    ) -> Self:
+        """Run EP to convergence with the given kernel."""
+        sites = np.zeros((2, len(labels))) if sites is None else sites
+        log_kernel = np.log([*lengths, variance])
+        evidence, _ = log_evidence(log_kernel, inputs, labels, base_rate, sites, 1e-6)
+        return cls(inputs, np.asarray(lengths), float(variance), base_rate, sites, evidence)
+
+    @classmethod
+    def fit(
+        cls, inputs: Array, labels: Array, base_rate: float = 0.5, spread: float | None = None
+    ) -> Self:
+        """Choose the kernel by EP's marginal likelihood, with L-BFGS.
+
+        spread: the prior SD of the log length scales about their trend with the features' own
+        SDs, which keeps many scales from overfitting few eyes. None leaves them free.
+        """
+        count = inputs.shape[1]
+        log_sd = np.log(inputs.std(axis=0) + 1e-12)
+        trend = np.column_stack([np.ones(count), log_sd])
+        off_trend = np.eye(count) - trend @ np.linalg.pinv(trend, 1e-6)
+        # The optimiser's units are about one posterior SD each, which saves half of its steps.
+        basis = np.diag(np.ones(count + 1))
+        basis[:-1, :-1] -= off_trend * (1 - min(spread or 1, 1))
+        start = np.append(np.full(count, np.log(2 * np.linalg.norm(np.exp(log_sd)))), np.log(4))
+        sites = np.zeros((2, len(labels)))
+
+        def loss(offset: Array) -> tuple[float, Array]:
+            log_kernel = start + basis @ offset
+            value, gradient = log_evidence(log_kernel, inputs, labels, base_rate, sites, 0.03)
+            if spread:
+                excess = off_trend @ log_kernel[:-1] / spread
+                value -= excess @ excess / 2
+                gradient[:-1] -= excess / spread
+            return -value, -basis @ gradient
+
+        bounds = [(-8, 8)] * count + [(-6, np.log(MAX_VARIANCE) - start[-1])]
+        options = {"maxfun": 40, "ftol": 2e-4, "maxcor": 30}
+        best = minimize(
+            loss, 0 * start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+        )
+        *lengths, variance = np.exp(start + basis @ best.x)
+        return cls.at(inputs, labels, np.array(lengths), variance, base_rate, sites)
+
+    def latent(self, points: Array) -> tuple[Array, Array]:
+        """The mean and variance of the latent function at (n, features) points."""
+        weights, whitening = self._posterior
+        cross = _kernel(points, self.inputs, self.lengths, self.variance)
+        explained = np.square(cross @ whitening.T).sum(axis=1)
+        return self._mean + cross @ weights, np.maximum(self.variance - explained, 0)
+
+    def probit(self, points: Array) -> Array:
+        """The predictive probability is the standard normal's mass below this."""
+        mean, variance = self.latent(points)
+        return mean / np.sqrt(1 + variance)
+
+    def probit_gradient(self, point: Array) -> Array:
+        """The gradient of `probit` at one point."""
+        weights, whitening = self._posterior
+        cross = _kernel(point[None], self.inputs, self.lengths, self.variance)[0]
+        slopes = cross[:, None] * (self.inputs - point) / self.lengths**2
+        white = whitening @ cross
+        mean, total = self._mean + cross @ weights, 1 + self.variance - white @ white
+        return (weights + mean / total * (white @ whitening)) @ slopes / np.sqrt(total)
+
+    @property
+    def _mean(self) -> float:
+        return _prior_mean(self.base_rate, self.variance)
+
+    @cached_property
+    def _posterior(self) -> tuple[Array, Array]:
+        kernel = _kernel(self.inputs, self.inputs, self.lengths, self.variance)
+        inverse, weights = _solve(kernel, self.sites, self._mean)
+        return weights, inverse * np.sqrt(self.sites[0])
+
+
+def log_evidence(
+    log_kernel: Array,
+    inputs: Array,
+    labels: Array,
+    base_rate: float,
+    sites: Array,
+    tolerance: float,
+) -> tuple[float, Array]:
+    """EP's log marginal likelihood and its gradient in the log length scales and log variance.
+
+    `sites` is where EP starts, and is updated in place.
+    """
+    lengths, variance = np.exp(log_kernel[:-1]), np.exp(log_kernel[-1])
+    kernel, mean = _kernel(inputs, inputs, lengths, variance), _prior_mean(base_rate, variance)
+    signs = np.where(labels > 0, 1.0, -1.0)
+    precision, shift = sites
+    for sweep in range(200):
+        np.maximum(precision, 1e-8, out=precision)
+        inverse, weights = _solve(kernel, sites, mean)
+        kept = np.einsum("ij,ij->j", inverse, inverse)
+        cavity_variance = (1 / kept - 1) / precision
+        cavity_mean = mean + kernel @ weights - cavity_variance * weights
+        scale = np.sqrt(1 + cavity_variance)
+        z = signs * cavity_mean / scale
+        log_mass = log_ndtr(z)
+        ratio = np.exp(-z * z / 2 - log_mass) / np.sqrt(2 * np.pi)
+        slope, curvature = signs * ratio / scale, ratio * (z + ratio) / scale**2
+        matched = np.array([curvature, slope + cavity_mean * curvature])
+        change = matched / (1 - curvature * cavity_variance) - sites
+        if np.abs(change).max() < tolerance or sweep == 199:
+            break
+        sites += change * (DAMPING if sweep < 30 else 0.4)
+
+    # The tilted masses, times the Gaussian evidence of the sites over that of their cavities.
+    gap = shift - precision * cavity_mean
+    value = log_mass.sum() + np.log(np.diagonal(inverse)).sum() - np.log(kept).sum() / 2
+    value += ((gap * gap * kept - (shift - precision * mean) * weights) / precision).sum() / 2
+
+    root = np.sqrt(precision)
+    lower = lapack.dlauum(inverse * root, lower=1, overwrite_c=1)[0]
+    pull = (np.outer(weights, weights) - lower - lower.T + np.diag(np.diagonal(lower))) * kernel
+    scaled = inputs / lengths
+    by_length = pull.sum(axis=1) @ scaled**2 - np.einsum("ij,ij->j", scaled, pull @ scaled)
+    by_variance = (pull.sum() + weights.sum() * mean * variance / (1 + variance)) / 2
+    return float(value), np.append(by_length, by_variance)
+
+
+def _solve(kernel: Array, sites: Array, mean: float) -> tuple[Array, Array]:
+    """The inverse Cholesky factor of I + S½ K S½, and the weights of the posterior mean."""
+    precision, shift = sites
+    root = np.sqrt(precision)
+    balanced = kernel * root
+    balanced *= root[:, None]
+    balanced.flat[:: len(root) + 1] += 1
+    factor = lapack.dpotrf(balanced.T, lower=1, overwrite_a=1)[0]
+    inverse = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
+    white = blas.dtrmv(inverse, shift / root - root * mean, lower=1)
+    return inverse, root * blas.dtrmv(inverse, white, lower=1, trans=1)
+
+
+def _kernel(points: Array, others: Array, lengths: Array, variance: float) -> Array:
+    exponent = squared_distances(points / lengths, others / lengths)
+    exponent *= -0.5
+    exponent += np.log(variance)
+    return np.exp(exponent, out=exponent)
+
+
+def _prior_mean(base_rate: float, variance: float) -> float:
+    return float(ndtri(base_rate) * np.sqrt(1 + variance))

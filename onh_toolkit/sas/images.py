@@ -1,0 +1,156 @@
+"""Each scan as square images on one grid, centred on the disc and free of offset, tilt and gain."""
+
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, Self
+
+import cachetools
+import numpy as np
+
+from onh_toolkit.batch import Failure, each_eye
+from onh_toolkit.disc.centre import find_centre
+from onh_toolkit.errors import ModelError, ScanError
+from onh_toolkit.io.sources import InMemory, Source
+from onh_toolkit.scan import Array, Scan, centred_axis
+from onh_toolkit.surface.fit import fit_surface
+from onh_toolkit.surface.grid import resample
+from onh_toolkit.surface.quality import check_scan, require_valid
+
+CELL_MM = 0.32  # a coefficient of the paper's deepest node: 32 pixels of 10 µm
+WIDEST_MM = 3.84
+RIM_MM = 1.0  # tilt is judged outside this radius, where damage does not reach
+MEMORY_BYTES = 600 * 2**20
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`cells` of 0.32 mm a side, each of 2 ** `levels` pixels. The paper's is Grid(8, 5)."""
+
+    cells: int
+    levels: int
+    centred: bool = True
+
+    @classmethod
+    def suiting(
+        cls,
+        width_mm: float,
+        pixel_mm: float,
+        field_mm: float | None,
+        levels: int | None,
+        centred: bool,
+    ) -> Self:
+        """Unless told, as wide as the scans allow, and no finer than their pixels."""
+        cells = int((field_mm or min(0.9 * width_mm, WIDEST_MM)) / CELL_MM + 0.1)
+        fitting = min(round(np.log2(CELL_MM / pixel_mm)), int(np.log2(256 / max(cells, 8))))
+        grid = cls(max(cells, 4), levels or max(fitting, 2), centred)
+        if grid.levels < 1 or grid.size > 1024:
+            raise ModelError("field_mm and levels must give a grid of 8 to 1024 pixels a side")
+        return grid
+
+    @property
+    def size(self) -> int:
+        return self.cells << self.levels
+
+    @property
+    def axis(self) -> Array:
+        return centred_axis(self.size, CELL_MM / 2**self.levels)
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """images: each channel on the grid. measured: where the depth is not filled in.
+    x, y: the columns' and rows' positions in the scan. plane: what was taken from the depth.
+    """
+
+    images: dict[str, Array]
+    measured: Array
+    x: Array
+    y: Array
+    plane: Array
+    device: dict[str, Any]
+
+    def image(self, channel: str, used: Sequence[str]) -> Array:
+        """One of the channels used. Their brightness shares one gain, so that its ratios survive."""
+        if channel == "depth":
+            return self.images[channel]
+        return self.images[channel] / float(np.mean([self._gains[n] for n in used if n != "depth"]))
+
+    @cached_property
+    def _gains(self) -> dict[str, float]:
+        return {name: float(np.abs(image).mean()) for name, image in self.images.items()}
+
+    @property
+    def nbytes(self) -> int:
+        return sum(image.nbytes for image in self.images.values()) + self.measured.nbytes
+
+
+def prepare(scan: Scan, grid: Grid) -> Prepared:
+    """Raises `ScanError` for a scan that must get no score. A blank image counts as absent."""
+    check_scan(scan)
+    x0 = y0 = 0.0
+    if grid.centred:
+        with suppress(ScanError):
+            x0, y0 = find_centre(scan)
+    x, y = x0 + grid.axis, y0 - grid.axis
+    blur = 0.3 * (x[1] - x[0])
+    # Before the holes are filled and the edges repeated, or the tilt would leak through them.
+    plane = _rim_plane(scan, x0, y0, grid.axis[-1])
+    level = scan.depth - plane_surface(plane, scan.x, scan.y)
+    depth, measured = resample(scan, level, x, y, blur)
+    radii = grid.axis**2 + grid.axis[:, None] ** 2
+    require_valid(measured.mean(), "the area about the disc")
+    require_valid(measured[radii < 0.6**2].mean(), "the middle of the disc")
+    if depth[radii < 0.6**2].min() < -0.15 and (fit := fit_surface(scan, {})).inverted:
+        raise ScanError(fit.reason)
+    images = {"depth": depth}
+    for name, image in scan.images.items():
+        known = image[::2, ::2][~np.isnan(image[::2, ::2])]
+        if known.size >= image.size / 16 and np.ptp(known) > 0:
+            images[name] = resample(scan, image, x, y, blur)[0]
+    return Prepared(
+        images, measured, x, y, plane, {"modality": scan.modality, "pixel_mm": scan.pixel_mm}
+    )
+
+
+def plane_surface(plane: Array, x: Array, y: Array) -> Array:
+    return (plane[0] + plane[1] * x) + (plane[2] * y)[:, None]
+
+
+def _rim_plane(scan: Scan, x0: float, y0: float, reach: float) -> Array:
+    down, across = (max(1, round(0.04 / pixel)) for pixel in scan.spacing[::-1])
+    z = scan.depth[::down, ::across]
+    x, y = np.meshgrid(scan.x[::across], scan.y[::down])
+    # Soft edges, so that the plane does not jump as the centre moves.
+    radius, extent = np.hypot(x - x0, y - y0), np.maximum(np.abs(x - x0), np.abs(y - y0))
+    weights = np.clip((radius - RIM_MM) * 5, 1e-3, 1) * np.clip((reach - extent) * 5, 0, 1)
+    use = (weights > 0) & ~np.isnan(z)
+    terms = np.array([np.ones(use.sum()), x[use], y[use]])
+    weighted = terms * weights[use]
+    return np.linalg.lstsq(weighted @ terms.T, weighted @ z[use])[0]
+
+
+# Every fold of a validation and every candidate of a search asks for the same images.
+_remembered: Any = cachetools.LRUCache(MEMORY_BYTES, lambda eye: eye.nbytes)
+
+
+def prepared(
+    sources: Sequence[Source], grid: Grid, progress: bool = True
+) -> Iterator[Prepared | Failure]:
+    """`prepare` for every source, in order and streamed."""
+    keys = [(_identity(source), grid) for source in sources]
+    known = [_remembered.get(key) for key in keys]
+    todo = [source for source, eye in zip(sources, known, strict=True) if eye is None]
+    fresh = each_eye(partial(prepare, grid=grid), todo, "Preparing images", progress)
+    for position, key in enumerate(keys):
+        eye, known[position] = known[position] or next(fresh), None
+        if key[0] is not None and isinstance(eye, Prepared):
+            _remembered[key] = eye
+        yield eye
+    next(fresh, None)  # lets the progress bar close
+
+
+def _identity(source: Source) -> object:
+    return weakref.ref(source.read.scan) if isinstance(source.read, InMemory) else source.key()

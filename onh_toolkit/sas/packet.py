@@ -1,0 +1,144 @@
+"""The shift-averaged wavelet packet of Pun and Lee (2004), its best basis and its inverse.
+
+A node is named as in PyWavelets: a letter a level, `a` for the approximation and `h`, `v`, `d`
+for the details. Its coefficients lie in one square of an array of the image's own shape.
+"""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from types import EllipsisType
+from typing import Self
+
+import numpy as np
+import pywt
+from scipy.linalg import cho_factor, cho_solve
+from scipy.special import entr
+
+from onh_toolkit.errors import ModelError
+from onh_toolkit.scan import Array
+
+QUADRANTS = {"a": (0, 0), "v": (0, 1), "h": (1, 0), "d": (1, 1)}
+BORDER = 4  # coefficients; those nearer to a detail node's edge are never used
+RIDGE = 1e-3
+
+
+@dataclass(frozen=True)
+class Packet:
+    """splits: the nodes that are split, parents first. The root is ''."""
+
+    wavelet: str
+    size: int
+    splits: tuple[str, ...]
+
+    @classmethod
+    def standard(cls, wavelet: str, size: int, levels: int) -> Self:
+        """The tree of an ordinary wavelet transform, which the paper's search ended with."""
+        return cls(wavelet, size, tuple("a" * level for level in range(levels)))
+
+    @classmethod
+    def best_basis(cls, wavelet: str, images: Array, levels: int) -> Self:
+        """Split every approximation, and each detail whose split pays in over half the images."""
+        splits, nodes = [], [("", images)]
+        for name, values in nodes:
+            children = _split(values, wavelet)
+            parts = {
+                name + letter: children[square(letter, len(children[0]))] for letter in QUADRANTS
+            }
+            # Averaging shifts loses energy, so the children's cost is taken as one distribution.
+            if not name.strip("a") or np.mean(entropy(children) < entropy(values)) > 0.5:
+                splits.append(name)
+                nodes += parts.items() if len(name) + 1 < levels else []
+        return cls(wavelet, images.shape[-1], tuple(splits))
+
+    @property
+    def leaves(self) -> list[str]:
+        children = (name + letter for name in self.splits for letter in QUADRANTS)
+        return [name for name in children if name not in self.splits]
+
+    def transform(self, images: Array) -> Array:
+        """The coefficients of (..., size, size) images."""
+        coefficients = _split(images, self.wavelet)
+        for name in self.splits[1:]:
+            part = square(name, self.size)
+            coefficients[part] = _split(coefficients[part], self.wavelet)
+        return coefficients
+
+    def details(self) -> Iterator[tuple[slice, slice]]:
+        """The usable square of each detail node."""
+        for name in self.leaves:
+            if name.strip("a"):
+                _, rows, columns = square(name, self.size)
+                edge = min(BORDER, (rows.stop - rows.start) // 8)
+                yield (
+                    slice(rows.start + edge, rows.stop - edge),
+                    slice(columns.start + edge, columns.stop - edge),
+                )
+
+
+class Synthesis:
+    """Images from some of their coefficients, by regularised least squares on all of them jointly.
+
+    The plain inverse transform does not undo the averaging of shifts. Each coefficient's atom is
+    the outer product of a column and a row filter, so the atoms' Gram matrix is a product too.
+    """
+
+    def __init__(self, packet: Packet, kept: Array) -> None:
+        size = packet.size
+        rows, columns = np.divmod(kept, size)
+        self.down, self.across = np.zeros((2, len(kept), size))
+        for name in packet.leaves:
+            _, r, c = square(name, size)
+            own = (r.start <= rows) & (rows < r.stop) & (c.start <= columns) & (columns < c.stop)
+            self.down[own] = _atoms(packet, name, 0)[rows[own] - r.start]
+            self.across[own] = _atoms(packet, name, 1)[columns[own] - c.start]
+        gram = (self.down @ self.down.T) * (self.across @ self.across.T)
+        gram.flat[:: len(kept) + 1] += RIDGE
+        self.factor = cho_factor(gram, overwrite_a=True, check_finite=False)
+
+    def __call__(self, coefficients: Array) -> Array:
+        """(..., kept) coefficients to (..., size, size) images."""
+        weights = cho_solve(self.factor, coefficients.T, check_finite=False).T
+        return (self.down.T * weights[..., None, :]) @ self.across
+
+
+def square(name: str, size: int) -> tuple[EllipsisType, slice, slice]:
+    """Where a node's coefficients lie."""
+    row = column = 0
+    for letter in name:
+        size //= 2
+        row, column = row + size * QUADRANTS[letter][0], column + size * QUADRANTS[letter][1]
+    return ..., slice(row, row + size), slice(column, column + size)
+
+
+def entropy(values: Array) -> Array:
+    """Coifman and Wickerhauser's additive cost: -sum(p ln p) over each value's share of energy."""
+    energy = np.square(values, dtype=float)
+    return entr(energy / (energy.sum(axis=(-2, -1), keepdims=True) + 1e-300)).sum(axis=(-2, -1))
+
+
+def _split(values: Array, wavelet: str) -> Array:
+    matrix = _filters(wavelet, values.shape[-1]).astype(values.dtype, copy=False)
+    return matrix @ values @ matrix.T
+
+
+@functools.lru_cache(maxsize=256)
+def _filters(wavelet: str, size: int) -> Array:
+    """One level along one axis: low-pass rows over high-pass rows, the mean of two shifts."""
+    if wavelet not in pywt.wavelist(kind="discrete"):
+        raise ModelError(f"{wavelet!r} is not one of PyWavelets' discrete wavelets")
+    shifts = (np.eye(size) + np.eye(size)[np.minimum(np.arange(size) + 1, size - 1)]) / 2
+    low, high = pywt.dwt(shifts, wavelet, mode="constant", axis=0)  # the edge is repeated
+    # Of the longer output, keep the half that is centred on the image.
+    taps = pywt.Wavelet(wavelet).dec_lo
+    first = round((np.average(range(len(taps)), weights=taps) - 1) / 2)
+    first = min(max(first, 0), len(low) - size // 2)
+    return np.vstack([band[first : first + size // 2] for band in (low, high)])
+
+
+def _atoms(packet: Packet, name: str, axis: int) -> Array:
+    """The (node, image) matrix of a node along the rows (axis 0) or columns."""
+    atoms = np.eye(packet.size)
+    for letter in name:
+        atoms = np.split(_filters(packet.wavelet, len(atoms)), 2)[QUADRANTS[letter][axis]] @ atoms
+    return atoms

@@ -1,0 +1,219 @@
+"""The second paper's figures: how SAS sees a cohort, and one eye's abnormality map."""
+
+import base64
+from collections.abc import Sequence
+from typing import Any
+
+import imageio.v3 as iio
+import numpy as np
+import plotly.graph_objects as go
+from numpy.typing import ArrayLike
+
+from onh_toolkit.classifiers.sas import SASClassifier
+from onh_toolkit.io.sources import Scans, as_scans
+from onh_toolkit.plots import style
+from onh_toolkit.plots.eye import SIDE_NAMES, Trace, View, eye_figure, image
+from onh_toolkit.published import GROUPS
+from onh_toolkit.sas.images import Prepared, prepared
+from onh_toolkit.sas.packet import Packet, entropy, square
+from onh_toolkit.sas.reference import HealthyPath
+from onh_toolkit.scan import Array, Scan
+
+# Clear at zero, so that the opacity follows the size of the difference.
+MAP_SCALE = [
+    (0, "rgba(86,180,233,0.9)"),
+    (0.5, "rgba(86,180,233,0)"),
+    (0.5, "rgba(240,228,66,0)"),
+    (0.7, "rgba(240,200,40,0.65)"),
+    (1, "rgba(213,50,0,0.95)"),
+]
+LEAST_MAP_LIMIT = 0.1  # a healthy eye's faint map must look faint
+FEATURE_AXES = {"xaxis_title": "First feature", "yaxis_title": "Second feature"}
+
+
+def channel_name(channel: str) -> str:
+    """A channel's name for people.
+
+    >>> channel_name("slab_90")
+    'Brightness 90 µm under the surface'
+    """
+    top = channel.removeprefix("slab_")
+    return channel.capitalize() if top == channel else f"Brightness {top} µm under the surface"
+
+
+def map_view(
+    path: HealthyPath, eye: str, channel: str = "depth", step: int = -1, pixels: int = 256
+) -> View:
+    """A channel's map over the reflectance image, or over depth. Every step has the same scale."""
+    x, y, images = path.eye.x, path.eye.y, path.eye.images
+    under = images.get("reflectance", -images["depth"])
+    limit = max(float(np.abs(path.map(channel)).max()), LEAST_MAP_LIMIT)
+    values = np.where(path.eye.measured, path.map(channel, step), np.nan)
+    key = "Deeper than healthy (mm)" if channel == "depth" else "Brighter than healthy (share)"
+    traces = [
+        image(under, x, y, style.LIGHT_SCALE, pixels=pixels),
+        image(values, x, y, MAP_SCALE, (-limit, limit), key, pixels),
+    ]
+    return View("Abnormality map" if channel == "depth" else channel_name(channel), eye, traces)
+
+
+def plot_abnormality(
+    path: HealthyPath, scan: Scan, channel: str = "depth", step: int = -1, side: int = 260
+) -> go.Figure:
+    """Topography, reflectance and the abnormality map side by side, with the score."""
+    x, y, images = path.eye.x, path.eye.y, path.eye.images
+    depth = np.where(path.eye.measured, images["depth"], np.nan)
+    views = [View("Topography", scan.eye, [image(depth, x, y, key="Depth, levelled (mm)")])]
+    if "reflectance" in images:
+        light = image(images["reflectance"], x, y, style.LIGHT_SCALE)
+        views.append(View("Reflectance", scan.eye, [light]))
+    views.append(map_view(path, scan.eye, channel, step))
+    title = (
+        f"{SIDE_NAMES[scan.eye].capitalize()}: SAS {path.scores[0]:.2f}, "
+        f"against a reference with SAS {path.scores[step]:.2f}"
+    )
+    return eye_figure(views, side=side, title=title)
+
+
+def plot_maps(path: HealthyPath, scan: Scan, step: int = -1) -> go.Figure:
+    """The map of every channel that the score uses."""
+    views = [map_view(path, scan.eye, channel, step) for channel in path.channels]
+    return eye_figure(views, columns=min(len(views), 3), side=220)
+
+
+def plot_packet_tree(model: SASClassifier, scans: Scans, channel: str = "depth") -> go.Figure:
+    """The packet's tree, with each node's mean entropy in up to 50 of the scans."""
+    packet = model.coders_[model.channels_.index(channel)].packet
+    eyes = _sample(model, scans, 50).values()
+    images = np.array([eye.images[channel] for eye in eyes if channel in eye.images])
+    costs, places, lines = {"": entropy(images).mean()}, {"": 0.0}, []
+    for count, parent in enumerate(packet.splits, 1):
+        coefficients = Packet(packet.wavelet, packet.size, packet.splits[:count]).transform(images)
+        for offset, letter in enumerate("ahvd"):
+            node = parent + letter
+            costs[node] = entropy(coefficients[square(node, packet.size)]).mean()
+            places[node] = places[parent] + (offset - 1.5) / 4 ** len(parent.lstrip("a"))
+            lines += [(places[parent], len(parent)), (places[node], len(node)), (None, None)]
+    nodes = {
+        "x": list(places.values()),
+        "y": [len(node) for node in places],
+        "mode": "markers+text",
+        "text": [f"{node[-1:].upper() or 'image'}<br>{cost:.1f}" for node, cost in costs.items()],
+        "textfont": {"size": 11},
+        "marker": {"size": 44, "color": style.GRID, "line": {"color": style.MUTED, "width": 1}},
+        "hoverinfo": "text",
+    }
+    return style.figure(
+        f"{channel_name(channel)}: the {packet.wavelet} packet, with each node's entropy (nats)",
+        [style.guide(*zip(*lines, strict=True), dash="solid"), nodes],
+        xaxis={
+            "title": "A approximation; H, V, D horizontal, vertical and diagonal details",
+            "showticklabels": False,
+            "showgrid": False,
+            "ticks": "",
+        },
+        yaxis={"title": "Level", "autorange": "reversed", "dtick": 1},
+        showlegend=False,
+        height=480,
+    )
+
+
+def plot_selection(model: SASClassifier, channel: str = "depth") -> go.Figure:
+    """How many training images mark each coefficient as large, and which coefficients are kept."""
+    coder = model.coders_[model.channels_.index(channel)]
+    size = coder.packet.size
+    kept = np.isin(np.arange(size * size), coder.kept).reshape(size, size).astype(np.uint8)
+    counts = {"z": coder.counts.astype(np.uint16), "colorscale": style.HEAT_SCALE}
+    chosen = {"z": kept, "colorscale": [(0, style.GRID), (1, style.INK)], "showscale": False}
+    bar = {"title": {"text": "Images"}, "x": 0.45, "thickness": 10}
+    across = {"showticklabels": False, "ticks": "", "showgrid": False, "constrain": "domain"}
+    down = across | {"autorange": "reversed"}
+    fig = style.figure(
+        f"{channel_name(channel)}: wavelet coefficients, coarsest at the top left",
+        [go.Heatmap(counts, colorbar=bar), go.Heatmap(chosen, xaxis="x2", yaxis="y2")],
+        xaxis=across | {"domain": [0, 0.44], "title": "Images in which each is large"},
+        xaxis2=across | {"domain": [0.56, 1], "title": f"The {len(coder.kept):,} that are kept"},
+        yaxis=down | {"scaleanchor": "x"},
+        yaxis2=down | {"scaleanchor": "x2", "anchor": "x2"},
+    )
+    for name in coder.packet.leaves:
+        _, rows, columns = square(name, size)
+        box = np.array([columns.start, columns.stop, rows.start, rows.stop]) - 0.5
+        edges = dict(zip(("x0", "x1", "y0", "y1"), box, strict=True))
+        for n in ("", "2"):
+            fig.add_shape(**edges, xref=f"x{n}", yref=f"y{n}", line=style.GUIDE, opacity=1)
+    return fig
+
+
+def plot_thumbnails(model: SASClassifier, scans: Scans, cells: int = 9) -> go.Figure:
+    """The first two features, with the topography of one eye, as a right eye, in each cell."""
+    lazy = as_scans(scans)[:: len(as_scans(scans)) // 1000 + 1]
+    features = model.transform(lazy)[:, :2]
+    rows = np.flatnonzero(np.isfinite(features[:, 0]))
+    cell = np.ptp(features[rows], axis=0) / cells
+    offsets = features[rows] / cell - np.round(features[rows] / cell)
+    shown: list[int] = []
+    for row in rows[np.argsort(np.abs(offsets).max(axis=1))]:
+        if not shown or np.abs((features[shown] - features[row]) / cell).max(axis=1).min() > 0.8:
+            shown.append(row)
+    depths = [eye.images["depth"] for eye in _sample(model, lazy[shown], len(shown)).values()]
+    limits = np.percentile(depths, [0.5, 99.5])
+    place = {"xref": "x", "yref": "y", "xanchor": "center", "yanchor": "middle"}
+    place |= {"sizex": 0.8 * cell[0], "sizey": 0.8 * cell[1]}
+    thumbnails = [
+        place | {"source": _png(np.interp(depth, limits, [255, 0])), "x": x, "y": y}
+        for depth, (x, y) in zip(depths, features[shown], strict=True)
+    ]
+    x, y = features.T
+    dots = {"x": x, "y": y, "mode": "markers", "marker": {"color": style.MUTED, "size": 4}}
+    title = "Topography across the first two features (dark is deep; nasal is to the right)"
+    return style.figure(title, [dots], images=thumbnails, height=620).update_layout(FEATURE_AXES)
+
+
+def feature_traces(
+    features: Array, labels: ArrayLike, ids: Sequence[str] | None = None
+) -> list[Trace]:
+    """The first two features of each group's eyes, with any ids as `customdata`."""
+    traces = []
+    for label, group in GROUPS.items():
+        rows = np.flatnonzero(np.asarray(labels) == label)
+        marker = {"color": style.GROUP_COLOURS[group], "size": 6, "opacity": 0.7}
+        trace: Trace = {"type": "scatter", "mode": "markers", "name": group, "marker": marker}
+        if ids is not None:
+            own = np.asarray(ids)[rows].tolist()
+            trace |= {"customdata": own, "text": list(map(style.text, own)), "hoverinfo": "text"}
+        x, y = features[rows, :2].T
+        traces += [trace | {"x": x, "y": y, "legendgroup": group}] * bool(len(rows))
+    return traces
+
+
+def plot_features(model: SASClassifier, path: HealthyPath | None = None) -> go.Figure:
+    """The training eyes' first two features by diagnosis, with histograms, and any eye's path."""
+    traces = feature_traces(model.reduction_.training_features, model.labels_)
+    for dots in list(traces):
+        bars = {"type": "histogram", "marker": {"color": dots["marker"]["color"]}, "opacity": 0.55}
+        bars |= {"histnorm": "percent", "showlegend": False, "legendgroup": dots["name"]}
+        traces.append(bars | {"x": dots["x"], "yaxis": "y2", "bingroup": "x", "nbinsx": 30})
+        traces.append(bars | {"y": dots["y"], "xaxis": "x2", "bingroup": "y", "nbinsy": 30})
+    if path is not None:
+        x, y = path.features[:, :2].T
+        marker = {"color": style.INK, "size": [12] + [4] * (len(x) - 1)}
+        name = "one eye's path to health"
+        traces.append({"x": x, "y": y, "mode": "lines+markers", "marker": marker, "name": name})
+    main, margin = {"domain": [0, 0.82]}, {"domain": [0.84, 1], "visible": False}
+    layout: dict[str, Any] = {"xaxis": main, "yaxis": main, "xaxis2": margin, "yaxis2": margin}
+    title = "The training eyes' first two features"
+    fig = style.figure(title, traces, barmode="overlay", height=540, **layout)
+    return fig.update_layout(FEATURE_AXES)
+
+
+def _sample(model: SASClassifier, scans: Scans, most: int) -> dict[int, Prepared]:
+    sources = as_scans(scans).sources
+    eyes = prepared(sources[:: -(-len(sources) // most)], model.grid_)
+    return {row: eye for row, eye in enumerate(eyes) if isinstance(eye, Prepared)}
+
+
+def _png(grey: Array) -> str:
+    step = max(1, len(grey) // 48)
+    content = iio.imwrite("<bytes>", grey[::step, ::step].astype(np.uint8), extension=".png")
+    return f"data:image/png;base64,{base64.b64encode(content).decode()}"

@@ -8,12 +8,13 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from onh_toolkit.classifiers.bayes import BayesClassifier
+from onh_toolkit.classifiers.sas import SASClassifier
 from onh_toolkit.errors import OnhError
 from onh_toolkit.plots import fit as fit_plots
-from onh_toolkit.plots import groups, mean_eyes, scores, style
+from onh_toolkit.plots import groups, mean_eyes, sas, scores, style
 from onh_toolkit.plots.roc import plot_intervals, plot_roc
-from onh_toolkit.published import label
-from onh_toolkit.report.study import BASELINE, Study
+from onh_toolkit.published import GROUPS, label
+from onh_toolkit.report.study import BASELINE, Run, Study
 from onh_toolkit.report.tables import graded
 from onh_toolkit.stats.roc import roc_analysis
 from onh_toolkit.surface.fit import fit_surface
@@ -26,7 +27,7 @@ def make_figures(study: Study, tables: dict[str, Any]) -> dict[str, go.Figure]:
     """A figure is tried only if its table came out, since that table's sentence covers it."""
     eyes = study.eyes
     makers: Makers = {}
-    colours = style.method_colours([*study.of_kind("method", "device"), *study.of_kind("variant")])
+    colours = style.method_colours(study.of_kind("method", "device"))
     colours[BASELINE] = style.MUTED
     if study.comparison:
         makers |= _comparison(study, tables, colours)
@@ -71,9 +72,13 @@ def _comparison(study: Study, tables: dict[str, Any], colours: dict[str, str]) -
     leader = tables["comparison"]["auc"][list(study.of_kind("method"))].nlargest(1).index
     makers: Makers = {"roc": lambda: plot_roc(rivals, [*leader, BASELINE], colours)}
     for title, run in study.of_kind("method").items():
-        family = {name: rocs[name] for name in rocs if title in (name, study.parents.get(name))}
-        if len(family) > 1 and hasattr(run.model, "channels_"):
-            makers["channels"] = partial(plot_roc, family, False, colours, "What each channel adds")
+        if isinstance(run.model, SASClassifier):
+            makers |= _inside_sas(study, run)
+            family = {name: rocs[name] for name in rocs if title in (name, study.parents.get(name))}
+            if len(family) > 1:
+                others = (colour for colour in style.PALETTE if colour != colours[title])
+                own = {name: colours.get(name) or next(others) for name in family}
+                makers["channels"] = partial(plot_roc, family, False, own, "What each channel adds")
     if tables["calibration"] is not None:
         curves = dict(iter(tables["calibration"].groupby(level=0, sort=False)))
         makers["calibration"] = lambda: scores.plot_calibration(curves, colours)
@@ -83,6 +88,27 @@ def _comparison(study: Study, tables: dict[str, Any], colours: dict[str, str]) -
             areas, "auc", "ROC area within subgroups", "ROC area", None, colours
         )
     return makers
+
+
+def _inside_sas(study: Study, run: Run) -> Makers:
+    def example(group: str, quantile: float) -> go.Figure:
+        """The map of the eye at this place in its group, by the model that scored it."""
+        own = run.scores["score"][run.scores["label"].map(GROUPS) == group]
+        id = (own - own.quantile(quantile)).abs().idxmin()
+        scan, model = study.judged.scan(id), run.fold_models[run.scores.at[id, "fold"]]
+        figure = sas.plot_abnormality(model.healthy_reference(scan), scan, model.channels_[0])
+        title = f"{style.text(id)}, {group}. {figure.layout.title.text}"
+        return figure.update_layout(title_text=title)
+
+    channel = run.model.channels_[0]
+    return {
+        "glaucoma map": partial(example, "glaucoma", 0.75),
+        "normal map": partial(example, "normal", 0.5),
+        "packet": lambda: sas.plot_packet_tree(run.model, study.cohort, channel),
+        "coefficients": lambda: sas.plot_selection(run.model, channel),
+        "thumbnails": lambda: sas.plot_thumbnails(run.model, study.cohort),
+        "features": lambda: sas.plot_features(run.model),
+    }
 
 
 def _calls(study: Study, tables: dict[str, Any], title: str) -> Makers:

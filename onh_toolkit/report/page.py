@@ -9,6 +9,7 @@ import pandas as pd
 from plotly.offline import get_plotlyjs
 
 import onh_toolkit
+from onh_toolkit import published
 from onh_toolkit.io.output import csv_bytes
 from onh_toolkit.report import CONTENTS, PAGE
 from onh_toolkit.report.answer import answer, omissions
@@ -44,6 +45,7 @@ def make_files(study: Study) -> dict[str, bytes]:
         summary=summary,
         tables=tables,
         figures={name: figure.to_json() for name, figure in figures.items()},
+        published_gain=published.SAS["sas - gps"],
         cells=cells,
         fill=fill,
         csv=lambda name: base64.b64encode(files[f"tables/{name}.csv"]).decode(),

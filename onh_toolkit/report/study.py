@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from importlib.util import find_spec
 from itertools import combinations
 from typing import Any
 
@@ -67,9 +66,6 @@ class Study:
         self.parents: dict[str, str] = {}  # the title of each variant's method
         self.repeatable = True
         named = METHODS if self.methods is None else self.methods
-        named = (
-            named if find_spec("onh_toolkit.classifiers.sas") else [n for n in named if n != "sas"]
-        )
         given = self.methods if isinstance(self.methods, Mapping) else {}
         # A misspelt method is an error, not a line in the report.
         models = {name: given[name] if name in given else by_name(name)() for name in named}
@@ -81,7 +77,7 @@ class Study:
         self._add(BASELINE, self._validate, "best_measure", "baseline", BestMeasureClassifier())
         found = device_columns(self.judged.table)
         for name in found if self.device_scores is None else self.device_scores:
-            self._add(f"{name} (device)", self._device, name)
+            self._add(f"{name} (device)", self._device, f"device_{name}", name)
         self.comparison: Comparison | None = self.attempt("comparison", self._compare)
 
     def of_kind(self, *kinds: str) -> dict[str, Run]:
@@ -107,12 +103,12 @@ class Study:
 
     def _add_method(self, name: str, title: str, model: Any) -> None:
         run = self._add(title, self._validate, name, "method", model)
-        used = set(getattr(run and run.model, "channels_", []))
-        variants: dict[str, dict[str, Any]] = {
-            part: {"channels": channels}
-            for part, channels in CHANNELS.items()
-            if set(channels) < used
-        }
+        variants: dict[str, dict[str, Any]] = {}
+        if run and (used := getattr(run.model, "channels_", None)):
+            present = set(self.judged.scan(run.scores["score"].first_valid_index()).channels)
+            for part, channels in CHANNELS.items():
+                if set(channels) <= present and set(channels) != set(used):
+                    variants[part] = {"channels": channels}
         if self.cohort.has_images and getattr(model, "circle_mm", 0) is None:
             variants["fixed circle"] = {"circle_mm": CIRCLE_MM}
         for part, settings in variants.items():
@@ -128,13 +124,13 @@ class Study:
         whole = resubstitute(model, self.cohort)
         return Run(name, kind, scores, result.models, whole.models[0], whole.scores)
 
-    def _device(self, column: str) -> Run:
+    def _device(self, name: str, column: str) -> Run:
         table = self.judged.table
         score = device_score(table, column)
         status = score.isna().map({False: "ok", True: "failed"})
         reason = score.isna().map({False: "", True: f"no value for {column}"})
         scores = table[["patient", "label"]].assign(score=score, status=status, reason=reason)
-        return Run(column, "device", scores)
+        return Run(name, "device", scores)
 
     def _compare(self) -> Comparison:
         labels, patients = self.eyes["label"], self.eyes["patient"]

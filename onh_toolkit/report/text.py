@@ -21,6 +21,7 @@ class Numbers(string.Formatter):
             return "< 0.001" if value < 0.001 else f"{value:.3f}"
         digits = ",.0f" if abs(value) >= 99.95 else "#.3g" if abs(value) >= 0.1 else ".3f"
         digits = ".2g" if abs(value) < 0.001 else digits
+        spec = spec.replace("+", "+z")  # no −0
         return format(value, {"n": ",.0f", "": digits}.get(spec, spec)).replace("-", "−")
 
 

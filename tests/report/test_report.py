@@ -96,7 +96,7 @@ def test_the_page_draws_offline_and_text_stays_text(report, chromium, tmp_path, 
         page.click("text=How this was made")
         for figure in page.locator("figure:visible").all():
             figure.get_by_text("Synthetic eyes", exact=True).wait_for(timeout=60_000)
-        assert page.locator("figure:visible").count() > 15
+        assert page.locator("figure:visible").count() > 22
         assert MARKUP in page.inner_text("h1")
         assert "Made up, CC0" in page.inner_text("body")
         assert not page.locator("img[onerror]").count()

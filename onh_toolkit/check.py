@@ -93,7 +93,7 @@ def _look(scan: Scan) -> tuple[str, float, Array, str]:
     check_scan(scan)
     fit = fit_surface(scan)
     if fit.status == "failed":
-        raise (ScanError if "inverted" in fit.reason else _Unfitted)(fit.reason)
+        raise (ScanError if fit.inverted else _Unfitted)(fit.reason)
     x, y = fit.params["x0"] + AXIS, fit.params["y0"] - AXIS
     images = np.full((2, len(AXIS), len(AXIS)), np.nan)
     for image, name in zip(images, ("depth", "reflectance"), strict=True):

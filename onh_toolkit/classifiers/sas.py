@@ -1,6 +1,7 @@
 """The second paper's classifier: the shape abnormality score."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 from typing import Any, Self
 
@@ -21,7 +22,7 @@ from onh_toolkit.classifiers.base import (
 )
 from onh_toolkit.errors import ModelError, ScanError
 from onh_toolkit.io.sources import CohortLike, LazyScans, Scans, as_scans
-from onh_toolkit.sas.damage import DamageFilter
+from onh_toolkit.sas.damage import DamageModel
 from onh_toolkit.sas.descent import follow_gradient, undo_damage
 from onh_toolkit.sas.features import EYES_PER_COMPONENT, Coder, Reduction
 from onh_toolkit.sas.gp import GaussianProcess
@@ -60,7 +61,7 @@ class SASClassifier(EyeClassifier):
         wavelet: str = "sym4",
         best_basis: bool = False,
         coefficients: int = 1615,
-        width: float | tuple[float, float] = 2.0,
+        width: float | tuple[float, float] = 3.0,
         components: tuple[int, int] = (26, 10),
         field_mm: float | None = None,
         levels: int | None = None,
@@ -88,7 +89,6 @@ class SASClassifier(EyeClassifier):
             self.coders_.append(coder)
             kernels.append(KernelPCA.fit(points, *self._kernel_settings(channel, len(points))))
         self._learn(kernels, training.labels)
-        self.filters_ = [DamageFilter.fit(kernel.points, training.labels) for kernel in kernels]
         return self
 
     def score_table(self, X: Scans) -> pd.DataFrame:
@@ -110,7 +110,7 @@ class SASClassifier(EyeClassifier):
         """Each channel's share of each eye's log-odds, on top of the mean healthy eye's."""
         rows = []
         for _, points in self._encoded(X):
-            moving = [np.tile(each.healthy, (len(points[0]), 1)) for each in self.filters_]
+            moving = [np.tile(each.healthy, (len(points[0]), 1)) for each in self._damage_models]
             strides = [(end - start) / 4 for start, end in zip(moving, points, strict=True)]
             odds = [self._log_odds(self.process_.probit(self.reduction_.transform(moving)))]
             # In turn and by quarters, so that no channel's share depends much on its place.
@@ -139,7 +139,7 @@ class SASClassifier(EyeClassifier):
         else:
             goal = np.median(self._score(self.reduction_.training_features[self.labels_ == 0]))
             own = [each[0] for each in points]
-            way = undo_damage(own, self.filters_, self.reduction_, self._score, float(goal))
+            way = undo_damage(own, self._damage_models, self.reduction_, self._score, float(goal))
         eye: Any = next(prepared(as_scans(scan).sources, self.grid_))
         coders, changes = (
             dict(zip(self.channels_, each, strict=True)) for each in (self.coders_, way.changes)
@@ -147,6 +147,15 @@ class SASClassifier(EyeClassifier):
         return HealthyPath(
             self._score(way.features), way.features, way.stop_reason, eye, coders, changes
         )
+
+    @cached_property
+    def _damage_models(self) -> list[DamageModel]:
+        return [
+            DamageModel(coder, self.grid_, kernel.points, self.labels_, name == "depth")
+            for name, coder, kernel in zip(
+                self.channels_, self.coders_, self.reduction_.kernels, strict=True
+            )
+        ]
 
     def _gather(self, X: Scans, y: ArrayLike, groups: ArrayLike | None) -> TrainingSet:
         scans = as_scans(X)
@@ -183,6 +192,7 @@ class SASClassifier(EyeClassifier):
         return float(width), min(int(most), max(2, eyes // EYES_PER_COMPONENT))
 
     def _learn(self, kernels: Sequence[KernelPCA], labels: Array) -> None:
+        vars(self).pop("_damage_models", None)  # they were those of any earlier fit
         self.reduction_, self.labels_ = Reduction.fit(kernels), labels
         features, known = self.reduction_.training_features[labels >= 0], labels[labels >= 0]
         with threadpool_limits(1):  # more threads only slow matrices this small

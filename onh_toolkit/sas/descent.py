@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from onh_toolkit.sas.damage import DamageFilter
+from onh_toolkit.sas.damage import DamageModel
 from onh_toolkit.sas.features import Reduction
 from onh_toolkit.sas.gp import GaussianProcess
 from onh_toolkit.scan import Array
@@ -27,7 +27,7 @@ class Descent:
 
 def undo_damage(
     points: Sequence[Array],
-    filters: Sequence[DamageFilter],
+    models: Sequence[DamageModel],
     reduction: Reduction,
     score: Score,
     goal: float,
@@ -35,8 +35,8 @@ def undo_damage(
     """Take away the eye's own estimated damage and, if that is not enough, the typical damage."""
     changes = [np.zeros((1, len(point))) for point in points]
     features = reduction.transform([point[None] for point in points])
-    own = [each.damage(point) for each, point in zip(filters, points, strict=True)]
-    typical = [each.typical for each in filters]
+    own = [each.damage(point) for each, point in zip(models, points, strict=True)]
+    typical = [each.typical for each in models]
     for way, most, enough in ((own, 1.25, goal), (typical, 3, max(goal, CLEARLY_HEALTHY))):
         amounts = np.linspace(0, most, MAX_STEPS // 2 + 1)[:, None]
         trials = [change[-1] + amounts * step for change, step in zip(changes, way, strict=True)]

@@ -15,7 +15,7 @@ from onh_toolkit.scan import Array
 
 EYES_PER_COMPONENT = 4
 MAX_FEATURES = 30
-KEPT_VARIANCE = 0.95
+KEPT_VARIANCE = 0.995  # the paper's 95% drops the directions in which a small notch shows
 
 
 @dataclass(frozen=True, eq=False)

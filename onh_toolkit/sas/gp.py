@@ -67,7 +67,7 @@ class GaussianProcess:
         # The optimiser's units are about one posterior SD each, which saves half of its steps.
         basis = np.diag(np.ones(count + 1))
         basis[:-1, :-1] -= off_trend * (1 - min(spread or 1, 1))
-        start = np.append(np.full(count, np.log(2 * np.linalg.norm(np.exp(log_sd)))), np.log(4))
+        start = np.append(log_sd / 2 + np.log(2 * np.linalg.norm(np.exp(log_sd / 2))), np.log(4))
         sites = np.zeros((2, len(labels)))
 
         def loss(offset: Array) -> tuple[float, Array]:

@@ -90,8 +90,8 @@ class Synthesis:
         for name in packet.leaves:
             _, r, c = square(name, size)
             own = (r.start <= rows) & (rows < r.stop) & (c.start <= columns) & (columns < c.stop)
-            self.down[own] = _atoms(packet, name, 0)[rows[own] - r.start]
-            self.across[own] = _atoms(packet, name, 1)[columns[own] - c.start]
+            self.down[own] = atoms(packet, name, 0)[rows[own] - r.start]
+            self.across[own] = atoms(packet, name, 1)[columns[own] - c.start]
         gram = (self.down @ self.down.T) * (self.across @ self.across.T)
         gram.flat[:: len(kept) + 1] += RIDGE
         self.factor = cho_factor(gram, overwrite_a=True, check_finite=False)
@@ -136,9 +136,11 @@ def _filters(wavelet: str, size: int) -> Array:
     return np.vstack([band[first : first + size // 2] for band in (low, high)])
 
 
-def _atoms(packet: Packet, name: str, axis: int) -> Array:
+def atoms(packet: Packet, name: str, axis: int) -> Array:
     """The (node, image) matrix of a node along the rows (axis 0) or columns."""
-    atoms = np.eye(packet.size)
+    matrix = np.eye(packet.size)
     for letter in name:
-        atoms = np.split(_filters(packet.wavelet, len(atoms)), 2)[QUADRANTS[letter][axis]] @ atoms
-    return atoms
+        matrix = (
+            np.split(_filters(packet.wavelet, len(matrix)), 2)[QUADRANTS[letter][axis]] @ matrix
+        )
+    return matrix

@@ -20,15 +20,16 @@ def count_large(packet: Packet, coefficients: Array) -> Array:
 
 
 def select(packet: Packet, counts: Array, most: int) -> Array:
-    """Flat positions of the deepest approximation and the `most` details most often large."""
-    usable = np.zeros(counts.shape, bool)
-    for part in packet.details():
-        usable[part] = True
+    """Flat positions of the whole deepest level, and of the `most` other details most often large.
+
+    By count alone, vessels' fine edges would crowd out the coarse details that show a notch.
+    """
     positions = np.arange(counts.size).reshape(counts.shape)
-    details = positions[usable][np.argsort(-counts[usable], kind="stable")]
-    approximation = next(name for name in packet.leaves if not name.strip("a"))
-    coarse = positions[square(approximation, packet.size)].ravel()
-    return np.sort(np.concatenate([coarse, details[: min(most, len(details) // 4)]]))
+    deepest = max((name for name in packet.splits if not name.strip("a")), key=len)
+    coarse = positions[square(deepest, packet.size)].ravel()
+    details = np.setdiff1d(np.concatenate([positions[p].ravel() for p in packet.details()]), coarse)
+    ranked = details[np.argsort(-counts.ravel()[details], kind="stable")]
+    return np.sort(np.concatenate([coarse, ranked[: min(most, len(details) // 8)]]))
 
 
 def isodata(values: Array) -> Array:

@@ -38,6 +38,8 @@ def main(command="--help", *rest):
         sys.exit(f"onh-toolkit needs Python 3.11 or newer, but this is {sys.version.split()[0]}.")
     install("dev" if command == "test" else "devices")
     os.environ["PATH"] = f"{PYTHON.parent}{os.pathsep}{os.environ.get('PATH', '')}"
+    # Before 3.13, Python on Windows misreads an editable install's path if it has an accent.
+    os.environ["PYTHONPATH"] = f"{TOP}{os.pathsep}{TOP / 'widgets'}"
     module = ["pytest"] if command == "test" else ["onh_toolkit", command]
     if command in ("lab", "test"):
         os.chdir(TOP)

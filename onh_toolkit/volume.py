@@ -18,8 +18,7 @@ STRIPE_MM = 0.6  # changes from row to row on a shorter scale than this are eye 
 # Each image is the mean brightness between two depths under the surface, in mm.
 SLABS = {
     "reflectance": (0.0, 0.19),
-    "deep": (0.19, 0.47),
-    **{f"slab_{top}": (top / 1000, (top + 90) / 1000) for top in range(0, 540, 90)},
+    **{f"slab_{top}": (top / 1000, (top + 90) / 1000) for top in range(0, 720, 90)},
 }
 
 

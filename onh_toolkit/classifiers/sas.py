@@ -33,7 +33,6 @@ from onh_toolkit.sas.reference import HealthyPath
 from onh_toolkit.sas.training import TrainingSet, choose_grid, subset
 from onh_toolkit.scan import Array, Scan
 
-LENGTH_SPREAD = 0.3
 CHUNK = 64
 
 
@@ -193,10 +192,10 @@ class SASClassifier(EyeClassifier):
 
     def _learn(self, kernels: Sequence[KernelPCA], labels: Array) -> None:
         vars(self).pop("_damage_models", None)  # they were those of any earlier fit
-        self.reduction_, self.labels_ = Reduction.fit(kernels), labels
+        self.reduction_, self.labels_ = Reduction.fit(kernels, self.channels_), labels
         features, known = self.reduction_.training_features[labels >= 0], labels[labels >= 0]
         with threadpool_limits(1):  # more threads only slow matrices this small
-            self.process_ = GaussianProcess.fit(features, known, float(known.mean()), LENGTH_SPREAD)
+            self.process_ = GaussianProcess.fit(features, known, float(known.mean()))
 
     def _score(self, features: Array) -> Array:
         return expit(self._log_odds(self.process_.probit(features)))

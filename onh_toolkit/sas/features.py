@@ -67,34 +67,40 @@ class Coder:
 
 @dataclass(frozen=True, eq=False)
 class Reduction:
-    """Kernel PCA of each channel's points, then ordinary PCA of the joined components."""
+    """Kernel PCA of each channel's points, then ordinary PCA of the joined, scaled components."""
 
     kernels: list[KernelPCA]
+    scales: list[float]
     pca: PCA
 
     @classmethod
-    def fit(cls, kernels: Sequence[KernelPCA]) -> Self:
-        joined = _joined(kernels, [kernel.training_components for kernel in kernels])
+    def fit(cls, kernels: Sequence[KernelPCA], channels: Sequence[str]) -> Self:
+        # Times the width, a component keeps the scale of the points, however wide the kernel.
+        # Depth keeps a fifth of the variance, however many brightness images there are.
+        depth = max(1, (len(channels) - 1) ** 0.5 / 2)
+        named = zip(kernels, channels, strict=True)
+        scales = [kernel.width * (depth if name == "depth" else 1) for kernel, name in named]
+        joined = _joined([kernel.training_components for kernel in kernels], scales)
         most = min(MAX_FEATURES, max(2, len(joined) // EYES_PER_COMPONENT))
-        return cls(list(kernels), PCA.fit(joined, most, KEPT_VARIANCE))
+        return cls(list(kernels), scales, PCA.fit(joined, most, KEPT_VARIANCE))
 
     @cached_property
     def training_features(self) -> Array:
         components = [kernel.training_components for kernel in self.kernels]
-        return self.pca.transform(_joined(self.kernels, components))
+        return self.pca.transform(_joined(components, self.scales))
 
     def transform(self, points: Sequence[Array]) -> Array:
         """Each channel's (eyes, coefficients) points as (eyes, features)."""
         components = [k.transform(each) for k, each in zip(self.kernels, points, strict=True)]
-        return self.pca.transform(_joined(self.kernels, components))
+        return self.pca.transform(_joined(components, self.scales))
 
     def pre_image(self, features: Array) -> list[Array]:
         """Each channel's point for one eye's features."""
         ends = np.cumsum([len(kernel.variances) for kernel in self.kernels])
         parts = np.split(self.pca.inverse(features), ends[:-1])
-        return [k.pre_image(part / k.width) for k, part in zip(self.kernels, parts, strict=True)]
+        by_channel = zip(self.kernels, parts, self.scales, strict=True)
+        return [kernel.pre_image(part / scale) for kernel, part, scale in by_channel]
 
 
-def _joined(kernels: Sequence[KernelPCA], components: Sequence[Array]) -> Array:
-    # Times the width, a component keeps the scale of the points, however wide the kernel.
-    return np.hstack([each * k.width for k, each in zip(kernels, components, strict=True)])
+def _joined(components: Sequence[Array], scales: Sequence[float]) -> Array:
+    return np.hstack([each * scale for each, scale in zip(components, scales, strict=True)])

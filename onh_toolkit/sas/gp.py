@@ -17,7 +17,6 @@ from onh_toolkit.sas.kernel import squared_distances
 from onh_toolkit.scan import Array
 
 DAMPING = 0.8
-MAX_VARIANCE = 400.0  # separable groups would drive it up without end
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,38 +52,33 @@ class GaussianProcess:
 
     @classmethod
     def fit(
-        cls, inputs: Array, labels: Array, base_rate: float = 0.5, spread: float | None = None
+        cls, inputs: Array, labels: Array, base_rate: float = 0.5, guarded: bool = True
     ) -> Self:
         """Choose the kernel by EP's marginal likelihood, with L-BFGS.
 
-        spread: the prior SD of the log length scales about their trend with the features' own
-        SDs, which keeps many scales from overfitting few eyes. None leaves them free.
+        guarded: hold the length scales near one long scale by a Gaussian prior. Free scales
+        overfit few eyes, and fellow eyes, which share a label, draw them short.
         """
         count = inputs.shape[1]
-        log_sd = np.log(inputs.std(axis=0) + 1e-12)
-        trend = np.column_stack([np.ones(count), log_sd])
-        off_trend = np.eye(count) - trend @ np.linalg.pinv(trend, 1e-6)
-        # The optimiser's units are about one posterior SD each, which saves half of its steps.
-        basis = np.diag(np.ones(count + 1))
-        basis[:-1, :-1] -= off_trend * (1 - min(spread or 1, 1))
-        start = np.append(log_sd / 2 + np.log(2 * np.linalg.norm(np.exp(log_sd / 2))), np.log(4))
+        sd = inputs.std(axis=0) + 1e-12
+        centre = np.log([3 * np.linalg.norm(sd)] * count + [4])
+        # The ways that the kernel can move: each scale and the variance alone, all scales
+        # together, and all with their features' own SDs. Each is one prior SD long.
+        moves = np.zeros((count + 1, count + 3))
+        np.fill_diagonal(moves, [0.2 if guarded else 1] * count + [1])
+        moves[:-1, -2], moves[:-1, -1] = 0.25, 0.25 * np.log(sd / sd.max())
         sites = np.zeros((2, len(labels)))
 
-        def loss(offset: Array) -> tuple[float, Array]:
-            log_kernel = start + basis @ offset
-            value, gradient = log_evidence(log_kernel, inputs, labels, base_rate, sites, 0.03)
-            if spread:
-                excess = off_trend @ log_kernel[:-1] / spread
-                value -= excess @ excess / 2
-                gradient[:-1] -= excess / spread
-            return -value, -basis @ gradient
+        def loss(amounts: Array) -> tuple[float, Array]:
+            kernel = centre + moves @ amounts
+            value, gradient = log_evidence(kernel, inputs, labels, base_rate, sites, 0.03)
+            return guarded * amounts @ amounts / 2 - value, guarded * amounts - gradient @ moves
 
-        bounds = [(-8, 8)] * count + [(-6, np.log(MAX_VARIANCE) - start[-1])]
+        start = np.append(np.zeros(count + 2), 2)  # so that weak features are seen at all
         options = {"maxfun": 40, "ftol": 2e-4, "maxcor": 30}
-        best = minimize(
-            loss, 0 * start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
-        )
-        *lengths, variance = np.exp(start + basis @ best.x)
+        bounds = [(-6, 6)] * len(start)  # separable groups would drive the variance up for ever
+        best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+        *lengths, variance = np.exp(centre + moves @ best.x)
         return cls.at(inputs, labels, np.array(lengths), variance, base_rate, sites)
 
     def latent(self, points: Array) -> tuple[Array, Array]:

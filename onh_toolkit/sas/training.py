@@ -14,9 +14,6 @@ from onh_toolkit.io.sources import LazyScans
 from onh_toolkit.sas.images import Grid, Prepared, prepared
 from onh_toolkit.scan import Array
 
-# A volume's slabs hold all that these two do, so by default they stand in for them.
-SPANNED_BY_SLABS = ("reflectance", "deep")
-
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
@@ -42,8 +39,6 @@ class TrainingSet:
         having = Counter(name for eye in usable.values() for name in eye.images)
         if channels is None:
             channels = [name for name, count in having.items() if count >= 0.9 * len(usable)]
-            if any(name.startswith("slab_") for name in channels):
-                channels = [name for name in channels if name not in SPANNED_BY_SLABS]
         channels = [channels] if isinstance(channels, str) else list(dict.fromkeys(channels))
         if absent := [name for name in channels if having[name] < len(usable) / 2]:
             raise ModelError(

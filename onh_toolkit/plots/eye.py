@@ -140,7 +140,7 @@ def eye_figure(
     head = 40 if title else 2
     layout |= {
         "template": style.TEMPLATE,
-        "title": {"text": style.text(title)},
+        "title": {"text": style.text(title), "font": {"size": 14}},
         "font": {"size": 11},
         "height": height + head + 2,
         "margin": {"l": 46, "r": 8, "t": head, "b": 2, "autoexpand": False},
@@ -149,7 +149,9 @@ def eye_figure(
     return go.Figure(data, layout)
 
 
-def plot_scan(scan: Scan, channels: Sequence[str] = ("depth", "reflectance")) -> go.Figure:
+def plot_scan(
+    scan: Scan, channels: Sequence[str] = ("depth", "reflectance"), side: int = 300
+) -> go.Figure:
     """Those of the named channels that the scan has, side by side.
 
     >>> scan = Scan.from_arrays(np.zeros((256, 256)), (0.0113, 0.0113), "OS")
@@ -161,7 +163,7 @@ def plot_scan(scan: Scan, channels: Sequence[str] = ("depth", "reflectance")) ->
         for name in channels
         if name in scan.channels
     ]
-    return eye_figure(views, side=300)
+    return eye_figure(views, side=side)
 
 
 def _overlay(x: ArrayLike, y: ArrayLike, name: str, **look: Any) -> Trace:
@@ -196,4 +198,4 @@ def _heading(title: str, n: str) -> dict[str, Any]:
 def _bar(x: float, y: float, width: float) -> dict[str, Any]:
     place = {"x": x, "y": y, "xanchor": "center", "yanchor": "top", "xpad": 0, "ypad": 0}
     size = {"len": min(0.8 * width, 0.5), "thickness": 8, "outlinewidth": 0}
-    return place | size | {"orientation": "h", "nticks": 5, "tickangle": 0}
+    return place | size | {"orientation": "h", "nticks": 4, "tickangle": 0}

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
+from numpy.typing import ArrayLike
 
 from onh_toolkit.errors import ScanError
 from onh_toolkit.plots import eye, style
@@ -111,17 +112,29 @@ def plot_profile(
 def plot_error(fit: SurfaceFit, step: int = -1) -> go.Figure:
     """The RMS residual after each of `fit.steps`, with one of them marked."""
     errors = [each.rms for each in fit.steps]
-    numbers = list(range(1, len(errors) + 1))
+    return plot_steps(errors, step, "Misfit at each step", "RMS residual f (mm)")
+
+
+def plot_steps(
+    values: ArrayLike, step: int, title: str, axis: str, first: int = 1, top: float = 0
+) -> go.Figure:
+    """A value at each step, numbered from `first`, with `values[step]` marked.
+
+    The axis reaches at least to `top`.
+    """
+    y = np.asarray(values)
+    x = np.arange(len(y)) + first
     line = {"mode": "lines+markers", "line": {"color": style.INK}, "marker": {"size": 5}}
     data = [
-        {"type": "scatter", "name": "misfit", "x": numbers, "y": errors, **line},
-        eye.points([numbers[step]], [errors[step]], "now", size=12),
+        {"type": "scatter", "name": "values", "x": x, "y": y, **line},
+        eye.points(x[[step]], y[[step]], "now", size=12),
     ]
+    pad = 0.5 + len(x) / 30
     axes = {
-        "xaxis": {"title": {"text": "Step"}},
-        "yaxis": {"title": {"text": "RMS residual f (mm)"}, "rangemode": "tozero"},
+        "xaxis": {"title": {"text": "Step"}, "range": [x[0] - pad, x[-1] + pad], "tickformat": "d"},
+        "yaxis": {"title": {"text": axis}, "range": [0, 1.08 * max(np.nanmax(y), top)]},
     }
-    return _small(data, "Misfit at each step", axes)
+    return _small(data, title, axes)
 
 
 def plot_surface(
@@ -146,14 +159,16 @@ def plot_surface(
     scene = {
         "xaxis": look | eye.x_axis(x, side) | {"title": {"text": SHORT_X_TITLES[side]}},
         "yaxis": look | {"title": {"text": "I ↔ S (mm)"}},
-        "zaxis": look | {"title": {"text": "Depth (mm)"}, "range": [high + margin, low - margin]},
+        "zaxis": look | {"title": {"text": "mm"}, "range": [high + margin, low - margin]},
         "aspectratio": {"x": 1, "y": 1, "z": 0.55},
-        "camera": {"eye": {"x": 0.55, "y": -1.5, "z": 1.15}, "center": {"z": -0.18}},
+        "camera": {"eye": {"x": 0.6, "y": -1.9, "z": 1.35}, "center": {"z": -0.3}},
     }
     margins = {"l": 0, "r": 0, "t": 28, "b": 0}
     # With uirevision, the user's viewpoint outlasts a new surface.
     return _small(
-        [surface], "3-D: drag to turn", {"scene": scene, "margin": margins, "uirevision": 1}
+        [surface],
+        "Depth in 3-D: drag to turn",
+        {"scene": scene, "margin": margins, "uirevision": 1},
     )
 
 

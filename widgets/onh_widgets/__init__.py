@@ -1,1 +1,23 @@
-"""Jupyter panels for onh-toolkit."""
+"""Jupyter panels for onh-toolkit. Each works alone in one line; `Workbench` holds them all."""
+
+from onh_widgets.cohort import CohortPanel
+from onh_widgets.fit import FitPanel
+from onh_widgets.model import ModelPanel
+from onh_widgets.notes import ReviewNotes
+from onh_widgets.reference import ReferencePanel
+from onh_widgets.review import ReviewPanel
+from onh_widgets.roc import ROCPanel
+from onh_widgets.state import State
+from onh_widgets.workbench import Workbench
+
+__all__ = [
+    "CohortPanel",
+    "FitPanel",
+    "ModelPanel",
+    "ROCPanel",
+    "ReferencePanel",
+    "ReviewNotes",
+    "ReviewPanel",
+    "State",
+    "Workbench",
+]

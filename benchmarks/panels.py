@@ -1,0 +1,131 @@
+"""The panels' speed. `cases` times the kernel's share of each move.
+
+`python benchmarks/panels.py` times the whole way from slider to picture in JupyterLab, in
+headless Chromium, beside a plain FigureWidget that is given a numpy array.
+"""
+
+import itertools
+import runpy
+import shutil
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from onh_widgets import CohortPanel, FitPanel, ModelPanel, ROCPanel
+
+import onh_toolkit as onh
+
+WORKBENCH = """
+import onh_toolkit as onh, onh_widgets
+bench = onh_widgets.Workbench(onh.load_cohort("demo"))
+bench
+"""
+PLAIN = """
+import numpy as np, plotly.graph_objects as go
+from ipywidgets import VBox
+from onh_toolkit.surface.model import mean_params, model_surface
+axis = np.linspace(-1.45, 1.45, 256)
+def depth(r0): return model_surface(mean_params("normal") | {"r0": r0}, axis, axis)
+figure = go.FigureWidget(go.Heatmap(z=depth(0.4), zmin=0.6, zmax=2))
+slider = onh_widgets.controls.Slider("Plain", 0.1, 1, value=0.4)
+slider.observe(lambda change: figure.data[0].update(z=depth(change.new)), "value")
+VBox([slider, figure]).add_class("plain")
+"""
+# Each time runs from the input event to the frame that shows the picture changed.
+MOVES = """async (slider, [selector, by]) => {
+  const picture = [...document.querySelectorAll(selector)].find((each) => each.checkVisibility());
+  const watch = { subtree: true, attributes: true };
+  const times = [];
+  for (let move = 0; move < 20; move++) {
+    const began = performance.now();
+    slider.stepUp(move % 2 ? -by : by);
+    slider.dispatchEvent(new Event("input"));
+    await new Promise((resume) =>
+      new MutationObserver((_, self) => resume(self.disconnect())).observe(picture, watch));
+    await new Promise((resume) => requestAnimationFrame(() => setTimeout(resume)));
+    times.push(performance.now() - began);
+    await new Promise((resume) => setTimeout(resume, 100));
+  }
+  return times;
+}"""
+DRAGS = [
+    ("Fit", "Stage", ".onh-pictures .subplot.x2y2 .heatmaplayer", -3),
+    ("Fit", "Cup radius", ".onh-pictures .subplot.x2y2 .heatmaplayer", 5),
+    ("Model", "Cup radius", ".onh-picture .heatmaplayer", 5),
+    ("ROC", "Threshold", ".onh-curves .scatterlayer", 20),
+    ("Healthy reference", "Step", ".onh-descent .heatmaplayer", -3),
+]
+
+
+def table_cohort(eyes):
+    """A cohort with the demo's measures, jittered, and no images."""
+    demo = onh.load_cohort("demo")
+    measures = onh.measure(demo, progress=False).select_dtypes(float).drop(columns="pixel_mm")
+    table = demo.table.join(measures).sample(eyes, replace=True, random_state=0)
+    noise = np.random.default_rng(0).normal(size=(eyes, measures.shape[1]))
+    table[measures.columns] += 0.2 * noise * measures.std().to_numpy()
+    return onh.Cohort(table.reset_index(drop=True).assign(patient=np.arange(eyes) // 2))
+
+
+def moving(control, *values):
+    turns = itertools.cycle(values)
+    return lambda: control.set_trait("value", next(turns))
+
+
+def cases():
+    fit = FitPanel(onh.load_cohort("demo"))
+    moves = {
+        "Model panel, slider": moving(ModelPanel().sliders["r0"], 0.3, 0.6),
+        "Fit panel, stage": moving(fit.player.slider, 1, 3),
+        "Fit panel, starting value": moving(fit.sliders["r0"], 0.3, 0.6),
+    }
+    for eyes in (300, 10_000):
+        cohort = table_cohort(eyes)
+        roc, groups = ROCPanel(cohort), CohortPanel(cohort)
+        features = roc.features.value
+        moves |= {
+            f"ROC panel, threshold, {eyes:,} eyes": moving(roc.threshold, 0.3, 0.6),
+            f"ROC panel, tick a feature, {eyes:,} eyes": moving(
+                roc.features, features[1:], features
+            ),
+            f"Cohort panel, measure, {eyes:,} eyes": moving(groups.measure, "r0", "c"),
+            f"Cohort panel, filter, {eyes:,} eyes": moving(groups.filters.low, 40, 50),
+        }
+    for name, move in moves.items():
+        yield name, move, None, None
+
+
+def in_browser():
+    jupyter_lab = runpy.run_path(Path(__file__).parents[1] / "tests/widgets/lab.py")["jupyter_lab"]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        jupyter_lab(Path(folder), shutil.which("chromium"), height=2400) as lab,
+    ):
+        lab.open("speed", WORKBENCH, PLAIN)
+        began = time.perf_counter()
+        lab.command("notebook:run-cell-and-select-next")
+        lab.page.wait_for_selector(".onh-busy, .onh")
+        print(f"Something to read after {time.perf_counter() - began:.1f} s")
+        lab.page.wait_for_selector(".onh-pictures .hm image")
+        print(f"First picture after {time.perf_counter() - began:.1f} s")
+        lab.command("notebook:run-cell")
+        lab.page.wait_for_selector(".plain .hm image")
+
+        def median_ms(slider, picture, by):
+            return statistics.median(lab.slider(slider).evaluate(MOVES, [picture, by]))
+
+        for tab, slider, picture, by in DRAGS:
+            lab.press(tab)
+            lab.page.wait_for_selector(picture)
+            lab.settled()
+            plain = median_ms("Plain", ".plain .heatmaplayer", 5)
+            ours = median_ms(slider, picture, by)
+            print(
+                f"{tab}, {slider}: {ours:.0f} ms; FigureWidget {plain:.0f} ms; {plain / ours:.1f}x"
+            )
+
+
+if __name__ == "__main__":
+    in_browser()

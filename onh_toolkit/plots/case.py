@@ -1,0 +1,146 @@
+"""One eye in its cohort: where it stands, what drove its score, and its path to health."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from onh_toolkit.cohort import Cohort
+from onh_toolkit.errors import ScanError
+from onh_toolkit.plots import eye, style
+from onh_toolkit.plots.groups import MOST_POINTS
+from onh_toolkit.plots.sas import FEATURE_AXES, channel_name, feature_traces, map_view
+from onh_toolkit.published import GROUPS, label
+from onh_toolkit.sas.reference import HealthyPath
+from onh_toolkit.stats.eyes import numbers
+
+MOST_SHARES = 8
+
+
+def plot_standing(eyes: pd.DataFrame, column: str, id: str | None = None) -> go.Figure:
+    """A column's distribution in each group, with a dot for each eye and a ring on one."""
+    values = numbers(eyes, [column])[column].dropna()
+    codes = eyes["label"][values.index]
+    groups = {code: group for code, group in GROUPS.items() if codes.eq(code).any()}
+    # The golden ratio spreads the dots evenly, and the same way each time.
+    across = codes.map({code: n for n, code in enumerate(groups)})
+    across = across + 0.4 * (np.arange(len(values)) * 0.618034 % 1 - 0.5)
+    traces: list[dict[str, Any]] = []
+    for place, (code, group) in enumerate(groups.items()):
+        part, colour = values[codes == code].sort_values(), style.GROUP_COLOURS[group]
+        ranks = np.linspace(0, len(part) - 1, min(len(part), MOST_POINTS // 3))
+        dots = part.iloc[ranks.round().astype(int)]  # evenly by rank, so both extremes stay
+        traces += [
+            {
+                "type": "violin",
+                "x0": place,
+                "y": dots.to_numpy(),
+                "width": 0.9,
+                "line": {"color": colour, "width": 1},
+                "fillcolor": style.translucent(colour, 0.12),
+                "meanline": {"visible": True},
+                "points": False,
+                "hoverinfo": "skip",
+            },
+            {
+                "x": across[dots.index].to_numpy(),
+                "y": dots.to_numpy(),
+                "name": group,
+                "mode": "markers",
+                "marker": {"color": colour, "size": 5, "opacity": 0.75},
+                "customdata": list(dots.index),
+                "text": [style.text(each) for each in dots.index],
+                "hovertemplate": "%{text}: %{y:.3g}<extra></extra>",
+            },
+        ]
+    if id in values.index:
+        traces.append(ring(across[id], values[id]))
+    names = [f"{group} ({codes.eq(code).sum()})" for code, group in groups.items()]
+    return style.figure(
+        "Each eye, by group",
+        traces,
+        showlegend=False,
+        xaxis={"tickvals": list(range(len(names))), "ticktext": names, "showgrid": False},
+        yaxis={"title": style.text(label(column))},
+    )
+
+
+def ring(x: float, y: float) -> dict[str, Any]:
+    """The mark of the selected eye in a scatter."""
+    marker = {"symbol": "circle-open", "size": 14, "color": style.INK, "line": {"width": 2.5}}
+    quiet = {"hoverinfo": "skip", "showlegend": False}
+    return {"x": [x], "y": [y], "name": "selected", "mode": "markers", "marker": marker, **quiet}
+
+
+def plot_others(cohort: Cohort, others: pd.DataFrame) -> go.Figure:
+    """Depth images of a few eyes, from a table by id with role, diagnosis and perhaps score.
+
+    They share one scale, from each eye's highest point. Each is named by its row's position.
+    """
+    scans = {}
+    for position, id in enumerate(others.index):
+        with suppress(ScanError):
+            scans[position] = cohort.scan(id)
+    ranges = {position: eye.value_range(scan.depth) for position, scan in scans.items()}
+    limits = 0, max((high - low for low, high in ranges.values()), default=1)
+    views = []
+    for position, scan in scans.items():
+        row, depth = others.iloc[position], scan.depth - ranges[position][0]
+        key = "" if views else "Depth (mm), all"
+        picture = eye.image(depth, scan.x, scan.y, limits=limits, key=key, pixels=128)
+        picture |= {"name": str(position), "hovertemplate": f"{style.text(scan.id)}<extra></extra>"}
+        score = f" {row['score']:.2f}" if pd.notna(row.get("score")) else ""
+        views.append(eye.View(f"{row['role']}: {row['diagnosis']}{score}", scan.eye, [picture]))
+    title = "The fellow eye and the most similar eyes, with their scores. Click one to open it."
+    return eye.eye_figure(views, 5, 150, title)
+
+
+def plot_shares(shares: pd.Series, values: pd.Series | None = None) -> go.Figure:
+    """One eye's row of a classifier's `explain`, largest first, with its `values` if given."""
+    shares = shares[shares != 0].dropna().sort_values(key=abs, ascending=False)[:MOST_SHARES]
+    known = {} if values is None else values
+    names = [
+        f"{label(name)} = {known[name]:.3g}" if name in known else channel_name(name)
+        for name in shares.index
+    ]
+    colours = [style.GROUP_COLOURS["glaucoma" if share > 0 else "normal"] for share in shares]
+    bars = {"type": "bar", "orientation": "h", "x": shares.to_numpy(), "width": 0.35, "offset": 0}
+    above: dict[str, Any] = {
+        "xref": "paper",
+        "x": 0,
+        "yanchor": "bottom",
+        "showarrow": False,
+        "borderpad": 0,
+    }
+    above["bgcolor"] = "white"
+    return style.figure(
+        "What drove the score",
+        [bars | {"marker": {"color": colours}, "hovertemplate": "%{x:.2f}<extra></extra>"}],
+        annotations=[above | {"y": row, "text": style.text(n)} for row, n in enumerate(names)],
+        margin={"l": 8},
+        xaxis={"title": "Log-odds: normal ↔ glaucoma", "zeroline": True, "showgrid": False},
+        yaxis={"range": [len(names) - 0.4, -0.6], "visible": False},
+    )
+
+
+def plot_descent(path: HealthyPath, side: str, channel: str = "depth", step: int = -1) -> go.Figure:
+    """The surface at one step towards health, beside the map so far. Every step has one scale."""
+    limits = eye.value_range(path.surface(0))
+    surface = eye.image(
+        path.surface(step), path.eye.x, path.eye.y, limits=limits, key="Depth (mm)", pixels=128
+    )
+    return eye.eye_figure(
+        [eye.View("Surface", side, [surface]), map_view(path, side, channel, step, pixels=128)]
+    )
+
+
+def plot_path(features: pd.DataFrame, labels: pd.Series, path: HealthyPath) -> go.Figure:
+    """An eye's path among other eyes' first two features, with a ring at its start."""
+    traces = feature_traces(features.to_numpy(), labels[features.index], list(features.index))
+    x, y = path.features[:, :2].T
+    way = style.guide(x, y, color=style.INK, dash="solid", width=2)
+    legend = {"orientation": "h", "y": -0.2, "tracegroupgap": 0}
+    figure = style.figure("Click a dot to open that eye", [*traces, way, ring(x[0], y[0])])
+    return figure.update_layout(FEATURE_AXES, legend=legend)

@@ -1,0 +1,31 @@
+import runpy
+from pathlib import Path
+
+import pytest
+
+from onh_toolkit.cohort import Cohort
+from onh_toolkit.datasets.synthetic import demo_cohort
+
+
+@pytest.fixture
+def cohort(tmp_path):
+    return Cohort(*demo_cohort(people=50), "small", synthetic=True, notes=tmp_path / "notes")
+
+
+@pytest.fixture(scope="session")
+def jupyter_lab():
+    pytest.importorskip("playwright")
+    return runpy.run_path(Path(__file__).with_name("lab.py"))["jupyter_lab"]
+
+
+@pytest.fixture(scope="session")
+def on_show():
+    """All the words and figures that a widget sends to the page to be shown."""
+
+    def text(widget):
+        if "onh-hidden" in widget._dom_classes:
+            return ""
+        own = [getattr(widget, name, "") for name in ("value", "description", "message", "spec")]
+        return " ".join([*map(str, own), *map(text, getattr(widget, "children", ()))])
+
+    return text

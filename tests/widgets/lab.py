@@ -1,0 +1,175 @@
+"""JupyterLab in headless Chromium, for the tests, the benchmark and the screenshots."""
+
+import json
+import os
+import secrets
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import nbformat
+from playwright.sync_api import expect, sync_playwright
+
+PATIENCE_S = int(os.environ.get("ONH_TEST_PATIENCE_S", 240))
+FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--enable-unsafe-swiftshader",  # WebGL with no graphics card
+]
+SETTINGS = {
+    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+    "notebook-extension/tracker": {"windowingMode": "none"},
+}
+
+
+@contextmanager
+def jupyter_lab(folder: Path, chromium: str, height: int = 1500):
+    """A `Lab` on a private server whose notebooks and settings are all in the folder."""
+    for name, values in SETTINGS.items():
+        path = folder / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(values))
+    homes = {
+        "JUPYTERLAB_SETTINGS_DIR": "settings",
+        "JUPYTERLAB_WORKSPACES_DIR": "workspaces",
+        "JUPYTER_CONFIG_DIR": "config",
+        "JUPYTER_RUNTIME_DIR": "runtime",
+        "IPYTHONDIR": "ipython",
+    }
+    environment = os.environ | {name: str(folder / home) for name, home in homes.items()}
+    environment["JUPYTER_TOKEN"] = secrets.token_hex()
+    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--ip=127.0.0.1"]
+    command += ["--expose-app-in-browser", "--LabApp.extension_manager=readonly"]
+    command += ["--allow-root"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    with (folder / "server.log").open("wb") as log:
+        server = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
+    try:
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
+            page = browser.new_page(viewport={"width": 1280, "height": height})
+            yield Lab(page, folder, _address(folder, server), environment["JUPYTER_TOKEN"])
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def _address(folder, server):
+    deadline = time.monotonic() + PATIENCE_S
+    while server.poll() is None and time.monotonic() < deadline:
+        if "is running at" in (folder / "server.log").read_text("utf-8"):
+            return json.loads(next(folder.glob("runtime/jpserver-*.json")).read_bytes())["url"]
+        time.sleep(0.1)
+    raise RuntimeError((folder / "server.log").read_text("utf-8"))
+
+
+class Lab:
+    def __init__(self, page, folder, address, token):
+        self.page, self.folder, self.address, self.token = page, folder, address, token
+        self.outside_requests, self.errors = [], []
+        page.set_default_timeout(PATIENCE_S * 1000)
+        expect.set_options(timeout=PATIENCE_S * 1000)
+        page.on("request", self._note_request)
+        page.on("pageerror", lambda error: self.errors.append(error.stack))
+
+    def _note_request(self, request):
+        url = urlsplit(request.url)
+        if url.scheme not in ("blob", "data") and url.hostname != "127.0.0.1":
+            self.outside_requests.append(request.url)
+
+    def open(self, name, *cells):
+        """Open a new notebook of these cells, and wait for its kernel."""
+        notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(c) for c in cells])
+        notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+        nbformat.write(notebook, self.folder / f"{name}.ipynb")
+        self.page.goto(f"{self.address}lab/tree/{name}.ipynb?reset&token={self.token}")
+        self.wait_for_kernel()
+
+    def wait_for_kernel(self):
+        self.page.wait_for_function(
+            """() => {
+              const notebook = window.jupyterapp?.shell.currentWidget;
+              const kernel = notebook?.sessionContext?.session?.kernel;
+              if (kernel?.connectionStatus !== "connected") return false;
+              return (window.kernel = kernel).status === "idle";
+            }"""
+        )
+
+    def command(self, name, **arguments):
+        self.page.evaluate("([n, a]) => void jupyterapp.commands.execute(n, a)", [name, arguments])
+
+    def python(self, expression, first=""):
+        """The value of an expression in the notebook's kernel, after running `first` there."""
+        reply = self.page.evaluate(
+            """async ([code, value]) =>
+              (await kernel.requestExecute({code, silent: true, user_expressions: {value}}).done)
+                .content""",
+            [first, f"__import__('json').dumps({expression}).encode().hex()"],
+        )
+        value = reply.get("user_expressions", {}).get("value", reply)
+        assert value["status"] == "ok", "\n".join(value["traceback"])
+        return json.loads(bytes.fromhex(value["data"]["text/plain"].strip("'")))
+
+    def until(self, expression):
+        """Wait for a Python expression to hold. Widgets' messages may overtake a request."""
+        deadline = time.monotonic() + PATIENCE_S
+        while not self.python(f"bool({expression})"):
+            assert time.monotonic() < deadline, expression
+            self.page.wait_for_timeout(50)
+
+    def find(self, selector):
+        return self.page.locator(f"{selector}:visible")
+
+    def press(self, name):
+        self.page.locator(".onh").get_by_role("button", name=name, exact=True).click()
+
+    def drawn(self, plot, script="true"):
+        """Wait until `script` is true of a plot, and return it.
+
+        It may use `traces` (by name, and by position), `layout` and `graph`.
+        """
+        return self.page.wait_for_function(
+            f"""() => {{
+              const graph = [...document.querySelectorAll(".onh-{plot}[aria-busy=false] > div")]
+                .find((each) => each.offsetWidth && each._fullData);
+              if (!graph) return false;
+              const traces = [...graph._fullData], layout = graph._fullLayout;
+              for (const trace of graph._fullData) traces[trace.name] ??= trace;
+              return {script};
+            }}"""
+        ).json_value()
+
+    def click_at(self, plot, x, y, axes=""):
+        """Click a plot at a position in the units of its axes."""
+        self.find(f".onh-{plot}").scroll_into_view_if_needed()
+        place = self.drawn(
+            plot,
+            f"""(({{left, top}}, x, y) =>
+              [left + x._offset + x.d2p({json.dumps(x)}), top + y._offset + y.d2p({json.dumps(y)})])
+              (graph.getBoundingClientRect(), layout.xaxis{axes}, layout.yaxis{axes})""",
+        )
+        self.page.mouse.move(*place)
+        self.page.wait_for_selector(f".onh-{plot} .hovertext")  # plotly clicks what it hovers on
+        self.page.mouse.click(*place)
+        self.page.mouse.move(0, 0)
+
+    def slider(self, name):
+        return self.page.get_by_role("slider", name=name)
+
+    def drag(self, name, share, steps=5):
+        """Drag a slider to a share of its length, and return the value that it shows."""
+        slider = self.slider(name)
+        slider.hover()
+        box = slider.bounding_box()
+        self.page.mouse.down()
+        self.page.mouse.move(box["x"] + share * box["width"], box["y"] + 5, steps=steps)
+        self.page.mouse.up()
+        return float(slider.input_value())
+
+    def settled(self):
+        """Wait until no work is announced and no plot is being drawn."""
+        expect(self.page.locator(".onh-busy, .onh-plot[aria-busy=true]")).to_have_count(0)

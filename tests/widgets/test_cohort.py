@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+from onh_widgets import CohortPanel, ROCPanel, State
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import confusion_matrix, roc_auc_score
+
+import onh_toolkit as onh
+from onh_toolkit.classifiers import METHODS, by_name
+
+
+def area(panel, title):
+    return panel.rocs[title].summary.at["auc", "estimate"]
+
+
+def test_filters_of_every_kind_combine(cohort):
+    panel, table = CohortPanel(cohort), cohort.table
+    filters = panel.filters
+    filters.low.value = 45
+    filters.column.value = "eye"
+    filters.choices.value = ["OS"]
+    filters.column.value = "patient"
+    filters.text.value = "s0"
+    wanted = table.query("age >= 45 and eye == 'OS'")
+    assert list(panel.rows.index) == list(wanted.index)
+    assert panel.ranking["normal_n"].max() == (wanted["label"] == 0).sum()
+    filters.column.value = "age"
+    assert filters.low.value == 45
+    filters.reset.click()
+    assert len(panel.rows) == len(table)
+
+
+def test_a_filter_that_leaves_one_group_or_none_says_so(cohort):
+    panel = CohortPanel(cohort)
+    panel.filters.value = {"label": ["normal"]}
+    assert "one class" in panel.effects.message
+    assert panel.groups.figure and panel.ages.figure and panel.matrix.figure
+    panel.filters.value = {"age": (200, 300)}
+    assert "no eye passes" in str(panel.error) and panel.groups.figure is None
+    panel.filters.value = {}
+    assert panel.error is None and panel.effects.figure and panel.groups.figure
+
+
+def test_the_matrix_counts_out_of_fold_calls(cohort):
+    panel = ROCPanel(cohort)
+    panel.threshold.value, panel.prevalence.value = 0.3, 0.1
+    eyes = onh.cross_validate(onh.BayesClassifier(), cohort).scores.query("label >= 0")
+    eyes = eyes.dropna(subset="score")
+    tn, fp, fn, tp = confusion_matrix(eyes["label"], eyes["score"] >= 0.3).ravel()
+    assert list(panel.counts.values()) == [tn, fp, fn, tp]
+    found, false = 0.1 * tp / (tp + fn), 0.9 * fp / (fp + tn)
+    assert f"{found / (found + false):.1%}" in panel.rates.value
+    panel.cells["false positive"].click()
+    wrong = eyes.query("label == 0 and score >= 0.3").sort_values("score", ascending=False)
+    assert panel.picked == list(wrong.index) and panel.eye == wrong.index[0]
+
+
+def test_ticking_features_validates_again(cohort):
+    panel = ROCPanel(cohort)
+    panel.features.value = ("c",)
+    panel.features.boxes["r0"].value = True
+    expected = onh.cross_validate(onh.BayesClassifier(["c", "r0"]), cohort).roc(n_boot=10)
+    assert area(panel, "Bayes classifier") == expected.summary.at["auc", "estimate"]
+    panel.features.value = ()
+    assert "at least one feature" in str(panel.error)
+    panel.features.boxes["d"].value = True
+    assert panel.error is None and panel.curves.figure
+
+
+def test_every_method_a_device_score_and_a_users_model_line_up(cohort):
+    rng, labels = np.random.default_rng(0), cohort.table["label"]
+    cohort.table["GPS <b>"] = labels + rng.normal(size=len(cohort))
+    cohort.table["MRA"] = rng.choice(["Within normal limits", "Borderline", "Outside"], len(cohort))
+    panel = ROCPanel(State(cohort, {"Mine": onh.BayesClassifier(["c"])}))
+    panel.methods.value = tuple(panel.methods.boxes)
+    assert panel.error is None and not panel.faults.value
+    titles = {by_name(name).title for name in METHODS}
+    assert {*titles, "Mine", "MRA-style grades", "MRA (device)"} < set(panel.rocs)
+    known = cohort.table[labels >= 0]
+    assert area(panel, "GPS <b> (device)") == pytest.approx(
+        roc_auc_score(known["label"], known["GPS <b>"])
+    )
+    assert "GPS <b>" not in panel.summary.value
+    for name in panel.methods.value:
+        panel.score.value = name
+        assert panel.error is None and sum(panel.counts.values()) > 0.9 * len(known)
+
+
+def test_a_scikit_learn_model_is_welcome(cohort):
+    panel = ROCPanel(State(cohort, {"Logistic": LogisticRegression(max_iter=500)}))
+    panel.methods.value = ("Logistic",)
+    assert panel.error is None and panel.score.value == "Logistic"
+
+
+def test_a_measures_direction_is_the_users_to_turn(cohort):
+    panel = ROCPanel(cohort)
+    panel.measures.value = ("r0",)
+    panel.score.value = "r0"
+    before = area(panel, "Cup radius r0")
+    panel.lower.value = True
+    assert area(panel, "Cup radius r0, negated") == pytest.approx(1 - before)
+    assert panel.threshold.min <= panel.threshold.value <= panel.threshold.max <= 0

@@ -1,0 +1,103 @@
+"""The Cohort panel: which measures tell the groups apart, and how they go together."""
+
+from html import escape
+
+import ipywidgets as w
+import plotly.graph_objects as go
+
+from onh_toolkit import published
+from onh_toolkit.errors import OnhError
+from onh_toolkit.plots.case import plot_standing, ring
+from onh_toolkit.plots.groups import plot_age, plot_correlations, plot_effects
+from onh_toolkit.plots.style import text
+from onh_toolkit.stats.groups import age_effects, correlations, group_table
+from onh_widgets.controls import Result, box, set_options
+from onh_widgets.filters import Filters
+from onh_widgets.panel import Panel
+from onh_widgets.plot import Plot, Point, compact
+
+MOST_RANKED = 16
+
+
+class CohortPanel(Panel):
+    """Read back `rows` (which pass `filters.value`), `ranking`, `measure.value` and `eye`."""
+
+    title = "Cohort"
+    intro = "Click a bar to see that measure, and a dot to select that eye."
+    follows = ("eye", "revision", "masked")
+
+    def build(self) -> list[w.Widget]:
+        self.filters, self.measure = Filters(), w.Dropdown(description="Measure")
+        self.effects = Plot("effects", self._pick)
+        self.groups = Plot("groups", self.does(self.select_point))
+        self.ages = Plot("ages", self.does(self.select_point))
+        self.matrix, self.facts = Plot("matrix", self._pick), Result()
+        self._drawn: object = None
+        self.on(self.refresh, self.filters, self.measure)
+        one_measure = box("plain", self.measure, self.facts, self.groups)
+        return [
+            self.filters,
+            box("columns", self.effects, one_measure),
+            box("columns", box("wide", self.matrix), self.ages),
+        ]
+
+    def refresh(self) -> None:
+        wanted = self.state.revision, self.filters.value
+        if wanted != self._drawn or self.error:
+            self._draw_cohort()
+            self._drawn = wanted
+        selected = None if self.state.concealed else self.eye
+        ringed = f" Ringed: {selected}." * (selected in self.rows.index)
+        self.facts.value = escape(self._describe() + ringed)
+        column = self.measure.value
+        self.groups.attempt(lambda: compact(plot_standing(self.rows, column, selected), height=330))
+        self.ages.attempt(lambda: self._plot_age(column, selected))
+
+    def _draw_cohort(self) -> None:
+        self.rows = self.filters.apply(self.results.eyes)
+        if self.rows.empty:
+            raise OnhError("no eye passes the filters")
+        self.ranking = None
+        self.effects.attempt(self._plot_effects)
+        ranked = self.results.measures if self.ranking is None else list(self.ranking.index)
+        names = {name: published.label(name) for name in self.results.columns}
+        if not names:
+            raise OnhError("the cohort has no images, and its table no columns of numbers")
+        set_options(self.measure, names, self.measure.value or [*ranked, *names][0])
+        others = [name for name in self.results.columns if name not in self.results.measures]
+        columns = ranked[:MOST_RANKED] + others[:4]
+        self.matrix.attempt(lambda: self._plot_matrix(columns))
+
+    def _plot_effects(self) -> go.Figure:
+        self.ranking = group_table(self.rows, self.results.measures, published=True)
+        best = self.ranking[:MOST_RANKED]
+        figure = plot_effects(best).update_traces(customdata=list(best.index))
+        return compact(figure, height=420, legend={"orientation": "h", "y": -0.13})
+
+    def _plot_matrix(self, columns: list[str]) -> go.Figure:
+        figure = plot_correlations(correlations(self.rows, columns))
+        return compact(figure.update_traces(texttemplate="%{z:.1f}"), height=480)
+
+    def _plot_age(self, column: str, selected: str | None) -> go.Figure:
+        figure = plot_age(self.rows, [column])
+        effect = age_effects(self.rows, [column]).iloc[0]
+        if selected in self.rows.index and self.rows.at[selected, "label"] == 0:
+            figure.add_trace(ring(*self.rows.loc[selected, ["age", column]]))
+        line = f"r = {effect['r']:.2f}, slope {effect['slope']:.2g}/year, p = {effect['p']:.2g}"
+        figure.layout.annotations[0].update(text=effect["note"] or line)
+        return compact(figure, height=400, margin_t=55, yaxis_title=text(published.label(column)))
+
+    def _describe(self) -> str:
+        if self.ranking is None:
+            return ""
+        row = group_table(self.rows, [self.measure.value]).iloc[0]
+        means = (
+            f"{group} {row[f'{group}_mean']:.3g} (SD {row[f'{group}_sd']:.2g})"
+            for group in ("normal", "glaucoma")
+        )
+        test = row["note"] or f"d′ = {row['d_prime']:.2f}, uncorrected p = {row['p']:.2g}"
+        return f"Mean: {', '.join(means)}; {test}."
+
+    def _pick(self, point: Point) -> None:
+        if (name := point["data"] or point["y"]) in self.results.columns:
+            self.measure.value = name

@@ -1,0 +1,133 @@
+"""What the panels ask of the toolkit about a whole cohort, worked out when first needed."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from onh_toolkit import published
+from onh_toolkit.classifiers import METHODS, by_name
+from onh_toolkit.classifiers.columns import shape_columns
+from onh_toolkit.cohort import Cohort
+from onh_toolkit.errors import OnhError
+from onh_toolkit.io.sources import LazyScans
+from onh_toolkit.stats.eyes import covariates, device_columns, device_score, eye_table
+from onh_toolkit.stats.groups import LOWER
+from onh_toolkit.stats.roc import ROC, roc_analysis
+from onh_toolkit.stats.validation import Validation, cross_validate
+from onh_widgets.progress import Progress
+
+MOST_TRANSFORMED = 1000  # eyes whose images are read for a scatter or a search for likeness
+N_BOOT = 2000  # enough for intervals to two decimals
+
+
+class Results:
+    """A score is named by a key of `models` or a column of `eyes`.
+
+    models: unfitted classifiers: every method of the toolkit, and the user's own.
+    lower: the columns that are negated as scores, since low values mean glaucoma.
+    """
+
+    def __init__(self, cohort: Cohort, own_models: Mapping[str, Any], disc: bool) -> None:
+        self.cohort, self.progress, self.lower = cohort, Progress(), {*LOWER, "md"}
+        self.device_scores = list(device_columns(cohort.table))
+        self._own_models, self._disc = dict(own_models), disc
+        self._known: dict[tuple[str, str], tuple[object, Any]] = {}
+
+    @cached_property
+    def models(self) -> dict[str, Any]:
+        ours = {by_name(name).title: by_name(name)() for name in METHODS}
+        return ours | self._own_models
+
+    @property
+    def eyes(self) -> pd.DataFrame:
+        """The cohort's table with the measures."""
+        return self._once("Measuring", "every eye", lambda: eye_table(self.cohort, self._disc))
+
+    @property
+    def measures(self) -> list[str]:
+        """The columns that describe shape."""
+        with suppress(OnhError):
+            return self._once("Listing", "measures", lambda: shape_columns(self.eyes))
+        return []
+
+    @property
+    def columns(self) -> list[str]:
+        """The measures, and the user's other numbers."""
+
+        def listed() -> list[str]:
+            others = self.eyes[covariates(self.eyes)].select_dtypes("number")
+            return list(dict.fromkeys([*self.measures, *others]))
+
+        return self._once("Listing", "columns", listed)
+
+    def title(self, score: str) -> str:
+        if score in self.models:
+            return score
+        name = f"{score} (device)" if score in self.device_scores else published.label(score, False)
+        return name + ", negated" * (score in self.lower)
+
+    def validation(self, name: str) -> Validation:
+        return self._once(
+            "Cross-validating by patient",
+            name,
+            lambda: cross_validate(self.models[name], self.cohort),
+        )
+
+    def inputs(self, name: str) -> Any:
+        return self._once("Reading the inputs", name, lambda: self.models[name].inputs(self.cohort))
+
+    def scores(self, score: str) -> pd.DataFrame:
+        """A row an eye with score, label and patient. A classifier's are out-of-fold."""
+        if score in self.models:
+            return self.validation(score).scores
+        table = self.cohort.table if score in self.device_scores else self.eyes
+        values = device_score(table, score)
+        return table[["label", "patient"]].assign(score=-values if score in self.lower else values)
+
+    def rocs(self, score: str) -> dict[str, ROC]:
+        """The score's ROC analysis by title, and that of its grades if it has any."""
+
+        def analysed() -> dict[str, ROC]:
+            eyes, title = self.scores(score), self.title(score)
+            return {
+                name: roc_analysis(eyes["label"], eyes[column], eyes["patient"], N_BOOT)
+                for column, name in {"score": title, "grade": f"{title} grades"}.items()
+                if column in eyes
+            }
+
+        return self._once("Resampling people", score, analysed)
+
+    def features(self, score: str, id: str) -> pd.DataFrame:
+        """The eyes as seen by the model that scored this one; for a column, the measures."""
+        if score in self.models:
+            model, X = self.validation(score).model_for(id), self.inputs(score)
+            if not isinstance(X, pd.DataFrame):
+                some = X[:: len(X) // MOST_TRANSFORMED + 1]
+                fold = f"{score}, fold {self.scores(score).at[id, 'fold'] + 1}"
+                known = self._once(
+                    "Finding features", fold, lambda: _transformed(model, some), score
+                )
+                own = X[[X.ids.get_loc(id)]]
+                return known if id in known.index else pd.concat([known, _transformed(model, own)])
+            if getattr(model, "features_", None):
+                return X[list(model.features_)].astype(float)
+        return self.eyes[self.measures]
+
+    def forget(self) -> None:
+        self._known.clear()
+
+    def _once(self, work: str, name: str, compute: Callable[[], Any], score: str = "") -> Any:
+        """Work it out again only if the model that `score` or `name` stands for has changed."""
+        model = vars(self).get("models", {}).get(score or name)
+        version = model and repr(model.get_params()), name in self.lower
+        if self._known.get((work, name), (None,))[0] != version:
+            with self.progress.of(f"{work}: {name}"):
+                self._known[work, name] = version, compute()
+        return self._known[work, name][1]
+
+
+def _transformed(model: Any, scans: LazyScans) -> pd.DataFrame:
+    return pd.DataFrame(model.transform(scans), scans.ids)

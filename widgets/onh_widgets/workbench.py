@@ -1,0 +1,80 @@
+"""All six panels as tabs, with one selection."""
+
+from collections.abc import Mapping
+from html import escape
+from typing import Any
+
+import ipywidgets as w
+
+from onh_toolkit.cohort import Cohort
+from onh_widgets.cohort import CohortPanel
+from onh_widgets.controls import SYNTHETIC, set_visible
+from onh_widgets.fit import FitPanel
+from onh_widgets.model import ModelPanel
+from onh_widgets.panel import Panel
+from onh_widgets.reference import ReferencePanel
+from onh_widgets.review import ReviewPanel
+from onh_widgets.roc import ROCPanel
+from onh_widgets.state import State
+
+PANELS = (FitPanel, ModelPanel, CohortPanel, ROCPanel, ReviewPanel, ReferencePanel)
+
+
+class Workbench(w.VBox):
+    """Click an eye anywhere, and every panel shows it. A tab is built when it is first opened.
+
+    models, disc: as for `State`, which `state` holds.
+    """
+
+    def __init__(
+        self, cohort: Cohort, models: Mapping[str, Any] | None = None, disc: bool = False
+    ) -> None:
+        self.state = State(cohort, models, disc)
+        self.state.on_review = lambda: self.tab("Review")
+        self.panels: dict[str, Panel] = {}
+        self._kinds = {kind.title: kind for kind in PANELS}
+        first = "Fit" if cohort.has_images else "Cohort"
+        self.tabs = w.ToggleButtons(options=list(self._kinds), value=first)
+        self.tabs.add_class("onh-tabs").observe(self._switch, "value")
+        self._pages = w.VBox()
+        progress = self.state.results.progress
+        parts = [w.HTML(_heading(cohort)), self.tabs, progress, self._pages]
+        super().__init__(parts, _dom_classes=["onh", "onh-workbench"])
+        with progress.in_cell():
+            self._switch()
+
+    @property
+    def eye(self) -> str:
+        """The selected eye's id. Set it to open another."""
+        return self.state.eye
+
+    @eye.setter
+    def eye(self, id: str) -> None:
+        self.state.eye = id
+
+    def tab(self, title: str) -> Any:
+        """Show the tab with this title, and return its panel."""
+        self.tabs.value = title
+        return self.panels[title]
+
+    def _switch(self, _: Any = None) -> None:
+        title = self.tabs.value
+        for name, panel in self.panels.items():
+            if name != title:
+                panel.set_shown(False)
+                set_visible(panel, False)
+        if title not in self.panels:
+            with self.state.results.progress.of(f"Opening {title}"):
+                self.panels[title] = self._kinds[title](self.state)
+            self._pages.children = list(self.panels.values())
+        self.panels[title].set_shown(True)
+        set_visible(self.panels[title], True)
+
+
+def _heading(cohort: Cohort) -> str:
+    counts, *cautions = repr(cohort).partition(": ")[2].splitlines()
+    small = "".join(
+        f"<br><small>{escape(line)}</small>" for line in [*cautions, cohort.credit] if line
+    )
+    badge = SYNTHETIC * cohort.synthetic
+    return f'<b class="onh-title">{escape(cohort.name)}</b> {badge} {escape(counts)}{small}'

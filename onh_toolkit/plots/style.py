@@ -62,11 +62,6 @@ def guide(x: Any, y: Any, **line: Any) -> dict[str, Any]:
     return {"x": x, "y": y, "mode": "lines", "line": GUIDE | line, **quiet}
 
 
-def styled(fig: go.Figure, title: str = "", **layout: Any) -> go.Figure:
-    """Give the style to a figure made elsewhere, as by `make_subplots`."""
-    return fig.update_layout(template=TEMPLATE, title_text=text(title), **layout)
-
-
 def text(value: object) -> str:
     """A user's text, so that plotly reads no tag, formula or hover field in it.
 

@@ -6,6 +6,7 @@ gives it. Undiagnosed eyes are left out. Intervals are 95%, and allow for fellow
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from onh_toolkit import published as paper
@@ -151,13 +152,17 @@ def calibration_summary(scores: pd.DataFrame, prior: float = 0.5) -> pd.Series:
 
     The ideal line has intercept 0 and slope 1. A slope below 1 means overconfidence.
     """
-    from sklearn.linear_model import LogisticRegression
-
     called = _weighted(scores, prior)
-    log_odds = logit(called[["score"]].clip(1e-6, 1 - 1e-6))
-    line = LogisticRegression(C=1e6, tol=1e-8).fit(log_odds, called["label"], called["weight"])
-    brier = np.average((called["score"] - called["label"]) ** 2, weights=called["weight"])
-    return pd.Series({"brier": brier, "intercept": line.intercept_[0], "slope": line.coef_[0, 0]})
+    score, label, weight = called[["score", "label", "weight"]].to_numpy().T
+    log_odds = logit(score.clip(1e-6, 1 - 1e-6))
+
+    def loss(line: Array) -> float:
+        fitted = line[0] + line[1] * log_odds
+        return np.average(np.logaddexp(0, fitted) - label * fitted, weights=weight)
+
+    intercept, slope = minimize(loss, [0, 1]).x
+    brier = np.average((score - label) ** 2, weights=weight)
+    return pd.Series({"brier": brier, "intercept": intercept, "slope": slope})
 
 
 def _probabilities(scores: pd.DataFrame) -> pd.DataFrame:

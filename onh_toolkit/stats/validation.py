@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
+from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
 from onh_toolkit.classifiers.base import require_both_groups
@@ -131,7 +132,8 @@ def _validate(
         for k, rows in enumerate(held)
     )
     results = joblib.Parallel(return_as="generator", max_nbytes=None)(jobs)
-    shown = tqdm(results, title, len(held), False, unit="fold", delay=0.5, disable=not progress)
+    quiet = None if progress else True  # None: quiet unless someone is watching
+    shown = tqdm(results, title, len(held), False, unit="fold", delay=0.5, disable=quiet)
     models, tables = zip(*shown, strict=True)
     scores = pd.concat(tables).iloc[np.argsort(np.concatenate(held))].set_axis(test.table.index)
     if scores["score"].isna().all():
@@ -173,12 +175,13 @@ def _fold(
     if len(stored) == 2:
         return from_bytes(stored[0]), pd.DataFrame(json.loads(stored[1]))
     groups = {"groups": eyes["patient"].to_numpy()} if has_fit_parameter(model, "groups") else {}
-    fitted = clone(model).fit(X, eyes["label"].to_numpy(), **groups)
-    try:
-        scores = fitted.score_table(held).to_dict("list")
-    except ModelError as error:  # a small fold may hold only eyes from another device
-        refusal = {"score": np.nan, "status": "refused", "reason": str(error)}
-        scores = {column: [value] * len(held) for column, value in refusal.items()}
+    with threadpool_limits(1):  # so that the rounding is the same in a worker and outside one
+        fitted = clone(model).fit(X, eyes["label"].to_numpy(), **groups)
+        try:
+            scores = fitted.score_table(held).to_dict("list")
+        except ModelError as error:  # a small fold may hold only eyes from another device
+            refusal = {"score": np.nan, "status": "refused", "reason": str(error)}
+            scores = {column: [value] * len(held) for column, value in refusal.items()}
     if keys:
         cache.write(keys[0], to_bytes(fitted))
         cache.write(keys[1], json.dumps(scores).encode())

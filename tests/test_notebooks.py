@@ -17,9 +17,7 @@ for panel in [each for each in gc.get_objects() if type(each).__module__.startsw
 
 def run(notebook, folder):
     notebook.cells.append(nbformat.v4.new_code_cell(NO_PANEL_FAILED))
-    client = NotebookClient(notebook, resources={"metadata": {"path": folder}}, timeout=1200)
-    client.store_widget_state = False
-    client.execute()
+    NotebookClient(notebook, resources={"metadata": {"path": folder}}, timeout=1200).execute()
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)

@@ -85,7 +85,7 @@ def plot_others(cohort: Cohort, others: pd.DataFrame) -> go.Figure:
             scans[position] = cohort.scan(id)
     ranges = {position: eye.value_range(scan.depth) for position, scan in scans.items()}
     limits = 0, max((high - low for low, high in ranges.values()), default=1)
-    views = []
+    views: list[eye.View] = []
     for position, scan in scans.items():
         row, depth = others.iloc[position], scan.depth - ranges[position][0]
         key = "" if views else "Depth (mm), all"

@@ -64,7 +64,7 @@ def fit_views(scan: Scan, fit: SurfaceFit, step: int = -1, region: bool = False)
     cup = _cup(now.params, region) if now.params["zm"] else []
     deepest = []
     if now.stage == "deepest" and fit.deepest is not None:
-        deepest = [eye.points(*fit.deepest.T, name="deepest", colour=style.ACCENT, size=4)]
+        deepest = [eye.points(fit.deepest[:, 0], fit.deepest[:, 1], "deepest", size=4)]
     return [
         View("Image", scan.eye, [_depth(window.z, fit), *cup]),
         View("Model", scan.eye, [_depth(model, fit), *cup]),

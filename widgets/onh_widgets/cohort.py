@@ -3,6 +3,7 @@
 from html import escape
 
 import ipywidgets as w
+import pandas as pd
 import plotly.graph_objects as go
 
 from onh_toolkit import published
@@ -57,7 +58,7 @@ class CohortPanel(Panel):
         self.rows = self.filters.apply(self.results.eyes)
         if self.rows.empty:
             raise OnhError("no eye passes the filters")
-        self.ranking = None
+        self.ranking: pd.DataFrame | None = None
         self.effects.attempt(self._plot_effects)
         ranked = self.results.measures if self.ranking is None else list(self.ranking.index)
         names = {name: published.label(name) for name in self.results.columns}
@@ -69,8 +70,8 @@ class CohortPanel(Panel):
         self.matrix.attempt(lambda: self._plot_matrix(columns))
 
     def _plot_effects(self) -> go.Figure:
-        self.ranking = group_table(self.rows, self.results.measures, published=True)
-        best = self.ranking[:MOST_RANKED]
+        ranking = self.ranking = group_table(self.rows, self.results.measures, published=True)
+        best = ranking[:MOST_RANKED]
         figure = plot_effects(best).update_traces(customdata=list(best.index))
         return compact(figure, height=420, legend={"orientation": "h", "y": -0.13})
 

@@ -18,7 +18,7 @@ from onh_widgets.panel import Panel
 from onh_widgets.plot import Plot, Point
 
 SHOWN = ["disc_area", "cup_area", "rim_area", "cup_disc_ratio", "rim_volume"]
-VIEWS = {"reflectance": "Reflectance", "deep": "Under the surface", "depth": "Depth"}
+VIEWS = {"reflectance": "Reflectance", "slab_360": "Under the surface", "depth": "Depth"}
 
 
 class OutlineEditor(w.VBox):

@@ -30,7 +30,8 @@ class ReviewPanel(Panel):
     follows = ("eye", "revision", "score", "threshold", "queue", "masked")
 
     def build(self) -> list[w.Widget]:
-        self.notes, self.ids = self.state.notes, []
+        self.notes = self.state.notes
+        self.ids: list[str] = []
         self.stepper = Stepper(self.does(self.select), self.does(self.state.find))
         self.queue, self.score = w.Dropdown(), w.Dropdown()
         self.masked = w.Checkbox(description="Masked", indent=False)

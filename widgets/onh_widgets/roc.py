@@ -14,6 +14,7 @@ from onh_toolkit.plots import style
 from onh_toolkit.plots.case import ring
 from onh_toolkit.plots.roc import plot_roc
 from onh_toolkit.stats.accuracy import OUTCOMES, calls, predictive_values, rates
+from onh_toolkit.stats.roc import ROC
 from onh_widgets.controls import (
     Result,
     Slider,
@@ -143,7 +144,9 @@ class ROCPanel(Panel):
     def _draw_curves(self) -> None:
         faults = []
         colours = style.method_colours([*self.methods.boxes, *self.measures.value])
-        self.rocs, self._usable, drawn_in = {}, [], {}
+        self.rocs: dict[str, ROC] = {}
+        drawn_in: dict[str, str] = {}
+        self._usable = []
         for name in (*self.methods.value, *self.measures.value):
             try:
                 rocs = self.results.rocs(name)

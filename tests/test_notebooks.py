@@ -8,9 +8,9 @@ from nbclient import NotebookClient
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 # A panel turns a failure into a sentence, which would pass unseen.
 NO_PANEL_FAILED = """
-import gc, onh_widgets
-for panel in [each for each in gc.get_objects() if type(each).__module__.startswith("onh_widgets")]:
-    if getattr(panel, "error", None):
+import gc, onh_widgets.panel
+for panel in [each for each in gc.get_objects() if onh_widgets.panel.Panel in type(each).__mro__]:
+    if panel.error:
         raise panel.error
 """
 

@@ -14,7 +14,9 @@ from onh_toolkit.plots.groups import MOST_POINTS
 from onh_toolkit.plots.sas import FEATURE_AXES, channel_name, feature_traces, map_view
 from onh_toolkit.published import GROUPS, label
 from onh_toolkit.sas.reference import HealthyPath
+from onh_toolkit.scan import Array
 from onh_toolkit.stats.eyes import numbers
+from onh_toolkit.surface.window import cut_window, find_cup
 
 MOST_SHARES = 8
 
@@ -75,7 +77,7 @@ def ring(x: float, y: float) -> dict[str, Any]:
 
 
 def plot_others(cohort: Cohort, others: pd.DataFrame) -> go.Figure:
-    """Depth images of a few eyes, from a table by id with role, diagnosis and perhaps score.
+    """The cups of a few eyes, from a table by id with role, diagnosis and perhaps score.
 
     They share one scale, from each eye's highest point. Each is named by its row's position.
     """
@@ -83,13 +85,14 @@ def plot_others(cohort: Cohort, others: pd.DataFrame) -> go.Figure:
     for position, id in enumerate(others.index):
         with suppress(ScanError):
             scans[position] = cohort.scan(id)
-    ranges = {position: eye.value_range(scan.depth) for position, scan in scans.items()}
+    parts = {position: cut_window(scan, find_cup(scan)) for position, scan in scans.items()}
+    ranges = {position: eye.value_range(part.z) for position, part in parts.items()}
     limits = 0, max((high - low for low, high in ranges.values()), default=1)
     views: list[eye.View] = []
     for position, scan in scans.items():
-        row, depth = others.iloc[position], scan.depth - ranges[position][0]
+        row, part = others.iloc[position], parts[position]
         key = "" if views else "Depth (mm), all"
-        picture = eye.image(depth, scan.x, scan.y, limits=limits, key=key, pixels=128)
+        picture = eye.image(part.z - ranges[position][0], part.x, part.y, limits=limits, key=key)
         picture |= {"name": str(position), "hovertemplate": f"{style.text(scan.id)}<extra></extra>"}
         score = f" {row['score']:.2f}" if pd.notna(row.get("score")) else ""
         views.append(eye.View(f"{row['role']}: {row['diagnosis']}{score}", scan.eye, [picture]))
@@ -125,12 +128,18 @@ def plot_shares(shares: pd.Series, values: pd.Series | None = None) -> go.Figure
     )
 
 
+def levelled(path: HealthyPath, step: int) -> tuple[Array, tuple[float, float]]:
+    """The surface at a step without the tilt, which would hide the change; and limits for all."""
+    own = path.eye.images["depth"]
+    depth, healthy = (own - np.nan_to_num(path.map("depth", at)) for at in (step, -1))
+    return depth, eye.value_range(np.stack([own, healthy]))
+
+
 def plot_descent(path: HealthyPath, side: str, channel: str = "depth", step: int = -1) -> go.Figure:
     """The surface at one step towards health, beside the map so far. Every step has one scale."""
-    limits = eye.value_range(path.surface(0))
-    surface = eye.image(
-        path.surface(step), path.eye.x, path.eye.y, limits=limits, key="Depth (mm)", pixels=128
-    )
+    depth, limits = levelled(path, step)
+    key = "Depth, levelled (mm)"
+    surface = eye.image(depth, path.eye.x, path.eye.y, limits=limits, key=key, pixels=128)
     return eye.eye_figure(
         [eye.View("Surface", side, [surface]), map_view(path, side, channel, step, pixels=128)]
     )

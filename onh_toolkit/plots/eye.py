@@ -71,6 +71,11 @@ def channel(scan: Scan, name: str = "depth", key: bool = True, pixels: int = MOS
     return image(scan.images[name], scan.x, scan.y, style.LIGHT_SCALE, pixels=pixels)
 
 
+def field(left: float, right: float, low: float, high: float) -> Trace:
+    """A first trace that only sets the field, to show more or less than an image."""
+    return points([left, left, right], [low, low, high], "field", opacity=0)
+
+
 def curve(points: ArrayLike, name: str = "", colour: str = style.ACCENT, **line: Any) -> Trace:
     """A closed line through (n, 2) points."""
     corners = np.asarray(points, float).reshape(-1, 2)
@@ -186,7 +191,7 @@ def _compass(x: Array, y: Array) -> Trace:
         "compass",
         mode="text",
         text=list("NTSI"),
-        textfont={"color": "#ffffff", "size": 13, "shadow": ", ".join(["0 0 2px black"] * 3)},
+        textfont={"color": "#ffffff", "size": 13, "shadow": ", ".join(["0 0 2px black"] * 5)},
     )
 
 

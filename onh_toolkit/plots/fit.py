@@ -13,7 +13,7 @@ from onh_toolkit.scan import Array, Scan
 from onh_toolkit.surface.fit import SurfaceFit
 from onh_toolkit.surface.indices import cup_region
 from onh_toolkit.surface.model import Params, model_surface, region_radius
-from onh_toolkit.surface.window import Window
+from onh_toolkit.surface.window import WINDOW_MM, Window
 
 OVER_DEPTH = "#ffffff"
 STEEPEST = 3  # mm/mm, the end of the gradient's colour scale
@@ -35,6 +35,23 @@ def plot_fit(scan: Scan, fit: SurfaceFit, step: int = -1) -> go.Figure:
 def plot_gradient(scan: Scan, fit: SurfaceFit) -> go.Figure:
     """The image, the model and the radial gradient, with region R drawn."""
     return eye.eye_figure([*fit_views(scan, fit, region=True)[:2], gradient_view(scan, fit)])
+
+
+def plot_close_up(scan: Scan, fit: SurfaceFit, side: int = 240) -> go.Figure:
+    """Depth and any reflectance over the part that was fitted, on the fit's own depth scale."""
+    window = _window(fit)
+    (left, right), (low, high) = window.x_bounds, window.y_bounds
+    columns, rows = (left < scan.x) & (scan.x < right), (low < scan.y) & (scan.y < high)
+    looks: dict[str, dict[str, Any]] = {
+        "depth": {"limits": depth_limits(fit), "key": "Depth (mm)"},
+        "reflectance": {"scale": style.LIGHT_SCALE},
+    }
+    views = []
+    for name in filter(scan.channels.__contains__, looks):
+        part = scan.channels[name][rows][:, columns]
+        picture = eye.image(part, scan.x[columns], scan.y[rows], **looks[name])
+        views.append(View(name.capitalize(), scan.eye, [picture]))
+    return eye.eye_figure(views, side=side)
 
 
 def plot_window(scan: Scan, fit: SurfaceFit) -> go.Figure:
@@ -78,7 +95,7 @@ def gradient_view(scan: Scan, fit: SurfaceFit) -> View:
     slope = np.where(region.inside & region.measured, -region.gradient, np.nan)[::2, ::2]
     x, y = region.x[::2], region.y[::2]
     picture = eye.image(slope, x, y, style.HEAT_SCALE, (0, STEEPEST), "Wall slope (mm/mm)")
-    field = eye.points(window.x[[0, 1, -1]], window.y[[0, 1, -1]], "field", opacity=0)
+    field = eye.field(*window.x_bounds, *window.y_bounds)
     ring = eye.curve(eye.circle(p["x0"], p["y0"], region_radius(p)), "R", style.ACCENT)
     return View("Radial gradient in region R", scan.eye, [field, picture, ring])
 
@@ -91,7 +108,7 @@ def plot_profile(
     labelled: mark zm, r0, s and z0. limits: the depths that the axis spans.
     """
     row = np.argmin(np.abs(scan.y - params["y0"]))
-    near = np.abs(scan.x - params["x0"]) <= 2
+    near = np.abs(scan.x - params["x0"]) <= WINDOW_MM / 2
     near |= np.ptp(scan.x) < 4
     x, measured = scan.x[near], scan.depth[row, near]
     fine = np.linspace(x[0], x[-1], 160)

@@ -64,8 +64,8 @@ def test_fit_plays_and_is_mended_by_a_click_on_a_left_eye(lab):
 
     lab.drag("Stage", 0)
     expect(lab.find(".onh-caption")).to_contain_text("The image.")
-    lab.press("Step")
-    lab.press("Step")
+    lab.press("Forward")
+    lab.press("Forward")
     assert lab.drawn("pictures", "traces.deepest?.x.length") == 50
     lab.find(".widget-play button").first.click()
     expect(lab.find(".onh-caption")).to_contain_text("Region R")

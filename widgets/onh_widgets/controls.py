@@ -74,7 +74,7 @@ class Player(w.HBox):
         self.play = w.Play(interval=interval_ms, show_repeat=False)
         self.slider = Slider(description, step=1).add_class("onh-grow")
         w.link((self.play, "value"), (self.slider, "value"), (float, int))
-        back, on = button("Back", lambda: self.move(-1)), button("Step", lambda: self.move(1))
+        back, on = button("Back", lambda: self.move(-1)), button("Forward", lambda: self.move(1))
         super().__init__([self.play, back, on, self.slider], _dom_classes=["onh-row"])
 
     @property

@@ -14,7 +14,7 @@ from onh_toolkit.errors import OnhError, ScanError
 from onh_toolkit.plots import case
 from onh_toolkit.plots.disc import grades_view
 from onh_toolkit.plots.eye import eye_figure, plot_scan
-from onh_toolkit.plots.fit import fit_views
+from onh_toolkit.plots.fit import fit_views, plot_close_up
 from onh_toolkit.plots.sas import map_view
 from onh_toolkit.published import GROUPS
 from onh_toolkit.stats.similar import similar_eyes
@@ -67,7 +67,11 @@ class Evidence(w.VBox):
             plot.attempt(draw if wanted else lambda: None, self._reason)
 
     def _images(self) -> go.Figure:
-        return plot_scan(self.state.scan(), side=SIDE)
+        scan = self.state.scan()
+        fit = fit_surface(scan)
+        return (
+            plot_scan(scan, side=SIDE) if fit.status == "failed" else plot_close_up(scan, fit, SIDE)
+        )
 
     def _fit(self) -> go.Figure:
         scan = self.state.scan()

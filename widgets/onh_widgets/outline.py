@@ -51,6 +51,7 @@ class OutlineEditor(w.VBox):
             origin = "Found in the image." if scan.outline is None else "Given with the cohort."
         except ScanError as error:
             self.points, origin = ellipse(0, 0, 1.7, 1.8), f"{sentence(error)} Here is one to move."
+        self._reach = max(abs(self.points).max() + 0.5, 2)  # mm: near enough to see the edge
         self._draw(origin if self.undo.disabled else "Your kept outline.", changed=False)
 
     def _keep(self) -> None:
@@ -69,8 +70,10 @@ class OutlineEditor(w.VBox):
         scan, line = self._scan, eye.curve(self.points, "outline")
         for control, value in zip(self.sliders.values(), extent(self.points), strict=True):
             control.value = value
+        across, down = min(scan.x[-1], self._reach), min(scan.y[0], self._reach)
+        field = eye.field(-across, across, -down, down)
         views = [
-            eye.View(title, scan.eye, [eye.channel(scan, name), line])
+            eye.View(title, scan.eye, [field, eye.channel(scan, name), line])
             for name, title in VIEWS.items()
             if name in scan.channels
         ]

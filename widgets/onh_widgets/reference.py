@@ -6,8 +6,7 @@ import ipywidgets as w
 
 from onh_toolkit.classifiers.sas import SASClassifier
 from onh_toolkit.errors import OnhError
-from onh_toolkit.plots.case import plot_descent, plot_path
-from onh_toolkit.plots.eye import value_range
+from onh_toolkit.plots.case import levelled, plot_descent, plot_path
 from onh_toolkit.plots.fit import plot_steps, plot_surface
 from onh_toolkit.plots.sas import channel_name
 from onh_toolkit.published import GROUPS, SECTOR_NAMES
@@ -42,7 +41,7 @@ class ReferencePanel(Panel):
         self.on(self._draw, self.player.slider, self.channel)
         self.path: HealthyPath | None = None
         return [
-            box("row", self.stepper, self.method, self.channel),
+            box("row", self.stepper, box("row", self.method, self.channel)),
             self.headline,
             self.player,
             box("columns", box("wide", self.pictures), self.scores),
@@ -92,5 +91,5 @@ class ReferencePanel(Panel):
         means = path.sectors(step)[channel].rename(lambda name: SECTOR_NAMES[name].capitalize())
         unit = "Deeper (mm)" if channel == "depth" else "Brighter (share)"
         self.sectors.value = f"Mean of the map by sector{html_table(means.to_frame(unit))}"
-        x, y, limits = path.eye.x, path.eye.y, value_range(path.surface(0))
-        self.solid.show(plot_surface(path.surface(step), x, y, self.scan.eye, limits))
+        depth, limits = levelled(path, step)
+        self.solid.show(plot_surface(depth, path.eye.x, path.eye.y, self.scan.eye, limits))

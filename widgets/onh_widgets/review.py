@@ -46,7 +46,7 @@ class ReviewPanel(Panel):
         self.on(self._mask, self.masked)
         verdict = box("card", self.form, box("row", self.saved.add_class("onh-grow"), self.export))
         return [
-            box("row", self.stepper, self.queue, self.score, self.masked),
+            box("row", self.stepper, box("row", self.queue, self.score, self.masked)),
             box("columns", self.headline, verdict),
             self.evidence,
         ]

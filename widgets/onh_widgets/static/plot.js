@@ -26,7 +26,9 @@ async function render({ model, el }) {
 
   function newest() {
     const dark = document.body.dataset.jpThemeLight === "false";
-    const recolour = (key, value) => (/color/.test(key) && darkColours.get(value)) || value;
+    // White is the paper only as a background. Elsewhere it is drawn over an image.
+    const recolour = (key, value) =>
+      ((value === "white" ? /bgcolor/ : /color/).test(key) && darkColours.get(value)) || value;
     const { data, layout } = JSON.parse(model.get("spec"), dark ? recolour : undefined);
     return { data, layout: { height: 360, ...layout, width } };
   }

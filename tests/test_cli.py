@@ -156,6 +156,9 @@ def test_help_imports_no_heavy_library():
     assert not any(name in result.stderr for name in ("scipy", "sklearn", "pandas", "plotly"))
 
 
+@pytest.mark.skipif(
+    not (sys.prefix + __file__).isascii(), reason="Python cannot start from this path in ASCII"
+)
 def test_no_utf8_locale_is_needed(tmp_path):
     (tmp_path / "yeux.csv").write_text("Fichier,Œil,Diagnostic,MPHSD\nΩ.npy,D,,70", "utf-8")
     plain = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}

@@ -19,6 +19,7 @@ _HOMES = {
     "GPSClassifier": "classifiers.gps",
     "MRAClassifier": "classifiers.mra",
     "SASClassifier": "classifiers.sas",
+    "SASSearch": "classifiers.search",
     "StepwiseClassifier": "classifiers.stepwise",
     "load_model": "classifiers.saving",
     "save_model": "classifiers.saving",

@@ -12,7 +12,6 @@ from scipy.special import expit, log_ndtr, logit
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
-from onh_toolkit.batch import Failure
 from onh_toolkit.classifiers.base import (
     Device,
     EyeClassifier,
@@ -26,10 +25,11 @@ from onh_toolkit.sas.damage import DamageModel
 from onh_toolkit.sas.descent import follow_gradient, undo_damage
 from onh_toolkit.sas.features import EYES_PER_COMPONENT, Coder, Reduction
 from onh_toolkit.sas.gp import GaussianProcess
-from onh_toolkit.sas.images import Prepared, prepared
+from onh_toolkit.sas.images import prepared
 from onh_toolkit.sas.kernel import KernelPCA
 from onh_toolkit.sas.packet import Packet
 from onh_toolkit.sas.reference import HealthyPath
+from onh_toolkit.sas.screening import LACKS_CHANNEL, screen
 from onh_toolkit.sas.training import TrainingSet, choose_grid, subset
 from onh_toolkit.scan import Array, Scan
 
@@ -80,14 +80,16 @@ class SASClassifier(EyeClassifier):
 
     def fit(self, X: Scans, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn the features from every usable eye, and the score from the diagnosed ones."""
-        training = self._gather(X, y, groups)
-        self.coders_, kernels = [], []
-        for channel in training.channels:
-            packet, coefficients = self._decompose(training.images(channel))
-            coder, points = Coder.fit(packet, coefficients, self.coefficients, training.people)
-            self.coders_.append(coder)
-            kernels.append(KernelPCA.fit(points, *self._kernel_settings(channel, len(points))))
-        self._learn(kernels, training.labels)
+        training = self.gather(X, y, groups)
+        self.coders_: dict[str, Coder] = {}
+        points = {}
+        for name in training.channels:
+            self.coders_[name], points[name] = Coder.fit(
+                *self.decompose(training.images(name)), self.coefficients, training.people
+            )
+        self.learn(
+            self.kernels(list(points.values()), self.width, self.components), training.labels
+        )
         return self
 
     def score_table(self, X: Scans) -> pd.DataFrame:
@@ -96,7 +98,7 @@ class SASClassifier(EyeClassifier):
         """
         table, features = self._embed(X)
         mean, variance = self.process_.latent(features)
-        score = self._score(features)
+        score = self.score_features(features)
         low, high = (expit(self._log_odds(mean + z * np.sqrt(variance))) for z in (-1.96, 1.96))
         table = table.assign(score=score, low=np.minimum(low, score), high=np.maximum(high, score))
         return table[["score", "status", "reason", "low", "high", "novelty"]]
@@ -107,7 +109,7 @@ class SASClassifier(EyeClassifier):
 
     def explain(self, X: Scans) -> pd.DataFrame:
         """Each channel's share of each eye's log-odds, on top of the mean healthy eye's."""
-        rows = []
+        X, rows = as_scans(X), []
         for _, points in self._encoded(X):
             moving = [np.tile(each.healthy, (len(points[0]), 1)) for each in self._damage_models]
             strides = [(end - start) / 4 for start, end in zip(moving, points, strict=True)]
@@ -118,7 +120,7 @@ class SASClassifier(EyeClassifier):
                 odds.append(self._log_odds(self.process_.probit(self.reduction_.transform(moving))))
             shares = np.diff(odds, axis=0).reshape(4, len(moving), -1).sum(axis=0)
             rows.append(np.column_stack([*shares, odds[0] + 0 * odds[-1]]))
-        return pd.DataFrame(np.vstack(rows), as_scans(X).ids, [*self.channels_, "healthy mean"])
+        return pd.DataFrame(np.vstack(rows), X.ids, [*self.channels_, "healthy mean"])
 
     def healthy_reference(self, scan: Scan, method: str = "damage") -> HealthyPath:
         """The path from an eye to what it would look like if it were healthy.
@@ -134,29 +136,23 @@ class SASClassifier(EyeClassifier):
             raise ScanError(f"there is no healthy reference: {table['reason'].iloc[0]}")
         if method == "gradient":
             start = self.reduction_.transform(points)[0]
-            way = follow_gradient(start, self.reduction_, self.process_, self._score)
+            way = follow_gradient(start, self.reduction_, self.process_, self.score_features)
         else:
-            goal = np.median(self._score(self.reduction_.training_features[self.labels_ == 0]))
-            own = [each[0] for each in points]
-            way = undo_damage(own, self._damage_models, self.reduction_, self._score, float(goal))
-        eye: Any = next(prepared(as_scans(scan).sources, self.grid_))
-        coders, changes = (
-            dict(zip(self.channels_, each, strict=True)) for each in (self.coders_, way.changes)
-        )
-        return HealthyPath(
-            self._score(way.features), way.features, way.stop_reason, eye, coders, changes
-        )
-
-    @cached_property
-    def _damage_models(self) -> list[DamageModel]:
-        return [
-            DamageModel(coder, self.grid_, kernel.points, self.labels_, name == "depth")
-            for name, coder, kernel in zip(
-                self.channels_, self.coders_, self.reduction_.kernels, strict=True
+            goal = np.median(
+                self.score_features(self.reduction_.training_features[self.labels_ == 0])
             )
-        ]
+            own = [each[0] for each in points]
+            way = undo_damage(
+                own, self._damage_models, self.reduction_, self.score_features, float(goal)
+            )
+        eye: Any = next(prepared(as_scans(scan).sources, self.grid_))
+        changes = dict(zip(self.channels_, way.changes, strict=True))
+        scores = self.score_features(way.features)
+        return HealthyPath(scores, way.features, way.stop_reason, eye, self.coders_, changes)
 
-    def _gather(self, X: Scans, y: ArrayLike, groups: ArrayLike | None) -> TrainingSet:
+    # The stages of `fit`, which a search runs apart to share them among its candidates.
+
+    def gather(self, X: Scans, y: ArrayLike, groups: ArrayLike | None) -> TrainingSet:
         scans = as_scans(X)
         labels = checked_labels(y, len(scans))
         require_both_groups(labels)
@@ -174,30 +170,35 @@ class SASClassifier(EyeClassifier):
         require_both_groups(training.labels)
         return training
 
-    def _decompose(self, images: Array) -> tuple[Packet, Array]:
-        """The packet, and the coefficients in place of the images."""
+    def decompose(self, images: Array, train: Any = slice(None)) -> tuple[Packet, Array]:
+        """The packet for the `train` images, and all the coefficients in the images' place."""
         packet = Packet.standard(self.wavelet, self.grid_.size, self.grid_.levels)
         if self.best_basis:
-            packet = Packet.best_basis(self.wavelet, images, self.grid_.levels)
+            packet = Packet.best_basis(self.wavelet, images[train], self.grid_.levels)
         for start in range(0, len(images), CHUNK):
             images[start : start + CHUNK] = packet.transform(images[start : start + CHUNK])
         return packet, images
 
-    def _kernel_settings(self, channel: str, eyes: int) -> tuple[float, int]:
-        which = int(channel != "depth")
-        width, most = (np.broadcast_to(pair, 2)[which] for pair in (self.width, self.components))
-        if not (width > 0 and most >= 1):
+    def kernels(self, points: Sequence[Array], width: Any, components: Any) -> list[KernelPCA]:
+        """Each channel's kernel PCA. Few eyes get fewer components."""
+        widths, counts = np.broadcast_to(width, 2), np.broadcast_to(components, 2)
+        if min(widths) <= 0 or min(counts) < 1:
             raise ModelError("the width and the component counts must be positive")
-        return float(width), min(int(most), max(2, eyes // EYES_PER_COMPONENT))
+        counts = np.minimum(counts, max(2, len(points[0]) // EYES_PER_COMPONENT))
+        kinds = [int(name != "depth") for name in self.channels_]
+        return [
+            KernelPCA.fit(each, float(widths[kind]), int(counts[kind]))
+            for each, kind in zip(points, kinds, strict=True)
+        ]
 
-    def _learn(self, kernels: Sequence[KernelPCA], labels: Array) -> None:
+    def learn(self, kernels: Sequence[KernelPCA], labels: Array) -> None:
         vars(self).pop("_damage_models", None)  # they were those of any earlier fit
         self.reduction_, self.labels_ = Reduction.fit(kernels, self.channels_), labels
         features, known = self.reduction_.training_features[labels >= 0], labels[labels >= 0]
         with threadpool_limits(1):  # more threads only slow matrices this small
             self.process_ = GaussianProcess.fit(features, known, float(known.mean()))
 
-    def _score(self, features: Array) -> Array:
+    def score_features(self, features: Array) -> Array:
         return expit(self._log_odds(self.process_.probit(features)))
 
     def _log_odds(self, probit: Array) -> Array:
@@ -206,57 +207,37 @@ class SASClassifier(EyeClassifier):
         return log_ndtr(probit) - log_ndtr(-probit) + shift
 
     def _embed(self, X: Scans) -> tuple[pd.DataFrame, Array]:
+        X = as_scans(X)
         chunks = [(table, self.reduction_.transform(points)) for table, points in self._encoded(X)]
-        table = pd.concat([table for table, _ in chunks]).set_axis(as_scans(X).ids)
+        table = pd.concat([table for table, _ in chunks]).set_axis(X.ids)
         self._require_some(table)
         return table, np.vstack([features for _, features in chunks])
 
     def _require_some(self, table: pd.DataFrame) -> None:
         """A fault that all the eyes share is the caller's, not theirs."""
-        if not self.any_device:
-            self.device_.objections(table)
-        read = table[table["modality"].notna()]
-        if len(read) and read["reason"].str.startswith("the channel").all():
-            raise ModelError(read["reason"].iloc[0])
+        self._accepted.objections(table)
+        reasons = table.loc[table["modality"].notna(), "reason"]
+        if len(reasons) and reasons.str.endswith(LACKS_CHANNEL).all():
+            raise ModelError(reasons.iloc[0])
 
     def _encoded(self, X: Scans) -> Iterator[tuple[pd.DataFrame, list[Array]]]:
-        """A few eyes at a time: their statuses, and each channel's points (NaN with no score)."""
+        """`screen`, a few eyes at a time."""
         check_is_fitted(self, "process_")
         if not len(scans := as_scans(X)):
             raise ModelError("there are no scans to score")
         stream = prepared(scans.sources, self.grid_)
         while eyes := list(islice(stream, CHUNK)):
-            table = pd.DataFrame(
-                map(self._screen_eye, eyes), columns=["status", "reason", "modality", "pixel_mm"]
-            )
-            ok = np.array(table["status"] == "ok")
-            usable: Any = [eye for eye, good in zip(eyes, ok, strict=True) if good]
-            points = [np.full((len(eyes), len(coder.kept)), np.nan) for coder in self.coders_]
-            novelty = np.full((len(self.coders_), len(eyes)), np.nan)
-            for row, coder in enumerate(self.coders_ if usable else []):
-                images = np.array(
-                    [eye.image(self.channels_[row], self.channels_) for eye in usable]
-                )
-                points[row][ok] = coder.encode(coder.packet.transform(images))
-                nearest = self.reduction_.kernels[row].distances(points[row][ok]).min(axis=1)
-                novelty[row, ok] = np.sqrt(nearest) / coder.familiar
-            table["novelty"] = novelty.max(axis=0)
-            for eye in np.flatnonzero(table["novelty"] > 1):
-                channel = self.channels_[novelty[:, eye].argmax()]
-                table.loc[eye, ["status", "reason"]] = (
-                    "unfamiliar",
-                    f"its {channel} image is unlike that of any training eye",
-                )
-                for each in points:
-                    each[eye] = np.nan
-            yield table, points
+            yield screen(eyes, self.coders_, self.reduction_.kernels, self._accepted.objection)
 
-    def _screen_eye(self, eye: Prepared | Failure) -> dict[str, Any]:
-        if isinstance(eye, Failure):
-            return vars(eye)
-        if not self.any_device and (objection := self.device_.objection(**eye.device)):
-            return {"status": "refused", "reason": objection, **eye.device}
-        if absent := [name for name in self.channels_ if name not in eye.images]:
-            reason = f"the channel {', '.join(absent)} is missing or blank, but the model needs it"
-            return {"status": "failed", "reason": reason, **eye.device}
-        return {"status": "ok", "reason": "", **eye.device}
+    @property
+    def _accepted(self) -> Device:
+        return Device() if self.any_device else self.device_
+
+    @cached_property
+    def _damage_models(self) -> list[DamageModel]:
+        return [
+            DamageModel(coder, self.grid_, kernel.points, self.labels_, name == "depth")
+            for (name, coder), kernel in zip(
+                self.coders_.items(), self.reduction_.kernels, strict=True
+            )
+        ]

@@ -47,7 +47,7 @@ def measure_disc(
 def measure_eye_disc(scan: Scan) -> dict[str, Any]:
     row: dict[str, Any] = {"modality": scan.modality, "pixel_mm": scan.pixel_mm}
     fit = fit_surface(scan)
-    if "inverted" in fit.reason:  # a cup turned inside out would pass for a healthy rim
+    if fit.inverted:  # a cup turned inside out would pass for a healthy rim
         return row | {"status": "failed", "reason": fit.reason}
     if fit.status != "failed":
         region = cup_region(scan, fit)

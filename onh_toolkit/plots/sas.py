@@ -35,10 +35,10 @@ def channel_name(channel: str) -> str:
     """A channel's name for people.
 
     >>> channel_name("slab_90")
-    'Brightness 90 µm under the surface'
+    'Slab 90 µm deep'
     """
     top = channel.removeprefix("slab_")
-    return channel.capitalize() if top == channel else f"Brightness {top} µm under the surface"
+    return channel.capitalize() if top == channel else f"Slab {top} µm deep"
 
 
 def map_view(
@@ -83,7 +83,7 @@ def plot_maps(path: HealthyPath, scan: Scan, step: int = -1) -> go.Figure:
 
 def plot_packet_tree(model: SASClassifier, scans: Scans, channel: str = "depth") -> go.Figure:
     """The packet's tree, with each node's mean entropy in up to 50 of the scans."""
-    packet = model.coders_[model.channels_.index(channel)].packet
+    packet = model.coders_[channel].packet
     eyes = _sample(model, scans, 50).values()
     images = np.array([eye.images[channel] for eye in eyes if channel in eye.images])
     costs, places, lines = {"": entropy(images).mean()}, {"": 0.0}, []
@@ -120,7 +120,7 @@ def plot_packet_tree(model: SASClassifier, scans: Scans, channel: str = "depth")
 
 def plot_selection(model: SASClassifier, channel: str = "depth") -> go.Figure:
     """How many training images mark each coefficient as large, and which coefficients are kept."""
-    coder = model.coders_[model.channels_.index(channel)]
+    coder = model.coders_[channel]
     size = coder.packet.size
     kept = np.isin(np.arange(size * size), coder.kept).reshape(size, size).astype(np.uint8)
     counts = {"z": coder.counts.astype(np.uint16), "colorscale": style.HEAT_SCALE}

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -32,10 +32,10 @@ class TrainingSet:
         channels: Sequence[str] | None,
     ) -> Self:
         """The eyes that can be prepared and have the channels; by default, those nearly all have."""
-        eyes = dict(enumerate(prepared(scans.sources, grid)))
+        eyes: dict[int, Any] = dict(enumerate(prepared(scans.sources, grid)))
         usable = {row: eye for row, eye in eyes.items() if isinstance(eye, Prepared)}
         if not usable:
-            raise ModelError(f"no scan can be used: {eyes[0].reason}")  # type: ignore[union-attr]
+            raise ModelError(f"no scan can be used: {eyes[0].reason}")
         having = Counter(name for eye in usable.values() for name in eye.images)
         if channels is None:
             channels = [name for name, count in having.items() if count >= 0.9 * len(usable)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from onh_toolkit import published
 from onh_toolkit.errors import OnhError, ScanError
 from onh_toolkit.scan import Array, Scan
 from onh_toolkit.surface.grid import fit_parabola, rms
-from onh_toolkit.surface.model import PARAMETERS, Params, mean_params, region_radius
+from onh_toolkit.surface.model import PARAMETERS, Params, mean_params, model_surface, region_radius
 from onh_toolkit.surface.quality import check_scan, require_valid
 from onh_toolkit.surface.solver import NormalEquations, minimise
 from onh_toolkit.surface.window import BLOCK_MM, Window, cut_window, find_cup
@@ -80,7 +81,7 @@ def fit_surface(
     try:
         check_scan(scan)
         fit, gain = _fit_cup(scan, given, fixed)
-        if fit.status == "ok" and gain > fit.f**2:
+        if fit.status == "ok" and (gain > fit.f**2 or _is_hollow(fit)):
             return fit
         _refuse_mound(scan, gain)
         if fit.status == "ok":
@@ -176,7 +177,7 @@ def _fault(
     (left, right), (bottom, top) = window.x_bounds, window.y_bounds
     if min(p["x0"] - left, right - p["x0"], p["y0"] - bottom, top - p["y0"]) < EDGE_MM:
         return "the cup's centre ran to the edge of the image"
-    if p["r0"] == LIMITS["r0"][1] or p["zm"] == LIMITS["zm"][1]:
+    if p["r0"] == LIMITS["r0"][1]:
         return "the cup grew larger than any disc"
     if not converged:
         return "the fit did not converge"
@@ -187,12 +188,19 @@ def _fault(
     return ""
 
 
+def _is_hollow(fit: SurfaceFit) -> bool:
+    """Whether what the parabola leaves is skewed towards depth, as a cup makes it."""
+    window: Any = fit.window
+    residual = window.z - model_surface(fit.steps[0].params, window.x, window.y)
+    return np.nanmean(residual * residual * residual) > 0.3 * fit.steps[0].rms ** 3
+
+
 def _refuse_mound(scan: Scan, cup_gain: float) -> None:
     try:
         mound, gain = _fit_cup(replace(scan, depth=-scan.depth), {}, {})
     except ScanError:
         return
-    if gain > max(2 * cup_gain, mound.f**2) and mound.params["zm"] > MOUND_MM:
+    if gain > max(1.5 * cup_gain, 0.7 * mound.f**2) and mound.params["zm"] > MOUND_MM:
         raise ScanError(
             f"the surface has a mound {mound.params['zm']:.2f} mm high where the cup should be: "
             + _INVERTED

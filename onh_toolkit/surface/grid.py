@@ -3,6 +3,7 @@
 import functools
 
 import numpy as np
+from scipy.linalg.lapack import dgesv
 
 from onh_toolkit.scan import Array, Scan
 
@@ -60,7 +61,7 @@ def block_means(image: Array, height: int, width: int, least: float = 0.5) -> Ar
     return sums(np.where(valid, image, 0)) / counts
 
 
-_X_POWERS, _Y_POWERS = np.array([1, 0, 2, 0, 0]), np.array([0, 1, 0, 2, 0])
+_TERMS = np.array([1, 5, 2, 10, 0])  # where x, y, x², y² and 1 stand among the 5 x 5 moments
 
 
 def fit_parabola(x: Array, y: Array, z: Array, use: Array) -> tuple[Array, Array]:
@@ -69,17 +70,23 @@ def fit_parabola(x: Array, y: Array, z: Array, use: Array) -> tuple[Array, Array
     Returns (a, b, c, d, z0) and the surface. The grid is separable, so the normal equations
     need only the moments of two small products.
     """
-    across, down = np.vander(x, 5, increasing=True), np.vander(y, 5, increasing=True)
-    moments = down.T @ use @ across
-    normal = moments[_Y_POWERS[:, None] + _Y_POWERS, _X_POWERS[:, None] + _X_POWERS]
-    right = (down.T @ np.where(use, z, 0) @ across)[_Y_POWERS, _X_POWERS]
+    across, down = _powers(x), _powers(y)
+    moments = down @ use.astype(float) @ across.T
+    normal = moments.take(_TERMS[:, None] + _TERMS)
+    right = (down @ np.where(use, z, 0) @ across.T).take(_TERMS)
     normal.flat[::6] += 1e-10  # a single row or column of pixels still has a solution
-    a, b, c, d, z0 = terms = np.linalg.solve(normal, right)
+    terms = dgesv(normal, right)[2]
+    a, b, c, d, z0 = terms.tolist()
     return terms, ((a + c * x) * x + z0) + ((b + d * y) * y)[:, None]
 
 
 def rms(values: Array) -> float:
     return float(np.sqrt(np.vdot(values, values) / values.size))
+
+
+def _powers(t: Array) -> Array:
+    square = t * t
+    return np.array([np.ones(len(t)), t, square, square * t, square * square])
 
 
 def _inside(position: Array, count: int) -> Array:

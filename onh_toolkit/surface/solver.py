@@ -7,6 +7,7 @@ from onh_toolkit.scan import Array
 from onh_toolkit.surface.window import Window
 
 MAX_STEPS = 200
+NEAR = 1e-2  # a step that gains less than this share is near enough to learn the curvature from
 TOLERANCE = 1e-7  # of the sum of squares, that a further step could still gain
 
 
@@ -50,7 +51,7 @@ class NormalEquations:
         terms = np.array([a - 2 * c * x0, b - 2 * d * y0, c, d, level, -1], np.float32)
         np.dot(terms, rows[6:], out=residual)
         residual += cup * (zm / 2)
-        products[:6] = rows[:6] @ rows[:11].T
+        products[:6] = (rows[:11] @ rows[:6, :, None])[..., 0]  # twice as fast as one product
         products[6:, :6] = products[:6, 6:].T
 
         k = zm / (4 * s)
@@ -82,16 +83,16 @@ def minimise(
 
     A parameter whose bounds are equal is fixed.
     """
-    params = np.clip(start, low, high)
+    params = np.minimum(np.maximum(start, low), high)
     system, damping = equations(params), 1e-3
-    path = [(params, system[10, 10])]
-    converged = False
+    curvature, path = system[:10, :10], [(params, system[10, 10])]
+    converged = near = False
     for _ in range(MAX_STEPS):
         gradient, cost = system[10, :10], system[10, 10]
         held = np.where(gradient > 0, low, high) == params
-        damped = system[:10, :10].copy()
+        damped = curvature.copy()
         diagonal = damped.reshape(-1)[::11]
-        diagonal += damping * (diagonal + 1e-6) + held * 1e30
+        diagonal += np.where(held, 1e30, damping * (diagonal + 1e-6))
         _, step, singular = dposv(damped, gradient)
         promised = gradient @ step
         if not singular and promised <= TOLERANCE * cost + 1e-12 * equations.count:
@@ -101,8 +102,22 @@ def minimise(
         if not singular and (gained := cost - (trial_system := equations(trial))[10, 10]) > 0:
             # Nielsen's rule: a step that gains far less than promised has overshot.
             damping *= max(0.1, 1 - (2 * min(gained / promised, 1) - 1) ** 3)
+            was_near, near = near, gained < NEAR * cost
+            if not (was_near and near):
+                curvature = trial_system[:10, :10]
+            if near:
+                curvature = _secant(curvature, trial - params, trial_system[10, :10] - gradient)
             params, system = trial, trial_system
             path.append((params, system[10, 10]))
         else:
-            damping = max(damping * 5, 1e-2)
+            curvature, damping = system[:10, :10], max(damping * 5, 1e-2)
     return [(params, (cost / equations.count) ** 0.5) for params, cost in path], converged
+
+
+def _secant(curvature: Array, step: Array, change: Array) -> Array:
+    """The BFGS update. A real eye's residuals are large, so J'J alone converges only linearly."""
+    expected = curvature @ step
+    seen, assumed = change @ step, expected @ step
+    if not seen > 0.05 * assumed > 0:
+        return curvature
+    return curvature + change[:, None] * (change / seen) - expected[:, None] * (expected / assumed)

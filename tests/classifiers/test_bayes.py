@@ -1,0 +1,119 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit, logit
+from scipy.stats import multivariate_normal
+
+from onh_toolkit import BayesClassifier, Scan, measure
+from onh_toolkit.errors import ModelError
+
+PUBLISHED = BayesClassifier.published()
+
+
+def draws(count, seed=0):
+    rng = np.random.default_rng(seed)
+    groups = zip(PUBLISHED.means_, PUBLISHED.covariances_, strict=True)
+    values = np.vstack([rng.multivariate_normal(*group, count) for group in groups])
+    return pd.DataFrame(values, columns=PUBLISHED.features_), np.repeat([0, 1], count)
+
+
+X, Y = draws(100)
+
+
+def test_the_papers_rule_is_bayes_rule_on_scipys_densities():
+    densities = [multivariate_normal(X[k == Y].mean(), X[k == Y].cov()).logpdf(X) for k in (0, 1)]
+    ours = BayesClassifier(rule="quadratic", prior=0.2).fit(X, Y).predict_proba(X)[:, 1]
+    np.testing.assert_allclose(ours, expit(densities[1] - densities[0] + logit(0.2)), atol=1e-6)
+
+
+def test_the_published_model_gives_the_papers_accuracy_and_confidence():
+    table, labels = draws(20_000)
+    score = PUBLISHED.predict_proba(table)[:, 1]
+    confidence = np.maximum(score, 1 - score)
+    shares = [
+        np.mean((score >= 0.5) == labels),
+        np.mean(confidence > 0.7),
+        np.mean(confidence > 0.9),
+    ]
+    assert shares == pytest.approx([0.89, 0.87, 0.62], abs=0.03)
+    plain = BayesClassifier.published(rule="quadratic").predict(table)
+    assert np.mean(plain == (score >= 0.5)) > 0.99
+
+
+@given(st.lists(st.floats(0, 8), min_size=7, max_size=7), st.booleans())
+def test_an_eye_beyond_a_mean_on_every_feature_belongs_to_that_group(beyond, ill):
+    for model in (PUBLISHED, BayesClassifier().fit(X, Y)):
+        own, other = model.means_[int(ill)], model.means_[1 - ill]
+        assert model.predict((own + np.array(beyond) * (own - other))[None]) == [ill]
+
+
+def test_the_papers_rule_calls_a_very_damaged_eye_normal_and_ours_does_not():
+    eye = {"r0": 0.6, "z500": 0.9, "c": -0.25, "d": -0.3, "grT": 9.2, "fR": 0.15, "fp": 0.18}
+    assert BayesClassifier.published(rule="quadratic").predict_proba([eye])[0, 1] < 0.01
+    assert PUBLISHED.predict_proba([eye])[0, 1] > 0.9
+
+
+def test_a_flat_disc_is_scored_as_normal_and_a_failed_eye_is_not_scored():
+    depths = [np.ones((256, 256)), np.full((256, 256), np.nan)]
+    scans = [Scan.from_arrays(depth, (0.0113, 0.0113), "OD", "hrt") for depth in depths]
+    flat, failed = PUBLISHED.score_table(measure(scans)).itertuples()
+    assert (flat.status, failed.status) == ("no_cup", "failed")
+    assert flat.score < 0.05
+    assert np.isnan(failed.score)
+    assert "holes" in failed.reason
+
+
+def test_covariances_are_pooled_only_when_the_groups_are_far_from_gaussian():
+    table, labels = draws(1000)
+    assert BayesClassifier().fit(table, labels).pooling_ == 0
+    table.iloc[1000:1010] += 30 * table.std().to_numpy() * np.random.default_rng(0).normal(size=(10, 7))
+    assert BayesClassifier().fit(table, labels).pooling_ > 0
+
+
+def test_the_shares_sum_to_the_log_odds():
+    model = BayesClassifier(prior=0.3).fit(X, Y)
+    far = X * 1.3
+    np.testing.assert_allclose(
+        expit(model.explain(far).sum(axis=1)), model.predict_proba(far)[:, 1]
+    )
+
+
+def test_leave_one_out_leaves_out_the_whole_person():
+    people = np.arange(len(X)) // 2
+    scores = BayesClassifier().leave_one_out(X, Y, people)["score"]
+    without = BayesClassifier().fit(X[people != 7], Y[people != 7])
+    np.testing.assert_allclose(scores[people == 7], without.predict_proba(X[people == 7])[:, 1])
+
+
+def test_undiagnosed_eyes_are_no_class():
+    more = BayesClassifier().fit(pd.concat([X, X * 9]), [*Y, *[-1] * len(X)])
+    np.testing.assert_array_equal(more.means_, BayesClassifier().fit(X, Y).means_)
+
+
+def test_another_device_is_refused():
+    for device in ({"modality": "oct"}, {"modality": "hrt", "pixel_mm": 0.03}):
+        with pytest.raises(ModelError, match="learnt from"):
+            PUBLISHED.predict(X.assign(**device))
+    mixed = X[:3].assign(modality=["hrt", "oct", "synthetic"])
+    assert PUBLISHED.score_table(mixed)["status"].tolist() == ["ok", "refused", "ok"]
+    assert BayesClassifier.published(any_device=True).score_table(mixed)["score"].notna().all()
+    with pytest.raises(ModelError, match="modality synthetic, not hrt"):
+        BayesClassifier().fit(X.assign(modality="synthetic"), Y).predict(X.assign(modality="hrt"))
+
+
+@pytest.mark.parametrize(
+    ("table", "labels", "message"),
+    [
+        (X, Y * 0, "only one class"),
+        (X[95:105], Y[95:105], "too few eyes"),
+        (X.assign(c=1.0), Y, "c is constant"),
+        (X.drop(columns="fp"), Y, "missing the columns fp"),
+        (X.assign(modality=["hrt", "oct"] * 100), Y, "mixed modalities"),
+        (X, Y + 1, "a label must be"),
+    ],
+)
+def test_bad_training_data_is_named(table, labels, message):
+    with pytest.raises(ModelError, match=message):
+        BayesClassifier().fit(table, labels)

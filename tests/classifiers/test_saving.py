@@ -1,0 +1,75 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import onh_toolkit as onh
+from onh_toolkit.classifiers import METHODS, by_name
+from onh_toolkit.datasets.synthetic import demo_cohort
+from onh_toolkit.errors import ModelError
+
+COHORT = onh.Cohort(*demo_cohort(people=50))
+RELEASED = Path(__file__).with_name("format_1")
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_saved_model_scores_exactly_as_before(method, tmp_path):
+    model = by_name(method)()
+    X = model.inputs(COHORT)
+    onh.save_model(model.fit(X, COHORT.table["label"]), tmp_path / "model")
+    loaded = onh.load_model(tmp_path / "model")
+    pd.testing.assert_frame_equal(loaded.score_table(X), model.score_table(X), check_exact=True)
+    assert (loaded.get_params(), loaded.device_) == (model.get_params(), model.device_)
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
+    assert b"S001" not in (tmp_path / "model").read_bytes()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_model_of_format_1_still_gives_its_scores(method):
+    """The files were trained on synthetic eyes. If this fails, write a migration."""
+    model = onh.load_model(RELEASED / f"{method}.npz")
+    expected = pd.read_csv(RELEASED / "scores.csv")[method]
+    scores = model.score_table(model.inputs(COHORT))["score"]
+    np.testing.assert_allclose(scores, expected, atol=0.01)
+
+
+def rewritten(path, change):
+    with np.load(path) as file:
+        arrays = dict(file)
+    description = json.loads(arrays["description"].item())
+    change(description)
+    np.savez(path, **arrays | {"description": json.dumps(description)})
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda path: path.write_bytes(path.read_bytes()[:-100]), "damaged"),
+        (
+            lambda path: path.write_bytes(
+                path.read_bytes().replace("guarded".encode("utf-32-le"), bytes(28))
+            ),
+            "damaged",
+        ),
+        (lambda path: path.write_bytes(b""), "damaged"),
+        (lambda path: path.unlink(), "No such file"),
+        (lambda path: np.savez(path, description=np.array([{}], object)), "damaged"),
+        (lambda path: rewritten(path, lambda d: d.update(format_version=2)), "newer"),
+        (
+            lambda path: rewritten(path, lambda d: d["model"].update({"class": "os.system"})),
+            "not a part",
+        ),
+    ],
+)
+def test_a_bad_file_is_named(spoil, message, tmp_path):
+    onh.save_model(onh.BayesClassifier.published(), path := tmp_path / "model.npz")
+    spoil(path)
+    with pytest.raises(ModelError, match=f"model.npz: .*{message}"):
+        onh.load_model(path)
+
+
+def test_an_untrained_model_is_not_saved(tmp_path):
+    with pytest.raises(ModelError, match="trained"):
+        onh.save_model(onh.BayesClassifier(), tmp_path / "model.npz")

@@ -1,0 +1,50 @@
+import joblib
+import numpy as np
+import pandas as pd
+
+import onh_toolkit as onh
+from onh_toolkit.datasets.synthetic import synthetic_eye
+from onh_toolkit.errors import ScanError
+from onh_toolkit.io.sources import LazyScans, Source
+
+
+def test_a_bad_eye_fails_its_own_row():
+    def broken(error):
+        raise error
+
+    scans = LazyScans(
+        [
+            Source("named", lambda: broken(ScanError("the file is empty"))),
+            Source("good", lambda: synthetic_eye()[0]),
+            Source("unforeseen", lambda: broken(IndexError("oops"))),
+        ]
+    )
+    table = onh.measure(scans)
+    assert table["status"].to_dict() == {"named": "failed", "good": "ok", "unforeseen": "failed"}
+    assert table["reason"].tolist() == ["the file is empty", "", "IndexError: oops"]
+
+
+def test_results_are_cached_by_content_and_settings(tmp_path):
+    path, reads = tmp_path / "seed", []
+
+    def read():
+        reads.append(1)
+        return synthetic_eye(int(path.read_bytes()))[0]
+
+    def radius(settings):
+        return onh.measure(LazyScans([Source("eye", read, (path,), settings)]))["r0"].item()
+
+    path.write_bytes(b"1")
+    first = radius("a")
+    assert (radius("a"), len(reads)) == (first, 1)
+    assert (radius("b"), len(reads)) == (first, 2)
+    path.write_bytes(b"22")
+    assert radius("a") != first
+
+
+def test_results_do_not_depend_on_the_workers():
+    scans = [synthetic_eye(seed)[0] for seed in range(6)]
+    with joblib.parallel_config(n_jobs=2):
+        shared = onh.measure(scans)
+    pd.testing.assert_frame_equal(shared, onh.measure(scans), check_exact=True)
+    assert np.isfinite(shared["grT"]).all()

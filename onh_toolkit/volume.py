@@ -112,7 +112,12 @@ def _subvoxel_top(signal: Array, first: Array, dz: float) -> Array:
     around = _voxels(signal, first, range(-reach, reach))
     under = _voxels(signal, first, range(1, 2 * reach + 1)).mean(axis=0)
     full = np.maximum(ndimage.uniform_filter(under, 3), 0.6)
-    return first + reach - np.clip((around / full - 0.1) / 0.8, 0, 1).sum(axis=0)
+    top = first + reach - np.clip((around / full - 0.1) / 0.8, 0, 1).sum(axis=0)
+    # Speckle and terraces are under a voxel high, so no more than that is smoothed away.
+    smooth = top
+    for axis in (0, 1):  # Savitzky and Golay's filter, which keeps the curve of a cup's wall
+        smooth = ndimage.correlate1d(smooth, [-3, 12, 17, 12, -3], axis, mode="nearest") / 35
+    return top + np.clip(smooth - top, -0.4, 0.4)
 
 
 def _no_surface(signal: Array, noise: float, first: Array, dz: float) -> Array:

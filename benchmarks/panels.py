@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from onh_widgets import CohortPanel, FitPanel, ModelPanel, ROCPanel
+from onh_widgets import CohortPanel, FitPanel, ModelPanel, ReferencePanel, ROCPanel
 
 import onh_toolkit as onh
 
@@ -21,6 +21,10 @@ WORKBENCH = """
 import onh_toolkit as onh, onh_widgets
 bench = onh_widgets.Workbench(onh.load_cohort("demo"))
 bench
+"""
+LARGE = f"""
+import runpy, onh_widgets
+onh_widgets.Workbench(runpy.run_path({str(Path(__file__).absolute())!r})["table_cohort"](10_000))
 """
 PLAIN = """
 import numpy as np, plotly.graph_objects as go
@@ -55,7 +59,7 @@ DRAGS = [
     ("Fit", "Cup radius", ".onh-pictures .subplot.x2y2 .heatmaplayer", 5),
     ("Model", "Cup radius", ".onh-picture .heatmaplayer", 5),
     ("ROC", "Threshold", ".onh-curves .scatterlayer", 20),
-    ("Healthy reference", "Step", ".onh-descent .heatmaplayer", -3),
+    ("Healthy reference", "Step", ".onh-descent .subplot.xy .heatmaplayer", -3),
 ]
 
 
@@ -80,6 +84,7 @@ def cases():
         "Model panel, slider": moving(ModelPanel().sliders["r0"], 0.3, 0.6),
         "Fit panel, stage": moving(fit.player.slider, 1, 3),
         "Fit panel, starting value": moving(fit.sliders["r0"], 0.3, 0.6),
+        "Healthy reference panel, step": moving(ReferencePanel(fit.state).player.slider, 1, 3),
     }
     for eyes in (300, 10_000):
         cohort = table_cohort(eyes)
@@ -106,8 +111,6 @@ def in_browser():
         lab.open("speed", WORKBENCH, PLAIN)
         began = time.perf_counter()
         lab.command("notebook:run-cell-and-select-next")
-        lab.page.wait_for_selector(".onh-busy, .onh")
-        print(f"Something to read after {time.perf_counter() - began:.1f} s")
         lab.page.wait_for_selector(".onh-pictures .hm image")
         print(f"First picture after {time.perf_counter() - began:.1f} s")
         lab.command("notebook:run-cell")
@@ -122,9 +125,15 @@ def in_browser():
             lab.settled()
             plain = median_ms("Plain", ".plain .heatmaplayer", 5)
             ours = median_ms(slider, picture, by)
-            print(
-                f"{tab}, {slider}: {ours:.0f} ms; FigureWidget {plain:.0f} ms; {plain / ours:.1f}x"
-            )
+            print(f"{tab}, {slider}: {ours:.0f} ms; plain {plain:.0f} ms; {plain / ours:.1f}x")
+
+        lab.open("large", LARGE)
+        lab.command("notebook:run-all-cells")
+        for tab, slider, plot in [("Cohort", "From", "groups"), ("ROC", "Threshold", "curves")]:
+            lab.press(tab)
+            lab.drawn(plot)
+            ours = median_ms(slider, f".onh-{plot} .scatterlayer", 10)
+            print(f"{tab}, {slider}, 10,000 eyes: {ours:.0f} ms")
 
 
 if __name__ == "__main__":

@@ -96,16 +96,21 @@ def plot_others(cohort: Cohort, others: pd.DataFrame) -> go.Figure:
         picture |= {"name": str(position), "hovertemplate": f"{style.text(scan.id)}<extra></extra>"}
         score = f" {row['score']:.2f}" if pd.notna(row.get("score")) else ""
         views.append(eye.View(f"{row['role']}: {row['diagnosis']}{score}", scan.eye, [picture]))
-    title = "The fellow eye and the most similar eyes, with their scores. Click one to open it."
+    title = "Any fellow eye, and the most similar eyes, with their scores. Click one to open it."
     return eye.eye_figure(views, 5, 150, title)
 
 
-def plot_shares(shares: pd.Series, values: pd.Series | None = None) -> go.Figure:
-    """One eye's row of a classifier's `explain`, largest first, with its `values` if given."""
+def plot_shares(shares: pd.Series, values: pd.DataFrame | None = None) -> go.Figure:
+    """One eye's row of a classifier's `explain`, largest first.
+
+    values: by feature, the eye's `own` and the median of `normal` eyes, to print beside them.
+    """
     shares = shares[shares != 0].dropna().sort_values(key=abs, ascending=False)[:MOST_SHARES]
-    known = {} if values is None else values
+    known = {} if values is None else values.to_dict("index")
     names = [
-        f"{label(name)} = {known[name]:.3g}" if name in known else channel_name(name)
+        label(name) + " = {own:.3g}; normal {normal:.3g}".format(**known[name])
+        if name in known
+        else channel_name(name)
         for name in shares.index
     ]
     colours = [style.GROUP_COLOURS["glaucoma" if share > 0 else "normal"] for share in shares]

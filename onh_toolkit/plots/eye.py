@@ -59,7 +59,10 @@ def image(
         "zsmooth": "fast",
         "colorscale": scale,
         "showscale": bool(key),
-        "colorbar": {"title": {"text": key, "side": "bottom", "font": {"size": 11}}},
+        "colorbar": {
+            "title": {"text": key, "side": "bottom", "font": {"size": 11}},
+            "tickvals": [low, (low + high) / 2, high],
+        },
         "hovertemplate": f"%{{z:.3g}} at %{{x:.2f}}, %{{y:.2f}} mm<extra>{key}</extra>",
     }
 
@@ -202,5 +205,5 @@ def _heading(title: str, n: str) -> dict[str, Any]:
 
 def _bar(x: float, y: float, width: float) -> dict[str, Any]:
     place = {"x": x, "y": y, "xanchor": "center", "yanchor": "top", "xpad": 0, "ypad": 0}
-    size = {"len": min(0.8 * width, 0.5), "thickness": 8, "outlinewidth": 0}
-    return place | size | {"orientation": "h", "nticks": 4, "tickangle": 0}
+    size = {"len": min(0.75 * width, 0.6), "thickness": 8, "outlinewidth": 0}
+    return place | size | {"orientation": "h", "tickformat": ".2f", "tickangle": 0}

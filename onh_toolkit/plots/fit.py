@@ -37,37 +37,26 @@ def plot_gradient(scan: Scan, fit: SurfaceFit) -> go.Figure:
     return eye.eye_figure([*fit_views(scan, fit, region=True)[:2], gradient_view(scan, fit)])
 
 
-def plot_close_up(scan: Scan, fit: SurfaceFit, side: int = 240) -> go.Figure:
-    """Depth and any reflectance over the part that was fitted, on the fit's own depth scale."""
-    window = _window(fit)
-    (left, right), (low, high) = window.x_bounds, window.y_bounds
-    columns, rows = (left < scan.x) & (scan.x < right), (low < scan.y) & (scan.y < high)
-    looks: dict[str, dict[str, Any]] = {
-        "depth": {"limits": depth_limits(fit), "key": "Depth (mm)"},
-        "reflectance": {"scale": style.LIGHT_SCALE},
-    }
-    views = []
-    for name in filter(scan.channels.__contains__, looks):
-        part = scan.channels[name][rows][:, columns]
-        picture = eye.image(part, scan.x[columns], scan.y[rows], **looks[name])
-        views.append(View(name.capitalize(), scan.eye, [picture]))
-    return eye.eye_figure(views, side=side)
-
-
 def plot_window(scan: Scan, fit: SurfaceFit) -> go.Figure:
     """The whole scan, and the part of it that is fitted."""
-    box, fitted = [], []
+    views = scan_views(scan, fit)
+    if fit.window:
+        views.append(View("The part that is fitted", scan.eye, [_depth(fit.window.z, fit)]))
+    return eye.eye_figure(views)
+
+
+def scan_views(scan: Scan, fit: SurfaceFit) -> list[View]:
+    """The whole scan's depth and any reflectance, with a box round the part that is fitted."""
+    box = []
     if fit.window:
         (left, right), (low, high) = fit.window.x_bounds, fit.window.y_bounds
         corners = [(left, low), (right, low), (right, high), (left, high)]
         box = [eye.curve(corners, "window", width=1.5)]
-        fitted = [View("The part that is fitted", scan.eye, [_depth(fit.window.z, fit)])]
-    whole = [
+    return [
         View(name.capitalize(), scan.eye, [eye.channel(scan, name), *box])
         for name in ("depth", "reflectance")
         if name in scan.channels
     ]
-    return eye.eye_figure(whole + fitted)
 
 
 def fit_views(scan: Scan, fit: SurfaceFit, step: int = -1, region: bool = False) -> list[View]:
@@ -76,7 +65,12 @@ def fit_views(scan: Scan, fit: SurfaceFit, step: int = -1, region: bool = False)
     unexplained = np.abs(window.z - model_surface(fit.steps[0].params, window.x, window.y))
     most = max(float(np.nanpercentile(unexplained, 98)), 0.05)
     residual = eye.image(
-        window.z - model, window.x, window.y, style.DIVERGING_SCALE, (-most, most), "Deeper by (mm)"
+        window.z - model,
+        window.x,
+        window.y,
+        style.DIVERGING_SCALE,
+        (-most, most),
+        "Image − model (mm)",
     )
     cup = _cup(now.params, region) if now.params["zm"] else []
     deepest = []
@@ -85,7 +79,7 @@ def fit_views(scan: Scan, fit: SurfaceFit, step: int = -1, region: bool = False)
     return [
         View("Image", scan.eye, [_depth(window.z, fit), *cup]),
         View("Model", scan.eye, [_depth(model, fit), *cup]),
-        View("Residual: image less model", scan.eye, [residual, *deepest]),
+        View("Residual", scan.eye, [residual, *deepest]),
     ]
 
 
@@ -95,9 +89,9 @@ def gradient_view(scan: Scan, fit: SurfaceFit) -> View:
     slope = np.where(region.inside & region.measured, -region.gradient, np.nan)[::2, ::2]
     x, y = region.x[::2], region.y[::2]
     picture = eye.image(slope, x, y, style.HEAT_SCALE, (0, STEEPEST), "Wall slope (mm/mm)")
-    field = eye.field(*window.x_bounds, *window.y_bounds)
+    under = eye.image(-window.z, window.x, window.y, style.LIGHT_SCALE) | {"opacity": 0.5}
     ring = eye.curve(eye.circle(p["x0"], p["y0"], region_radius(p)), "R", style.ACCENT)
-    return View("Radial gradient in region R", scan.eye, [field, picture, ring])
+    return View("Radial gradient in region R", scan.eye, [under, picture, ring])
 
 
 def plot_profile(
@@ -144,7 +138,7 @@ def plot_steps(
     line = {"mode": "lines+markers", "line": {"color": style.INK}, "marker": {"size": 5}}
     data = [
         {"type": "scatter", "name": "values", "x": x, "y": y, **line},
-        eye.points(x[[step]], y[[step]], "now", size=12),
+        eye.points(x[[step]], y[[step]], "now", size=12) | {"cliponaxis": False},
     ]
     pad = 0.5 + len(x) / 30
     axes = {

@@ -14,7 +14,8 @@ def test_a_large_group_is_thinned_but_keeps_its_extremes_and_their_ids():
 
 
 def test_shares_are_ordered_by_size_and_named_with_their_values():
-    figure = plot_shares(pd.Series({"r0": 0.5, "<i>": -2, "prior": 0}), pd.Series({"r0": 0.44}))
+    values = pd.DataFrame({"own": 0.6, "normal": 0.44}, ["r0"])
+    figure = plot_shares(pd.Series({"r0": 0.5, "<i>": -2, "prior": 0}), values)
     assert list(figure.data[0].x) == [-2, 0.5]
     names = [note.text for note in figure.layout.annotations]
-    assert names == ["&lt;i&gt;", "Cup radius r0 (mm) = 0.44"]
+    assert names == ["&lt;i&gt;", "Cup radius r0 (mm) = 0.6; normal 0.44"]

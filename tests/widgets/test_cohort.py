@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from onh_widgets import CohortPanel, ROCPanel, State
-from sklearn.linear_model import LogisticRegression
+from onh_widgets import CohortPanel, ReviewPanel, ROCPanel, State
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import confusion_matrix, roc_auc_score
 
 import onh_toolkit as onh
@@ -86,9 +86,11 @@ def test_every_method_a_device_score_and_a_users_model_line_up(cohort):
 
 
 def test_a_scikit_learn_model_is_welcome(cohort):
-    panel = ROCPanel(State(cohort, {"Logistic": LogisticRegression(max_iter=500)}))
-    panel.methods.value = ("Logistic",)
-    assert panel.error is None and panel.score.value == "Logistic"
+    panel = ROCPanel(State(cohort, {"Forest": RandomForestClassifier(10, random_state=0)}))
+    panel.methods.value = ("Forest",)
+    assert panel.error is None and panel.score.value == "Forest"
+    review = ReviewPanel(panel.state)
+    assert review.error is None and len(review.evidence.others) >= 4
 
 
 def test_a_measures_direction_is_the_users_to_turn(cohort):

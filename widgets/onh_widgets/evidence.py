@@ -13,8 +13,8 @@ from onh_toolkit.classifiers.sas import SASClassifier
 from onh_toolkit.errors import OnhError, ScanError
 from onh_toolkit.plots import case
 from onh_toolkit.plots.disc import grades_view
-from onh_toolkit.plots.eye import eye_figure, plot_scan
-from onh_toolkit.plots.fit import fit_views, plot_close_up
+from onh_toolkit.plots.eye import eye_figure
+from onh_toolkit.plots.fit import fit_views, scan_views
 from onh_toolkit.plots.sas import map_view
 from onh_toolkit.published import GROUPS
 from onh_toolkit.stats.similar import similar_eyes
@@ -23,12 +23,12 @@ from onh_widgets.controls import Result, box, html_table, set_visible
 from onh_widgets.panel import Panel
 from onh_widgets.plot import Plot, Point, compact
 
-SIDE = 190
+SIDE = 220
 MOST_TO_TRAIN_UNASKED = 2000  # eyes
 
 
 class Evidence(w.VBox):
-    """`others` lists the fellow eye and the similar eyes on show."""
+    """`others` lists the fellow eye and the similar eyes on show. The panel places `shares`."""
 
     def __init__(self, panel: Panel) -> None:
         self.state, self.results, self._reason = panel.state, panel.results, panel.reason
@@ -44,8 +44,8 @@ class Evidence(w.VBox):
         set_visible(self.more, not self.more.value and self.state.cohort.has_images)
         panel.on(self.show, self.more)
         rows = [
-            box("columns", self.images, self.fit),
-            box("columns", self.shares, self.grades, self.map),
+            box("columns", box("wide", self.images), self.map),
+            box("columns", box("wide", self.fit), self.grades),
             self.more,
             self.neighbours,
             self.table,
@@ -68,17 +68,14 @@ class Evidence(w.VBox):
 
     def _images(self) -> go.Figure:
         scan = self.state.scan()
-        fit = fit_surface(scan)
-        return (
-            plot_scan(scan, side=SIDE) if fit.status == "failed" else plot_close_up(scan, fit, SIDE)
-        )
+        return eye_figure(scan_views(scan, fit_surface(scan)), side=SIDE)
 
     def _fit(self) -> go.Figure:
         scan = self.state.scan()
         fit = fit_surface(scan)
         if fit.status == "failed":
             raise ScanError(f"the surface fit failed: {fit.reason}")
-        return eye_figure(fit_views(scan, fit)[1:], side=SIDE)
+        return eye_figure(fit_views(scan, fit), side=170)
 
     def _model(self) -> Any:
         """The model that scored this eye; None if the score is a column."""
@@ -96,18 +93,24 @@ class Evidence(w.VBox):
         shares = model.explain(X.iloc[[row]] if table else X[[row]]).iloc[0]
         if shares.isna().all():
             raise OnhError("there is no score to explain")
-        return compact(case.plot_shares(shares, X.iloc[row] if table else None), height=SIDE + 140)
+        values = None
+        if table:
+            known = X[X.columns.intersection(shares.index)].astype(float)
+            normal = known[self.state.cohort.table["label"] == 0].median()
+            values = pd.DataFrame({"own": known.iloc[row], "normal": normal})
+        return compact(case.plot_shares(shares, values), height=270)
 
     def _grades(self) -> go.Figure:
         scores = self.results.scores(MRAClassifier.title).loc[self.state.eye]
-        return eye_figure([grades_view(self.state.scan(), scores)], side=SIDE + 20)
+        return eye_figure([grades_view(self.state.scan(), scores)], side=SIDE)
 
     def _map(self) -> go.Figure:
         scan, validation = self.state.scan(), self.results.validation(SASClassifier.title)
         path = validation.model_for(self.state.eye).healthy_reference(scan)
         view = map_view(path, scan.eye, path.channels[0], pixels=128)
-        title = f"{view.title}: SAS {path.scores[0]:.2f}"
-        return eye_figure([replace(view, title=title)], side=SIDE + 20)
+        title = view.title if len(path.scores) > 1 else "Nothing to map"
+        title += f": SAS {path.scores[0]:.2f}"
+        return eye_figure([replace(view, title=title)], side=SIDE)
 
     def _neighbours(self) -> go.Figure | None:
         cohort, id = self.state.cohort, self.state.eye

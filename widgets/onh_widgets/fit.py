@@ -182,7 +182,11 @@ class FitPanel(Panel):
         elif stage == "region":
             self.pictures.show(plots.plot_gradient(scan, fit))
             indices = surface_indices(scan, fit)
-            words += " " + ", ".join(f"{key} {value:.3g}" for key, value in indices.items()) + "."
+            words += (
+                " Indices: "
+                + ", ".join(f"{key} {value:.3g}" for key, value in indices.items())
+                + "."
+            )
         else:
             self.pictures.show(plots.plot_fit(scan, fit, step))
         if stage == "iteration":

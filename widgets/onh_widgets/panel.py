@@ -33,20 +33,22 @@ class Panel(w.VBox):
         super().__init__(_dom_classes=["onh", "onh-panel"])
         self.error: Exception | None = None
         self._fault = w.HTML()
-        self._shown, self._stale, self._working = True, False, False
-        progress = []
+        self._shown, self._stale, self._working = False, True, False
+        intro, alone = w.HTML(self.intro, _dom_classes=["onh-muted"]), True
+        head = [intro, self._fault]
         if cohort is not None:
             self.state = cohort if isinstance(cohort, State) else State(cohort)
-            self.results = self.state.results
-            progress = [] if self.state.on_review else [self.results.progress]  # else it is shown
+            self.results, alone = self.state.results, not self.state.in_workbench
             for name in self.follows:
                 self.state.observe(self._follow, name)
-        synthetic = bool(progress) and self.state.cohort.synthetic
-        intro = w.HTML(f"{SYNTHETIC * synthetic} {self.intro}", _dom_classes=["onh-muted"])
-        self.children = [intro, *progress, self._fault, *self.build()]
-        # Until the cell has ended, the panel is not on the page to show its own progress.
-        with self.results.progress.in_cell() if progress else nullcontext():
-            self.run(self.refresh)
+            if alone:  # else the workbench shows both
+                intro.value = f"{SYNTHETIC * self.state.cohort.synthetic} {self.intro}"
+                head.append(self.results.progress)
+        self.children = [*head, *self.build()]
+        if alone:
+            # Until the cell has ended, the panel is not on the page to show its own progress.
+            with nullcontext() if cohort is None else self.results.progress.in_cell():
+                self.set_shown(True)
 
     def build(self) -> list[w.Widget]:
         raise NotImplementedError

@@ -102,7 +102,7 @@ class Results:
 
     def features(self, score: str, id: str) -> pd.DataFrame:
         """The eyes as seen by the model that scored this one; for a column, the measures."""
-        if score in self.models:
+        if hasattr(self.models.get(score), "inputs"):
             model, X = self.validation(score).model_for(id), self.inputs(score)
             if not isinstance(X, pd.DataFrame):
                 some = X[:: len(X) // MOST_TRANSFORMED + 1]
@@ -122,7 +122,7 @@ class Results:
     def _once(self, work: str, name: str, compute: Callable[[], Any], score: str = "") -> Any:
         """Work it out again only if the model that `score` or `name` stands for has changed."""
         model = vars(self).get("models", {}).get(score or name)
-        version = model and repr(model.get_params()), name in self.lower
+        version = model is not None and repr(model.get_params()), name in self.lower
         if self._known.get((work, name), (None,))[0] != version:
             with self.progress.of(f"{work}: {name}"):
                 self._known[work, name] = version, compute()

@@ -47,7 +47,7 @@ class ReviewPanel(Panel):
         verdict = box("card", self.form, box("row", self.saved.add_class("onh-grow"), self.export))
         return [
             box("row", self.stepper, box("row", self.queue, self.score, self.masked)),
-            box("columns", self.headline, verdict),
+            box("columns", box("plain", self.headline, verdict), self.evidence.shares),
             self.evidence,
         ]
 

@@ -93,7 +93,7 @@ class ROCPanel(Panel):
     def review(self, outcome: str) -> None:
         """Put the eyes of one cell, such as "false positive", up for review."""
         self.picked = self.state.review(outcome)
-        if not self.state.on_review:
+        if not self.state.in_workbench:
             more = ", …" * (len(self.picked) > 12)
             self.ids.value = escape(f"{outcome.capitalize()}: {', '.join(self.picked[:12])}{more}")
 

@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import traitlets
@@ -47,10 +47,12 @@ class State(traitlets.HasTraits):
             raise OnhError("a panel needs a cohort with eyes in it, such as load_cohort('demo')")
         self.cohort, self.notes = cohort, ReviewNotes(cohort)
         self.results = Results(cohort, models or {}, disc)
-        self.on_review: Any = None  # the workbench opens its Review tab
+        self.in_workbench = False
+        self.on_review: Callable[[], Any] = lambda: None
         # Ids and their order can give the diagnosis away. This order cannot.
         self.shuffled = sorted(cohort.table.index, key=lambda id: zlib.crc32(id.encode()))
-        self.eye, self.chosen = self.shuffled[0], False
+        self.eye = self.shuffled[0]
+        self.chosen = False  # until then, a panel may open the eye that suits it best
         fitted = cohort.has_images or set(BayesClassifier.default_features) <= set(cohort.table)
         self.score = (BayesClassifier if fitted else StepwiseClassifier).title
 
@@ -120,8 +122,7 @@ class State(traitlets.HasTraits):
             self.queue = queue
             ids = self.queued()
             self.eye = ids[0] if ids else self.eye
-        if self.on_review:
-            self.on_review()
+        self.on_review()
         return ids
 
     def mend(self, **changes: Any) -> None:

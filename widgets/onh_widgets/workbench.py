@@ -30,6 +30,7 @@ class Workbench(w.VBox):
         self, cohort: Cohort, models: Mapping[str, Any] | None = None, disc: bool = False
     ) -> None:
         self.state = State(cohort, models, disc)
+        self.state.in_workbench = True
         self.state.on_review = lambda: self.tab("Review")
         self.panels: dict[str, Panel] = {}
         self._kinds = {kind.title: kind for kind in PANELS}
@@ -40,7 +41,7 @@ class Workbench(w.VBox):
         progress = self.state.results.progress
         parts = [w.HTML(_heading(cohort)), self.tabs, progress, self._pages]
         super().__init__(parts, _dom_classes=["onh", "onh-workbench"])
-        with progress.in_cell():
+        with progress.in_cell(), progress.of("Opening the workbench"):
             self._switch()
 
     @property
@@ -64,11 +65,10 @@ class Workbench(w.VBox):
                 panel.set_shown(False)
                 set_visible(panel, False)
         if title not in self.panels:
-            with self.state.results.progress.of(f"Opening {title}"):
-                self.panels[title] = self._kinds[title](self.state)
+            self.panels[title] = self._kinds[title](self.state)
             self._pages.children = list(self.panels.values())
-        self.panels[title].set_shown(True)
         set_visible(self.panels[title], True)
+        self.panels[title].set_shown(True)
 
 
 def _heading(cohort: Cohort) -> str:

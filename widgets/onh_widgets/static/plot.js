@@ -60,6 +60,8 @@ async function render({ model, el }) {
       if (shown && !(shown === drawn && same(drawn, figure))) {
         const before = shown;
         if (sketch(graph, before, (shown = figure))) return later();
+        await new Promise(requestAnimationFrame); // other plots' sketches go on show first
+        await new Promise((resume) => setTimeout(resume));
       }
     }
     await finish();

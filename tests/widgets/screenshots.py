@@ -1,0 +1,44 @@
+"""Take the pictures in docs/images again: python tests/widgets/screenshots.py"""
+
+import io
+import shutil
+import tempfile
+from pathlib import Path
+
+from lab import jupyter_lab
+from PIL import Image
+
+IMAGES = Path(__file__).parents[2] / "docs" / "images"
+CELL = """
+import onh_toolkit as onh, onh_widgets
+bench = onh_widgets.Workbench(onh.load_cohort("demo"))
+bench
+"""
+# Each picture's tab, what is done there first, and the plot that is drawn last.
+SHOTS = {
+    "fit": ("Fit", "panel.player.move(1)", "solid"),
+    "model": ("Model", "panel.preset('glaucoma')", "solid"),
+    "cohort": ("Cohort", "", "ages"),
+    "roc": ("ROC", "panel.methods.value = ('Bayes classifier', 'SAS', 'MRA-style')", "curves"),
+    "review": ("Review", "panel.queue.value = 'false positive'", "map"),
+    "healthy-reference": ("Healthy reference", "panel.eye = panel.stepper.ids[95]", "solid"),
+}
+
+with (
+    tempfile.TemporaryDirectory() as folder,
+    jupyter_lab(Path(folder), shutil.which("chromium"), height=1900) as lab,
+):
+    IMAGES.mkdir(exist_ok=True)
+    lab.open("shots", CELL)
+    lab.command("notebook:run-all-cells")
+    lab.drawn("pictures")
+    lab.page.add_style_tag(content=".onh-workbench { padding: 8px; box-sizing: border-box; }")
+    for name, (tab, code, last) in SHOTS.items():
+        assert lab.python("panel.error is None", first=f"panel = bench.tab({tab!r})\n{code}")
+        lab.drawn(last)
+        lab.page.wait_for_timeout(1000)
+        lab.settled()
+        picture = Image.open(io.BytesIO(lab.find(".onh-workbench").screenshot())).convert("RGB")
+        picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2).save(
+            IMAGES / f"{name}.png", optimize=True
+        )

@@ -136,8 +136,9 @@ def plot_shares(shares: pd.Series, values: pd.DataFrame | None = None) -> go.Fig
 def levelled(path: HealthyPath, step: int) -> tuple[Array, tuple[float, float]]:
     """The surface at a step without the tilt, which would hide the change; and limits for all."""
     own = path.eye.images["depth"]
-    depth, healthy = (own - np.nan_to_num(path.map("depth", at)) for at in (step, -1))
-    return depth, eye.value_range(np.stack([own, healthy]))
+    low, high = eye.value_range(own)
+    room = (high - low) / 10  # for the rim to rise into
+    return own - np.nan_to_num(path.map("depth", step)), (low - room, high)
 
 
 def plot_descent(path: HealthyPath, side: str, channel: str = "depth", step: int = -1) -> go.Figure:

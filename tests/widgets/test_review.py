@@ -117,3 +117,16 @@ def test_the_real_hrt_table_opens(real_data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     cohort = onh.load_cohort("glaucoma-m", root=real_data)
     assert broken_views(cohort) - {"shares"} == {"Fit", "Healthy reference", "ages"}
+
+
+def test_a_mend_made_elsewhere_reaches_the_scores(cohort):
+    panel = ReviewPanel(cohort)
+    id, sas = panel.ids[1], panel.results.validation("SAS")
+    before = panel.results.scores("Bayes classifier").at[id, "score"]
+    cohort.mend(id, start={"x0": 1.3, "y0": 1.3, "r0": 0.05, "zm": 0.0, "s": 0.01})
+    panel.stepper.next.click()
+    assert panel.eye == id and f"{before:.3f}" not in panel.headline.value
+    assert panel.results.validation("SAS") is sas
+    cohort.mend(id, outline=cohort.scan(id).outline * 1.1)
+    panel.stepper.previous.click()
+    assert panel.results.validation("SAS") is not sas

@@ -81,6 +81,8 @@ class Panel(w.VBox):
                 return
             self._working = True
             try:
+                if hasattr(self, "state"):
+                    self.state.notice_mends()
                 action()
                 self.error, self._fault.value = None, ""
             except Exception as error:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -33,13 +32,9 @@ class Results:
     def __init__(self, cohort: Cohort, own_models: Mapping[str, Any], disc: bool) -> None:
         self.cohort, self.progress, self.lower = cohort, Progress(), {*LOWER, "md"}
         self.device_scores = list(device_columns(cohort.table))
-        self._own_models, self._disc = dict(own_models), disc
+        self.models = {by_name(name).title: by_name(name)() for name in METHODS} | dict(own_models)
+        self._disc = disc
         self._known: dict[tuple[str, str], tuple[object, Any]] = {}
-
-    @cached_property
-    def models(self) -> dict[str, Any]:
-        ours = {by_name(name).title: by_name(name)() for name in METHODS}
-        return ours | self._own_models
 
     @property
     def eyes(self) -> pd.DataFrame:
@@ -106,22 +101,21 @@ class Results:
             model, X = self.validation(score).model_for(id), self.inputs(score)
             if not isinstance(X, pd.DataFrame):
                 some = X[:: len(X) // MOST_TRANSFORMED + 1]
-                fold = f"{score}, fold {self.scores(score).at[id, 'fold'] + 1}"
-                known = self._once(
-                    "Finding features", fold, lambda: _transformed(model, some), score
-                )
+                work = f"Finding the features of fold {self.scores(score).at[id, 'fold'] + 1}"
+                known = self._once(work, score, lambda: _transformed(model, some))
                 own = X[[X.ids.get_loc(id)]]
                 return known if id in known.index else pd.concat([known, _transformed(model, own)])
             if getattr(model, "features_", None):
                 return X[list(model.features_)].astype(float)
         return self.eyes[self.measures]
 
-    def forget(self) -> None:
-        self._known.clear()
+    def forget(self, but: str | None = None) -> None:
+        """Drop every result, except those of one score."""
+        self._known = {key: result for key, result in self._known.items() if key[1] == but}
 
-    def _once(self, work: str, name: str, compute: Callable[[], Any], score: str = "") -> Any:
-        """Work it out again only if the model that `score` or `name` stands for has changed."""
-        model = vars(self).get("models", {}).get(score or name)
+    def _once(self, work: str, name: str, compute: Callable[[], Any]) -> Any:
+        """Work it out again only if the score of this name has changed."""
+        model = self.models.get(name)
         version = model is not None and repr(model.get_params()), name in self.lower
         if self._known.get((work, name), (None,))[0] != version:
             with self.progress.of(f"{work}: {name}"):

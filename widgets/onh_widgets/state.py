@@ -8,6 +8,7 @@ from typing import Any
 import traitlets
 
 from onh_toolkit.classifiers.bayes import BayesClassifier
+from onh_toolkit.classifiers.sas import SASClassifier
 from onh_toolkit.classifiers.stepwise import StepwiseClassifier
 from onh_toolkit.cohort import Cohort
 from onh_toolkit.errors import OnhError
@@ -47,7 +48,7 @@ class State(traitlets.HasTraits):
             raise OnhError("a panel needs a cohort with eyes in it, such as load_cohort('demo')")
         self.cohort, self.notes = cohort, ReviewNotes(cohort)
         self.results = Results(cohort, models or {}, disc)
-        self.in_workbench = False
+        self.in_workbench, self._mends = False, cohort.mends
         self.on_review: Callable[[], Any] = lambda: None
         # Ids and their order can give the diagnosis away. This order cannot.
         self.shuffled = sorted(cohort.table.index, key=lambda id: zlib.crc32(id.encode()))
@@ -131,5 +132,17 @@ class State(traitlets.HasTraits):
         if any(value is None for value in changes.values()):
             self.cohort.mend(self.eye)
         self.cohort.mend(self.eye, **kept)
-        self.results.forget()
-        self.revision += 1
+        self.notice_mends()
+
+    def notice_mends(self) -> None:
+        """Drop the results that a mend has made stale, be it another panel's or notebook's."""
+        before, now = self._mends, self.cohort.mends
+        if before != now:
+            self._mends = now
+            same_outlines = all(
+                before.get(id, {}).get("outline") == now.get(id, {}).get("outline")
+                for id in before | now
+            )
+            # SAS reads no fit, and takes longest to train again.
+            self.results.forget(but=SASClassifier.title if same_outlines else None)
+            self.revision += 1

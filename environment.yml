@@ -22,7 +22,6 @@ dependencies:
   - pydantic>=2.7
   - pywavelets>=1.6
   - pyyaml>=6
-  - scikit-image>=0.24
   - scikit-learn>=1.6
   - scipy>=1.13
   - statsmodels>=0.14.2

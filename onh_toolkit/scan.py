@@ -189,7 +189,7 @@ def _checked_spacing(shape: tuple[int, ...], spacing: ArrayLike) -> tuple[float,
 def _framed(name: str, image: ArrayLike, shape: tuple[int, ...], sign: int) -> Array:
     if np.shape(image) != shape:
         raise ScanError(f"the {name} image has the shape {np.shape(image)}, but depth has {shape}")
-    values = np.ma.filled(np.ma.asarray(image, float), np.nan)[:, ::sign].copy()
+    values: Array = np.ma.filled(np.ma.asarray(image, float), np.nan)[:, ::sign].copy()
     values[np.abs(values) >= FILLER] = np.nan
     values.flags.writeable = False  # results are remembered by scan
     return values

@@ -23,7 +23,7 @@ SLABS = {
 
 
 def read_volume(cube: Array, spacing: tuple[float, float, float]) -> tuple[Array, dict[str, Array]]:
-    """Depth in mm from the first sample's centre, and the images in `SLABS`; NaN with no surface."""
+    """Depth in mm from the first sample, and the images in `SLABS`; NaN with no surface."""
     dx, dy, dz = spacing
     if len(cube) < 8 or not DEPTH_RANGE_MM[0] <= len(cube) * dz <= DEPTH_RANGE_MM[1]:
         raise ScanError(
@@ -84,7 +84,7 @@ def _normalised(cube: Array) -> tuple[Array, float]:
 
 
 def _first_tissue(signal: Array, noise: float, dz: float, spacing: tuple[float, float]) -> Array:
-    """Each column's first voxel of tissue: darkness above, brightness below, near its neighbours'."""
+    """Each column's first voxel of tissue: dark above, bright below, and near its neighbours'."""
     evidence = np.clip((signal - min(0.5, 0.2 + 1.2 * noise)) * (1.5 / noise), -2.5, 4)
     levels = np.arange(len(signal), dtype=np.float32)
     below = levels - levels[:, None]  # [candidate, voxel]

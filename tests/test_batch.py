@@ -1,3 +1,5 @@
+import os
+
 import joblib
 import numpy as np
 import pandas as pd
@@ -5,6 +7,7 @@ import pandas as pd
 import onh_toolkit as onh
 from onh_toolkit.datasets.synthetic import synthetic_eye
 from onh_toolkit.errors import ScanError
+from onh_toolkit.io import cache
 from onh_toolkit.io.sources import LazyScans, Source
 
 
@@ -48,3 +51,16 @@ def test_results_do_not_depend_on_the_workers():
         shared = onh.measure(scans)
     pd.testing.assert_frame_equal(shared, onh.measure(scans), check_exact=True)
     assert np.isfinite(shared["grT"]).all()
+
+
+def test_the_cache_drops_its_oldest_results_and_never_serves_a_damaged_one(tmp_path, monkeypatch):
+    monkeypatch.setenv("ONH_CACHE", str(tmp_path))
+    monkeypatch.setattr(cache, "MAX_BYTES", 1500)
+    old, new, large = (cache.key(name) for name in ("old", "new", "large"))
+    for time, key in enumerate([old, new]):
+        cache.write(key, bytes(1000))
+        os.utime(next(tmp_path.rglob(key)), (time, time))
+    cache.write(large, bytes(2**21))
+    assert [cache.read(key) is None for key in (old, new, large)] == [True, False, False]
+    next(tmp_path.rglob(new)).write_bytes(bytes(1032))
+    assert cache.read(new) is None

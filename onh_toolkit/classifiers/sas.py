@@ -192,7 +192,7 @@ class SASClassifier(EyeClassifier):
         ]
 
     def learn(self, kernels: Sequence[KernelPCA], labels: Array) -> None:
-        vars(self).pop("_damage_models", None)  # they were those of any earlier fit
+        self.__dict__.pop("_damage_models", None)  # they were those of any earlier fit
         self.reduction_, self.labels_ = Reduction.fit(kernels, self.channels_), labels
         features, known = self.reduction_.training_features[labels >= 0], labels[labels >= 0]
         with threadpool_limits(1):  # more threads only slow matrices this small

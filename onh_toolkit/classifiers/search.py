@@ -49,9 +49,10 @@ class SASSearch(EyeClassifier):
         widths: Sequence[float | tuple[float, float]] = (1.5, 3.0, 6.0),
         components: Sequence[tuple[int, int]] = ((13, 3), (26, 3), (26, 10), (40, 20)),
         folds: int = 10,
+        any_device: bool = False,
     ) -> None:
         self.model, self.wavelets, self.widths = model, wavelets, widths
-        self.components, self.folds = components, folds
+        self.components, self.folds, self.any_device = components, folds, any_device
 
     def inputs(self, cohort: CohortLike) -> LazyScans:
         return SASClassifier().inputs(cohort)
@@ -85,7 +86,7 @@ class SASSearch(EyeClassifier):
         return pd.DataFrame(self.results_)
 
     def score_table(self, X: Scans) -> pd.DataFrame:
-        return self.best_.score_table(X)
+        return self.best_.set_params(any_device=self.any_device).score_table(X)
 
     def _try(
         self,

@@ -10,6 +10,8 @@ import platformdirs
 
 from onh_toolkit.io.output import write_atomically
 
+MAX_BYTES = 2 * 2**30
+
 
 def folder() -> Path:
     """`ONH_CACHE`, else the user's cache folder. Deleting it loses only time."""
@@ -39,7 +41,20 @@ def read(key: str) -> bytes | None:
 def write(key: str, content: bytes) -> None:
     with contextlib.suppress(OSError):  # a full or read-only disk must not lose the result
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        if len(content) > 2**20:
+            _make_room(folder())
         write_atomically(_path(key), hashlib.sha256(content).digest() + content)
+
+
+@functools.cache
+def _make_room(top: Path) -> None:
+    """Once a run, drop the oldest results that are over the limit."""
+    stored = {path: path.stat() for path in top.glob("results/??/*")}
+    total = 0
+    for path in sorted(stored, key=lambda path: -stored[path].st_mtime):
+        total += stored[path].st_size
+        if total > MAX_BYTES:
+            path.unlink()
 
 
 def _path(key: str) -> Path:

@@ -1,13 +1,12 @@
 """The second paper's figures: how SAS sees a cohort, and one eye's abnormality map."""
 
-import base64
 from collections.abc import Sequence
 from typing import Any
 
-import imageio.v3 as iio
 import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import ArrayLike
+from PIL import Image
 
 from onh_toolkit.classifiers.sas import SASClassifier
 from onh_toolkit.io.sources import Scans, as_scans
@@ -161,7 +160,7 @@ def plot_thumbnails(model: SASClassifier, scans: Scans, cells: int = 9) -> go.Fi
     place = {"xref": "x", "yref": "y", "xanchor": "center", "yanchor": "middle"}
     place |= {"sizex": 0.8 * cell[0], "sizey": 0.8 * cell[1]}
     thumbnails = [
-        place | {"source": _png(np.interp(depth, limits, [255, 0])), "x": x, "y": y}
+        place | {"source": _thumbnail(np.interp(depth, limits, [255, 0])), "x": x, "y": y}
         for depth, (x, y) in zip(depths, features[shown], strict=True)
     ]
     x, y = features.T
@@ -213,7 +212,5 @@ def _sample(model: SASClassifier, scans: Scans, most: int) -> dict[int, Prepared
     return {row: eye for row, eye in enumerate(eyes) if isinstance(eye, Prepared)}
 
 
-def _png(grey: Array) -> str:
-    step = max(1, len(grey) // 48)
-    content = iio.imwrite("<bytes>", grey[::step, ::step].astype(np.uint8), extension=".png")
-    return f"data:image/png;base64,{base64.b64encode(content).decode()}"
+def _thumbnail(grey: Array) -> Image.Image:
+    return Image.fromarray(grey.astype(np.uint8)).reduce(max(1, len(grey) // 48))

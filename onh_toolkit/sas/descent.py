@@ -18,7 +18,7 @@ CLEARLY_HEALTHY = 0.1
 
 @dataclass(frozen=True, eq=False)
 class Descent:
-    """features: (steps, features). changes: by channel, (steps, coefficients), eye less reference."""
+    """features: (steps, features). changes: each channel's point less the reference's, by step."""
 
     features: Array
     changes: list[Array]

@@ -97,7 +97,7 @@ class KernelPCA:
 
 
 def _leading(symmetric: Array, most: int) -> tuple[Array, Array]:
-    """The largest eigenvalues and their vectors, each signed so that its largest entry is positive."""
+    """The largest eigenvalues and their vectors, each with its largest entry positive."""
     size = len(symmetric)
     values, vectors = eigh(symmetric, subset_by_index=(max(size - most, 0), size - 1))
     real = np.flatnonzero(values > max(values[-1], 0) * 1e-9 + 1e-12)[::-1]

@@ -30,7 +30,7 @@ def screen(
     rows = [_status(eye, channels, objection) for eye in eyes]
     table = pd.DataFrame(rows, columns=["status", "reason", "modality", "pixel_mm"])
     ok = np.flatnonzero(table["status"] == "ok")
-    usable: list[Any] = [eyes[row] for row in ok]
+    usable: list[Any] = [eyes[row] for row in ok.tolist()]
     points = [np.full((len(eyes), len(coder.kept)), np.nan) for coder in coders.values()]
     novelty = np.full((len(coders), len(eyes)), np.nan)
     for number, (name, coder) in enumerate(coders.items() if usable else []):

@@ -31,7 +31,7 @@ class TrainingSet:
         grid: Grid,
         channels: Sequence[str] | None,
     ) -> Self:
-        """The eyes that can be prepared and have the channels; by default, those nearly all have."""
+        """The usable eyes that have the channels, which by default are those of nearly all."""
         eyes: dict[int, Any] = dict(enumerate(prepared(scans.sources, grid)))
         usable = {row: eye for row, eye in eyes.items() if isinstance(eye, Prepared)}
         if not usable:

@@ -14,13 +14,14 @@ from onh_toolkit.surface.grid import fit_parabola, rms
 from onh_toolkit.surface.model import PARAMETERS, Params, mean_params, model_surface, region_radius
 from onh_toolkit.surface.quality import check_scan, require_valid
 from onh_toolkit.surface.solver import NormalEquations, minimise
-from onh_toolkit.surface.window import BLOCK_MM, Window, cut_window, find_cup
+from onh_toolkit.surface.window import BLOCK_MM, Window, cut_window, find_cup, is_wide
 
 LIMITS = {"zm": (0.0, 2.5), "r0": (0.05, 1.3), "s": (0.005, 0.4)}
 MIN_CUP_MM = 0.06
 MIN_EXPLAINED = 0.15  # of the variance that the parabola leaves
 EDGE_MM = 0.3  # a centre nearer than this to the window's edge has half its cup outside
-MOUND_MM = 0.2
+CENTRAL_MM = 0.8
+MOUND_MM = 0.12
 _INVERTED = "the depth is inverted (heights given as depths), or the disc is swollen"
 _NO_CUP = mean_params("normal") | {"zm": 0.0}
 
@@ -81,10 +82,16 @@ def fit_surface(
     try:
         check_scan(scan)
         fit, gain = _fit_cup(scan, given, fixed)
-        if fit.status == "ok" and (gain > fit.f**2 or _is_hollow(fit)):
+        found = fit.status == "ok"
+        # A faint hollow far from the middle may be the retina beside a raised, cupless disc.
+        stray = not given and np.hypot(fit.params["x0"], fit.params["y0"]) > CENTRAL_MM
+        if found and (gain > fit.f**2 or (not stray and _is_hollow(fit))):
             return fit
         _refuse_mound(scan, gain)
-        if fit.status == "ok":
+        if found and stray:
+            doubt = "the cup is faint and far from the middle of the image"
+            return _fit_cupless(scan, fixed, fit) or replace(fit, reason=doubt)
+        if found:
             return fit
         cupless = _fit_cupless(scan, fixed, fit)
         # A poor start must not turn a shallow cup into no cup.
@@ -100,15 +107,14 @@ def _fit_cup(scan: Scan, given: Params, fixed: Params) -> tuple[SurfaceFit, floa
     x, y = find_cup(scan)
     window = cut_window(scan, (given.get("x0", x), given.get("y0", y)))
     fit, gain = _fit_window(window, given, fixed)
-    if fit.status == "ok":
-        centre = fit.params["x0"], fit.params["y0"]
-        room = scan.x[-1] - np.ptp(window.x) / 2, scan.y[0] - np.ptp(window.y) / 2
-        if (
-            max(np.minimum(np.abs(np.subtract(centre, window.centre)), np.subtract(room, 0.1)))
-            > 0.1
-        ):
-            moved = _fit_window(cut_window(scan, centre), given, fixed)
-            return moved if moved[0].status == "ok" else (fit, gain)
+    # On a wide field, once more about the cup that was found, or about the middle if none was.
+    centre = (fit.params["x0"], fit.params["y0"]) if fit.status == "ok" else (0.0, 0.0)
+    if is_wide(scan) and (fit.status == "ok" or not given):
+        moved = cut_window(scan, centre)
+        if np.abs(np.subtract(moved.centre, window.centre)).max() > 0.1:
+            again, its_gain = _fit_window(moved, given, fixed)
+            if again.status == "ok":
+                return again, its_gain
     return fit, gain
 
 
@@ -200,10 +206,14 @@ def _refuse_mound(scan: Scan, cup_gain: float) -> None:
         mound, gain = _fit_cup(replace(scan, depth=-scan.depth), {}, {})
     except ScanError:
         return
-    if gain > max(1.5 * cup_gain, 0.7 * mound.f**2) and mound.params["zm"] > MOUND_MM:
+    if gain <= max(1.5 * cup_gain, 0.7 * mound.f**2) or mound.status != "ok":
+        return
+    # Not zm: a wide sigmoid can be high and yet all but cancelled by the parabola.
+    at = np.array([mound.params["x0"]]), np.array([mound.params["y0"]])
+    height = (model_surface(mound.params, *at) - model_surface(mound.steps[0].params, *at)).item()
+    if height > MOUND_MM:
         raise ScanError(
-            f"the surface has a mound {mound.params['zm']:.2f} mm high where the cup should be: "
-            + _INVERTED
+            f"the surface has a mound {height:.2f} mm high where the cup should be: " + _INVERTED
         )
 
 

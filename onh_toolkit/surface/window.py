@@ -38,10 +38,15 @@ def cut_window(
     return Window(x, -y, z, x_bounds, (-bottom, -top))
 
 
+def is_wide(scan: Scan) -> bool:
+    """Whether the window is only a part of the image."""
+    return max(scan.x[-1], scan.y[0]) > 0.58 * WINDOW_MM
+
+
 def find_cup(scan: Scan) -> tuple[float, float]:
     """Roughly where to put the window: on the deepest cup-sized hollow, favouring the middle."""
-    if max(scan.x[-1], scan.y[0]) < 0.58 * WINDOW_MM:
-        return 0.0, 0.0  # the window is the whole image
+    if not is_wide(scan):
+        return 0.0, 0.0
     wide = cut_window(scan, (0, 0), size=np.inf, block=2 * BLOCK_MM)
     valid = ~np.isnan(wide.z)
     residual = np.where(valid, wide.z - fit_parabola(wide.x, wide.y, wide.z, valid)[1], 0)

@@ -68,7 +68,8 @@ def test_a_flat_disc_is_scored_as_normal_and_a_failed_eye_is_not_scored():
 def test_covariances_are_pooled_only_when_the_groups_are_far_from_gaussian():
     table, labels = draws(1000)
     assert BayesClassifier().fit(table, labels).pooling_ == 0
-    table.iloc[1000:1010] += 30 * table.std().to_numpy() * np.random.default_rng(0).normal(size=(10, 7))
+    wild = np.random.default_rng(0).normal(0, 30, (10, 7))
+    table.iloc[1000:1010] += wild * table.std().to_numpy()
     assert BayesClassifier().fit(table, labels).pooling_ > 0
 
 

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from skimage.measure import EllipseModel
 from sklearn.metrics import roc_auc_score
 
 import onh_toolkit as onh
@@ -79,10 +78,10 @@ def test_every_grid_and_side_sees_one_eye():
 
 def test_the_outline_is_the_stated_disc():
     scan, _ = synthetic_eye(centre=(0.2, -0.1), disc_area=3, ovality=1.2)
-    oval = EllipseModel.from_estimate(scan.outline)
-    assert oval.center == pytest.approx((0.2, -0.1))
-    assert np.pi * np.prod(oval.axis_lengths) == pytest.approx(3)
-    assert max(oval.axis_lengths) / min(oval.axis_lengths) == pytest.approx(1.2)
+    x, y = (scan.outline - (0.2, -0.1)).T
+    assert (x.mean(), y.mean()) == pytest.approx((0, 0), abs=1e-9)
+    assert abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2 == pytest.approx(3, rel=0.005)
+    assert np.hypot(x, y).max() / np.hypot(x, y).min() == pytest.approx(1.2, rel=0.005)
 
 
 @pytest.mark.parametrize("damage", [{"loss": 50}, {"notch": (90, 0, 0.2)}, {"notch": (90, 0.2)}])

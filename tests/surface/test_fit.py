@@ -196,3 +196,10 @@ def test_sums_are_rescaled_for_a_hole_in_the_wall():
     wedge = np.abs(np.arctan2(scan.y[:, None], -scan.x)) < 0.5
     whole, holed = onh.measure([scan, changed(scan, np.where(wedge, np.nan, scan.depth))])["grT"]
     assert holed == pytest.approx(whole, abs=0.08)
+
+
+def test_the_retina_beside_a_raised_disc_is_not_its_cup():
+    scan = phantom(NORMAL | {"zm": 0, "c": 0, "d": 0}, (64, 64), 6, noise=0.02)
+    ridge = 0.2 * np.exp(-(((scan.x - 0.1) / 0.35) ** 2) - (scan.y[:, None] / 0.7) ** 2)
+    fit = onh.fit_surface(changed(scan, scan.depth - ridge))
+    assert fit.status == "no_cup" or fit.inverted

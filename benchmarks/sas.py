@@ -40,7 +40,7 @@ def cases():
     for count in (1, 64):
         images = rng.normal(size=(count, 256, 256)).astype(np.float32)
         ours, peer = partial(packet.transform, images), partial(pywavelets_packet, images)
-        yield f"wavelet packet, {count} x 256²", ours, "PyWavelets", peer
+        yield f"wavelet packet, {count} x 256²", ours, "PyWavelets, shifts averaged first", peer
 
     X = rng.normal(size=(416, 22))
     y = (X[:, 0] + X[:, 1] * X[:, 2] + 0.5 * X[:, 3] + rng.normal(0, 0.7, 416) > 0).astype(int)

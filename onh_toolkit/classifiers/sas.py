@@ -175,7 +175,7 @@ class SASClassifier(EyeClassifier):
         packet = Packet.standard(self.wavelet, self.grid_.size, self.grid_.levels)
         if self.best_basis:
             packet = Packet.best_basis(self.wavelet, images[train], self.grid_.levels)
-        for start in range(0, len(images), CHUNK):
+        for start in range(0, len(images), CHUNK):  # a whole copy would double the memory
             images[start : start + CHUNK] = packet.transform(images[start : start + CHUNK])
         return packet, images
 

@@ -58,6 +58,11 @@ class Grid:
     def axis(self) -> Array:
         return centred_axis(self.size, CELL_MM / 2**self.levels)
 
+    @cached_property
+    def middle(self) -> Array:
+        """The pixels that lie inside any disc."""
+        return np.hypot(self.axis, self.axis[:, None]) < 0.6
+
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
@@ -73,7 +78,7 @@ class Prepared:
     device: dict[str, Any]
 
     def image(self, channel: str, used: Sequence[str]) -> Array:
-        """One of the channels used. Their brightness shares one gain, so that its ratios survive."""
+        """One of the channels used. All brightness has one gain, so that its ratios survive."""
         if channel == "depth":
             return self.images[channel]
         return self.images[channel] / float(np.mean([self._gains[n] for n in used if n != "depth"]))
@@ -100,16 +105,14 @@ def prepare(scan: Scan, grid: Grid) -> Prepared:
     plane = _rim_plane(scan, x0, y0, grid.axis[-1])
     level = scan.depth - plane_surface(plane, scan.x, scan.y)
     depth, measured = resample(scan, level, x, y, blur)
-    radii = grid.axis**2 + grid.axis[:, None] ** 2
     require_valid(measured.mean(), "the area about the disc")
-    require_valid(measured[radii < 0.6**2].mean(), "the middle of the disc")
-    if depth[radii < 0.6**2].min() < -0.15 and (fit := fit_surface(scan, {})).inverted:
+    require_valid(measured[grid.middle].mean(), "the middle of the disc")
+    if depth[grid.middle].min() < -0.15 and (fit := fit_surface(scan, {})).inverted:
         raise ScanError(fit.reason)
     images = {"depth": depth}
-    for name, image in scan.images.items():
-        known = image[::2, ::2][~np.isnan(image[::2, ::2])]
-        if known.size >= image.size / 16 and np.ptp(known) > 0:
-            images[name] = resample(scan, image, x, y, blur)[0]
+    if light := {name: image for name, image in scan.images.items() if not _is_blank(image)}:
+        stack, _ = resample(scan, np.array(list(light.values()), np.float32), x, y, blur)
+        images |= dict(zip(light, stack, strict=True))
     return Prepared(
         images, measured, x, y, plane, {"modality": scan.modality, "pixel_mm": scan.pixel_mm}
     )
@@ -119,12 +122,21 @@ def plane_surface(plane: Array, x: Array, y: Array) -> Array:
     return (plane[0] + plane[1] * x) + (plane[2] * y)[:, None]
 
 
+def _is_blank(image: Array) -> bool:
+    sample = image[::3, ::3]
+    known = sample[~np.isnan(sample)]
+    return known.size < sample.size / 4 or np.ptp(known) == 0
+
+
 def _rim_plane(scan: Scan, x0: float, y0: float, reach: float) -> Array:
-    down, across = (max(1, round(0.04 / pixel)) for pixel in scan.spacing[::-1])
+    down, across = (max(1, round(0.06 / pixel)) for pixel in scan.spacing[::-1])
     z = scan.depth[::down, ::across]
     x, y = np.meshgrid(scan.x[::across], scan.y[::down])
     # Soft edges, so that the plane does not jump as the centre moves.
-    radius, extent = np.hypot(x - x0, y - y0), np.maximum(np.abs(x - x0), np.abs(y - y0))
+    radius, extent = (
+        np.sqrt((x - x0) ** 2 + (y - y0) ** 2),
+        np.maximum(np.abs(x - x0), np.abs(y - y0)),
+    )
     weights = np.clip((radius - RIM_MM) * 5, 1e-3, 1) * np.clip((reach - extent) * 5, 0, 1)
     use = (weights > 0) & ~np.isnan(z)
     terms = np.array([np.ones(use.sum()), x[use], y[use]])

@@ -20,6 +20,7 @@ from onh_toolkit.scan import Array
 
 QUADRANTS = {"a": (0, 0), "v": (0, 1), "h": (1, 0), "d": (1, 1)}
 BORDER = 4  # coefficients; those nearer to a detail node's edge are never used
+BLOCK = 16
 RIDGE = 1e-3
 
 
@@ -58,11 +59,16 @@ class Packet:
 
     def transform(self, images: Array) -> Array:
         """The coefficients of (..., size, size) images."""
-        coefficients = _split(images, self.wavelet)
-        for name in self.splits[1:]:
-            part = square(name, self.size)
-            coefficients[part] = _split(coefficients[part], self.wavelet)
-        return coefficients
+        flat = images.reshape(-1, self.size, self.size)
+        coefficients = np.empty(flat.shape, np.result_type(images, np.float32))
+        count = max(1, 2**16 // self.size**2)  # as many images as stay in the processor's cache
+        for start in range(0, len(flat), count):
+            out = coefficients[start : start + count]
+            _split(np.asarray(flat[start : start + count], out.dtype), self.wavelet, out)
+            for name in self.splits[1:]:
+                node = out[square(name, self.size)]
+                _split(node, self.wavelet, node)
+        return coefficients.reshape(images.shape)
 
     def details(self) -> Iterator[tuple[slice, slice]]:
         """The usable square of each detail node."""
@@ -117,12 +123,30 @@ def entropy(values: Array) -> Array:
     return entr(energy / (energy.sum(axis=(-2, -1), keepdims=True) + 1e-300)).sum(axis=(-2, -1))
 
 
-def _split(values: Array, wavelet: str) -> Array:
-    matrix = _filters(wavelet, values.shape[-1]).astype(values.dtype, copy=False)
-    return matrix @ values @ matrix.T
+def _split(values: Array, wavelet: str, out: Array | None = None) -> Array:
+    """One level along both axes. `out` may be `values` itself."""
+    blocks = _blocks(wavelet, values.shape[-1], values.dtype)
+    half, out = np.empty(values.shape, values.dtype), np.empty_like(values) if out is None else out
+    for rows, reach, block, _ in blocks:
+        np.matmul(block, values[..., reach, :], out=half[..., rows, :])
+    for columns, reach, _, transposed in blocks:
+        np.matmul(half[..., reach], transposed, out=out[..., columns])
+    return out
 
 
 @functools.lru_cache(maxsize=256)
+def _blocks(wavelet: str, size: int, dtype: np.dtype) -> list[tuple[slice, slice, Array, Array]]:
+    """`_filters` in strips of rows, each cut down to the columns that are not zero."""
+    matrix, height = _filters(wavelet, size).astype(dtype), size if size <= 64 else BLOCK
+    blocks = []
+    for top in range(0, size, height):
+        rows = slice(top, top + height)
+        first, last = np.flatnonzero(matrix[rows].any(axis=0))[[0, -1]]
+        block = matrix[rows, first : last + 1]
+        blocks.append((rows, slice(first, last + 1), block.copy(), block.T.copy()))
+    return blocks
+
+
 def _filters(wavelet: str, size: int) -> Array:
     """One level along one axis: low-pass rows over high-pass rows, the mean of two shifts."""
     if wavelet not in pywt.wavelist(kind="discrete"):

@@ -19,15 +19,6 @@ fit, panels = bench.panels["Fit"], bench.panels
 bench
 """
 TABS = ["Fit", "Model", "Cohort", "ROC", "Review", "Healthy reference"]
-# Moves a slider from inside the page, faster than any hand.
-SWEEP = """async (slider, moves) => {
-  for (let move = 1; move <= moves; move++) {
-    slider.value = +slider.min + (slider.max - slider.min) * (0.2 + (0.4 * move) / moves);
-    slider.dispatchEvent(new Event("input"));
-    await new Promise((resume) => setTimeout(resume, 1));
-  }
-  return slider.valueAsNumber;
-}"""
 
 
 @pytest.fixture(scope="module")
@@ -252,13 +243,31 @@ def test_an_id_that_looks_like_html_stays_text(lab):
     expect(lab.page.locator(".onh img")).to_have_count(0)
 
 
-def test_long_use_queues_no_frames_and_leaks_nothing(lab):
+def test_a_drag_that_outruns_the_kernel_queues_no_stale_frames(lab):
+    tab(lab, "Model")
+    watch = "frames = []; panels['Model'].picture.observe(lambda _: frames.append(1), 'spec')"
+    lab.python("0", first=watch)
+    radius = lab.slider("Cup radius").evaluate(
+        """(slider) => {
+          for (let move = 0; move < 100; move++) {
+            slider.value = 0.1 + move / 100;
+            slider.dispatchEvent(new Event("input"));
+          }
+          return slider.valueAsNumber;
+        }"""
+    )
+    lab.drawn("profile", f"Math.abs(traces.r0.x[2] - {radius}) < 1e-6")
+    assert lab.python("len(frames)") <= 2  # the first move, and the last
+
+
+def test_200_moves_and_50_cases_leak_nothing(lab):
     chrome = lab.page.context.new_cdp_session(lab.page)
 
-    def use(cases):
+    def use(moves, cases):
         tab(lab, "Model")
-        radius = lab.slider("Cup radius").evaluate(SWEEP, 200)
-        lab.drawn("profile", f"Math.abs(traces.r0.x[2] - {radius}) < 1e-6")
+        sweep = f"for n in range({moves}): panels['Model'].sliders['r0'].value = 0.2 + n / 400"
+        lab.python("0", first=sweep)
+        lab.drawn("profile", f"Math.abs(traces.r0.x[2] - {0.2 + (moves - 1) / 400}) < 1e-6")
         tab(lab, "Review")
         ids = lab.python("bench.state.review('all eyes')")
         for id in ids[1 : cases + 1]:
@@ -277,12 +286,7 @@ def test_long_use_queues_no_frames_and_leaks_nothing(lab):
     tab(lab, "Review")
     folds = "bench.state.results.scores('SAS').dropna().drop_duplicates('fold').index"
     lab.python("0", first=f"for id in {folds}: bench.eye = id")
-    before = use(cases=3)
-    watch = "frames = []; panels['Model'].picture.observe(lambda _: frames.append(1), 'spec')"
-    lab.python("0", first=watch)
-    after = use(cases=50)
-    print(before, after, lab.python("len(frames)"), "frames")
-    assert 0 < lab.python("len(frames)") < 150
+    before, after = use(moves=10, cases=3), use(moves=200, cases=50)
     assert (after["widgets"], after["canvases"]) == (before["widgets"], before["canvases"])
     assert after["kernel MB"] < before["kernel MB"] + 25
     assert after["page MB"] < before["page MB"] + 10

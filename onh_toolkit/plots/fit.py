@@ -136,7 +136,7 @@ def plot_steps(
     y = np.asarray(values)
     x = np.arange(len(y)) + first
     line = {"mode": "lines+markers", "line": {"color": style.INK}, "marker": {"size": 5}}
-    data = [
+    data: list[Trace] = [
         {"type": "scatter", "name": "values", "x": x, "y": y, **line},
         eye.points(x[[step]], y[[step]], "now", size=12) | {"cliponaxis": False},
     ]

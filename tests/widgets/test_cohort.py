@@ -101,3 +101,20 @@ def test_a_measures_direction_is_the_users_to_turn(cohort):
     panel.lower.value = True
     assert area(panel, "Cup radius r0, negated") == pytest.approx(1 - before)
     assert panel.threshold.min <= panel.threshold.value <= panel.threshold.max <= 0
+
+
+def test_the_discs_measures_can_join_the_surfaces(cohort):
+    state = State(cohort, disc=True)
+    panel, roc = CohortPanel(state), ROCPanel(state)
+    panel.measure.value = "rim_area"
+    roc.features.boxes["rim_area"].value = True
+    assert panel.error is None and roc.error is None and "rim_area" in panel.ranking.index
+
+
+def test_a_score_chosen_in_review_shows_in_roc(cohort):
+    state = State(cohort)
+    roc, review = ROCPanel(state), ReviewPanel(state)
+    review.score.value = "GPS-style"
+    assert roc.score.value == "GPS-style" and set(roc.rocs) == {"Bayes classifier", "GPS-style"}
+    roc.threshold.value = 0.9
+    assert len(review.ids) == roc.counts["false positive"] + roc.counts["false negative"]

@@ -18,7 +18,22 @@ from onh_widgets.state import State
 _ONE_AT_A_TIME = threading.RLock()  # clicks may arrive on another thread than a running cell
 
 
-class Panel(w.VBox):
+class Selecting(w.VBox):
+    """A box with a selected eye: a panel, or the workbench."""
+
+    state: State
+
+    @property
+    def eye(self) -> str:
+        """The selected eye's id. Set it to open another."""
+        return self.state.eye
+
+    @eye.setter
+    def eye(self, id: str) -> None:
+        self.state.eye = id
+
+
+class Panel(Selecting):
     """A subclass writes `build`, which makes its widgets once, and `refresh`, which fills them.
 
     Panels given the same `State` share its selection. `error` is the last failure, or None.
@@ -55,15 +70,6 @@ class Panel(w.VBox):
 
     def refresh(self) -> None:
         raise NotImplementedError
-
-    @property
-    def eye(self) -> str:
-        """The selected eye's id. Set it to open another."""
-        return self.state.eye
-
-    @eye.setter
-    def eye(self, id: str) -> None:
-        self.state.eye = id
 
     def set_shown(self, shown: bool) -> None:
         """A panel on a closed tab puts off its work until the tab opens."""

@@ -11,7 +11,7 @@ from onh_widgets.cohort import CohortPanel
 from onh_widgets.controls import SYNTHETIC, set_visible
 from onh_widgets.fit import FitPanel
 from onh_widgets.model import ModelPanel
-from onh_widgets.panel import Panel
+from onh_widgets.panel import Panel, Selecting
 from onh_widgets.reference import ReferencePanel
 from onh_widgets.review import ReviewPanel
 from onh_widgets.roc import ROCPanel
@@ -20,7 +20,7 @@ from onh_widgets.state import State
 PANELS = (FitPanel, ModelPanel, CohortPanel, ROCPanel, ReviewPanel, ReferencePanel)
 
 
-class Workbench(w.VBox):
+class Workbench(Selecting):
     """Click an eye anywhere, and every panel shows it. A tab is built when it is first opened.
 
     models, disc: as for `State`, which `state` holds.
@@ -43,15 +43,6 @@ class Workbench(w.VBox):
         super().__init__(parts, _dom_classes=["onh", "onh-workbench"])
         with progress.in_cell(), progress.of("Opening the workbench"):
             self._switch()
-
-    @property
-    def eye(self) -> str:
-        """The selected eye's id. Set it to open another."""
-        return self.state.eye
-
-    @eye.setter
-    def eye(self, id: str) -> None:
-        self.state.eye = id
 
     def tab(self, title: str) -> Any:
         """Show the tab with this title, and return its panel."""

@@ -163,6 +163,11 @@ class Scan:
         """The side of a square pixel of the same area."""
         return float(np.sqrt(self.spacing[0] * self.spacing[1]))
 
+    @property
+    def width_mm(self) -> float:
+        """The shorter side of the field."""
+        return float(min(np.multiply(self.depth.shape[::-1], self.spacing)))
+
     def __repr__(self) -> str:
         (rows, columns), (dx, dy) = self.depth.shape, self.spacing
         return (

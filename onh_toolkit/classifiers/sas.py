@@ -143,7 +143,12 @@ class SASClassifier(EyeClassifier):
             )
             own = [each[0] for each in points]
             way = undo_damage(
-                own, self._damage_models, self.reduction_, self.score_features, float(goal)
+                own,
+                self._damage_models,
+                self.reduction_,
+                self.score_features,
+                float(goal),
+                self.prior,
             )
         eye: Any = next(prepared(as_scans(scan).sources, self.grid_))
         changes = dict(zip(self.channels_, way.changes, strict=True))

@@ -13,7 +13,6 @@ from onh_toolkit.scan import Array
 Score = Callable[[Array], Array]  # (n, features) to n scores
 PAPER_GOAL = 1e-6
 MAX_STEPS = 60
-CLEARLY_HEALTHY = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,13 +30,19 @@ def undo_damage(
     reduction: Reduction,
     score: Score,
     goal: float,
+    call: float,
 ) -> Descent:
-    """Take away the eye's own estimated damage and, if that is not enough, the typical damage."""
+    """Take away the eye's own estimated damage and, if that is not enough, the typical damage.
+
+    goal: the score to stop at. call: the score of an eye that says nothing, which is the prior.
+    """
     changes = [np.zeros((1, len(point))) for point in points]
     features = reduction.transform([point[None] for point in points])
     own = [each.damage(point) for each, point in zip(models, points, strict=True)]
     typical = [each.typical for each in models]
-    for way, most, enough in ((own, 1.25, goal), (typical, 3, max(goal, CLEARLY_HEALTHY))):
+    stages = [(own, 1.25, goal), (typical, 3, max(goal, call / 5))]
+    # An eye that is called healthy gets no damage painted on it beyond what it shows itself.
+    for way, most, enough in stages[: 1 + (score(features)[0] >= call)]:
         amounts = np.linspace(0, most, MAX_STEPS // 2 + 1)[:, None]
         trials = [change[-1] + amounts * step for change, step in zip(changes, way, strict=True)]
         tried = reduction.transform([p - trial for p, trial in zip(points, trials, strict=True)])
@@ -50,7 +55,7 @@ def undo_damage(
     last = score(features[-1:])[0]
     if last <= goal:
         reason = f"{'reached' if len(features) > 1 else 'already below'} a typical healthy score"
-    elif last <= CLEARLY_HEALTHY:
+    elif last < call:
         reason = "the damage is undone and the score is healthy"
     else:
         reason = "undoing more damage no longer lowers the score"

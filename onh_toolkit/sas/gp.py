@@ -66,7 +66,7 @@ class GaussianProcess:
         # together, and all with their features' own SDs. Each is one prior SD long.
         moves = np.zeros((count + 1, count + 3))
         np.fill_diagonal(moves, [0.2 if guarded else 1] * count + [1])
-        moves[:-1, -2], moves[:-1, -1] = 0.25, 0.25 * np.log(sd / sd.max())
+        moves[:-1, -2], moves[:-1, -1] = 0.3, 0.6 * np.log(sd / sd.max())
         sites = np.zeros((2, len(labels)))
 
         def loss(amounts: Array) -> tuple[float, Array]:
@@ -74,7 +74,7 @@ class GaussianProcess:
             value, gradient = log_evidence(kernel, inputs, labels, base_rate, sites, 0.03)
             return guarded * amounts @ amounts / 2 - value, guarded * amounts - gradient @ moves
 
-        start = np.append(np.zeros(count + 2), 2)  # so that weak features are seen at all
+        start = np.append(np.zeros(count + 2), 1.5)  # so that weak features are seen at all
         options = {"maxfun": 40, "ftol": 2e-4, "maxcor": 30}
         bounds = [(-6, 6)] * len(start)  # separable groups would drive the variance up for ever
         best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)

@@ -20,7 +20,7 @@ from onh_toolkit.surface.grid import resample
 from onh_toolkit.surface.quality import check_scan, require_valid
 
 CELL_MM = 0.32  # a coefficient of the paper's deepest node: 32 pixels of 10 µm
-WIDEST_MM = 3.84
+PAPER_MM, WIDE_MM = 2.56, 3.84
 RIM_MM = 1.0  # tilt is judged outside this radius, where damage does not reach
 MEMORY_BYTES = 600 * 2**20
 
@@ -42,8 +42,9 @@ class Grid:
         levels: int | None,
         centred: bool,
     ) -> Self:
-        """Unless told, as wide as the scans allow, and no finer than their pixels."""
-        cells = int((field_mm or min(0.9 * width_mm, WIDEST_MM)) / CELL_MM + 0.1)
+        """Unless told: the paper's field, or a wider one on wide scans, and the scans' fineness."""
+        usual = WIDE_MM if width_mm > 5 else min(0.9 * width_mm, PAPER_MM)
+        cells = int((field_mm or usual) / CELL_MM + 0.1)
         fitting = min(round(np.log2(CELL_MM / pixel_mm)), int(np.log2(256 / max(cells, 8))))
         grid = cls(max(cells, 4), levels or max(fitting, 2), centred)
         if grid.levels < 1 or grid.size > 1024:
@@ -95,6 +96,8 @@ class Prepared:
 def prepare(scan: Scan, grid: Grid) -> Prepared:
     """Raises `ScanError` for a scan that must get no score. A blank image counts as absent."""
     check_scan(scan)
+    if scan.width_mm < 0.9 * (field := grid.cells * CELL_MM):
+        raise ScanError(f"the image is {scan.width_mm:.1f} mm across, but {field:.1f} are needed")
     x0 = y0 = 0.0
     if grid.centred:
         with suppress(ScanError):

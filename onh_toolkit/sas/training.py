@@ -67,7 +67,7 @@ def choose_grid(
     for source in sources[:: max(1, len(sources) // 9)]:
         with suppress(ScanError):
             scan = source.load()
-            sizes.append((min(np.multiply(scan.depth.shape[::-1], scan.spacing)), scan.pixel_mm))
+            sizes.append((scan.width_mm, scan.pixel_mm))
     width, pixel = np.median(sizes or [(2.9, 0.01)], axis=0)
     return Grid.suiting(width, pixel, field_mm, levels, centred)
 

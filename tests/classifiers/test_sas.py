@@ -58,6 +58,11 @@ def test_an_image_that_is_not_centred_on_the_disc_scores_alike(model):
     assert np.median(np.abs(scores(model, moved) - scores(model, SCANS[NEW][:20]))) < 0.02
 
 
+def test_an_image_much_smaller_than_the_models_field_is_not_scored(model):
+    table = model.score_table([synthetic_eye(field_mm=2.1)[0]])
+    assert table["reason"].item() == "the image is 2.1 mm across, but 2.6 are needed"
+
+
 def test_refitting_and_reordering_change_nothing(model):
     again = onh.SASClassifier().fit(SCANS[140:], Y[140:])
     again.healthy_reference(SCANS[0])

@@ -40,7 +40,10 @@ def read_volume(cube: Array, spacing: tuple[float, float, float]) -> tuple[Array
     top = _subvoxel_top(signal, first, step)
     top[_no_surface(signal, noise, first, step)] = np.nan
     depth = remove_stripes(top * step - dz / 2, dy)
-    return depth, _slabs(signal, top, step)
+    images = _slabs(signal, top, step)
+    return depth.astype(np.float32), {
+        name: each.astype(np.float32) for name, each in images.items()
+    }
 
 
 def remove_stripes(depth: Array, dy: float) -> Array:

@@ -64,3 +64,18 @@ def test_the_cache_drops_its_oldest_results_and_never_serves_a_damaged_one(tmp_p
     assert [cache.read(key) is None for key in (old, new, large)] == [True, False, False]
     next(tmp_path.rglob(new)).write_bytes(bytes(1032))
     assert cache.read(new) is None
+
+
+def test_a_volumes_surface_is_found_once_and_recalled_to_the_bit(tmp_path):
+    depth = np.arange(22)[:, None, None] - np.linspace(5, 9, 64)
+    cube = np.random.default_rng(0).normal(25 + 70 * (depth > 0), 8, (22, 64, 64))
+    (path := tmp_path / "cube").write_bytes(cube.tobytes())
+    reads = []
+
+    def read():
+        reads.append(1)
+        return onh.Scan.from_volume(cube, (0.09, 0.08, 0.09), "OS")
+
+    found, recalled = (Source("eye", read, (path,), "").load() for _ in range(2))
+    assert (len(reads), repr(recalled), recalled.spacing) == (1, repr(found), found.spacing)
+    np.testing.assert_equal(recalled.channels, found.channels)

@@ -1,6 +1,7 @@
 """The second paper's classifier: the shape abnormality score."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import Any, Self
@@ -76,7 +77,8 @@ class SASClassifier(EyeClassifier):
     def inputs(self, cohort: CohortLike) -> LazyScans:
         if not len(cohort.scans):
             raise ModelError("SAS needs images, and this cohort is a table without any")
-        return cohort.scans
+        # It reads no mended fit or outline, so keeping one need not train it again.
+        return LazyScans(replace(source, mends={}) for source in cohort.scans.sources)
 
     def fit(self, X: Scans, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn the features from every usable eye, and the score from the diagnosed ones."""

@@ -41,7 +41,7 @@ def read(key: str) -> bytes | None:
 def write(key: str, content: bytes) -> None:
     with contextlib.suppress(OSError):  # a full or read-only disk must not lose the result
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        if len(content) > 2**20:
+        if len(content) > 100_000:
             _make_room(folder())
         write_atomically(_path(key), hashlib.sha256(content).digest() + content)
 

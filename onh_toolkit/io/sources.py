@@ -1,5 +1,6 @@
 """Scans that are read only when they are asked for."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -32,7 +33,7 @@ class Source:
         changes = dict(self.mends)
         if "outline" in changes:
             changes["outline"] = np.array(changes["outline"], float)
-        return replace(self.read(), id=self.id, **changes)
+        return replace(self._read_or_recall(), id=self.id, **changes)
 
     def key(self) -> str | None:
         """A digest of the scan's content, or None if it has none to cache results by."""
@@ -42,6 +43,25 @@ class Source:
             return cache.key(self.settings, repr(self.mends), *map(_digest, self.files))
         except OSError:
             return None  # `load` names the cause
+
+    def _read_or_recall(self) -> Scan:
+        """Finding a volume's surface is slow and its result small, so that is done only once."""
+        content = replace(self, mends={}).key() if self.files else None
+        key = content and cache.key("scan", content)
+        if key and (stored := cache.read(key)):
+            header, _, values = stored.partition(b"\n")
+            about = json.loads(header)
+            stack = np.frombuffer(values, np.float32).reshape(about.pop("shape")).astype(float)
+            stack.flags.writeable = False
+            images = dict(zip(about.pop("images"), stack[1:], strict=True))
+            return Scan(stack[0], tuple(about.pop("spacing")), images=images, **about)
+        scan = self.read()
+        if key and "slab_0" in scan.images and scan.outline is None:
+            stack = np.array(list(scan.channels.values()), np.float32)  # as `read_volume` gives
+            about = {name: getattr(scan, name) for name in ("spacing", "eye", "modality")}
+            about |= {"shape": stack.shape, "images": list(scan.images)}
+            cache.write(key, json.dumps(about).encode() + b"\n" + stack.tobytes())
+        return scan
 
 
 def _digest(file: Path) -> str:

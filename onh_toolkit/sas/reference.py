@@ -1,6 +1,6 @@
 """An eye's path to its healthy reference, and the maps of what differs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +27,7 @@ class HealthyPath:
     eye: Prepared
     coders: dict[str, Coder]
     changes: dict[str, Array]
+    _maps: dict[tuple[str, int], Array] = field(default_factory=dict)
 
     @property
     def channels(self) -> list[str]:
@@ -52,7 +53,10 @@ class HealthyPath:
         """
         if channel not in self.coders:
             return np.full_like(self.x, np.nan)
-        return self.coders[channel].image(self.changes[channel][step])
+        key = channel, range(len(self.scores))[step]
+        if key not in self._maps:  # a panel asks for the same ones at every move of its slider
+            self._maps[key] = self.coders[channel].image(self.changes[channel][step])
+        return self._maps[key].copy()
 
     def surface(self, step: int = -1) -> Array:
         """Depth in mm as the scan measures it, tilt included, with the holes filled."""

@@ -32,6 +32,7 @@ def shown(value):
 
 
 if __name__ == "__main__":
+    os.environ["OMP_NUM_THREADS"] = "1"  # the peers are at their fastest so, as we are
     print("| step | ours | peer | ratio |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as os.environ["ONH_CACHE"]:
         for part in sys.argv[1:] or PARTS:

@@ -27,6 +27,15 @@ def pywavelets_packet(images):
     return images, details
 
 
+def four_transforms(images):
+    """Five levels, as the paper describes them."""
+    for _ in range(5):
+        shifted = (np.roll(images, shift, (1, 2)) for shift in [(0, 0), (0, 1), (1, 0), (1, 1)])
+        bands = [pywt.dwt2(each, "sym4", "constant") for each in shifted]
+        images, *details = np.mean([[low, *high] for low, high in bands], axis=0)
+    return images, details
+
+
 def gpy_training(X, y):
     kernel = GPy.kern.RBF(X.shape[1], ARD=True, lengthscale=np.sqrt(X.shape[1]))
     model = GPy.models.GPClassification(X, y[:, None], kernel)
@@ -41,6 +50,8 @@ def cases():
         images = rng.normal(size=(count, 256, 256)).astype(np.float32)
         ours, peer = partial(packet.transform, images), partial(pywavelets_packet, images)
         yield f"wavelet packet, {count} x 256²", ours, "PyWavelets, shifts averaged first", peer
+        peer = partial(four_transforms, images)
+        yield f"wavelet packet, {count} x 256²", ours, "PyWavelets at four shifts", peer
 
     X = rng.normal(size=(416, 22))
     y = (X[:, 0] + X[:, 1] * X[:, 2] + 0.5 * X[:, 3] + rng.normal(0, 0.7, 416) > 0).astype(int)

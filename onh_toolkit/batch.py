@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -25,6 +26,13 @@ WORTH_WORKERS_SECONDS = 4.0  # starting them takes over a second
 class Failure:
     status: str
     reason: str
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Our matrices are too small to share out: more BLAS threads only make them slower."""
+    with threadpool_limits(1):
+        yield
 
 
 def each_eye(
@@ -70,7 +78,7 @@ def _results(
 ) -> Iterator[Result | Failure]:
     workers = joblib.parallel.get_active_backend()[1]  # set inside `parallel_config`
     done, began = 0, time.perf_counter()
-    with threadpool_limits(1):  # the matrices are too small to share out
+    with one_thread():
         while done < len(sources) and workers in (None, 1):
             yield _attempt(function, sources[done])
             done += 1

@@ -11,8 +11,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import expit, log_ndtr, logit
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import threadpool_limits
 
+from onh_toolkit.batch import one_thread
 from onh_toolkit.classifiers.base import (
     Device,
     EyeClassifier,
@@ -80,6 +80,7 @@ class SASClassifier(EyeClassifier):
         # It reads no mended fit or outline, so keeping one need not train it again.
         return LazyScans(replace(source, mends={}) for source in cohort.scans.sources)
 
+    @one_thread()
     def fit(self, X: Scans, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn the features from every usable eye, and the score from the diagnosed ones."""
         training = self.gather(X, y, groups)
@@ -124,6 +125,7 @@ class SASClassifier(EyeClassifier):
             rows.append(np.column_stack([*shares, odds[0] + 0 * odds[-1]]))
         return pd.DataFrame(np.vstack(rows), X.ids, [*self.channels_, "healthy mean"])
 
+    @one_thread()
     def healthy_reference(self, scan: Scan, method: str = "damage") -> HealthyPath:
         """The path from an eye to what it would look like if it were healthy.
 
@@ -202,8 +204,7 @@ class SASClassifier(EyeClassifier):
         self.__dict__.pop("_damage_models", None)  # they were those of any earlier fit
         self.reduction_, self.labels_ = Reduction.fit(kernels, self.channels_), labels
         features, known = self.reduction_.training_features[labels >= 0], labels[labels >= 0]
-        with threadpool_limits(1):  # more threads only slow matrices this small
-            self.process_ = GaussianProcess.fit(features, known, float(known.mean()))
+        self.process_ = GaussianProcess.fit(features, known, float(known.mean()))
 
     def score_features(self, features: Array) -> Array:
         return expit(self._log_odds(self.process_.probit(features)))

@@ -13,6 +13,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedGroupKFold
 from tqdm.auto import tqdm
 
+from onh_toolkit.batch import one_thread
 from onh_toolkit.classifiers.base import EyeClassifier
 from onh_toolkit.classifiers.sas import SASClassifier
 from onh_toolkit.errors import ModelError
@@ -57,6 +58,7 @@ class SASSearch(EyeClassifier):
     def inputs(self, cohort: CohortLike) -> LazyScans:
         return SASClassifier().inputs(cohort)
 
+    @one_thread()
     def fit(self, X: Scans, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         if not all(map(len, (self.wavelets, self.widths, self.components))) or self.folds < 2:
             raise ModelError("a search needs a wavelet, a width, component counts and two folds")

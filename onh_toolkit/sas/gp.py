@@ -13,6 +13,7 @@ from scipy.linalg import blas, lapack
 from scipy.optimize import minimize
 from scipy.special import log_ndtr, ndtri
 
+from onh_toolkit.batch import one_thread
 from onh_toolkit.sas.kernel import squared_distances
 from onh_toolkit.scan import Array
 
@@ -51,6 +52,7 @@ class GaussianProcess:
         return cls(inputs, np.asarray(lengths), float(variance), base_rate, sites, evidence)
 
     @classmethod
+    @one_thread()
     def fit(
         cls, inputs: Array, labels: Array, base_rate: float = 0.5, guarded: bool = True
     ) -> Self:

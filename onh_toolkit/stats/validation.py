@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
-from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
+from onh_toolkit.batch import one_thread
 from onh_toolkit.classifiers.base import require_both_groups
 from onh_toolkit.classifiers.columns import Foreign
 from onh_toolkit.classifiers.saving import from_bytes, to_bytes
@@ -175,7 +175,7 @@ def _fold(
     if len(stored) == 2:
         return from_bytes(stored[0]), pd.DataFrame(json.loads(stored[1]))
     groups = {"groups": eyes["patient"].to_numpy()} if has_fit_parameter(model, "groups") else {}
-    with threadpool_limits(1):  # so that the rounding is the same in a worker and outside one
+    with one_thread():  # so that the rounding is the same in a worker and outside one
         fitted = clone(model).fit(X, eyes["label"].to_numpy(), **groups)
         try:
             scores = fitted.score_table(held).to_dict("list")

@@ -161,7 +161,8 @@ def prepared(
     fresh = each_eye(partial(prepare, grid=grid), todo, "Preparing images", progress)
     for position, key in enumerate(keys):
         eye, known[position] = known[position] or next(fresh), None
-        if key[0] is not None and isinstance(eye, Prepared):
+        # A batch that cannot fit would only push its own first eyes out.
+        if key[0] and isinstance(eye, Prepared) and len(keys) * eye.nbytes <= MEMORY_BYTES:
             _remembered[key] = eye
         yield eye
     next(fresh, None)  # lets the progress bar close

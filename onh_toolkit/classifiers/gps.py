@@ -49,6 +49,8 @@ class GPSClassifier(TableClassifier):
         self.weights_ = np.concatenate([linear, local[local != 0]])
 
     def _score(self, values: Array) -> Array:
+        if "zm" in self.features_:  # with no cup to judge, a flat rim alone would read as damage
+            values = np.where(values[:, [self.features_.index("zm")]] == 0, self.means_[0], values)
         log_odds = within_votes(self._basis(values) @ self.weights_, values, self.means_)
         return expit(log_odds + prior_log_odds(self.prior))
 

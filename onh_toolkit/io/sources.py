@@ -41,7 +41,7 @@ class Source:
             return None
         try:
             return cache.key(self.settings, repr(self.mends), *map(_digest, self.files))
-        except OSError:
+        except (OSError, ValueError):
             return None  # `load` names the cause
 
     def _read_or_recall(self) -> Scan:

@@ -98,6 +98,8 @@ def prepare(scan: Scan, grid: Grid) -> Prepared:
     check_scan(scan)
     if scan.width_mm < 0.9 * (field := grid.cells * CELL_MM):
         raise ScanError(f"the image is {scan.width_mm:.1f} mm across, but {field:.1f} are needed")
+    if _is_blank(scan.depth):
+        raise ScanError("the depth is the same everywhere")
     x0 = y0 = 0.0
     if grid.centred:
         with suppress(ScanError):
@@ -128,7 +130,7 @@ def plane_surface(plane: Array, x: Array, y: Array) -> Array:
 def _is_blank(image: Array) -> bool:
     sample = image[::3, ::3]
     known = sample[~np.isnan(sample)]
-    return known.size < sample.size / 4 or np.ptp(known) == 0
+    return known.size < sample.size / 10 or np.ptp(known) == 0
 
 
 def _rim_plane(scan: Scan, x0: float, y0: float, reach: float) -> Array:

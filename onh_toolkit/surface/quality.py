@@ -8,18 +8,25 @@ from onh_toolkit.scan import Scan
 MAX_DEPTH_RANGE_MM = 5.0
 MIN_VALID_SHARE = 0.5
 CENTRAL_MM = 2.9
+MIN_WIDTH_MM = 2.0
+MAX_PIXEL_MM = 0.3
 
 
 def check_scan(scan: Scan) -> None:
-    """Raise `ScanError` for too many holes near the middle, or for depths that no eye has."""
-    rows, columns = scan.depth.shape
-    down, across = max(1, rows // 48) | 1, max(1, columns // 48) | 1
-    sample = scan.depth[::down, ::across]
-    valid = ~np.isnan(sample)
-    middle = [np.abs(axis) < CENTRAL_MM / 2 for axis in (scan.y[::down], scan.x[::across])]
-    require_valid(valid[middle[0]][:, middle[1]].mean(), "the middle of the image")
-    depths = np.sort(sample[valid])
-    span = depths[-1 - len(depths) // 200] - depths[len(depths) // 200]
+    """Raise `ScanError` for a grid that cannot show a cup, too many holes, or absurd depths."""
+    if scan.width_mm < MIN_WIDTH_MM:
+        raise ScanError(
+            f"the image is {scan.width_mm:.1f} mm across, but a disc and its rim need "
+            f"{MIN_WIDTH_MM:g}: is the pixel size right?"
+        )
+    if max(scan.spacing) > MAX_PIXEL_MM:
+        raise ScanError(
+            f"pixels of {max(scan.spacing):.2f} mm cannot show a cup; the limit is {MAX_PIXEL_MM:g}"
+        )
+    rows, columns = (np.flatnonzero(np.abs(axis) < CENTRAL_MM / 2) for axis in (scan.y, scan.x))
+    middle = scan.depth[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    require_valid(1 - np.count_nonzero(np.isnan(middle)) / middle.size, "the middle of the image")
+    span = np.fmax.reduce(scan.depth, axis=None) - np.fmin.reduce(scan.depth, axis=None)
     if span > MAX_DEPTH_RANGE_MM:
         raise ScanError(
             f"the depths span {span:.4g} mm, but an eye's span under {MAX_DEPTH_RANGE_MM:g} mm: "

@@ -84,3 +84,10 @@ def test_tiny_separable_and_uninformative_cohorts():
     np.testing.assert_allclose(onh.GPSClassifier().fit(X * 0, y).predict_proba(X), 0.5)
     with pytest.raises(onh.OnhError, match="width"):
         onh.GPSClassifier(width=0).fit(X, y)
+
+
+def test_a_flat_cupless_disc_is_not_called_glaucomatous():
+    cohort = onh.load_cohort("demo")
+    model = onh.GPSClassifier().fit(onh.measure(cohort), cohort.table["label"])
+    flat = onh.Scan.from_arrays(np.ones((128, 128)), (0.023, 0.023), "OD", "synthetic")
+    assert model.predict(onh.measure([flat])) == [0]

@@ -128,6 +128,7 @@ def test_a_flat_surface_has_no_cup(noise):
         (lambda s: with_holes(s, 0.7).depth, "too many holes"),
         (lambda s: np.where(np.hypot(s.x, s.y[:, None]) < 0.8, np.nan, s.depth), "too many holes"),
         (lambda s: s.depth * 1000, "µm"),
+        (lambda s: np.where(s.depth == s.depth.max(), -9999, s.depth), "filler"),
         (lambda s: s.depth / 1000, "too small"),
         (lambda s: -s.depth, "inverted"),
         (lambda s: np.random.default_rng(0).normal(0, 0.5, s.depth.shape), "no cup stands out"),
@@ -165,6 +166,11 @@ def test_one_eye_gives_one_answer(seed):
     table = onh.measure([plain, *variants])
     spread = (table[["r0", "grT", "z500"]] - table[["r0", "grT", "z500"]].iloc[0]).abs().max()
     assert (spread < [0.02, 0.25, 0.1]).all(), spread
+
+
+@pytest.mark.parametrize(("shape", "field"), [((256, 256), 1.2), ((9, 256), 4.35)])
+def test_a_grid_that_cannot_show_a_cup_is_not_called_cupless(shape, field):
+    assert onh.fit_surface(phantom(shape=shape, field=field)).status == "failed"
 
 
 def test_a_cup_far_from_the_middle_of_a_wide_field_is_found():

@@ -21,7 +21,7 @@ SHOTS = {
     "cohort": ("Cohort", "", "ages"),
     "roc": ("ROC", "panel.methods.value = ('Bayes classifier', 'SAS', 'MRA-style')", "curves"),
     "review": ("Review", "panel.queue.value = 'false positive'", "map"),
-    "healthy-reference": ("Healthy reference", "panel.eye = panel.stepper.ids[95]", "solid"),
+    "healthy-reference": ("Healthy reference", "panel.eye = 'S052-OD'", "solid"),
 }
 
 with (

@@ -153,14 +153,12 @@ def _rim_plane(scan: Scan, x0: float, y0: float, reach: float) -> Array:
 _remembered: Any = cachetools.LRUCache(MEMORY_BYTES, lambda eye: eye.nbytes)
 
 
-def prepared(
-    sources: Sequence[Source], grid: Grid, progress: bool = True
-) -> Iterator[Prepared | Failure]:
+def prepared(sources: Sequence[Source], grid: Grid) -> Iterator[Prepared | Failure]:
     """`prepare` for every source, in order and streamed."""
     keys = [(_identity(source), grid) for source in sources]
     known = [_remembered.get(key) for key in keys]
     todo = [source for source, eye in zip(sources, known, strict=True) if eye is None]
-    fresh = each_eye(partial(prepare, grid=grid), todo, "Preparing images", progress)
+    fresh = each_eye(partial(prepare, grid=grid), todo, "Preparing images")
     for position, key in enumerate(keys):
         eye, known[position] = known[position] or next(fresh), None
         # A batch that cannot fit would only push its own first eyes out.

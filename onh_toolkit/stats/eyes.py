@@ -18,7 +18,7 @@ MOST_CATEGORIES = 12
 BOOKKEEPING = {
     *["id", "patient", "label", "file", "date", "reflectance", "outline", "modality", "missing"],
     *["pixel_mm", "pixel_x_mm", "pixel_y_mm", "depth_mm"],
-    *["status", "reason", "manual", "low_fp", "outline_from", "disc_reason"],
+    *["status", "reason", "manual", "low_fp", "outline_from"],
 }
 GRADES = {"within": 0, "wnl": 0, "normal": 0, "borderline": 1, "bl": 1, "outside": 2, "onl": 2}
 

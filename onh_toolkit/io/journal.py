@@ -6,19 +6,28 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 from onh_toolkit.errors import OnhError
+from onh_toolkit.io.output import writing
 
 FORMAT_VERSION = 1
+LOCK_WAIT_SECONDS = 10
 
 
 def append(path: Path, **entry: Any) -> None:
+    """Add one entry, with the time, and see it onto the disk."""
     stamp = datetime.now(UTC).isoformat(timespec="seconds")
     line = json.dumps({"version": FORMAT_VERSION, "time": stamp, **entry})
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("ab", buffering=0) as file:
-        # The line break comes first, so that a line cut off by a crash cannot swallow this one.
-        file.write(f"\n{line}".encode())
-        os.fsync(file.fileno())
+    # On Windows, two appends at once can land on the same bytes.
+    lock = FileLock(path.with_name(f".{path.name}.lock"), timeout=LOCK_WAIT_SECONDS)
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with lock, path.open("ab") as file:
+            # The line break comes first, so that a line cut off by a crash cannot swallow this one.
+            file.write(f"\n{line}".encode())
+            file.flush()
+            os.fsync(file.fileno())
 
 
 def read(path: Path) -> list[dict[str, Any]]:

@@ -1,31 +1,247 @@
-"""The ten-parameter surface: a sigmoid cup in a parabolic background."""
+"""What a surface model is, and the first paper's: a sigmoid cup in a parabolic background."""
 
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from onh_toolkit import published
+from onh_toolkit.errors import OnhError
 from onh_toolkit.scan import Array
 
 PARAMETERS = ("x0", "y0", "zm", "r0", "s", "a", "b", "c", "d", "z0")
+INDICES = ("fR", "fp", "gr", "grN", "grT", "z500")
+UNLIMITED = (-np.inf, np.inf)
 Params = Mapping[str, float]
 
 
+class Parameter(NamedTuple):
+    """One free number of a `SurfaceModel`. A plain tuple in this order will do.
+
+    Parameters
+    ----------
+    name : str
+        Its key in `fit.params` and its column in `measure`.
+    unit : str
+        Such as "mm", or "" for a ratio.
+    limits : (float, float)
+        The least and the greatest value that a fit may give it. Either may be infinite.
+    start : float or str
+        Where the fit starts: a value, or the name of one of the paper's parameters, such as "r0",
+        to start from what the paper's model found in the same eye.
+    label : str, optional
+        What figures and panels call it.
+    """
+
+    name: str
+    unit: str
+    limits: tuple[float, float]
+    start: float | str
+    label: str = ""
+
+
+class SurfaceModel:
+    """A surface to fit to the optic nerve head, given as one function and its parameters.
+
+    Every model also gets the cup's centre `x0`, `y0` and a depth offset `z0`, so the function
+    describes a shape alone. No derivatives are needed.
+
+    Parameters
+    ----------
+    name : str
+        What tables and figures call the model.
+    depth : callable
+        ``depth(p, x, y)`` gives the depth in mm, positive into the eye. `p` holds the parameters
+        by name. `x` (nasal) and `y` (superior) are arrays of one shape, in mm from the centre.
+    parameters : sequence of Parameter or of tuples (name, unit, limits, start)
+    features : sequence of str, optional
+        The Bayes classifier's default features: by default, `parameters` and z500, grT and fR.
+    no_cup : mapping of str to float, optional
+        Values to hold in an eye that has no cup, where the image cannot determine them.
+    reach : float, optional
+        The radius in mm out to which the model holds. The retina between the paper's window and
+        this radius then joins the fit, with less weight. By default only the window is fitted.
+
+    Examples
+    --------
+    >>> def bell(p, x, y):
+    ...     return p["height"] * np.exp(-(x**2 + y**2) / p["width"] ** 2) + p["slant"] * x
+    >>> model = SurfaceModel(
+    ...     "bell",
+    ...     bell,
+    ...     [("height", "mm", (0, 2), "zm"), ("width", "mm", (0.1, 2), 0.5),
+    ...      ("slant", "mm/mm", (-1, 1), 0)],
+    ... )
+    >>> model.names
+    ('x0', 'y0', 'height', 'width', 'slant', 'z0')
+    """
+
+    def __init__(
+        self,
+        name: str,
+        depth: Callable[[Params, Array, Array], Array],
+        parameters: Iterable[Parameter | tuple[Any, ...]],
+        *,
+        features: Sequence[str] | None = None,
+        no_cup: Params | None = None,
+        reach: float = 0.0,
+    ) -> None:
+        own = [_checked(parameter) for parameter in parameters]
+        self.name, self.depth, self.reach, self.no_cup = name, depth, reach, dict(no_cup or {})
+        self.parameters = (_X0, _Y0, *own, _Z0)
+        self.names = tuple(parameter.name for parameter in self.parameters)
+        self.columns = (*self.names, "f", *INDICES)
+        self.features = tuple(features or (*self.names[2:-1], "z500", "grT", "fR"))
+        taken = [*self.columns, *_TABLE_COLUMNS]
+        if repeated := [name for name in self.names if taken.count(name) > 1]:
+            raise OnhError(
+                f"the name {repeated[0]!r} is taken: names must differ, and every model already "
+                f"has x0, y0, z0, f, {', '.join(INDICES)}"
+            )
+        if unknown := set(self.no_cup) - set(self.names):
+            raise OnhError(f"no_cup holds {', '.join(sorted(unknown))}, which is no parameter")
+        self._check_depth()
+
+    @property
+    def typical(self) -> dict[str, float]:
+        """The starting values for the paper's mean normal eye."""
+        return self.start_from(mean_params("normal"))
+
+    def start_from(self, paper: Params) -> dict[str, float]:
+        """The starting values for an eye, given the paper's parameters for it."""
+        starts = {
+            each.name: paper[each.start] if isinstance(each.start, str) else each.start
+            for each in self.parameters
+        }
+        return {p.name: float(np.clip(starts[p.name], *p.limits)) for p in self.parameters}
+
+    def surface(self, params: Params, x: Array, y: Array) -> Array:
+        """Depth in mm, (rows, columns), at the columns' positions `x` and the rows' `y`."""
+        return self.at(params, *np.meshgrid(x, y))
+
+    def at(self, params: Params, x: Array, y: Array) -> Array:
+        """Depth in mm at the points `x`, `y`, which have one shape."""
+        return self.depth(params, x - params["x0"], y - params["y0"]) + params["z0"]
+
+    def jacobian(self, params: Params, x: Array, y: Array) -> Array:
+        """(parameters + 1, points): the depth's derivative by each parameter, and the depth."""
+        x, y = x.astype(float), y.astype(float)
+        depth = self.at(params, x, y)
+        rows = []
+        for name, _, (_, high), *_ in self.parameters:
+            step = 1e-7 * max(abs(params[name]), 0.1)
+            if params[name] + step > high:  # the function need not be defined past a limit
+                step = -step
+            rows.append((self.at({**params, name: params[name] + step}, x, y) - depth) / step)
+        return np.array([*rows, depth])
+
+    def canonical(self, params: Params) -> dict[str, float]:
+        """The parameters as they are reported, where several sets give the same surface."""
+        return dict(params)
+
+    def slider_range(self, name: str) -> tuple[float, float]:
+        """A parameter's limits; where it has none, a span about its typical value."""
+        low, high = self.parameters[self.names.index(name)].limits
+        typical = self.typical[name]
+        span = max(abs(typical), 0.5)
+        return (
+            low if np.isfinite(low) else round(typical - span, 1),
+            high if np.isfinite(high) else round(typical + span, 1),
+        )
+
+    def __repr__(self) -> str:
+        return f"SurfaceModel({self.name!r}, {len(self.names)} parameters, {self._digest()})"
+
+    def _digest(self) -> str:
+        """Changes with the model, since cached fits are found by its repr.
+
+        The function is also tried on many surfaces, which shows any change in what it calls.
+        """
+        rng = np.random.default_rng(0)
+        x, y = rng.normal(0, 1, (2, 256)) * rng.uniform(0, 2, 256)
+        ranges = np.array([self.slider_range(name) for name in self.names])
+        trials = [list(self.typical.values()), *rng.uniform(*ranges.T, (16, len(ranges)))]
+        with np.errstate(all="ignore"):
+            depths = [self.at(dict(zip(self.names, each, strict=True)), x, y) for each in trials]
+        code = getattr(self.depth, "__code__", None)
+        constants = [c for c in getattr(code, "co_consts", ()) if isinstance(c, int | float)]
+        text = (self.parameters, self.no_cup, self.reach, getattr(code, "co_code", ""), constants)
+        return hashlib.sha256(repr(text).encode() + np.array(depths).tobytes()).hexdigest()[:16]
+
+    def _check_depth(self) -> None:
+        x, y = np.meshgrid(np.linspace(-1, 1, 5), np.linspace(-1, 1, 3))
+        try:
+            depth = self.depth(self.typical, x, y)
+        except KeyError as error:
+            raise OnhError(f"the depth function uses {error}, which is no parameter") from error
+        if np.shape(depth) != x.shape or not np.isfinite(depth).all():
+            raise OnhError(
+                "at the starting values, the depth function must give one finite depth for each "
+                "point (x, y), including the centre (0, 0)"
+            )
+
+
 def model_surface(params: Params, x: Array, y: Array) -> Array:
-    """Depth in mm, (rows, columns), at the columns' positions `x` and the rows' positions `y`."""
-    p = params
-    u, v = np.asarray(x) - p["x0"], np.asarray(y)[:, None] - p["y0"]
-    # The paper's zm / (1 + exp(t)), in a form that cannot overflow.
-    cup = p["zm"] / 2 * (1 - np.tanh((np.sqrt(u * u + v * v) - p["r0"]) / (2 * p["s"])))
-    return cup + ((p["a"] + p["c"] * u) * u + p["z0"]) + (p["b"] + p["d"] * v) * v
+    """The paper's model in mm, (rows, columns), at the columns' `x` and the rows' `y`."""
+    return SWINDALE.at(params, np.asarray(x), np.asarray(y)[:, None])
 
 
 def region_radius(params: Params) -> float:
-    """The radius of region R, inside which the cup has at least a tenth of its depth."""
+    """The radius of region R, inside which the paper's cup has at least a tenth of its depth."""
     return params["r0"] + float(np.log(9)) * params["s"]
 
 
 def mean_params(group: str) -> dict[str, float]:
     """The paper's mean eye of the group "normal" or "glaucoma", centred."""
-    means = published.MEASURES[f"{group}_mean"]
-    return {name: float(means.get(name, 0.0)) for name in PARAMETERS}
+    return dict(_MEAN_EYES[group])
+
+
+def _checked(values: Parameter | tuple[Any, ...]) -> Parameter:
+    try:
+        parameter = Parameter(*values)
+        low, high = map(float, parameter.limits)
+    except (TypeError, ValueError) as error:
+        raise OnhError(f"a parameter is (name, unit, (low, high), start), not {values}") from error
+    name, start = parameter.name, parameter.start
+    if not low <= high:
+        raise OnhError(f"the limits of {name} must be (low, high), not {parameter.limits}")
+    if isinstance(start, str):
+        if start not in PARAMETERS:
+            raise OnhError(
+                f"{name} starts from {start!r}, which is none of {', '.join(PARAMETERS)}"
+            )
+    elif not low <= start <= high:
+        raise OnhError(f"{name} starts at {start}, outside its limits of {low:g} and {high:g}")
+    return parameter._replace(limits=(low, high))
+
+
+def _swindale(p: Params, x: Array, y: Array) -> Array:
+    # The paper's zm / (1 + exp(t)), in a form that cannot overflow.
+    cup = p["zm"] / 2 * (1 - np.tanh((np.sqrt(x * x + y * y) - p["r0"]) / (2 * p["s"])))
+    return cup + (p["a"] + p["c"] * x) * x + (p["b"] + p["d"] * y) * y
+
+
+_MEAN_EYES = {
+    group: {name: float(published.MEASURES[f"{group}_mean"].get(name, 0)) for name in PARAMETERS}
+    for group in ("normal", "glaucoma")
+}
+_TABLE_COLUMNS = ("id", "patient", "eye", "label", "status", "reason", "cause", "modality", "mound")
+_X0 = Parameter("x0", "mm", UNLIMITED, "x0", "Cup centre, nasal")
+_Y0 = Parameter("y0", "mm", UNLIMITED, "y0", "Cup centre, superior")
+_Z0 = Parameter("z0", "mm", UNLIMITED, "z0", "Depth offset")
+
+SWINDALE = SurfaceModel(
+    "swindale",
+    _swindale,
+    [
+        Parameter("zm", "mm", (0.0, 2.5), "zm", "Cup depth"),
+        Parameter("r0", "mm", (0.05, 1.3), "r0", "Cup radius"),
+        Parameter("s", "mm", (0.005, 0.4), "s", "Wall width"),
+        Parameter("a", "mm/mm", UNLIMITED, "a", "Nasotemporal slant"),
+        Parameter("b", "mm/mm", UNLIMITED, "b", "Vertical slant"),
+        Parameter("c", "1/mm", UNLIMITED, "c", "Horizontal curvature"),
+        Parameter("d", "1/mm", UNLIMITED, "d", "Vertical curvature"),
+    ],
+    features=("c", "d", "z500", "grT", "fp", "fR", "r0"),
+)

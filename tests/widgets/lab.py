@@ -28,7 +28,7 @@ SETTINGS = {
 
 
 @contextmanager
-def jupyter_lab(folder: Path, chromium: str, height: int = 1500):
+def jupyter_lab(folder: Path, chromium: str, height: int = 768):
     """A `Lab` on a private server whose notebooks and settings are all in the folder."""
     for name, values in SETTINGS.items():
         path = folder / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
@@ -51,7 +51,7 @@ def jupyter_lab(folder: Path, chromium: str, height: int = 1500):
     try:
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
-            page = browser.new_page(viewport={"width": 1280, "height": height})
+            page = browser.new_page(viewport={"width": 1366, "height": height})
             yield Lab(page, folder, _address(folder, server), environment["JUPYTER_TOKEN"])
     finally:
         server.terminate()
@@ -158,18 +158,19 @@ class Lab:
         self.page.mouse.move(0, 0)
 
     def slider(self, name):
-        return self.page.get_by_role("slider", name=name)
+        return self.find(".widget-hslider").filter(has_text=name)
 
-    def drag(self, name, share, steps=5):
+    def drag(self, name, share, steps=3):
         """Drag a slider to a share of its length, and return the value that it shows."""
         slider = self.slider(name)
-        slider.hover()
-        box = slider.bounding_box()
+        slider.get_by_role("slider").hover()
+        box = slider.locator(".noUi-base").bounding_box()
         self.page.mouse.down()
-        self.page.mouse.move(box["x"] + share * box["width"], box["y"] + 5, steps=steps)
+        self.page.mouse.move(box["x"] + share * box["width"], box["y"], steps=steps)
         self.page.mouse.up()
-        return float(slider.input_value())
+        return float(slider.locator(".widget-readout").text_content().replace("−", "-"))
 
     def settled(self):
-        """Wait until no work is announced and no plot is being drawn."""
-        expect(self.page.locator(".onh-busy, .onh-plot[aria-busy=true]")).to_have_count(0)
+        """Wait until the kernel has answered, no work is announced and no plot is being drawn."""
+        self.python("0")
+        expect(self.find(":is(.onh-busy, .onh-wait, .onh-plot[aria-busy=true])")).to_have_count(0)

@@ -44,7 +44,7 @@ class CohortPanel(Panel):
 
     def refresh(self) -> None:
         wanted = self.state.revision, self.filters.value
-        if wanted != self._drawn or self.error:
+        if wanted != self._drawn or self.incomplete:
             self._draw_cohort()
             self._drawn = wanted
         selected = None if self.state.concealed else self.eye

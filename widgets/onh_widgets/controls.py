@@ -1,21 +1,20 @@
 """The controls and scraps of HTML that the panels share."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from html import escape
-from pathlib import Path
 from typing import Any
 
-import anywidget
 import ipywidgets as w
 import pandas as pd
 import traitlets
+from ipywidgets.widgets.widget_bool import CheckboxStyle
 
 from onh_toolkit import published
 from onh_toolkit.errors import OnhError
 
-STATIC = Path(__file__).with_name("static")
 SYNTHETIC = '<span class="onh-badge">synthetic eyes</span>'
 PARAMETER_RANGES = {
     "x0": (-1.0, 1.0),
@@ -38,33 +37,54 @@ class Result(w.HTML):
         self.value = ""
 
 
-class Slider(anywidget.AnyWidget):
-    """A slider that reports only what the user does. With `log_scale`, it shows a share in percent.
+class Slider(w.FloatSlider):
+    """ipywidgets' slider, whose value changes only when Python or the user changes it.
 
-    ipywidgets' own rounds each value that Python sets and sends it back as a move, which here
-    would refit an eye from the starting values of the one before.
+    The page snaps each value that Python sets to the nearest step and sends it back as a move,
+    which would refit an eye from the starting values of the one before. Those echoes are dropped.
     """
-
-    _esm = (STATIC / "slider.js").read_text("utf-8")
-    description = traitlets.Unicode().tag(sync=True)
-    value = traitlets.CFloat().tag(sync=True)
-    min = traitlets.CFloat().tag(sync=True)
-    max = traitlets.CFloat().tag(sync=True)
-    step = traitlets.CFloat().tag(sync=True)
-    log_scale = traitlets.Bool().tag(sync=True)
 
     def __init__(
         self, description: str, low: float = 0, high: float = 1, step: float = 0.01, **traits: Any
     ) -> None:
-        traits |= {"description": description, "min": low, "max": high, "step": step}
-        super().__init__(_dom_classes=["onh-slider"], **traits)
+        self._may_echo: deque[float] = deque(maxlen=8)
+        traits.setdefault("readout_format", f".{_decimals(step)}f")
+        super().__init__(description=description, min=low, max=high, step=step, **traits)
+        self.add_class("onh-slider")
 
     def span(self, low: float, high: float, value: float) -> None:
-        """Cover another range, in round steps."""
-        step = 10 ** math.floor(math.log10((high - low) / 50)) if high > low else 1
-        with self.hold_sync():
-            self.min, self.max = math.floor(low / step) * step, math.ceil(high / step) * step
+        """Cover another range, and the value, in round steps of which the value is one."""
+        low, high = min(low, value), max(high, value)
+        step = round_step(low, high)
+        for _ in range(4):
+            if not math.isclose(round(value / step) * step, value, abs_tol=1e-6 * step):
+                step /= 10
+        low, high = math.floor(low / step + 1e-6) * step, math.ceil(high / step - 1e-6) * step
+        with self.hold_sync(), self.hold_trait_notifications():
+            self.min, self.max = min(low, value), max(high, value, low + step)
             self.step, self.value = step, value
+            self.readout_format = f".{_decimals(step)}f"
+
+    def set_state(self, sync_data: dict[str, Any]) -> None:
+        """Take a move from the page."""
+        if "value" in sync_data:
+            moved, near = sync_data["value"], 0.501 * self.step
+            # The page echoes in order, and never a value that it could keep exactly.
+            echoed = [sent != moved and abs(sent - moved) < near for sent in self._may_echo]
+            if any(echoed):
+                for _ in range(echoed.index(True) + 1):
+                    self._may_echo.popleft()
+                return
+            if abs(moved - self.value) < near:
+                return
+            self._may_echo.clear()
+            sync_data = sync_data | {"value": round(moved, _decimals(self.step) + 3)}
+        super().set_state(sync_data)
+
+    @traitlets.observe("value")
+    def _expect_echo(self, change: Any) -> None:
+        if "value" not in self._property_lock:
+            self._may_echo.append(change.new)
 
 
 class Player(w.HBox):
@@ -72,22 +92,46 @@ class Player(w.HBox):
 
     def __init__(self, description: str, interval_ms: int) -> None:
         self.play = w.Play(interval=interval_ms, show_repeat=False)
-        self.slider = Slider(description, step=1).add_class("onh-grow")
-        w.link((self.play, "value"), (self.slider, "value"), (float, int))
+        self.slider = w.IntSlider(description=description, _dom_classes=["onh-slider", "onh-grow"])
+        self.play.observe(self._played, "value")
+        self.slider.observe(lambda change: self.play.set_trait("value", change.new), "value")
+        self._resetting = False
         back, on = button("Back", lambda: self.move(-1)), button("Forward", lambda: self.move(1))
         super().__init__([self.play, back, on, self.slider], _dom_classes=["onh-row"])
 
     @property
     def frame(self) -> int:
-        return int(min(max(self.slider.value, 0), self.slider.max))
+        return int(self.slider.value)
 
     def move(self, by: int) -> None:
-        self.slider.value = min(max(self.frame + by, 0), self.slider.max)
+        self.slider.value = self.frame + by
 
     def reset(self, last: int, at: int) -> None:
-        self.play.playing = False
-        self.slider.max = self.play.max = last
-        self.slider.value = at
+        """Open at a frame. Play then starts from the first, unless the user has moved on."""
+        self._resetting, self.play.playing = True, False
+        self.play.max = last
+        with self.slider.hold_sync():
+            self.slider.max, self.slider.value = last, at
+        self.play.value, self._resetting = last, False  # at its end, it rewinds
+
+    def _played(self, change: Any) -> None:
+        if not self._resetting:
+            self.slider.value = change.new
+
+
+class Pages(w.VBox):
+    """One of several widgets at a time. Place `menu`, and watch its `value`, which is a title."""
+
+    def __init__(self, pages: Mapping[str, w.DOMWidget]) -> None:
+        self.menu = w.ToggleButtons(options=list(pages), _dom_classes=["onh-menu"])
+        self._pages = dict(pages)
+        super().__init__(list(dict.fromkeys(pages.values())))
+        self.menu.observe(self._turn, "value")
+        self._turn()
+
+    def _turn(self, _: Any = None) -> None:
+        for page in self.children:
+            set_visible(page, page is self._pages[self.menu.value])
 
 
 class Stepper(w.HBox):
@@ -136,11 +180,16 @@ class Ticks(w.Box):
 
     def __init__(self, options: Mapping[str, str], value: Iterable[str] = ()) -> None:
         super().__init__(_dom_classes=["onh-ticks"])
+        self.boxes: dict[str, w.Checkbox] = {}
         self.set_options(options, value)
 
     def set_options(self, options: Mapping[str, str], value: Iterable[str] = ()) -> None:
+        for tick in self.boxes.values():
+            close_all(tick)
+        # Shared, since the page builds a model for each layout and style.
+        look = {"layout": w.Layout(), "style": CheckboxStyle()} if options else {}
         self.boxes = {
-            key: w.Checkbox(description=text, indent=False) for key, text in options.items()
+            key: w.Checkbox(description=text, indent=False, **look) for key, text in options.items()
         }
         self.children = list(self.boxes.values())
         for key, tick in self.boxes.items():
@@ -169,6 +218,21 @@ def button(text: str, action: Callable[[], Any], **options: Any) -> w.Button:
     control = w.Button(description=text, **options)
     control.on_click(lambda _: action())
     return control
+
+
+def close_all(widget: w.Widget) -> None:
+    """Close a widget with its children, layout and style, which ipywidgets would keep for ever."""
+    for part in getattr(widget, "children", ()):
+        close_all(part)
+    for name in ("layout", "style"):
+        if widget.has_trait(name):
+            getattr(widget, name).close()
+    w.Widget.close(widget)
+
+
+def round_step(low: float, high: float) -> float:
+    """The power of ten that divides a range into 100 to 1,000 steps."""
+    return 10.0 ** math.floor(math.log10((high - low) / 100) + 1e-9) if high > low else 1.0
 
 
 def parameter_sliders(names: Iterable[str]) -> dict[str, Slider]:
@@ -200,3 +264,7 @@ def sentence(error: Exception) -> str:
     first = text.partition(" ")[0]
     # A message that opens with a symbol, an id or a path keeps its case.
     return f"{text[0].upper()}{text[1:]}." if first.isalpha() and len(first) > 1 else f"{text}."
+
+
+def _decimals(step: float) -> int:
+    return max(math.ceil(-math.log10(step) - 1e-9), 0)

@@ -1,64 +1,43 @@
 """The one way that panels show a plotly figure."""
 
 from collections.abc import Callable
-from functools import cache
-from importlib.resources import files
 from typing import Any
 
-import anywidget
-import ipywidgets
 import plotly.graph_objects as go
 import plotly.io
 import traitlets
 
 from onh_toolkit.errors import OnhError
-from onh_toolkit.plots import style
-from onh_widgets.controls import STATIC, sentence
+from onh_widgets.controls import sentence
+from onh_widgets.scripted import Scripted, read_static
+from onh_widgets.work import Unfinished
 
 Point = dict[str, Any]
-DARK_COLOURS = {
-    style.INK: "#e8eaed",
-    style.MUTED: "#a3acb6",
-    style.GRID: "#33383e",
-    style.PALETTE[0]: "#a99cf5",
-    style.PALETTE[5]: "#e0709f",
-    style.GROUP_COLOURS["normal"]: "#2f9be0",
-    "#f3f4f6": "#1f2226",
-    "white": "#111111",
-}
 
 
-class Assets(anywidget.AnyWidget):
-    """plotly.js and the style sheet, sent to the page once. A FigureWidget sends 5 MB each."""
-
-    _esm = "export default {}"
-    _css = (STATIC / "panels.css").read_text("utf-8")
-    script = traitlets.Bytes().tag(sync=True)
-    dark_colours = traitlets.Dict(DARK_COLOURS).tag(sync=True)
-
-
-@cache
-def assets() -> Assets:
-    return Assets(script=(files("plotly") / "package_data" / "plotly.min.js").read_bytes())
-
-
-class Plot(anywidget.AnyWidget):
+class Plot(Scripted):
     """A place for one figure after another. The page draws the newest and drops the rest.
 
     on_click: gets a clicked point's `x`, `y`, `data` (its customdata) and `name` (its trace's).
     settle: draw only once the changes pause, for a figure too slow to follow a drag.
+    edits: a click changes something, so a double click must not count as one.
     """
 
-    _esm = "".join((STATIC / name).read_text("utf-8") for name in ("sketch.js", "plot.js"))
-    assets = traitlets.Instance(Assets).tag(sync=True, **ipywidgets.widget_serialization)
+    script = read_static("sketch.js", "plot.js")
     spec = traitlets.Unicode().tag(sync=True)
     message = traitlets.Unicode().tag(sync=True)
     settle = traitlets.Bool().tag(sync=True)
+    edits = traitlets.Bool().tag(sync=True)
 
     def __init__(
-        self, name: str, on_click: Callable[[Point], None] | None = None, settle: bool = False
+        self,
+        name: str,
+        on_click: Callable[[Point], None] | None = None,
+        settle: bool = False,
+        edits: bool = False,
     ) -> None:
-        super().__init__(assets=assets(), settle=settle, _dom_classes=["onh-plot", f"onh-{name}"])
+        super().__init__("onh-plot", f"onh-{name}")
+        self.settle, self.edits = settle, edits
         self.figure: go.Figure | None = None
         self.on_click = on_click
         if on_click:
@@ -74,11 +53,13 @@ class Plot(anywidget.AnyWidget):
     def attempt(
         self, draw: Callable[[], go.Figure | None], reason: Callable[[Exception], str] = sentence
     ) -> None:
-        """Show what `draw` returns. If the data do not allow it, only this view is lost."""
+        """Show what `draw` returns. If it fails or must wait, only this view is affected."""
         try:
             self.show(draw())
         except OnhError as error:
             self.show(None, reason(error))
+        except Unfinished as news:
+            self.show(None, str(news))
 
     def clear(self) -> None:
         self.show(None)

@@ -1,6 +1,8 @@
-"""A sentence about the work in hand, with the toolkit's own progress bars under it."""
+"""A line about the work in hand, with its progress and a button that cancels it."""
 
-from collections.abc import Iterator
+import threading
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from html import escape
 
@@ -8,24 +10,43 @@ import ipywidgets as w
 from IPython.core.getipython import get_ipython
 from IPython.display import HTML, display
 
+from onh_widgets.controls import button, set_visible
 
-class Progress(w.VBox):
-    def __init__(self) -> None:
-        self._text, self._bars = w.HTML(), w.Output()
-        super().__init__([self._text, self._bars], _dom_classes=["onh-progress"])
+REDRAW_SECONDS = 0.2
+
+
+class Progress(w.HBox):
+    """Of several tasks at once, it shows the one that began last."""
+
+    def __init__(self, cancel: Callable[[], None], resume: Callable[[], None]) -> None:
+        self.text, self.bar = w.HTML(), w.FloatProgress(max=1)
+        self.cancel = button("Cancel", cancel)
+        self.resume = button("Resume the cancelled work", resume)
+        self._busy = w.HBox([self.text, self.bar, self.cancel], _dom_classes=["onh-busy"])
+        self._tasks: dict[object, tuple[str, float]] = {}
+        self._lock, self._drawn_at = threading.Lock(), 0.0
+        super().__init__([self._busy, self.resume], _dom_classes=["onh-progress"])
+        self.show_cancelled(False)
+        self._draw()
 
     @contextmanager
-    def of(self, work: str) -> Iterator[None]:
-        outer = self._text.value
-        self._text.value = f'<div class="onh-busy">{escape(work)}…</div>'
-        self._bars.__enter__()
+    def of(self, title: str) -> Iterator[Callable[[str, int, int], None]]:
+        """Show a task while it lasts. Yields `advance(step, done, total)`."""
+
+        def advance(step: str, done: int, total: int) -> None:
+            if task in self._tasks:
+                self._tasks[task] = f"{step}: {done} of {total}", done / total
+            if time.monotonic() > self._drawn_at + REDRAW_SECONDS:
+                self._draw()
+
+        task = object()
+        self._tasks[task] = f"{title}…", 0
+        self._draw()
         try:
-            yield
+            yield advance
         finally:
-            self._bars.__exit__(None, None, None)  # given an error, it would swallow it
-            self._text.value = outer
-            if not outer and get_ipython():
-                self._bars.clear_output()
+            self._tasks.pop(task, None)
+            self._draw()
 
     @contextmanager
     def in_cell(self) -> Iterator[None]:
@@ -36,3 +57,17 @@ class Progress(w.VBox):
         finally:
             if shown:
                 shown.update(HTML(""))
+
+    def show_cancelled(self, cancelled: bool) -> None:
+        set_visible(self.resume, cancelled)
+
+    def clear(self) -> None:
+        self._tasks.clear()
+        self._draw()
+
+    def _draw(self) -> None:
+        with self._lock:
+            tasks, self._drawn_at = list(self._tasks.values()), time.monotonic()
+            text, self.bar.value = tasks[-1] if tasks else ("", 0)
+            self.text.value = escape(text)
+            set_visible(self._busy, bool(tasks))

@@ -16,7 +16,7 @@ from onh_toolkit.stats.eyes import covariates, device_columns, device_score, eye
 from onh_toolkit.stats.groups import LOWER
 from onh_toolkit.stats.roc import ROC, roc_analysis
 from onh_toolkit.stats.validation import Validation, cross_validate
-from onh_widgets.progress import Progress
+from onh_widgets.work import Work
 
 MOST_TRANSFORMED = 1000  # eyes whose images are read for a scatter or a search for likeness
 N_BOOT = 2000  # enough for intervals to two decimals
@@ -29,12 +29,13 @@ class Results:
     lower: the columns that are negated as scores, since low values mean glaucoma.
     """
 
-    def __init__(self, cohort: Cohort, own_models: Mapping[str, Any], disc: bool) -> None:
-        self.cohort, self.progress, self.lower = cohort, Progress(), {*LOWER, "md"}
+    def __init__(
+        self, cohort: Cohort, own_models: Mapping[str, Any], disc: bool, work: Work
+    ) -> None:
+        self.cohort, self.work, self.lower = cohort, work, {*LOWER, "md"}
         self.device_scores = list(device_columns(cohort.table))
         self.models = {by_name(name).title: by_name(name)() for name in METHODS} | dict(own_models)
         self._disc = disc
-        self._known: dict[tuple[str, str], tuple[object, Any]] = {}
 
     @property
     def eyes(self) -> pd.DataFrame:
@@ -111,16 +112,13 @@ class Results:
 
     def forget(self, but: str | None = None) -> None:
         """Drop every result, except those of one score."""
-        self._known = {key: result for key, result in self._known.items() if key[1] == but}
+        self.work.forget(lambda key: key[1] == but)
 
     def _once(self, work: str, name: str, compute: Callable[[], Any]) -> Any:
         """Work it out again only if the score of this name has changed."""
         model = self.models.get(name)
         version = model is not None and repr(model.get_params()), name in self.lower
-        if self._known.get((work, name), (None,))[0] != version:
-            with self.progress.of(f"{work}: {name}"):
-                self._known[work, name] = version, compute()
-        return self._known[work, name][1]
+        return self.work.result((work, name, version), f"{work}: {name}", compute)
 
 
 def _transformed(model: Any, scans: LazyScans) -> pd.DataFrame:

@@ -84,7 +84,7 @@ class ReviewPanel(Panel):
         self._show_notes()
         self.headline.value = self._headline()
         wanted = self.eye, state.score, state.revision, state.masked
-        if wanted != self._drawn or self.error:
+        if wanted != self._drawn or self.incomplete:
             self.evidence.show()
             self._drawn = wanted
 

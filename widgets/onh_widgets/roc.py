@@ -57,7 +57,9 @@ class ROCPanel(Panel):
         self.score = w.Dropdown(description="Threshold on")
         self.lower = w.Checkbox(description="Low values mean glaucoma", indent=False)
         self.threshold = Slider("Threshold")
-        self.prevalence = Slider("Prevalence", 0.002, 0.9, value=0.05, log_scale=True)
+        self.prevalence = w.FloatLogSlider(
+            0.05, min=-3, max=-0.05, step=None, description="Prevalence"
+        )
         self.curves = Plot("curves")
         self.cells = {
             outcome: button(
@@ -105,7 +107,7 @@ class ROCPanel(Panel):
             if state.score in ticks.boxes and state.score != self.score.value:
                 ticks.value = tuple(dict.fromkeys([*ticks.value, state.score]))
         wanted = state.revision, self.methods.value, self.measures.value
-        if wanted != self._drawn or self.error:
+        if wanted != self._drawn or self.incomplete:
             self._draw_curves()
             self._drawn = wanted
         if state.score not in self._usable:

@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import traitlets
@@ -14,8 +14,10 @@ from onh_toolkit.cohort import Cohort
 from onh_toolkit.errors import OnhError
 from onh_toolkit.scan import Scan
 from onh_toolkit.stats.accuracy import OUTCOMES, calls
+from onh_widgets.controls import close_all
 from onh_widgets.notes import ReviewNotes
 from onh_widgets.results import Results
+from onh_widgets.work import Work
 
 # A queue that holds one outcome would tell a masked reviewer the diagnosis.
 MASKED_QUEUES = ("mistakes", "all eyes", "undiagnosed", "no score", "reviewed")
@@ -31,6 +33,7 @@ class State(traitlets.HasTraits):
     queue: which of `QUEUES` is up for review.
     masked: hide each eye's label, score and id until it has a verdict.
     revision: rises when a mend, a model or a direction changes, and results with it.
+    news: rises when some of `work` has ended in the background.
     """
 
     eye = traitlets.Unicode()
@@ -39,6 +42,7 @@ class State(traitlets.HasTraits):
     queue = traitlets.Enum(QUEUES, "mistakes")
     masked = traitlets.Bool(False)
     revision = traitlets.Int()
+    news = traitlets.Int()
 
     def __init__(
         self, cohort: Cohort, models: Mapping[str, Any] | None = None, disc: bool = False
@@ -47,7 +51,8 @@ class State(traitlets.HasTraits):
         if not isinstance(cohort, Cohort) or not len(cohort):
             raise OnhError("a panel needs a cohort with eyes in it, such as load_cohort('demo')")
         self.cohort, self.notes = cohort, ReviewNotes(cohort)
-        self.results = Results(cohort, models or {}, disc)
+        self.work = Work(lambda: self.set_trait("news", self.news + 1))
+        self.results = Results(cohort, models or {}, disc, self.work)
         self.in_workbench, self._mends = False, cohort.mends
         self.on_review: Callable[[], Any] = lambda: None
         # Ids and their order can give the diagnosis away. This order cannot.
@@ -68,6 +73,21 @@ class State(traitlets.HasTraits):
     def concealed(self) -> bool:
         """Whether the selected eye's label, score and id must stay out of view."""
         return self.masked and not self.notes.of(self.eye)["verdict"]
+
+    def visible(self, ids: Iterable[str]) -> list[str]:
+        """Those of the eyes that may be shown with a diagnosis or a score, in their order."""
+        if not self.masked:
+            return list(ids)
+        judged = {id for id, eye in self.notes.latest().items() if eye["verdict"]}
+        return [id for id in ids if id in judged]
+
+    def reveal(self, *ids: str) -> None:
+        """Record that these eyes were shown with their diagnosis or score."""
+
+    def close(self) -> None:
+        """Stop the work in hand, and free the results."""
+        self.work.forget()
+        close_all(self.work.progress)
 
     def discreet(self, message: str) -> str:
         """A message without the eye's id or file, whose names may give the diagnosis away."""

@@ -8,7 +8,7 @@ import ipywidgets as w
 
 from onh_toolkit.cohort import Cohort
 from onh_widgets.cohort import CohortPanel
-from onh_widgets.controls import SYNTHETIC, set_visible
+from onh_widgets.controls import SYNTHETIC, box, close_all, set_visible
 from onh_widgets.fit import FitPanel
 from onh_widgets.model import ModelPanel
 from onh_widgets.panel import Panel, Selecting
@@ -38,8 +38,8 @@ class Workbench(Selecting):
         self.tabs = w.ToggleButtons(options=list(self._kinds), value=first)
         self.tabs.add_class("onh-tabs").observe(self._switch, "value")
         self._pages = w.VBox()
-        progress = self.state.results.progress
-        parts = [w.HTML(_heading(cohort)), self.tabs, progress, self._pages]
+        progress = self.state.work.progress
+        parts = [w.HTML(_heading(cohort)), box("row bar", self.tabs, progress), self._pages]
         super().__init__(parts, _dom_classes=["onh", "onh-workbench"])
         with progress.in_cell(), progress.of("Opening the workbench"):
             self._switch()
@@ -48,6 +48,14 @@ class Workbench(Selecting):
         """Show the tab with this title, and return its panel."""
         self.tabs.value = title
         return self.panels[title]
+
+    def close(self) -> None:
+        """Take the workbench off the page, stop its work, and free it."""
+        if getattr(self, "comm", None) is not None:
+            for panel in self.panels.values():
+                panel.close()
+            self.state.close()
+            close_all(self)
 
     def _switch(self, _: Any = None) -> None:
         title = self.tabs.value

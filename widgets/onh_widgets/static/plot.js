@@ -2,6 +2,7 @@
 
 const CONFIG = { displayModeBar: false, showTips: false, doubleClick: "reset" };
 const PAUSE_MS = 400;
+const DOUBLE_CLICK_MS = 300; // as in plotly
 
 async function loadPlotly(assets) {
   const url = URL.createObjectURL(new Blob([assets.get("script")], { type: "text/javascript" }));
@@ -10,11 +11,22 @@ async function loadPlotly(assets) {
   return window.Plotly;
 }
 
-async function render({ model, el }) {
-  const assetsId = model.get("assets").replace("IPY_MODEL_", "");
-  const assets = await model.widget_manager.get_model(assetsId);
+// A colour's counterpart in the dark theme. A faint band needs more ink there.
+function darkened(colours, key, value) {
+  // White is the paper only as a background. Elsewhere it is drawn over an image.
+  if (!(value === "white" ? /bgcolor/ : /color/).test(key) || typeof value !== "string") return value;
+  const parts = value.match(/^rgba\((\d+),(\d+),(\d+),([\d.]+)\)$/)?.slice(1).map(Number);
+  if (!parts) return colours.get(value.toLowerCase()) ?? value;
+  const hex = (byte) => Math.round(byte).toString(16).padStart(2, "0");
+  const solid = `#${parts.slice(0, 3).map(hex).join("")}`;
+  return (colours.get(solid) ?? solid) + hex(255 * Math.min(1.4 * parts[3], 1));
+}
+
+function draw(model, el, assets) {
   const loading = (window.onhPlotly ??= loadPlotly(assets));
-  const darkColours = new Map(Object.entries(assets.get("dark_colours")));
+  const darkColours = new Map(
+    Object.entries(assets.get("dark_colours")).map(([light, dark]) => [light.toLowerCase(), dark]),
+  );
   const message = el.appendChild(document.createElement("p"));
   const graph = el.appendChild(document.createElement("div"));
   let shown = null; // the figure on the page, drawn or sketched
@@ -22,18 +34,16 @@ async function render({ model, el }) {
   let width = 0;
   let turn = Promise.resolve();
   let waiting = false;
-  let pause;
+  let pause, click;
 
   function newest() {
     const dark = document.body.dataset.jpThemeLight === "false";
-    // White is the paper only as a background. Elsewhere it is drawn over an image.
-    const recolour = (key, value) =>
-      ((value === "white" ? /bgcolor/ : /color/).test(key) && darkColours.get(value)) || value;
+    const recolour = (key, value) => darkened(darkColours, key, value);
     const { data, layout } = JSON.parse(model.get("spec"), dark ? recolour : undefined);
     return { data, layout: { height: 360, ...layout, width } };
   }
 
-  async function draw() {
+  async function redraw() {
     const Plotly = await loading;
     if (!model.get("spec") || !width) return;
     const [first, figure] = [!drawn, newest()];
@@ -41,10 +51,23 @@ async function render({ model, el }) {
     // A sketch is unknown to plotly, which would skip a figure like the last that it drew.
     const { data, layout } = structuredClone((shown = drawn = figure));
     await Plotly.react(graph, data, { ...layout, datarevision: performance.now() }, CONFIG);
-    if (first) {
-      graph.on("plotly_click", ({ points: [{ x, y, customdata = null, data }] }) =>
-        model.send({ x, y, data: customdata, name: data.name ?? null }),
-      );
+    if (first) graph.on("plotly_click", clicked).on("plotly_doubleclick", () => clearTimeout(click));
+  }
+
+  function clicked({ event, points: [{ x, y, customdata = null, data }] }) {
+    clearTimeout(click);
+    if (event.detail > 1) return;
+    const point = { x, y, data: customdata, name: data.name ?? null };
+    // A double click only resets the zoom, so an edit waits to see whether this is one.
+    if (model.get("edits")) click = setTimeout(() => model.send(point), DOUBLE_CLICK_MS);
+    else model.send(point);
+  }
+
+  function sketched(before, after) {
+    try {
+      return sketch(graph, before, after);
+    } catch {
+      return false; // it reads plotly's private fields, which any release may change
     }
   }
 
@@ -59,7 +82,7 @@ async function render({ model, el }) {
       const figure = newest();
       if (shown && !(shown === drawn && same(drawn, figure))) {
         const before = shown;
-        if (sketch(graph, before, (shown = figure))) return later();
+        if (sketched(before, (shown = figure))) return later();
         await new Promise(requestAnimationFrame); // other plots' sketches go on show first
         await new Promise((resume) => setTimeout(resume));
       }
@@ -68,11 +91,11 @@ async function render({ model, el }) {
   }
 
   async function finish() {
-    await draw().finally(() => (el.ariaBusy = String(waiting)));
+    await redraw().finally(() => (el.ariaBusy = String(waiting)));
   }
 
   function later() {
-    const held = () => document.querySelector(".onh input:active");
+    const held = () => document.querySelector(".onh .noUi-active");
     pause = setTimeout(() => (held() ? later() : enqueue(finish)), PAUSE_MS);
   }
 
@@ -104,5 +127,3 @@ async function render({ model, el }) {
     (await loading).purge(graph); // gives back its WebGL context
   };
 }
-
-export default { render };

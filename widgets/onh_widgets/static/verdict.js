@@ -2,7 +2,7 @@
 
 const PAUSE_MS = 250;
 
-function render({ model, el }) {
+function draw(model, el) {
   const row = el.appendChild(document.createElement("div"));
   const note = el.appendChild(document.createElement("textarea"));
   Object.assign(note, { rows: 2, placeholder: "Note", ariaLabel: "Note" });
@@ -51,5 +51,3 @@ function render({ model, el }) {
   show();
   return flush;
 }
-
-export default { render };

@@ -1,45 +1,38 @@
 """Tell healthy from glaucomatous optic nerve heads by their 3-D shape. Not a medical device."""
 
-from importlib import import_module
-from typing import Any
+import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name is imported on first use, so that importing the package costs nothing.
-_HOMES = {
-    "OnhError": "errors",
-    "Scan": "scan",
-    "read_scan": "io.readers",
-    "fit_surface": "surface.fit",
-    "measure": "surface.measures",
-    "find_centre": "disc.centre",
-    "find_outline": "disc.outline",
-    "measure_disc": "disc.measures",
-    "BayesClassifier": "classifiers.bayes",
-    "GPSClassifier": "classifiers.gps",
-    "MRAClassifier": "classifiers.mra",
-    "SASClassifier": "classifiers.sas",
-    "SASSearch": "classifiers.search",
-    "StepwiseClassifier": "classifiers.stepwise",
-    "load_model": "classifiers.saving",
-    "save_model": "classifiers.saving",
-    "Cohort": "cohort",
-    "load_cohort": "cohort",
-    "cross_validate": "stats.validation",
-    "roc_analysis": "stats.roc",
-    "analyse": "report",
-}
-_PACKAGES = ["datasets", "plots", "published", "stats"]
-__all__ = [*_HOMES, *_PACKAGES]
-
-
-def __getattr__(name: str) -> Any:
-    if name in _PACKAGES:
-        return import_module(f"{__name__}.{name}")
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__, __all__ = lazy_loader.attach(
+    __name__,
+    submodules=["datasets", "plots", "published", "stats"],
+    submod_attrs={
+        "errors": ["OnhError"],
+        "status": ["Status", "Cause"],
+        "scan": ["Scan"],
+        "io.readers": ["read_scan"],
+        "cohort": ["Cohort", "load_cohort"],
+        "surface.model": ["SurfaceModel"],
+        "surface.fit": ["fit_surface"],
+        "disc.centre": ["find_centre"],
+        "disc.outline": ["find_outline"],
+        "measuring": ["measure", "measure_disc"],
+        "oct.measures": ["measure_layers"],
+        "classifiers.bayes": ["BayesClassifier"],
+        "classifiers.sas": ["SASClassifier"],
+        "classifiers.search": ["SASSearch"],
+        "classifiers.gps": ["GPSClassifier"],
+        "classifiers.mra": ["MRAClassifier"],
+        "classifiers.stepwise": ["StepwiseClassifier"],
+        "io.models": ["load_model", "save_model"],
+        "change.detection": ["detect_change"],
+        "stats.validation": ["cross_validate"],
+        "stats.roc": ["roc_analysis"],
+        "analysis": ["Analysis"],
+        "report": ["analyse"],
+        "report.change": ["analyse_change"],
+        "plots.export": ["save_figure"],
+    },
+)

@@ -1,100 +1,187 @@
-"""One function over many eyes: streamed, on all cores when that pays, and no eye ends the batch."""
+"""Scans that load when they are asked for, and one function over all of them."""
 
-import json
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, TypeVar
+import hashlib
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Protocol, Self, TypeVar
 
-import joblib
+import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
-from tqdm.auto import tqdm
 
-from onh_toolkit.errors import ScanError
-from onh_toolkit.io import cache
-from onh_toolkit.io.sources import Scans, Source, as_scans
+from onh_toolkit import jobs
+from onh_toolkit.errors import OnhError, ScanError
 from onh_toolkit.scan import Scan
+from onh_toolkit.status import Cause, Outcome, Status
 
 Result = TypeVar("Result")
-TRIAL_SECONDS = 0.3
-WORTH_WORKERS_SECONDS = 4.0  # starting them takes over a second
+Corrections = Mapping[str, Mapping[str, Any]]  # by id: a kept `start`, `outline` or both
 
 
-@dataclass(frozen=True)
-class Failure:
-    status: str
-    reason: str
+class Cache(Protocol):
+    """Where results are remembered. The core has none of its own: a cohort brings it."""
+
+    def get(self, key: Hashable) -> Any: ...
+    def put(self, key: Hashable, value: Any, durable: bool = True) -> None: ...
 
 
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Our matrices are too small to share out: more BLAS threads only make them slower."""
-    with threadpool_limits(1):
-        yield
+@dataclass(frozen=True, eq=False)
+class ScanSource:
+    """Where one scan comes from. `read` makes it, or raises `ScanError`."""
+
+    id: str
+    read: Callable[[], Scan]
+
+    def load(self) -> Scan:
+        scan = self.read()
+        return scan if scan.id == self.id else replace(scan, id=self.id)
+
+    def key(self) -> str | None:
+        """Text that changes whenever the scan does; None if its results must not be cached."""
+        return None
+
+    def content(self) -> str | None:
+        """A digest of the image as it is stored, the same in every release; None if unknown."""
+        return None
 
 
-def each_eye(
-    function: Callable[[Scan], Result], sources: Sequence[Source], title: str, progress: bool = True
-) -> Iterator[Result | Failure]:
-    """`function(scan)` or a `Failure` for every source, in order."""
-    results = _results(function, sources)
-    if progress and len(sources) > 1:  # in a notebook, even a bar that never shows is a widget
-        # disable=None keeps it out of piped logs.
-        results = iter(
-            tqdm(results, title, len(sources), False, unit="eye", delay=0.5, disable=None)
-        )
-    return results
+@dataclass(frozen=True, eq=False)
+class LoadedSource(ScanSource):
+    """A scan that is in memory already."""
+
+    def key(self) -> str:
+        return self.read().digest
+
+    def content(self) -> str:
+        return hashlib.sha256(self.read().depth.tobytes()).hexdigest()
 
 
-def tabulate(
-    function: Callable[[Scan], dict[str, Any]],
-    scans: Scans,
-    columns: Sequence[str],
-    title: str,
-    progress: bool = True,
-) -> pd.DataFrame:
-    """A row an eye from a function of the scan alone, cached eye by eye.
+class LazyScans(Sequence[Scan]):
+    """A sequence that loads a scan each time one is taken. A slice, mask or list stays lazy."""
 
-    `columns` must include status and reason, which are all that a failed eye gets.
-    """
-    lazy = as_scans(scans)
-    name = f"{function.__module__}.{function.__name__}"
-    keys = [key and cache.key(name, key) for key in map(Source.key, lazy.sources)]
-    stored = [key and cache.read(key) for key in keys]
-    rows = [json.loads(content) if content else None for content in stored]
-    todo = [position for position, row in enumerate(rows) if row is None]
-    results = each_eye(function, lazy[todo].sources, title, progress)
-    for position, result in zip(todo, results, strict=True):
-        rows[position] = vars(result) if isinstance(result, Failure) else result
-        if (key := keys[position]) and not isinstance(result, Failure):
-            cache.write(key, json.dumps(result).encode())
-    return pd.DataFrame(rows, index=lazy.ids, columns=list(columns))
+    def __init__(
+        self,
+        sources: Iterable[ScanSource],
+        cache: Cache | None = None,
+        corrections: Corrections | None = None,
+    ) -> None:
+        self.sources, self.cache, self.corrections = tuple(sources), cache, corrections or {}
+
+    @property
+    def ids(self) -> pd.Index:
+        return pd.Index([source.id for source in self.sources], name="id")
+
+    @property
+    def shape(self) -> tuple[int]:
+        """Makes scikit-learn's splitters index with an array, and so load nothing."""
+        return (len(self),)
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def __iter__(self) -> Iterator[Scan]:
+        return (self[row] for row in range(len(self)))
+
+    def __getitem__(self, which: Any) -> Any:
+        if not isinstance(which, int | np.integer):
+            return self._of(self.sources[row] for row in np.arange(len(self))[which])
+        scan = self.sources[which].load()
+        outline = self.corrections.get(scan.id, {}).get("outline")
+        return scan if outline is None else replace(scan, outline=np.array(outline, float))
+
+    def __repr__(self) -> str:
+        return f"LazyScans({len(self)} scans)"
+
+    def map(
+        self,
+        function: Callable[..., Result],
+        title: str,
+        *,
+        corrected: Sequence[str] = (),
+        durable: bool = True,
+        progress: bool = True,
+        **settings: Any,
+    ) -> Iterator[Result | Outcome]:
+        """`function(scan, **settings)` for every scan in order, or the `Outcome` of its failure.
+
+        Results are cached by the function's name, the scan's content and the settings' `repr`.
+        `corrected` names the corrections that the function takes as further arguments, where an
+        eye has them. A result that is not `durable` is large, and is remembered in memory only.
+        """
+        name = f"{function.__module__}.{function.__qualname__}"
+        keys, known, todo = [], [], []
+        for source in self.sources:
+            kept = self.corrections.get(source.id, {})
+            arguments = settings | {each: kept[each] for each in corrected if each in kept}
+            content = source.key() if self.cache else None
+            keys.append(content and (name, content, repr(arguments)))
+            known.append(self.cache.get(keys[-1]) if self.cache and content else None)
+            if known[-1] is None:
+                todo.append(partial(_attempt, function, source, arguments))
+        fresh = jobs.counted(jobs.run(todo), title, len(todo), progress)
+        known.reverse()
+        for key in keys:
+            result = known.pop()  # so that it is freed once the caller is done with it
+            if result is None:
+                result = next(fresh)
+                if self.cache and key and not isinstance(result, Outcome):
+                    self.cache.put(key, result, durable)
+            yield result
+        next(fresh, None)  # lets the progress bar close
+
+    def tabulate(
+        self,
+        function: Callable[..., dict[str, Any]],
+        title: str,
+        columns: Sequence[str],
+        **options: Any,
+    ) -> pd.DataFrame:
+        """`map` as a table by id: `columns` first, and then any others that the rows have."""
+        results = self.map(function, title, **options)
+        rows = [each.row if isinstance(each, Outcome) else each for each in results]
+        table = pd.DataFrame(rows, index=self.ids)
+        return table.reindex(columns=list(dict.fromkeys([*columns, *table])))
+
+    def _of(self, sources: Iterable[ScanSource]) -> Self:
+        return type(self)(sources, self.cache, self.corrections)
 
 
-def _results(
-    function: Callable[[Scan], Result], sources: Sequence[Source]
-) -> Iterator[Result | Failure]:
-    workers = joblib.parallel.get_active_backend()[1]  # set inside `parallel_config`
-    done, began = 0, time.perf_counter()
-    with one_thread():
-        while done < len(sources) and workers in (None, 1):
-            yield _attempt(function, sources[done])
-            done += 1
-            spent = time.perf_counter() - began
-            left = spent / done * (len(sources) - done)
-            if workers is None and spent > TRIAL_SECONDS and left > WORTH_WORKERS_SECONDS:
-                break
-    if done < len(sources):
-        jobs = (joblib.delayed(_attempt)(function, source) for source in sources[done:])
-        yield from joblib.Parallel(workers or -1, return_as="generator", max_nbytes=None)(jobs)
+class CohortLike(Protocol):
+    """What the methods need of a `Cohort`."""
+
+    table: pd.DataFrame
+
+    @property
+    def scans(self) -> LazyScans: ...
+    def require_distinct(self, other: Any = None) -> None: ...
 
 
-def _attempt(function: Callable[[Scan], Result], source: Source) -> Result | Failure:
+Scans = CohortLike | Iterable[Scan] | Scan
+
+
+def as_scans(scans: Scans) -> LazyScans:
+    """A cohort, one scan or any sequence of scans. A scan with no id takes its position."""
+    given: Any = [scans] if isinstance(scans, Scan) else getattr(scans, "scans", scans)
+    if isinstance(given, LazyScans):
+        return given
+    sources = []
+    for row, scan in enumerate(given):
+        if not isinstance(scan, Scan):
+            raise OnhError(f"expected scans, but item {row} is of type {type(scan).__name__}")
+        sources.append(LoadedSource(scan.id or str(row), partial(_itself, scan)))
+    return LazyScans(sources)
+
+
+def _itself(scan: Scan) -> Scan:
+    return scan
+
+
+def _attempt(
+    function: Callable[..., Result], source: ScanSource, arguments: dict[str, Any]
+) -> Result | Outcome:
     try:
-        return function(source.load())
+        return function(source.load(), **arguments)
     except ScanError as error:
-        return Failure(error.status, str(error))
+        return error.outcome
     except Exception as error:  # unforeseen, but still only this eye's
-        return Failure("failed", f"{type(error).__name__}: {error}")
+        return Outcome(Status.FAILED, f"{type(error).__name__}: {error}", Cause.UNEXPECTED)

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from onh_toolkit.batch import Failure, each_eye
 from onh_toolkit.cohort import Cohort
 from onh_toolkit.disc.centre import disc_images, find_centre
 from onh_toolkit.errors import ScanError
 from onh_toolkit.io.names import side_in_name
 from onh_toolkit.io.text import some
 from onh_toolkit.scan import Array, Scan, centred_axis
+from onh_toolkit.status import Cause, Outcome
 from onh_toolkit.surface.fit import fit_surface
 from onh_toolkit.surface.grid import resample
 from onh_toolkit.surface.quality import check_scan
@@ -68,16 +68,20 @@ def check_cohort(cohort: Cohort, faults: Sequence[str] = (), progress: bool = Tr
     slants: dict[str, list[float]] = {"OD": [], "OS": []}
     sums = {eye: np.zeros((2, 2, len(AXIS), len(AXIS))) for eye in slants}
     copies: dict[int, list[str]] = {}
-    sources = cohort.scans.sources
-    for source, seen in zip(sources, each_eye(_look, sources, "Reading", progress), strict=True):
-        if isinstance(seen, Failure):
-            problems.append((source.id, seen.status, seen.reason))
+    scans = cohort.scans
+    looks = scans.map(_look, "Reading", durable=False, progress=progress)
+    for source, seen in zip(scans.sources, looks, strict=True):
+        if isinstance(seen, Outcome):
+            problems.append((source.id, str(seen.status), seen.reason))
             continue
         eye, slant, images, doubt = seen
         copies.setdefault(hash(images.tobytes()), []).append(source.id)
         slants[eye].append(slant)
         sums[eye] += [np.nan_to_num(images), np.isfinite(images)]
-        if source.files and (named := side_in_name(source.files[0].stem)) not in (None, eye):
+        if getattr(source, "files", ()) and (named := side_in_name(source.files[0].stem)) not in (
+            None,
+            eye,
+        ):
             problems.append((source.id, "doubtful", f"it is read as {eye}, but is named {named}"))
         if doubt:
             problems.append((source.id, "doubtful", doubt))
@@ -93,7 +97,7 @@ def _look(scan: Scan) -> tuple[str, float, Array, str]:
     check_scan(scan)
     fit = fit_surface(scan)
     if fit.status == "failed":
-        raise (ScanError if fit.inverted else _Unfitted)(fit.reason)
+        raise (ScanError if fit.cause is Cause.INVERTED else _Unfitted)(fit.reason)
     x, y = fit.params["x0"] + AXIS, fit.params["y0"] - AXIS
     images = np.full((2, len(AXIS), len(AXIS)), np.nan)
     for image, name in zip(images, ("depth", "reflectance"), strict=True):

@@ -1,37 +1,72 @@
-"""A table of eyes with lazily loaded scans."""
+"""A table of scans, joined by id to images that load when they are needed."""
 
+import hashlib
 import os
 import re
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from onh_toolkit.batch import LazyScans, LoadedSource, ScanSource, as_scans
+from onh_toolkit.corrections import CorrectionStore
+from onh_toolkit.dates import parse_dates
 from onh_toolkit.errors import OnhError
-from onh_toolkit.io import cache, journal
+from onh_toolkit.io.cache import Cache
 from onh_toolkit.io.listing import Listing, list_eyes
 from onh_toolkit.io.manifest import find_entry
-from onh_toolkit.io.sources import LazyScans, as_scans
+from onh_toolkit.io.sources import Source
+from onh_toolkit.io.text import nearest, some
+from onh_toolkit.measures import declare, declared, users_measure
+from onh_toolkit.people import checked_labels, count_scans, number_eyes
 from onh_toolkit.scan import Scan
 
 AnyPath = str | os.PathLike[str]
 SIDE_IN_ID = re.compile(r"(?i)(?<![a-z])(o[ds]|[rl]e?|right|left)(?![a-z])")
+MAX_FAULTS_SHOWN = 20
 
 
 class Cohort:
-    """Eyes to analyse together.
+    """Scans to analyse together, and what is known of each.
 
-    table: a row a scan, indexed by id: patient, eye, label (1 glaucoma, 0 normal, -1 no
-        diagnosis) and the user's other columns. Where no patient is given, ids that differ only
-        in the side (007_OD, 007_OS) are one person, and any other row is a person of its own.
-    scans: in the table's order; empty for a table with no images.
-    notes: the folder of mended fits and review notes; with None, mends last as long as the object.
-    inputs: the manifest and table that it was read from, which no output may overwrite.
-    cautions: sentences to show beside any result, such as that the patients were assumed.
+    Parameters
+    ----------
+    table : DataFrame
+        A row a scan, indexed by id: `patient`, `eye`, `date`, `label` (1 glaucoma, 0 normal, -1 no
+        diagnosis) and your own columns. Where no patient is given, ids that differ only in the
+        side (007_OD, 007_OS) are one person, and any other row is a person of its own.
+    scans : sequence of Scan, optional
+        Matched to the rows by id if they carry the table's ids, and otherwise by position.
+    name : str
+    measures : sequence of str, or mapping of str to {"higher", "lower"}, optional
+        Columns that measure the nerve though their headings are not known, each perhaps with its
+        direction in glaucoma. Classifiers learn from no other unknown column unasked.
+    synthetic : bool
+        Labels every result as synthetic.
+    credit : str
+        Shown with the results.
+    notes : path, optional
+        The folder for corrections and review notes. Without it, corrections are not saved.
+    inputs : tuple of path
+        The manifest and table that it was read from, which no output may overwrite.
+    cautions : sequence of str
+        Sentences to show beside any result.
+
+    Attributes
+    ----------
+    table : DataFrame
+        It may be sorted, or have rows dropped: `scans` follows it.
+
+    Examples
+    --------
+    >>> from onh_toolkit.datasets import synthetic_eye
+    >>> table = pd.DataFrame({"patient": ["A", "B"], "label": [0, 1]}, ["a", "b"])
+    >>> Cohort(table, [synthetic_eye(0)[0], synthetic_eye(1, loss=0.6)[0]])
+    Cohort 'cohort': 2 eyes of 2 people; 1 normal, 1 glaucoma, 0 undiagnosed
     """
 
     def __init__(
@@ -40,26 +75,23 @@ class Cohort:
         scans: Iterable[Scan] = (),
         name: str = "cohort",
         *,
+        measures: Iterable[str] | Mapping[str, str | None] = (),
         synthetic: bool = False,
         credit: str = "",
-        notes: Path | None = None,
+        notes: AnyPath | None = None,
         inputs: tuple[Path, ...] = (),
         cautions: Iterable[str] = (),
     ) -> None:
-        self.table = _completed(table)
-        self.cautions = (*_patient_caution(table), *cautions)
-        self.name, self.synthetic, self.credit = name, synthetic, credit
-        self.notes, self.inputs = notes, inputs
-        self._sources = as_scans(scans).sources
-        self._unsaved_mends: list[dict[str, Any]] = []
-        if self._sources and len(self._sources) != len(table):
-            raise OnhError(
-                f"the table has {len(table)} rows but there are {len(self._sources)} scans"
-            )
-        self._sources = tuple(
-            replace(source, id=id)
-            for source, id in zip(self._sources, self.table.index, strict=False)
-        )
+        self.table = _completed(table, measures)
+        self._sources = _joined(as_scans(scans), self.table.index)
+        if "eye" not in table and any(isinstance(s, LoadedSource) for s in self._sources.values()):
+            self.table["eye"] = [source.read().eye for source in self._sources.values()]
+        self._cautions = (*_patient_caution(table), *cautions)
+        self.name, self.synthetic, self.credit, self.inputs = name, synthetic, credit, inputs
+        self.notes = None if notes is None else Path(notes)
+        self._corrections = CorrectionStore(self.notes)
+        # What is only in memory was never meant to reach the disk.
+        self.cache = Cache(on_disk=bool(inputs))
 
     @property
     def has_images(self) -> bool:
@@ -67,85 +99,188 @@ class Cohort:
 
     @property
     def scans(self) -> LazyScans:
-        mends = self.mends
-        return LazyScans(
-            replace(source, mends=mends[source.id]) if source.id in mends else source
-            for source in self._sources
-        )
+        """The scans in the table's present order; empty for a table with no images."""
+        sources = map(self._source, self.table.index) if self.has_images else ()
+        return LazyScans(sources, self.cache, self.mends)
 
     def scan(self, id: str) -> Scan:
-        if id not in self.table.index or not self.has_images:
-            raise OnhError(f"the cohort {self.name!r} has no scan {id!r}")
-        return self.scans[self.table.index.get_loc(id)]
+        """Load the scan with this id."""
+        return LazyScans([self._source(id)], self.cache, self.mends)[0]
 
     def select(self, rows: Any) -> Self:
-        """The eyes picked by a query such as "age > 60", a mask, or a list of ids."""
-        table = self.table.query(rows) if isinstance(rows, str) else self.table.loc[rows]
-        positions = self.table.index.get_indexer(table.index) if self.has_images else []
-        part = object.__new__(type(self))
-        vars(part).update(vars(self), table=table, _sources=[self._sources[i] for i in positions])
+        """A part of the cohort.
+
+        Parameters
+        ----------
+        rows : str, mask or list of ids
+            A string is a query of the table, such as ``"age > 60"``.
+
+        Returns
+        -------
+        Cohort
+
+        Examples
+        --------
+        >>> len(load_cohort("demo").select("label == 1"))
+        127
+        """
+        part = copy(self)
+        part.table = self.table.query(rows) if isinstance(rows, str) else self.table.loc[rows]
         return part
+
+    @property
+    def visits(self) -> pd.DataFrame:
+        """By id: `patient`, `eye`, `date` and `visit`, which counts an eye's days from 1.
+
+        A scan with no date has no visit.
+        """
+        known = self.table.reindex(columns=["patient", "eye", "date"])
+        known["date"] = parse_dates(known["date"])
+        days = known["date"].dt.normalize().groupby(number_eyes(self.table))
+        return known.assign(visit=days.rank(method="dense").astype("Int64"))
+
+    def series(self) -> list[pd.DataFrame]:
+        """Each eye's rows of `visits`, earliest first."""
+        eyes = self.visits.groupby(number_eyes(self.table))
+        return [rows.sort_values("date", kind="stable") for _, rows in eyes]
+
+    def select_visits(self, which: Literal["first", "last", "all"]) -> Self:
+        """The scans of each eye's first visit, of its last, or all of them.
+
+        Parameters
+        ----------
+        which : {"first", "last", "all"}
+
+        Returns
+        -------
+        Cohort
+        """
+        if which not in ("first", "last", "all"):
+            raise OnhError(f"visits must be first, last or all, not {which!r}")
+        eyes = number_eyes(self.table)
+        repeated = eyes.duplicated(keep=False)
+        if which == "all" or not repeated.any():
+            return self
+        visit = self.visits["visit"]
+        if (undated := repeated & visit.isna()).any():
+            raise OnhError(
+                f"the {which} visit is not known for eyes with several scans, since "
+                f"{some(list(eyes.index[undated]))} have no `date`"
+            )
+        wanted = visit.groupby(eyes).transform("min" if which == "first" else "max")
+        return self.select((~repeated | visit.eq(wanted)).astype(bool))
 
     @property
     def mends(self) -> dict[str, dict[str, Any]]:
         """The `start` and `outline` that the user has kept, by id."""
-        entries = journal.read(self.notes / "mends.jsonl") if self.notes else self._unsaved_mends
-        mends: dict[str, dict[str, Any]] = {}
-        for entry in entries:
-            mends[entry["id"]] = entry["mends"] and {**mends.get(entry["id"], {}), **entry["mends"]}
-        return {id: mend for id, mend in mends.items() if mend and id in self.table.index}
+        kept, _ = self._corrections.read(self._sources)
+        return {id: correction for id, correction in kept.items() if id in self.table.index}
 
     def mend(
         self, id: str, start: Mapping[str, float] | None = None, outline: ArrayLike | None = None
     ) -> None:
-        """Keep starting values or a disc outline (right-eye frame) for one eye; neither undoes."""
-        mends: dict[str, Any] = {}
-        if start is not None:
-            mends["start"] = {name: float(value) for name, value in start.items()}
-        if outline is not None:
-            mends["outline"] = np.asarray(outline, float).tolist()
-        if self.notes:
-            journal.append(self.notes / "mends.jsonl", id=id, mends=mends)
-        else:
-            self._unsaved_mends.append({"id": id, "mends": mends})
+        """Keep a correction for one scan. It lapses if the scan's file is replaced.
+
+        Parameters
+        ----------
+        id : str
+        start : mapping of str to float, optional
+            Starting values of the surface fit, such as ``{"x0": 0.2, "r0": 0.3}``, in mm.
+        outline : array (n, 2), optional
+            Points x, y on the disc's edge in mm, +x nasal. Giving neither undoes both.
+
+        Examples
+        --------
+        >>> cohort = load_cohort("demo")
+        >>> cohort.mend("S002-OD", start={"r0": 0.3})
+        >>> cohort.mends
+        {'S002-OD': {'start': {'r0': 0.3}}}
+        >>> cohort.mend("S002-OD")
+        """
+        self._corrections.keep(self._source(id), start, outline)
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        """Sentences to show beside any result, such as that the patients were assumed."""
+        _, outdated = self._corrections.read(self._sources)
+        if lapsed := sorted(outdated.intersection(self.table.index)):
+            notice = f"The corrections of {some(lapsed)} are not used: the scan has since changed."
+            return (*self._cautions, notice)
+        return self._cautions
 
     def key(self) -> str | None:
-        """A digest of the table, the scans and the mends; None if some scan has no digest."""
+        """A digest of the table, the scans and the corrections; None if some scan has none."""
         keys = [source.key() for source in self.scans.sources]
-        return None if None in keys else cache.key(self.table.to_csv(), *map(str, keys))
+        if None in keys:
+            return None
+        parts = (self.table.to_csv(), declared(self.table), self.mends, keys)
+        return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+    def require_distinct(self, other: "Cohort | None" = None) -> None:
+        """Raise if a model trained here could be tested on a person whom it has seen."""
+        if other is None:
+            return
+        if shared := sorted(set(self.table["patient"]) & set(other.table["patient"])):
+            raise OnhError(
+                f"{len(shared)} patients, such as {shared[0]!r}, are in both cohorts; leave them "
+                "out of one, or rename them if they are different people"
+            )
+
+    def refuse_overwriting(self, *outputs: Path) -> None:
+        """Raise if one of these paths is a file that the cohort is read from."""
+        sources = (each for each in self._sources.values() if isinstance(each, Source))
+        inputs = [*self.inputs, *(file for source in sources for file in source.files)]
+        for output in filter(Path.exists, outputs):
+            if any(file.exists() and output.samefile(file) for file in inputs):
+                raise OnhError(f"{output} is one of the cohort's own files: write somewhere else")
 
     def __len__(self) -> int:
         return len(self.table)
 
     def __repr__(self) -> str:
         count = self.table["label"].value_counts().get
-        return (
-            f"Cohort {self.name!r}{' (synthetic)' * self.synthetic}: {len(self)} eyes of "
-            f"{self.table['patient'].nunique()} people; {count(0, 0)} normal, "
-            f"{count(1, 0)} glaucoma, {count(-1, 0)} undiagnosed"
-        ) + "".join(f"\n{caution}" for caution in self.cautions)
+        name = f"{self.name!r} (synthetic)" if self.synthetic else repr(self.name)
+        counts = (
+            f"Cohort {name}: {count_scans(self.table)} of {self.table['patient'].nunique():,} "
+            f"people; {count(0, 0):,} normal, {count(1, 0):,} glaucoma, "
+            f"{count(-1, 0):,} undiagnosed"
+        )
+        return "\n".join([counts, *self.cautions])
 
-    def refuse_overwriting(self, *outputs: Path) -> None:
-        """Raise if one of these paths is a file that the cohort is read from."""
-        inputs = [*self.inputs, *(file for source in self._sources for file in source.files)]
-        for output in filter(Path.exists, outputs):
-            if any(file.exists() and output.samefile(file) for file in inputs):
-                raise OnhError(f"{output} is one of the cohort's own files: write somewhere else")
+    def _source(self, id: str) -> ScanSource:
+        if id not in self._sources:
+            hint = nearest(str(id), self._sources) if self.has_images else "it has no images"
+            raise OnhError(f"the cohort {self.name!r} has no scan {id!r}: {hint}")
+        return self._sources[id]
 
 
 def load_cohort(name: str, root: AnyPath | None = None, manifest: AnyPath | None = None) -> Cohort:
-    """A cohort that a manifest lists. No scan is read until it is needed.
+    """Open a cohort that a manifest lists. No scan is read until it is needed.
 
-    root: the folder that the manifest's paths start from; by default its own.
-    manifest: by default data_manifest.yaml in the working folder, then the packaged one.
+    Parameters
+    ----------
+    name : str
+        Its name in the manifest. "demo" needs no files.
+    root : path, optional
+        The folder that the manifest's paths start from; by default the manifest's own.
+    manifest : path, optional
+        By default data_manifest.yaml in the working folder, and then the packaged one.
 
+    Returns
+    -------
+    Cohort
+
+    Examples
+    --------
     >>> load_cohort("demo").synthetic
     True
     """
     cohort, faults = load_with_faults(name, root, manifest)
+    if len(faults) > MAX_FAULTS_SHOWN:
+        more = len(faults) - MAX_FAULTS_SHOWN
+        faults[MAX_FAULTS_SHOWN:] = [f"and {more} more, which `onh check` lists"]
     if faults:
-        more = [f"and {len(faults) - 20} more, which `onh check` lists"] * (len(faults) > 20)
-        raise OnhError("\n".join(faults[:20] + more))
+        raise OnhError("\n".join(faults))
     return cohort
 
 
@@ -154,11 +289,12 @@ def load_with_faults(
 ) -> tuple[Cohort, list[str]]:
     """The cohort as far as its table can be understood, and what is wrong with the table."""
     entry, path, home = find_entry(name, None if manifest is None else _absolute(manifest))
-    root = root or os.environ.get("ONH_ROOT") or None  # as set by `onh lab`
+    if root is None and manifest is None:
+        root = os.environ.get("ONH_ROOT") or None  # as set by `onh lab`
     if entry.synthetic:
         from onh_toolkit.datasets.synthetic import demo_cohort
 
-        listing = Listing(*demo_cohort(entry.synthetic.seed, entry.synthetic.people))
+        listing = Listing(*demo_cohort(**entry.synthetic.model_dump()))
     elif root is None and entry.doi:
         from onh_toolkit.datasets.downloads import fetch
 
@@ -182,26 +318,46 @@ def _absolute(path: AnyPath) -> Path:
     return Path(path).expanduser().absolute()  # scans load later, perhaps in another folder
 
 
+def _joined(scans: LazyScans, ids: pd.Index) -> dict[str, ScanSource]:
+    if not len(scans):
+        return {}
+    if len(scans) != len(ids):
+        raise OnhError(f"the table has {len(ids)} rows but there are {len(scans)} scans")
+    named = {source.id: source for source in scans.sources}
+    # A scan with no id takes its position as one, which says nothing of its row.
+    if named.keys() == set(ids) and list(named) != [str(row) for row in range(len(ids))]:
+        return {id: named[id] for id in ids}
+    return {id: replace(source, id=id) for id, source in zip(ids, scans.sources, strict=True)}
+
+
 def _patient_caution(table: pd.DataFrame) -> list[str]:
     unknown = int(table["patient"].isna().sum()) if "patient" in table else len(table)
+    if not unknown:
+        return []
     return [
         f"No patient is given for {unknown} of {len(table)} eyes. Ids that differ only in the side "
         "count as one person, and all others as different people. If a person has other eyes or "
         "visits here, cross-validated accuracy is too high: add a `patient` column."
-    ] * (unknown > 0)
+    ]
 
 
-def _completed(table: pd.DataFrame) -> pd.DataFrame:
+def _completed(
+    table: pd.DataFrame, measures: Iterable[str] | Mapping[str, str | None]
+) -> pd.DataFrame:
     table = table.set_axis(table.index.astype(str).rename("id"))
     if table.index.has_duplicates:
         repeated = table.index[table.index.duplicated()].unique()
-        raise OnhError(f"these ids stand more than once: {', '.join(repeated[:10])}")
-    labels = table.get("label", pd.Series(-1, table.index)).fillna(-1)
-    if not labels.isin([-1, 0, 1]).all():
-        raise OnhError("a label must be 1 (glaucoma), 0 (normal) or -1 (no diagnosis)")
+        raise OnhError(f"these ids stand more than once: {some(list(repeated))}")
+    labels = checked_labels(table.get("label", pd.Series(-1, table.index)).fillna(-1), len(table))
     ids = table.index.to_series()
     fellows = ids.map(lambda id: SIDE_IN_ID.sub("\0", id))
     patients = table.get("patient", pd.Series(None, table.index)).astype(object)
     for known in (patients, ids):
         patients = patients.where(patients.notna(), known.groupby(fellows).transform("first"))
-    return table.assign(patient=patients.astype(str), label=labels.astype(int))
+    directions = dict(measures) if isinstance(measures, Mapping) else dict.fromkeys(measures)
+    if absent := [name for name in directions if name not in table]:
+        raise OnhError(f"the measures {some(absent)} are not columns of the table")
+    return declare(
+        table.assign(patient=patients.astype(str), label=labels),
+        [users_measure(name, direction) for name, direction in directions.items()],
+    )

@@ -1,4 +1,4 @@
-"""The papers' figures, and each measure's plain name and unit. Pairs are (mean, SD); lengths mm.
+"""The papers' figures. Pairs are (mean, SD); lengths mm.
 
 Swindale, Stjepanovic, Chin and Mikelberg (2000), IOVS 41:1730-1742: 100 normal eyes and 100
 with glaucoma. Zhu, Poostchi, Vernon and Crabb (2014), Biomedical Optics Express: `SAS`.
@@ -7,69 +7,34 @@ with glaucoma. Zhu, Poostchi, Vernon and Crabb (2014), Biomedical Optics Express
 import numpy as np
 import pandas as pd
 
-NAMES = {
-    "x0": ("Cup centre, nasal", "mm"),
-    "y0": ("Cup centre, superior", "mm"),
-    "zm": ("Cup depth", "mm"),
-    "r0": ("Cup radius", "mm"),
-    "s": ("Wall width", "mm"),
-    "a": ("Nasotemporal slant", "mm/mm"),
-    "b": ("Vertical slant", "mm/mm"),
-    "c": ("Horizontal curvature", "1/mm"),
-    "d": ("Vertical curvature", "1/mm"),
-    "z0": ("Depth offset", "mm"),
-    "f": ("Misfit, whole image", "mm"),
-    "fR": ("Misfit in the cup", "mm"),
-    "fp": ("Misfit without a cup", "mm"),
-    "gr": ("Wall steepness", "ln"),
-    "grN": ("Nasal wall steepness", "ln"),
-    "grT": ("Temporal wall steepness", "ln"),
-    "z500": ("Greatest cup depth", "mm"),
-    "age": ("Age", "years"),
-    "md": ("Visual field mean deviation", "dB"),
-    "relative_cup_radius": ("Cup radius over disc radius", ""),
-}
-_STEREOMETRY = {
-    "disc_area": ("Disc area", "mm²"),
-    "cup_area": ("Cup area", "mm²"),
-    "rim_area": ("Rim area", "mm²"),
-    "cup_disc_ratio": ("Cup-to-disc area ratio", ""),
-    "cup_volume": ("Cup volume", "mm³"),
-    "rim_volume": ("Rim volume", "mm³"),
-    "mean_cup_depth": ("Mean cup depth", "mm"),
-    "max_cup_depth": ("Maximum cup depth", "mm"),
-    "cup_shape": ("Cup shape", ""),
-    "height_variation": ("Height variation of the outline", "mm"),
-}
-SECTOR_NAMES = {
-    "T": "temporal",
-    "TS": "superotemporal",
-    "NS": "superonasal",
-    "N": "nasal",
-    "NI": "inferonasal",
-    "TI": "inferotemporal",
-}
-NAMES |= _STEREOMETRY | {
-    f"{column}_{sector}": (f"{name}, {side}", unit)
-    for column, (name, unit) in (_STEREOMETRY | {"gr": NAMES["gr"]}).items()
-    for sector, side in SECTOR_NAMES.items()
-}
+from onh_toolkit.measures import OURS, describe
+
+NAMES = OURS
+
 GRADES = {0: "within limits", 1: "borderline", 2: "outside limits"}
 GROUPS = {0: "normal", 1: "glaucoma", -1: "undiagnosed"}
 
 
 def label(column: str, unit: bool = True) -> str:
-    """A column's name for people. One that is not ours stays as it is.
+    """A column's name for people.
 
+    Parameters
+    ----------
+    column : str
+        A heading that is not one of ours stays as it is.
+    unit : bool, default True
+        Add the unit in brackets.
+
+    Returns
+    -------
+    str
+
+    Examples
+    --------
     >>> label("r0")
     'Cup radius r0 (mm)'
     """
-    if column not in NAMES:
-        return column
-    name, units = NAMES[column]
-    # A column that is spelt out, such as disc_area, needs no symbol beside it.
-    symbol = "" if "_" in column or column == name.lower() else f" {column}"
-    return f"{name}{symbol}" + (f" ({units})" if unit and units else "")
+    return describe(column).title(unit)
 
 
 # r_age is the correlation with age in the normal group.

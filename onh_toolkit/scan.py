@@ -1,6 +1,7 @@
 """One eye in one frame: millimetres, row 0 superior, +x nasal, origin mid-image."""
 
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -64,7 +65,6 @@ class Scan:
     spacing: (dx, dy) in mm.
     images: brightness images on the same grid, by name: reflectance, and the slabs of a volume.
     outline: (n, 2) points x, y on the disc's edge in mm, if the user gave one.
-    start: starting values of the surface fit, if the user mended it.
     """
 
     depth: Array
@@ -74,7 +74,8 @@ class Scan:
     images: Mapping[str, Array] = field(default_factory=dict)
     id: str = ""
     outline: Array | None = None
-    start: Mapping[str, float] | None = None
+    layers: Mapping[str, Array] = field(default_factory=dict)
+    read_bscans: Callable[[], Any] | None = None
 
     @classmethod
     def from_arrays(
@@ -107,7 +108,7 @@ class Scan:
             modality=modality.strip().lower(),
             images={name: _framed(name, image, shape, sign) for name, image in given.items()},
             id=id,
-            outline=None if outline is None else _checked_outline(outline) * (sign, 1),
+            outline=None if outline is None else checked_outline(outline) * (sign, 1),
         )
 
     @classmethod
@@ -148,6 +149,16 @@ class Scan:
     def y(self) -> Array:
         """Each row's position in mm, falling from superior."""
         return -centred_axis(self.depth.shape[0], self.spacing[1])
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes with anything in the scan but its id."""
+        about = (self.spacing, self.eye, self.modality, self.depth.shape, list(self.images))
+        digest = hashlib.sha256(repr(about).encode())
+        for array in [*self.channels.values(), *self.layers.values(), self.outline]:
+            if array is not None:
+                digest.update(array.tobytes())
+        return digest.hexdigest()
 
     @property
     def reflectance(self) -> Array | None:
@@ -200,7 +211,7 @@ def _framed(name: str, image: ArrayLike, shape: tuple[int, ...], sign: int) -> A
     return values
 
 
-def _checked_outline(outline: ArrayLike) -> Array:
+def checked_outline(outline: ArrayLike) -> Array:
     points = np.asarray(outline, float)
     if points.ndim != 2 or points.shape[1] != 2 or len(points) < 3 or not np.isfinite(points).all():
         raise ScanError("an outline must be three or more points (x, y) in mm")

@@ -5,10 +5,11 @@ import numpy as np
 import pandas as pd
 
 import onh_toolkit as onh
+from onh_toolkit.batch import LazyScans
 from onh_toolkit.datasets.synthetic import synthetic_eye
 from onh_toolkit.errors import ScanError
 from onh_toolkit.io import cache
-from onh_toolkit.io.sources import LazyScans, Source
+from onh_toolkit.io.sources import Source
 
 
 def test_a_bad_eye_fails_its_own_row():
@@ -35,7 +36,9 @@ def test_results_are_cached_by_content_and_settings(tmp_path):
         return synthetic_eye(int(path.read_bytes()))[0]
 
     def radius(settings):
-        return onh.measure(LazyScans([Source("eye", read, (path,), settings)]))["r0"].item()
+        return onh.measure(LazyScans([Source("eye", read, (path,), settings)], cache.Cache()))[
+            "r0"
+        ].item()
 
     path.write_bytes(b"1")
     first = radius("a")
@@ -53,17 +56,35 @@ def test_results_do_not_depend_on_the_workers():
     assert np.isfinite(shared["grT"]).all()
 
 
-def test_the_cache_drops_its_oldest_results_and_never_serves_a_damaged_one(tmp_path, monkeypatch):
+def test_the_cache_keeps_within_its_limit_and_never_serves_a_damaged_result(tmp_path, monkeypatch):
     monkeypatch.setenv("ONH_CACHE", str(tmp_path))
-    monkeypatch.setattr(cache, "MAX_BYTES", 1500)
-    old, new, large = (cache.key(name) for name in ("old", "new", "large"))
-    for time, key in enumerate([old, new]):
-        cache.write(key, bytes(1000))
-        os.utime(next(tmp_path.rglob(key)), (time, time))
-    cache.write(large, bytes(2**21))
-    assert [cache.read(key) is None for key in (old, new, large)] == [True, False, False]
-    next(tmp_path.rglob(new)).write_bytes(bytes(1032))
-    assert cache.read(new) is None
+    monkeypatch.setattr(cache, "MAX_BYTES", 100_000)
+    store = cache.Cache()
+    for number in range(100):
+        store.put(number, bytes(5000))
+        files = list(tmp_path.glob("results/*/*"))
+        assert sum(file.stat().st_size for file in files) <= 100_000
+        os.utime(max(files, key=os.path.getmtime), (number, number))
+    assert store.get(0) is None and store.get(99) == store.get(90) == bytes(5000)
+    for file in files:
+        file.write_bytes(file.read_bytes()[:-9] + bytes(9))
+    assert store.get(99) is None
+
+
+def test_the_cache_can_be_switched_off(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setenv("ONH_CACHE", "off")
+    assert onh.measure(onh.load_cohort("demo").select("patient < 'S004'"))["r0"].notna().all()
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_cache_notices_a_library_upgrade(monkeypatch):
+    cache.Cache().put("key", 1)
+    assert cache.Cache().get("key") == 1
+    monkeypatch.setattr(cache, "version", lambda name: "99")
+    monkeypatch.setattr(cache, "_code_digest", cache._code_digest.__wrapped__)
+    assert cache.Cache().get("key") is None
 
 
 def test_a_volumes_surface_is_found_once_and_recalled_to_the_bit(tmp_path):

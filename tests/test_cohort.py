@@ -69,6 +69,6 @@ def test_mends_are_kept_beside_the_manifest(tmp_path):
     cohort.mend(id, start={"r0": 0.3})
     again = onh.load_cohort("few", manifest=manifest)
     assert (tmp_path / "onh-notes/few/mends.jsonl").exists()
-    assert again.select([id]).scans[0].start == {"r0": 0.3} and again.key() != key
+    assert again.select([id]).mends == {id: {"start": {"r0": 0.3}}} and again.key() != key
     again.mend(id)
-    assert cohort.scan(id).start is None and cohort.key() == key
+    assert not cohort.mends and cohort.key() == key

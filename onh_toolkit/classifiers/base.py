@@ -1,90 +1,155 @@
-"""What every classifier shares: labels, the prior, failed eyes and the device it learnt from."""
+"""What every classifier shares: what it declares of itself, the prior, and eyes with no score."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 from scipy.special import logit
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.metrics import accuracy_score
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
-from onh_toolkit.disc.measures import DISC_MEASURES, measure_disc
+from onh_toolkit.batch import CohortLike
 from onh_toolkit.errors import ModelError
-from onh_toolkit.io.sources import CohortLike
+from onh_toolkit.gate.device import Device
+from onh_toolkit.measuring import feature_table
+from onh_toolkit.people import aligned, labels_and_people
 from onh_toolkit.scan import Array
-from onh_toolkit.surface.measures import MEASURES, measure
+from onh_toolkit.status import OUTCOME_COLUMNS, SCORED, UNMEASURED, Cause, Outcome, Status
 
-UNUSABLE = ["failed", "excluded"]
-MAX_PIXEL_RATIO = 2.05  # twice, and rounding
-
-
-@dataclass(frozen=True)
-class Device:
-    """The modality and pixel size that a model learnt from; None where they are unknown."""
-
-    modality: str | None = None
-    pixel_mm: float | None = None
-
-    @classmethod
-    def of(cls, eyes: pd.DataFrame) -> Self:
-        known = eyes.reindex(columns=["modality", "pixel_mm"])
-        modalities, pixels = sorted(known["modality"].dropna().unique()), known["pixel_mm"].dropna()
-        if len(modalities) > 1:
-            raise ModelError(f"cannot train on mixed modalities: {', '.join(modalities)}")
-        return cls(modalities[0] if modalities else None, pixels.median() if len(pixels) else None)
-
-    def objections(self, eyes: pd.DataFrame) -> Array:
-        """Why each eye must not be scored, or ''. An error if that leaves no eye."""
-        known = eyes.reindex(columns=["modality", "pixel_mm"])
-        reasons = np.array([self.objection(*eye) for eye in known.to_numpy()], object)
-        refused = reasons != ""
-        if refused.any() and refused[known.notna().any(axis=1)].all():
-            raise ModelError(
-                f"{reasons[refused][0]}; train on eyes like these, or set any_device=True "
-                "(--any-device)"
-            )
-        return reasons
-
-    def objection(self, modality: Any, pixel_mm: float) -> str:
-        if modality == "synthetic":
-            return ""
-        if self.modality and pd.notna(modality) and modality != self.modality:
-            return f"the model learnt from the modality {self.modality}, not {modality}"
-        if self.pixel_mm and abs(np.log(pixel_mm / self.pixel_mm)) > np.log(MAX_PIXEL_RATIO):
-            return f"the model learnt from pixels of {self.pixel_mm:.4f} mm, not {pixel_mm:.4f} mm"
-        return ""
+LEAST_EYES = 3  # in each group
+TABLE_STATE = ("features_", "device_", "n_features_in_")  # what a model file keeps of any table's
 
 
 class EyeClassifier(ClassifierMixin, BaseEstimator):
     """A scikit-learn estimator that knows its inputs and gives every eye a status.
 
-    Fitted attributes end in an underscore and are arrays, plain values or this package's
-    dataclasses of those: that is what `save_model` stores.
+    Attributes
+    ----------
+    title : str
+        Its name in tables and figures.
+    reads_images : bool
+        Its X is scans, not a table.
+    gives_probability : bool
+        The score is a probability of glaucoma, and does not merely rank the eyes.
+    gives_grades : bool
+        The score table has a `grade`.
+    selects_features : bool
+        Training picks `features_` from the candidates, and gives them `weights_`.
+    explains : bool
+        It has `explain`, which splits each eye's log-odds into parts.
+    maps_abnormality : bool
+        It has `healthy_reference`.
     """
 
     title: ClassVar[str]
+    reads_images: ClassVar[bool] = False
+    gives_probability: ClassVar[bool] = True
+    gives_grades: ClassVar[bool] = False
+    selects_features: ClassVar[bool] = False
+    explains: ClassVar[bool] = False
+    maps_abnormality: ClassVar[bool] = False
     classes_: ClassVar[Array] = np.array([0, 1])
 
     def inputs(self, cohort: CohortLike) -> Any:
-        """This classifier's X for a cohort, a row an eye."""
+        """This classifier's X for a cohort.
+
+        Parameters
+        ----------
+        cohort : Cohort
+
+        Returns
+        -------
+        DataFrame or sequence of Scan
+            A row or scan for each row of the cohort's table.
+        """
         raise NotImplementedError
 
     def score_table(self, X: Any) -> pd.DataFrame:
-        """Score (NaN if there is none), status and reason, a row an eye."""
+        """Score eyes, and say how each fared.
+
+        Parameters
+        ----------
+        X : DataFrame or sequence of Scan
+            As `inputs` gives it.
+
+        Returns
+        -------
+        DataFrame
+            A row an eye: `score` (NaN if there is none), `status`, `reason`, `cause`, and any
+            columns of the method's own.
+        """
         raise NotImplementedError
 
+    def embedding(self, X: Any) -> pd.DataFrame:
+        """The eyes as this trained model sees them: a row an eye, and a column a feature."""
+        raise NotImplementedError
+
+    def variants(self, cohort: CohortLike) -> dict[str, dict[str, Any]]:
+        """Other settings, by name, that a report should compare this trained model with."""
+        return {}
+
     def predict_proba(self, X: Any) -> Array:
-        """(eyes, 2): column 1 is the probability of glaucoma; NaN for an eye with no score."""
+        """The probability of each group.
+
+        Parameters
+        ----------
+        X : DataFrame or sequence of Scan
+
+        Returns
+        -------
+        array (eyes, 2)
+            Column 1 is the score. Both are NaN for an eye with no score.
+        """
         score = self.score_table(X)["score"].to_numpy()
         return np.column_stack([1 - score, score])
 
+    def decision_function(self, X: Any) -> Array:
+        """The log-odds of glaucoma, by which scikit-learn's scorers rank the eyes.
+
+        Parameters
+        ----------
+        X : DataFrame or sequence of Scan
+
+        Returns
+        -------
+        array (eyes,)
+            0, which is no evidence either way, for an eye with no score.
+        """
+        return np.nan_to_num(logit(self.predict_proba(X)[:, 1]), posinf=40, neginf=-750)
+
     def predict(self, X: Any) -> Array:
-        """1 for glaucoma, 0 for normal, -1 for an eye with no score."""
+        """Call each eye at a score of 0.5.
+
+        Parameters
+        ----------
+        X : DataFrame or sequence of Scan
+
+        Returns
+        -------
+        array (eyes,) of int
+            1 for glaucoma, 0 for normal, and -1 for an eye with no score.
+        """
         score = self.predict_proba(X)[:, 1]
         return np.where(np.isnan(score), -1, score >= 0.5)
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of the diagnosed eyes that are called rightly. No score counts as wrong."""
+        scores = self.score_table(X)["score"]
+        labels, weights = np.asarray(aligned(y, scores.index)), aligned(sample_weight, scores.index)
+        calls = np.where(scores.isna(), -1, scores >= 0.5)
+        weights = np.where(labels < 0, 0, 1 if weights is None else weights)
+        return float(accuracy_score(labels, calls, sample_weight=weights))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.allow_nan = True
+        return tags
 
 
 class TableClassifier(EyeClassifier):
@@ -98,14 +163,31 @@ class TableClassifier(EyeClassifier):
         return feature_table(cohort, self._wanted())
 
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Learn from the eyes that have a diagnosis and every feature."""
-        table = as_table(X, self._wanted())
-        values, labels = feature_values(table, self._wanted()), checked_labels(y, len(table))
+        """Learn from the eyes that have a diagnosis and every feature.
+
+        Parameters
+        ----------
+        X : DataFrame, or array (eyes, features)
+        y : array-like (eyes,)
+            1 glaucoma, 0 normal, -1 no diagnosis. A Series is matched to X by id.
+        groups : array-like (eyes,), optional
+            Each eye's person.
+
+        Returns
+        -------
+        self
+        """
+        table = self._as_table(X, training=True)
+        labels, people = labels_and_people(
+            column_or_1d(aligned(y, table.index), warn=True), groups, table.index
+        )
+        self.features_ = self._candidates(table) if _has_headings(X) else list(table)
+        values = feature_values(table, self.features_)
+        self.n_features_in_ = len(self.features_)
         usable = (labels >= 0) & np.isfinite(values).all(axis=1)
         require_both_groups(labels[usable])
-        self.features_ = self._wanted()
         self.device_ = Device.of(table[usable])
-        self._learn(values[usable], labels[usable])
+        self._train(values[usable], labels[usable], people[usable])
         return self
 
     def score_table(self, X: Any) -> pd.DataFrame:
@@ -114,36 +196,63 @@ class TableClassifier(EyeClassifier):
             result.loc[usable, "score"] = self._score(values[usable])
         return result
 
+    def embedding(self, X: Any) -> pd.DataFrame:
+        table = self._as_table(X)
+        return pd.DataFrame(feature_values(table, self.features_), table.index, self.features_)
+
     def _screen(self, X: Any) -> tuple[pd.DataFrame, Array, Array]:
         """The score table without its scores, the features, and which rows can be scored."""
         check_is_fitted(self, "features_")
-        table = as_table(X, self.features_)
+        table = self._as_table(X)
         values = feature_values(table, self.features_)
-        result = table.reindex(columns=["score", "status", "reason"]).assign(score=np.nan)
-        status = (
-            result["status"]
-            .astype(object)
-            .where(result["status"].isin(["no_cup", *UNUSABLE]), "ok")
-        )
-        status, reason = np.array(status), np.array(result["reason"].astype(object).fillna(""))
-        for row in np.flatnonzero(~np.isfinite(values).all(axis=1) & ~np.isin(status, UNUSABLE)):
-            absent = np.array(self.features_)[~np.isfinite(values[row])]
-            status[row], reason[row] = "failed", f"no value for {', '.join(absent)}"
-        if not self.any_device:
-            objections = self.device_.objections(table)
-            refused = (objections != "") & ~np.isin(status, UNUSABLE)
-            status[refused], reason[refused] = "refused", objections[refused]
-        return (
-            result.assign(status=status, reason=reason),
-            values,
-            np.isin(status, ["ok", "no_cup"]),
-        )
+        outcomes = table.reindex(columns=OUTCOME_COLUMNS).to_numpy(object, na_value="", copy=True)
+        status = outcomes[:, 0]
+        unmeasured = pd.Series(status).isin(UNMEASURED).to_numpy()
+        status[~unmeasured & (status != str(Status.NO_CUP))] = str(Status.OK)
+        faults = {}
+        for row in np.flatnonzero(~np.isfinite(values).all(axis=1)).tolist():
+            absent = ", ".join(map(str, np.array(self.features_)[~np.isfinite(values[row])]))
+            faults[row] = Outcome(Status.FAILED, f"no value for {absent}", Cause.MISSING_VALUE)
+        for row, outcome in (faults | self.device_.refusals(table, self.any_device)).items():
+            if not unmeasured[row]:
+                outcomes[row] = list(outcome.row.values())
+        result = pd.DataFrame(outcomes, table.index, OUTCOME_COLUMNS, dtype=str)
+        result.insert(0, "score", np.nan)
+        return result, values, result["status"].isin(SCORED).to_numpy()
+
+    def _as_table(self, X: Any, training: bool = False) -> pd.DataFrame:
+        """An array's columns are the features, or else are named by their position."""
+        if isinstance(X, pd.Series):
+            return X.to_frame().T
+        if _has_headings(X):
+            return X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
+        values = check_array(X, ensure_all_finite=False)
+        width, names = values.shape[1], self._wanted()
+        expected = width if training else getattr(self, "n_features_in_", len(names))
+        if width != expected:
+            raise ModelError(
+                f"X has {width} features, but {type(self).__name__} is expecting {expected} "
+                "features as input"
+            )
+        if width != len(names):
+            if self.features is not None:
+                raise ModelError(f"an array needs one column for each of {', '.join(names)}")
+            names = [f"column {position}" for position in range(width)]
+        return pd.DataFrame(values, columns=names)
 
     def _wanted(self) -> list[str]:
         wanted = self.default_features if self.features is None else self.features
         if len(wanted) == 0:
             raise ModelError("choose at least one feature")
         return [wanted] if isinstance(wanted, str) else list(wanted)
+
+    def _candidates(self, table: pd.DataFrame) -> list[str]:
+        """The columns of a table to learn from."""
+        return self._wanted()
+
+    def _train(self, values: Array, labels: Array, people: Array) -> None:
+        """`_learn`, for a classifier that needs to know the people too."""
+        self._learn(values, labels)
 
     def _learn(self, values: Array, labels: Array) -> None:
         raise NotImplementedError
@@ -152,19 +261,10 @@ class TableClassifier(EyeClassifier):
         raise NotImplementedError
 
 
-def feature_table(cohort: CohortLike, features: Sequence[str]) -> pd.DataFrame:
-    """The cohort's table, joined by the measures if the features need them.
-
-    Status and reason are the surface fit's: an eye with no outline only lacks the disc's measures.
-    """
-    table = cohort.table
-    if len(cohort.scans) and set(features) & {*MEASURES, *DISC_MEASURES}:
-        measures = measure(cohort)
-        if set(features) & set(DISC_MEASURES):
-            disc = measure_disc(cohort)[list(DISC_MEASURES)]
-            measures = measures.join(disc.drop(columns=table.columns.intersection(["disc_area"])))
-        table = measures.join(table.drop(columns=measures.columns, errors="ignore"))
-    return table
+def _has_headings(X: Any) -> bool:
+    """Whether X is a table, a mapping of columns or a list of rows as mappings."""
+    first = next(iter(X), None) if isinstance(X, list) else X
+    return isinstance(first, pd.DataFrame | pd.Series | dict) and not issparse(X)
 
 
 def within_votes(log_odds: Array, values: Array, means: Array) -> Array:
@@ -174,21 +274,12 @@ def within_votes(log_odds: Array, values: Array, means: Array) -> Array:
     return np.clip(log_odds, votes.min(axis=1), votes.max(axis=1))
 
 
-def checked_labels(y: ArrayLike, count: int) -> Array:
-    labels = np.asarray(y)
-    if labels.shape != (count,):
-        raise ModelError(f"there are {count} eyes but the labels have the shape {labels.shape}")
-    if not np.isin(labels, [-1, 0, 1]).all():
-        raise ModelError("a label must be 1 (glaucoma), 0 (normal) or -1 (no diagnosis)")
-    return labels.astype(int)
-
-
-def require_both_groups(labels: Array, least: int = 3) -> None:
+def require_both_groups(labels: Array) -> None:
     normal, glaucoma = np.sum(labels == 0), np.sum(labels == 1)
-    if min(normal, glaucoma) < least:
+    if min(normal, glaucoma) < LEAST_EYES:
         fault = "only one class" if (normal == 0) != (glaucoma == 0) else "too few eyes"
         raise ModelError(
-            f"{fault}: training needs at least {least} usable eyes in both groups, "
+            f"{fault}: training needs at least {LEAST_EYES} usable eyes in both groups, "
             f"but there are {normal} normal and {glaucoma} with glaucoma"
         )
 
@@ -199,22 +290,14 @@ def prior_log_odds(prior: float) -> float:
     return float(logit(prior))
 
 
-def as_table(X: Any, features: Sequence[str]) -> pd.DataFrame:
-    if isinstance(X, pd.Series):
-        return X.to_frame().T
-    if isinstance(X, np.ndarray) and (X.ndim != 2 or X.shape[1] != len(features)):
-        raise ModelError(f"an array needs one column for each of {', '.join(features)}")
-    return pd.DataFrame(X, columns=features) if isinstance(X, np.ndarray) else pd.DataFrame(X)
-
-
 def feature_values(table: pd.DataFrame, features: Sequence[str]) -> Array:
     """The features as floats, NaN for an eye that failed."""
     if absent := [name for name in features if name not in table]:
         raise ModelError(f"the table is missing the columns {', '.join(absent)}")
     try:
-        values = np.array(table[list(features)].astype(float))
+        values = table[list(features)].to_numpy(float, na_value=np.nan, copy=True)
     except (TypeError, ValueError) as error:
         raise ModelError(f"the features must be numbers: {error}") from error
     if "status" in table:
-        values[table["status"].isin(UNUSABLE)] = np.nan
+        values[table["status"].isin(UNMEASURED)] = np.nan
     return values

@@ -11,20 +11,23 @@ from sklearn.base import clone
 
 from onh_toolkit import published as paper
 from onh_toolkit.classifiers.base import (
-    Device,
+    TABLE_STATE,
     TableClassifier,
-    checked_labels,
     prior_log_odds,
     within_votes,
 )
 from onh_toolkit.errors import ModelError
+from onh_toolkit.gate.device import Device
+from onh_toolkit.people import labels_and_people
 from onh_toolkit.scan import Array
+from onh_toolkit.stored import stored
 
 RULES = ("guarded", "quadratic")
 # The quadratic rule fades between the distances that these shares of a group lie beyond.
 FADE_TAILS = (1e-2, 1e-5)
 
 
+@stored("bayes", *TABLE_STATE, "means_", "covariances_", "pooling_")
 class BayesClassifier(TableClassifier):
     """P(glaucoma) from columns of a table of measures.
 
@@ -40,6 +43,7 @@ class BayesClassifier(TableClassifier):
     """
 
     title = "Bayes classifier"
+    explains = True
     default_features = ("c", "d", "z500", "grT", "fp", "fR", "r0")
 
     def __init__(
@@ -87,8 +91,8 @@ class BayesClassifier(TableClassifier):
         """The score table, each eye scored by a model trained without it, or without its group."""
         model = clone(self).fit(X, y)
         result, values, usable = model._screen(X)
-        labels = np.where(usable, checked_labels(y, len(values)), -1)
-        people = np.arange(len(values)) if groups is None else pd.factorize(np.asarray(groups))[0]
+        labels, people = labels_and_people(y, groups, result.index)
+        labels = np.where(usable, labels, -1)
         scores = np.full(len(values), np.nan)
         for person in np.unique(people[usable]):
             others, own = (people != person) & (labels >= 0), (people == person) & usable

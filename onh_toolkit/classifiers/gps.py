@@ -6,19 +6,36 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import expit, logit
 
-from onh_toolkit.classifiers.base import TableClassifier, prior_log_odds, within_votes
+from onh_toolkit.classifiers.base import TABLE_STATE, TableClassifier, prior_log_odds, within_votes
 from onh_toolkit.classifiers.rvm import sparse_logistic
 from onh_toolkit.errors import ModelError
 from onh_toolkit.scan import Array
+from onh_toolkit.stored import stored
 
 MAX_CANDIDATES = 150  # keeps time and memory in proportion to the number of eyes
 
 
+@stored("gps", *TABLE_STATE, "range_", "means_", "scale_", "relevance_vectors_", "weights_")
 class GPSClassifier(TableClassifier):
     """Two curvatures, cup size, cup depth and wall width in a relevance vector machine.
 
-    width: of the Gaussian kernel, in SDs of each feature.
-    prior: the share of eyes with glaucoma among those to be scored.
+    Parameters
+    ----------
+    features : sequence of str, optional
+        Any columns; by default c, d, r0, zm and s.
+    width : float, default 2
+        Of the Gaussian kernel, in SDs of each feature.
+    prior : float, default 0.5
+        The share of eyes with glaucoma among those to be scored.
+    any_device : bool, default False
+        Score eyes of another modality or pixel size than the training eyes'.
+
+    Examples
+    --------
+    >>> import onh_toolkit as onh
+    >>> cohort, model = onh.load_cohort("demo"), GPSClassifier()
+    >>> model.fit(model.inputs(cohort), cohort.table["label"]).features_
+    ['c', 'd', 'r0', 'zm', 's']
     """
 
     title = "GPS-style"

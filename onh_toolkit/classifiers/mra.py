@@ -8,17 +8,18 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import expit, stdtrit
 
+from onh_toolkit.batch import CohortLike
 from onh_toolkit.classifiers.base import (
-    Device,
+    TABLE_STATE,
     TableClassifier,
-    as_table,
-    checked_labels,
     feature_values,
 )
-from onh_toolkit.disc.measures import measure_disc
 from onh_toolkit.errors import ModelError
-from onh_toolkit.io.sources import CohortLike
+from onh_toolkit.gate.device import Device
+from onh_toolkit.measuring import beside_users, measure_disc
+from onh_toolkit.people import labels_and_people
 from onh_toolkit.scan import SECTORS, Array
+from onh_toolkit.stored import stored
 
 REGIONS = {"disc": "rim_area", **{sector: f"rim_area_{sector}" for sector in SECTORS}}
 LIMITS = np.array([0.05, 0.001])  # the shares of normal eyes below the two limits
@@ -28,6 +29,7 @@ LEAST_RIM = 0.01  # mm² added to every rim area, so that a sector with no rim h
 LEAST_SPREAD = 0.01
 
 
+@stored("rim_norms", "mean", "centre", "spread", "leverage", "freedom")
 @dataclass(frozen=True)
 class Norms:
     """Log rim area in normal eyes, as lines on the covariates: (1 + covariates, regions)."""
@@ -64,6 +66,7 @@ class Norms:
         return OUTSIDE * (t - inner) / (outer - inner)
 
 
+@stored("mra", *TABLE_STATE, "norms_", "age_norms_")
 class MRAClassifier(TableClassifier):
     """Is the rim smaller than in normal eyes of this disc size and age, anywhere?
 
@@ -75,6 +78,8 @@ class MRAClassifier(TableClassifier):
     """
 
     title = "MRA-style"
+    gives_probability = False
+    gives_grades = explains = True
     features = None
     default_features = ("disc_area", *REGIONS.values())
 
@@ -85,7 +90,7 @@ class MRAClassifier(TableClassifier):
 
     def inputs(self, cohort: CohortLike) -> pd.DataFrame:
         if not len(cohort.scans):
-            return cohort.table
+            return beside_users(cohort.table[[]], cohort.table)
         # Not the table's disc_area: rim and disc must come from one outline.
         return measure_disc(cohort, circle_mm=self.circle_mm).join(cohort.table.filter(["age"]))
 
@@ -93,10 +98,10 @@ class MRAClassifier(TableClassifier):
         """Learn from the normal eyes; from their ages too, if enough of them have one."""
         if self.regression not in ("linear", "quantile"):
             raise ModelError(f"the regression must be linear or quantile, not {self.regression!r}")
-        table = as_table(X, self.default_features)
+        table = self._as_table(X, training=True)
         covariates, log_rim = self._variables(table)
         measured = np.isfinite(covariates[:, 0] + log_rim.sum(axis=1))
-        normal = measured & (checked_labels(y, len(table)) == 0)
+        normal = measured & (labels_and_people(y, groups, table.index)[0] == 0)
         if normal.sum() < LEAST_NORMALS:
             raise ModelError(
                 f"too few normal eyes: the limits need {LEAST_NORMALS} with a disc outline, "
@@ -130,7 +135,7 @@ class MRAClassifier(TableClassifier):
 
     def _assess(self, X: Any) -> tuple[pd.DataFrame, Array]:
         result, _, usable = self._screen(X)
-        covariates, log_rim = self._variables(as_table(X, self.features_))
+        covariates, log_rim = self._variables(self._as_table(X))
         log_odds = self.norms_.log_odds(covariates[:, :1], log_rim)
         if self.age_norms_ is not None:
             aged = np.isfinite(covariates[:, 1])

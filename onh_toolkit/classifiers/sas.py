@@ -1,7 +1,6 @@
 """The second paper's classifier: the shape abnormality score."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import Any, Self
@@ -12,16 +11,16 @@ from numpy.typing import ArrayLike
 from scipy.special import expit, log_ndtr, logit
 from sklearn.utils.validation import check_is_fitted
 
-from onh_toolkit.batch import one_thread
+from onh_toolkit.batch import CohortLike, LazyScans, Scans, as_scans
 from onh_toolkit.classifiers.base import (
-    Device,
     EyeClassifier,
-    checked_labels,
     prior_log_odds,
     require_both_groups,
 )
 from onh_toolkit.errors import ModelError, ScanError
-from onh_toolkit.io.sources import CohortLike, LazyScans, Scans, as_scans
+from onh_toolkit.gate.device import Device
+from onh_toolkit.jobs import one_thread
+from onh_toolkit.people import labels_and_people
 from onh_toolkit.sas.damage import DamageModel
 from onh_toolkit.sas.descent import follow_gradient, undo_damage
 from onh_toolkit.sas.features import EYES_PER_COMPONENT, Coder, Reduction
@@ -30,13 +29,16 @@ from onh_toolkit.sas.images import prepared
 from onh_toolkit.sas.kernel import KernelPCA
 from onh_toolkit.sas.packet import Packet
 from onh_toolkit.sas.reference import HealthyPath
-from onh_toolkit.sas.screening import LACKS_CHANNEL, screen
+from onh_toolkit.sas.screening import screen
 from onh_toolkit.sas.training import TrainingSet, choose_grid, subset
 from onh_toolkit.scan import Array, Scan
+from onh_toolkit.status import OUTCOME_COLUMNS, Cause, Status
+from onh_toolkit.stored import stored
 
 CHUNK = 64
 
 
+@stored("sas", "grid_", "device_", "channels_", "coders_", "reduction_", "labels_", "process_")
 class SASClassifier(EyeClassifier):
     """Wavelet features of each image, kernel PCA, and a Gaussian process.
 
@@ -53,6 +55,7 @@ class SASClassifier(EyeClassifier):
     """
 
     title = "SAS"
+    reads_images = explains = maps_abnormality = True
 
     def __init__(
         self,
@@ -77,8 +80,10 @@ class SASClassifier(EyeClassifier):
     def inputs(self, cohort: CohortLike) -> LazyScans:
         if not len(cohort.scans):
             raise ModelError("SAS needs images, and this cohort is a table without any")
-        # It reads no mended fit or outline, so keeping one need not train it again.
-        return LazyScans(replace(source, mends={}) for source in cohort.scans.sources)
+        return cohort.scans
+
+    def embedding(self, X: Scans) -> pd.DataFrame:
+        return pd.DataFrame(self.transform(X), as_scans(X).ids)
 
     @one_thread()
     def fit(self, X: Scans, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
@@ -104,7 +109,7 @@ class SASClassifier(EyeClassifier):
         score = self.score_features(features)
         low, high = (expit(self._log_odds(mean + z * np.sqrt(variance))) for z in (-1.96, 1.96))
         table = table.assign(score=score, low=np.minimum(low, score), high=np.maximum(high, score))
-        return table[["score", "status", "reason", "low", "high", "novelty"]]
+        return table[["score", *OUTCOME_COLUMNS, "low", "high", "novelty"]]
 
     def transform(self, X: Scans) -> Array:
         """The (eyes, features) that the process sees; NaN for an eye with no score."""
@@ -135,7 +140,7 @@ class SASClassifier(EyeClassifier):
         if method not in ("damage", "gradient"):
             raise ModelError(f"the method must be damage or gradient, not {method!r}")
         table, points = next(self._encoded(scan))
-        self._require_some(table)
+        self._refuse(table)
         if table["status"].iloc[0] != "ok":
             raise ScanError(f"there is no healthy reference: {table['reason'].iloc[0]}")
         if method == "gradient":
@@ -154,7 +159,7 @@ class SASClassifier(EyeClassifier):
                 float(goal),
                 self.prior,
             )
-        eye: Any = next(prepared(as_scans(scan).sources, self.grid_))
+        eye: Any = next(prepared(as_scans(scan), self.grid_))
         changes = dict(zip(self.channels_, way.changes, strict=True))
         scores = self.score_features(way.features)
         return HealthyPath(scores, way.features, way.stop_reason, eye, self.coders_, changes)
@@ -163,13 +168,9 @@ class SASClassifier(EyeClassifier):
 
     def gather(self, X: Scans, y: ArrayLike, groups: ArrayLike | None) -> TrainingSet:
         scans = as_scans(X)
-        labels = checked_labels(y, len(scans))
+        labels, people = labels_and_people(y, groups, scans.ids)
         require_both_groups(labels)
         prior_log_odds(self.prior)
-        if groups is not None and np.shape(groups) != labels.shape:
-            raise ModelError(f"there are {len(labels)} eyes but {np.size(groups)} groups")
-        names = np.arange(len(scans)) if groups is None else np.asarray(groups, str)
-        people = np.unique(names, return_inverse=True)[1]
         rows = subset(labels, people, self.max_eyes)
         self.grid_ = choose_grid(scans, self.field_mm, self.levels, self.centre)
         training = TrainingSet.gather(
@@ -217,29 +218,28 @@ class SASClassifier(EyeClassifier):
     def _embed(self, X: Scans) -> tuple[pd.DataFrame, Array]:
         X = as_scans(X)
         chunks = [(table, self.reduction_.transform(points)) for table, points in self._encoded(X)]
-        table = pd.concat([table for table, _ in chunks]).set_axis(X.ids)
-        self._require_some(table)
-        return table, np.vstack([features for _, features in chunks])
+        table = pd.concat([table for table, _ in chunks]).reset_index(drop=True)
+        features = np.vstack([features for _, features in chunks])
+        self._refuse(table)
+        features[table["status"] != Status.OK] = np.nan
+        return table.set_axis(X.ids), features
 
-    def _require_some(self, table: pd.DataFrame) -> None:
-        """A fault that all the eyes share is the caller's, not theirs."""
-        self._accepted.objections(table)
-        reasons = table.loc[table["modality"].notna(), "reason"]
-        if len(reasons) and reasons.str.endswith(LACKS_CHANNEL).all():
-            raise ModelError(reasons.iloc[0])
+    def _refuse(self, table: pd.DataFrame) -> None:
+        """Mark the eyes that the gate refuses. A fault that all share is the caller's."""
+        for row, outcome in self.device_.refusals(table, self.any_device).items():
+            table.loc[row, OUTCOME_COLUMNS] = outcome.row
+        read = table.reindex(columns=["modality"])["modality"].notna()
+        if read.any() and table.loc[read, "cause"].eq(Cause.MISSING_CHANNEL).all():
+            raise ModelError(table.loc[read, "reason"].iloc[0])
 
     def _encoded(self, X: Scans) -> Iterator[tuple[pd.DataFrame, list[Array]]]:
         """`screen`, a few eyes at a time."""
         check_is_fitted(self, "process_")
         if not len(scans := as_scans(X)):
             raise ModelError("there are no scans to score")
-        stream = prepared(scans.sources, self.grid_)
+        stream = prepared(scans, self.grid_)
         while eyes := list(islice(stream, CHUNK)):
-            yield screen(eyes, self.coders_, self.reduction_.kernels, self._accepted.objection)
-
-    @property
-    def _accepted(self) -> Device:
-        return Device() if self.any_device else self.device_
+            yield screen(eyes, self.coders_, self.reduction_.kernels)
 
     @cached_property
     def _damage_models(self) -> list[DamageModel]:

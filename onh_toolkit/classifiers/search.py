@@ -13,15 +13,17 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedGroupKFold
 from tqdm.auto import tqdm
 
-from onh_toolkit.batch import one_thread
+from onh_toolkit.batch import CohortLike, LazyScans, Scans
 from onh_toolkit.classifiers.base import EyeClassifier
 from onh_toolkit.classifiers.sas import SASClassifier
 from onh_toolkit.errors import ModelError
-from onh_toolkit.io.sources import CohortLike, LazyScans, Scans
+from onh_toolkit.jobs import one_thread
 from onh_toolkit.sas.features import Coder
 from onh_toolkit.sas.kernel import KernelPCA
+from onh_toolkit.sas.reference import HealthyPath
 from onh_toolkit.sas.training import TrainingSet
-from onh_toolkit.scan import Array
+from onh_toolkit.scan import Array, Scan
+from onh_toolkit.stored import stored
 
 WAVELETS = (
     *(f"db{order}" for order in range(1, 7)),
@@ -30,6 +32,7 @@ WAVELETS = (
 )
 
 
+@stored("sas_search", "results_", "best_")
 class SASSearch(EyeClassifier):
     """A `SASClassifier` whose settings are chosen by ROC area, in folds that keep people whole.
 
@@ -42,6 +45,7 @@ class SASSearch(EyeClassifier):
     """
 
     title = "SAS, tuned"
+    reads_images = explains = maps_abnormality = True
 
     def __init__(
         self,
@@ -88,7 +92,22 @@ class SASSearch(EyeClassifier):
         return pd.DataFrame(self.results_)
 
     def score_table(self, X: Scans) -> pd.DataFrame:
-        return self.best_.set_params(any_device=self.any_device).score_table(X)
+        return self._winner.score_table(X)
+
+    def embedding(self, X: Scans) -> pd.DataFrame:
+        return self._winner.embedding(X)
+
+    def explain(self, X: Scans) -> pd.DataFrame:
+        """The winner's `SASClassifier.explain`."""
+        return self._winner.explain(X)
+
+    def healthy_reference(self, scan: Scan, method: str = "damage") -> HealthyPath:
+        """The winner's `SASClassifier.healthy_reference`."""
+        return self._winner.healthy_reference(scan, method)
+
+    @property
+    def _winner(self) -> SASClassifier:
+        return self.best_.set_params(any_device=self.any_device)
 
     def _try(
         self,

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from onh_toolkit import published
+from onh_toolkit.batch import LazyScans
 from onh_toolkit.datasets.anatomy import FIELD_MM, SHAPE, Anatomy
-from onh_toolkit.io.sources import LazyScans, Source
+from onh_toolkit.io.sources import Source
 from onh_toolkit.scan import Array, Scan
 
 BOTH_EYES, UNDIAGNOSED, NOTCHED = 0.4, 0.12, 0.6  # shares of the demo cohort

@@ -9,9 +9,10 @@ import plotly.graph_objects as go
 from onh_toolkit.disc.centre import disc_images
 from onh_toolkit.disc.outline import find_outline
 from onh_toolkit.disc.stereometry import RAYS, DiscSurface, disc_surface
+from onh_toolkit.measures import SECTOR_NAMES
 from onh_toolkit.plots import style
 from onh_toolkit.plots.eye import Trace, View, curve, eye_figure, image
-from onh_toolkit.published import GRADES, SECTOR_NAMES
+from onh_toolkit.published import GRADES
 from onh_toolkit.scan import Array, Scan, sector_masks
 from onh_toolkit.surface.grid import resample
 

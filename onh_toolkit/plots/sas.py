@@ -8,8 +8,8 @@ import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 from PIL import Image
 
+from onh_toolkit.batch import Scans, as_scans
 from onh_toolkit.classifiers.sas import SASClassifier
-from onh_toolkit.io.sources import Scans, as_scans
 from onh_toolkit.plots import style
 from onh_toolkit.plots.eye import SIDE_NAMES, Trace, View, eye_figure, image
 from onh_toolkit.published import GROUPS
@@ -207,8 +207,8 @@ def plot_features(model: SASClassifier, path: HealthyPath | None = None) -> go.F
 
 
 def _sample(model: SASClassifier, scans: Scans, most: int) -> dict[int, Prepared]:
-    sources = as_scans(scans).sources
-    eyes = prepared(sources[:: -(-len(sources) // most)], model.grid_)
+    scans = as_scans(scans)
+    eyes = prepared(scans[:: -(-len(scans) // most)], model.grid_)
     return {row: eye for row, eye in enumerate(eyes) if isinstance(eye, Prepared)}
 
 

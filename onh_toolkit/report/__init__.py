@@ -3,9 +3,7 @@ imports the statistics and figures only when there is one to make.
 """
 
 import html
-import io
 import json
-import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,7 +15,6 @@ import pandas as pd
 
 from onh_toolkit.cohort import Cohort
 from onh_toolkit.errors import OnhError
-from onh_toolkit.io import cache
 from onh_toolkit.io.output import write_atomically
 
 PAGE, CONTENTS = "report.html", "contents.json"
@@ -101,20 +98,15 @@ def analyse(
     settings = {name: [value] if isinstance(value, str) else value for name, value in lists.items()}
     options = {"folds": folds, "seed": seed, "n_boot": n_boot, "prevalence": prevalence, **settings}
     key = None if isinstance(methods, Mapping) else _key(cohorts, options)
-    if key and (stored := cache.read(key)):
-        with zipfile.ZipFile(io.BytesIO(stored)) as archive:
-            files = {name: archive.read(name) for name in archive.namelist()}
-    else:
+    files = cohort.cache.get(key) if key else None
+    if files is None:
         from onh_toolkit.report.page import make_files
         from onh_toolkit.report.study import Study
 
         study = Study(cohort, test, **options)  # type: ignore[arg-type]
         files = make_files(study)
         if key and study.repeatable:
-            with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
-                for name, content in files.items():
-                    archive.writestr(name, content)
-            cache.write(key, packed.getvalue())
+            cohort.cache.put(key, files)
     report = Report(files, cohorts)
     if out is not None:
         report.save(out)
@@ -124,4 +116,4 @@ def analyse(
 def _key(cohorts: Sequence[Cohort], options: Mapping[str, Any]) -> str | None:
     contents = [cohort.key() for cohort in cohorts]
     about = [(each.name, each.synthetic, each.credit, each.cautions) for each in cohorts]
-    return None if None in contents else cache.key("report", repr((contents, about, options)))
+    return None if None in contents else repr(("report", contents, about, options))

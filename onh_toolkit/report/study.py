@@ -12,7 +12,8 @@ from onh_toolkit.classifiers import METHODS, by_name
 from onh_toolkit.classifiers.stepwise import BestMeasureClassifier
 from onh_toolkit.cohort import Cohort
 from onh_toolkit.errors import OnhError
-from onh_toolkit.stats.eyes import device_columns, device_score, eye_table
+from onh_toolkit.measures import Family, columns_of
+from onh_toolkit.stats.eyes import device_score, eye_table
 from onh_toolkit.stats.resampling import checked_sample
 from onh_toolkit.stats.roc import Comparison, compare_methods
 from onh_toolkit.stats.validation import cross_validate, resubstitute
@@ -75,7 +76,7 @@ class Study:
         for name, model in models.items():
             self._add_method(name, name if name in given else model.title, model)
         self._add(BASELINE, self._validate, "best_measure", "baseline", BestMeasureClassifier())
-        found = device_columns(self.judged.table)
+        found = columns_of(self.judged.table, Family.DEVICE_SCORE)
         for name in found if self.device_scores is None else self.device_scores:
             self._add(f"{name} (device)", self._device, f"device_{name}", name)
         self.comparison: Comparison | None = self.attempt("comparison", self._compare)

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from onh_toolkit import published as paper
-from onh_toolkit.classifiers.columns import may_be_shape, shape_columns
+from onh_toolkit.classifiers.columns import shape_columns
 from onh_toolkit.classifiers.stepwise import Discriminant
 from onh_toolkit.errors import OnhError
+from onh_toolkit.measures import STRUCTURAL, columns_of
 from onh_toolkit.report.study import BASELINE, Run, Study
 from onh_toolkit.stats import accuracy, counts, groups, subgroups
 from onh_toolkit.stats.eyes import beside, covariates, require_columns
@@ -43,7 +44,7 @@ def make_tables(study: Study) -> dict[str, pd.DataFrame | None]:
 
     def measures() -> list[str]:
         """Ours, and any of the user's that may be a device's measures of shape."""
-        return [*shape_columns(eyes), *filter(may_be_shape, own)]
+        return [*shape_columns(eyes), *columns_of(eyes[own], *STRUCTURAL)]
 
     def calibrated(function: Callable[..., Any], run: Run) -> Any:
         if "grade" in run.scores:

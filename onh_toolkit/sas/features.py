@@ -12,12 +12,14 @@ from onh_toolkit.sas.kernel import PCA, KernelPCA, squared_distances
 from onh_toolkit.sas.packet import Packet, Synthesis
 from onh_toolkit.sas.selection import count_large, select
 from onh_toolkit.scan import Array
+from onh_toolkit.stored import stored
 
 EYES_PER_COMPONENT = 4
 MAX_FEATURES = 30
 KEPT_VARIANCE = 0.995  # the paper's 95% drops the directions in which a small notch shows
 
 
+@stored("coefficient_selection", "packet", "counts", "kept", "mean", "scale", "familiar")
 @dataclass(frozen=True, eq=False)
 class Coder:
     """One channel's images as points: the kept coefficients, centred, of typical length 1.
@@ -65,6 +67,7 @@ class Coder:
         return Synthesis(self.packet, self.kept)
 
 
+@stored("reduction", "kernels", "scales", "pca")
 @dataclass(frozen=True, eq=False)
 class Reduction:
     """Kernel PCA of each channel's points, then ordinary PCA of the joined, scaled components."""

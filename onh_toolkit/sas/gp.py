@@ -13,13 +13,15 @@ from scipy.linalg import blas, lapack
 from scipy.optimize import minimize
 from scipy.special import log_ndtr, ndtri
 
-from onh_toolkit.batch import one_thread
+from onh_toolkit.jobs import one_thread
 from onh_toolkit.sas.kernel import squared_distances
 from onh_toolkit.scan import Array
+from onh_toolkit.stored import stored
 
 DAMPING = 0.8
 
 
+@stored("gaussian_process", "inputs", "lengths", "variance", "base_rate", "sites", "log_likelihood")
 @dataclass(frozen=True, eq=False)
 class GaussianProcess:
     """A trained classifier.

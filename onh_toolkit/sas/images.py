@@ -1,30 +1,30 @@
 """Each scan as square images on one grid, centred on the disc and free of offset, tilt and gain."""
 
-import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
-import cachetools
 import numpy as np
 
-from onh_toolkit.batch import Failure, each_eye
+from onh_toolkit.batch import LazyScans
 from onh_toolkit.disc.centre import find_centre
 from onh_toolkit.errors import ModelError, ScanError
-from onh_toolkit.io.sources import InMemory, Source
+from onh_toolkit.gate.image import screen_scan
 from onh_toolkit.scan import Array, Scan, centred_axis
+from onh_toolkit.status import Cause, Outcome
+from onh_toolkit.stored import stored
 from onh_toolkit.surface.fit import fit_surface
 from onh_toolkit.surface.grid import resample
-from onh_toolkit.surface.quality import check_scan, require_valid
+from onh_toolkit.surface.quality import require_valid
 
 CELL_MM = 0.32  # a coefficient of the paper's deepest node: 32 pixels of 10 µm
 PAPER_MM, WIDE_MM = 2.56, 3.84
 RIM_MM = 1.0  # tilt is judged outside this radius, where damage does not reach
-MEMORY_BYTES = 600 * 2**20
 
 
+@stored("grid", "cells", "levels", "centred")
 @dataclass(frozen=True)
 class Grid:
     """`cells` of 0.32 mm a side, each of 2 ** `levels` pixels. The paper's is Grid(8, 5)."""
@@ -88,14 +88,10 @@ class Prepared:
     def _gains(self) -> dict[str, float]:
         return {name: float(np.abs(image).mean()) for name, image in self.images.items()}
 
-    @property
-    def nbytes(self) -> int:
-        return sum(image.nbytes for image in self.images.values()) + self.measured.nbytes
-
 
 def prepare(scan: Scan, grid: Grid) -> Prepared:
     """Raises `ScanError` for a scan that must get no score. A blank image counts as absent."""
-    check_scan(scan)
+    device = screen_scan(scan)
     if scan.width_mm < 0.9 * (field := grid.cells * CELL_MM):
         raise ScanError(f"the image is {scan.width_mm:.1f} mm across, but {field:.1f} are needed")
     if _is_blank(scan.depth):
@@ -112,15 +108,13 @@ def prepare(scan: Scan, grid: Grid) -> Prepared:
     depth, measured = resample(scan, level, x, y, blur)
     require_valid(measured.mean(), "the area about the disc")
     require_valid(measured[grid.middle].mean(), "the middle of the disc")
-    if depth[grid.middle].min() < -0.15 and (fit := fit_surface(scan, {})).inverted:
-        raise ScanError(fit.reason)
+    if depth[grid.middle].min() < -0.15 and (fit := fit_surface(scan)).cause is Cause.INVERTED:
+        raise ScanError(fit.reason, fit.cause)
     images = {"depth": depth}
     if light := {name: image for name, image in scan.images.items() if not _is_blank(image)}:
         stack, _ = resample(scan, np.array(list(light.values()), np.float32), x, y, blur)
         images |= dict(zip(light, stack, strict=True))
-    return Prepared(
-        images, measured, x, y, plane, {"modality": scan.modality, "pixel_mm": scan.pixel_mm}
-    )
+    return Prepared(images, measured, x, y, plane, device)
 
 
 def plane_surface(plane: Array, x: Array, y: Array) -> Array:
@@ -149,24 +143,6 @@ def _rim_plane(scan: Scan, x0: float, y0: float, reach: float) -> Array:
     return np.linalg.lstsq(weighted @ terms.T, weighted @ z[use])[0]
 
 
-# Every fold of a validation and every candidate of a search asks for the same images.
-_remembered: Any = cachetools.LRUCache(MEMORY_BYTES, lambda eye: eye.nbytes)
-
-
-def prepared(sources: Sequence[Source], grid: Grid) -> Iterator[Prepared | Failure]:
-    """`prepare` for every source, in order and streamed."""
-    keys = [(_identity(source), grid) for source in sources]
-    known = [_remembered.get(key) for key in keys]
-    todo = [source for source, eye in zip(sources, known, strict=True) if eye is None]
-    fresh = each_eye(partial(prepare, grid=grid), todo, "Preparing images")
-    for position, key in enumerate(keys):
-        eye, known[position] = known[position] or next(fresh), None
-        # A batch that cannot fit would only push its own first eyes out.
-        if key[0] and isinstance(eye, Prepared) and len(keys) * eye.nbytes <= MEMORY_BYTES:
-            _remembered[key] = eye
-        yield eye
-    next(fresh, None)  # lets the progress bar close
-
-
-def _identity(source: Source) -> object:
-    return weakref.ref(source.read.scan) if isinstance(source.read, InMemory) else source.key()
+def prepared(scans: LazyScans, grid: Grid) -> Iterator[Prepared | Outcome]:
+    """`prepare` for every scan, in order. Every fold of a validation asks for the same images."""
+    return scans.map(prepare, "Preparing images", durable=False, grid=grid)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from onh_toolkit.scan import Array
+from onh_toolkit.stored import stored
 
 NEIGHBOURS = 10
 
@@ -19,6 +20,7 @@ def squared_distances(points: Array, others: Array) -> Array:
     return np.maximum(distances, 0, out=distances)
 
 
+@stored("pca", "mean", "axes")
 @dataclass(frozen=True, eq=False)
 class PCA:
     """axes: (components, inputs), orthonormal, by falling variance."""
@@ -44,6 +46,7 @@ class PCA:
         return components @ self.axes + self.mean
 
 
+@stored("kernel_pca", "points", "width", "kernel_means", "weights", "variances")
 @dataclass(frozen=True, eq=False)
 class KernelPCA:
     """points: the training points. weights: (points, components). variances: of the components."""

@@ -17,6 +17,7 @@ from scipy.special import entr
 
 from onh_toolkit.errors import ModelError
 from onh_toolkit.scan import Array
+from onh_toolkit.stored import stored
 
 QUADRANTS = {"a": (0, 0), "v": (0, 1), "h": (1, 0), "d": (1, 1)}
 BORDER = 4  # coefficients; those nearer to a detail node's edge are never used
@@ -24,6 +25,7 @@ BLOCK = 16
 RIDGE = 1e-3
 
 
+@stored("packet", "wavelet", "size", "splits")
 @dataclass(frozen=True)
 class Packet:
     """splits: the nodes that are split, parents first. The root is ''."""

@@ -1,35 +1,28 @@
 """New eyes as points, with a status for each that cannot be scored."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from onh_toolkit.batch import Failure
 from onh_toolkit.sas.features import Coder
 from onh_toolkit.sas.images import Prepared
 from onh_toolkit.sas.kernel import KernelPCA
 from onh_toolkit.scan import Array
-
-LACKS_CHANNEL = "is missing or blank, but the model needs it"
-Objection = Callable[..., str]  # why a modality and pixel size are refused, or ''
+from onh_toolkit.status import OUTCOME_COLUMNS, Cause, Outcome, Status
 
 
 def screen(
-    eyes: Sequence[Prepared | Failure],
-    coders: Mapping[str, Coder],
-    kernels: Sequence[KernelPCA],
-    objection: Objection,
+    eyes: Sequence[Prepared | Outcome], coders: Mapping[str, Coder], kernels: Sequence[KernelPCA]
 ) -> tuple[pd.DataFrame, list[Array]]:
-    """Each eye's status, reason, device and novelty, and each channel's points (NaN unless ok).
+    """Each eye's outcome, gate columns and novelty, and each channel's points (NaN unless ok).
 
     Novelty is measured before kernel PCA, which sends every distant image to one ordinary point.
     """
     channels = list(coders)
-    rows = [_status(eye, channels, objection) for eye in eyes]
-    table = pd.DataFrame(rows, columns=["status", "reason", "modality", "pixel_mm"])
-    ok = np.flatnonzero(table["status"] == "ok")
+    table = pd.DataFrame([_row(eye, channels) for eye in eyes])
+    ok = np.flatnonzero(table["status"] == Status.OK)
     usable: list[Any] = [eyes[row] for row in ok.tolist()]
     points = [np.full((len(eyes), len(coder.kept)), np.nan) for coder in coders.values()]
     novelty = np.full((len(coders), len(eyes)), np.nan)
@@ -40,18 +33,16 @@ def screen(
     table["novelty"] = novelty.max(axis=0)
     for row in np.flatnonzero(table["novelty"] > 1):
         reason = f"its {channels[novelty[:, row].argmax()]} image is unlike any training eye's"
-        table.loc[row, ["status", "reason"]] = "unfamiliar", reason
+        table.loc[row, OUTCOME_COLUMNS] = Outcome(Status.UNFAMILIAR, reason, Cause.NOVEL).row
         for each in points:
             each[row] = np.nan
     return table, points
 
 
-def _status(eye: Prepared | Failure, channels: list[str], objection: Objection) -> dict[str, Any]:
-    if isinstance(eye, Failure):
-        return vars(eye)
-    if reason := objection(**eye.device):
-        return {"status": "refused", "reason": reason, **eye.device}
+def _row(eye: Prepared | Outcome, channels: list[str]) -> dict[str, Any]:
+    if isinstance(eye, Outcome):
+        return eye.row
     if absent := [name for name in channels if name not in eye.images]:
-        reason = f"the channel {', '.join(absent)} {LACKS_CHANNEL}"
-        return {"status": "failed", "reason": reason, **eye.device}
-    return {"status": "ok", "reason": "", **eye.device}
+        reason = f"the channel {', '.join(absent)} is missing or blank, but the model needs it"
+        return Outcome(Status.FAILED, reason, Cause.MISSING_CHANNEL).row | eye.device
+    return Outcome().row | eye.device

@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from onh_toolkit.batch import LazyScans
 from onh_toolkit.errors import ModelError, ScanError
-from onh_toolkit.io.sources import LazyScans
 from onh_toolkit.sas.images import Grid, Prepared, prepared
 from onh_toolkit.scan import Array
 
@@ -32,7 +32,7 @@ class TrainingSet:
         channels: Sequence[str] | None,
     ) -> Self:
         """The usable eyes that have the channels, which by default are those of nearly all."""
-        eyes: dict[int, Any] = dict(enumerate(prepared(scans.sources, grid)))
+        eyes: dict[int, Any] = dict(enumerate(prepared(scans, grid)))
         usable = {row: eye for row, eye in eyes.items() if isinstance(eye, Prepared)}
         if not usable:
             raise ModelError(f"no scan can be used: {eyes[0].reason}")

@@ -6,31 +6,25 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from onh_toolkit.classifiers.base import feature_table
-from onh_toolkit.classifiers.columns import DEVICE_SCORE, DISC, SURFACE, shape_columns, words
-from onh_toolkit.cohort import Cohort
-from onh_toolkit.disc.measures import DISC_MEASURES
+from onh_toolkit.batch import CohortLike
+from onh_toolkit.classifiers.columns import DISC, SURFACE, shape_columns
 from onh_toolkit.errors import OnhError
-from onh_toolkit.surface.measures import MEASURES
+from onh_toolkit.measures import Family, columns_of
+from onh_toolkit.measuring import DISC_MEASURES, MEASURES, feature_table
 
 Columns = Sequence[str] | None
 MOST_CATEGORIES = 12
-BOOKKEEPING = {
-    *["id", "patient", "label", "file", "date", "reflectance", "outline", "modality", "missing"],
-    *["pixel_mm", "pixel_x_mm", "pixel_y_mm", "depth_mm"],
-    *["status", "reason", "manual", "low_fp", "outline_from"],
-}
 GRADES = {"within": 0, "wnl": 0, "normal": 0, "borderline": 1, "bl": 1, "outside": 2, "onl": 2}
 
 
-def eye_table(cohort: Cohort, disc: bool = False) -> pd.DataFrame:
+def eye_table(cohort: CohortLike, disc: bool = False) -> pd.DataFrame:
     """The cohort's table, joined by the surface measures, and the disc's, if it has images."""
     return feature_table(cohort, [*SURFACE, *DISC] if disc else SURFACE)
 
 
 def covariates(eyes: pd.DataFrame) -> list[str]:
     """The columns that describe the eye or person: disc area, and the user's own."""
-    ours = {*BOOKKEEPING, *MEASURES, *DISC_MEASURES}
+    ours = {*columns_of(eyes, Family.BOOKKEEPING), *MEASURES, *DISC_MEASURES}
     with suppress(OnhError):
         ours |= set(shape_columns(eyes))
     ours.discard("disc_area")
@@ -50,11 +44,6 @@ def numbers(eyes: pd.DataFrame, columns: Columns = None) -> pd.DataFrame:
             f"the column {column} must hold numbers, but has {eyes.at[row, column]!r} for {row}"
         )
     return values.where(np.isfinite(values)).rename_axis(columns="measure")
-
-
-def device_columns(table: pd.DataFrame) -> list[str]:
-    """The columns taken for a device's own scores: those with the word GPS or MRA in their name."""
-    return [name for name in table if words(name) & DEVICE_SCORE]
 
 
 def device_score(table: pd.DataFrame, column: str) -> pd.Series:

@@ -14,6 +14,7 @@ from scipy.stats import pearsonr
 
 from onh_toolkit import published as paper
 from onh_toolkit.errors import OnhError
+from onh_toolkit.measures import LOWER, describe
 from onh_toolkit.stats.eyes import Columns, beside, covariates, described, notes, numbers, traits_of
 from onh_toolkit.stats.inference import anova, holm
 from onh_toolkit.stats.resampling import checked_sample
@@ -21,8 +22,6 @@ from onh_toolkit.stats.roc import compare_methods
 
 GROUPS = {0: "normal", 1: "glaucoma"}
 LEAST_PEOPLE = 5
-# Known to be lower in glaucoma before any cohort is seen.
-LOWER = (*paper.MEASURES.query("d_prime < 0").index, "rim_area", "rim_volume")
 
 
 def demographics(
@@ -123,7 +122,7 @@ def single_measures(
     columns: Columns = None,
     published: bool = False,
     *,
-    lower: Sequence[str] = LOWER,
+    lower: Sequence[str] | None = None,
     n_boot: int = 2000,
     seed: int = 0,
 ) -> pd.DataFrame:
@@ -134,6 +133,8 @@ def single_measures(
     """
     values = numbers(eyes, columns)
     _require_groups(eyes)
+    if lower is None:
+        lower = [name for name in values if describe(name, eyes).direction == LOWER]
     people = values.notna().groupby([eyes["label"], eyes["patient"]]).any().groupby(level=0).sum()
     usable = (people.loc[[0, 1]].min() > 1) & (values[eyes["label"] >= 0].nunique() > 1)
     scores = {n: -values[n] if n in lower else values[n] for n in values.columns[usable]}

@@ -7,20 +7,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import fdtrc, stdtrit
 
-from onh_toolkit.errors import OnhError
+from onh_toolkit.people import number_people
 from onh_toolkit.scan import Array
-
-
-def number_people(groups: ArrayLike | None, eyes: int) -> Array:
-    """Each eye's person as 0, 1, 2..., whatever the rows' order. With no groups, each is one."""
-    if groups is None:
-        return np.arange(eyes)
-    if np.shape(groups) != (eyes,):
-        raise OnhError(f"there are {eyes} eyes but the groups have the shape {np.shape(groups)}")
-    people = pd.factorize(np.asarray(groups), sort=True)[0]
-    if (people < 0).any():
-        raise OnhError(f"the patient is missing in row {np.argmax(people < 0)}")
-    return people
 
 
 def wilson(estimate: Any, variance: Any, people: int, shift: Any = 0) -> tuple[Array, Array]:

@@ -9,10 +9,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from onh_toolkit.classifiers.base import checked_labels
 from onh_toolkit.errors import OnhError
+from onh_toolkit.people import aligned, checked_labels, number_people
 from onh_toolkit.scan import Array
-from onh_toolkit.stats.inference import number_people
 
 BLOCK = 200_000  # weights at a time: they stay in the processor's cache
 
@@ -112,6 +111,9 @@ class Sample:
 
 
 def checked_sample(y: ArrayLike, scores: ArrayLike, groups: ArrayLike | None) -> Sample:
+    series = (each for each in (y, scores) if isinstance(each, pd.Series))
+    ids = next((each.index for each in series), None)
+    y, scores, groups = aligned(y, ids), aligned(scores, ids), aligned(groups, ids)
     try:
         values = pd.Series(scores).to_numpy(float, na_value=np.nan)
     except (TypeError, ValueError) as error:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
 
 from onh_toolkit.errors import OnhError
+from onh_toolkit.people import aligned
 from onh_toolkit.scan import Array
 from onh_toolkit.stats.inference import holm, wilson
 from onh_toolkit.stats.resampling import Sample, bootstrap, checked_sample
@@ -118,8 +119,8 @@ def roc_analysis(
 ) -> ROC:
     """The area, and the partial area and sensitivity at `specificity`, with 95% intervals.
 
-    y, scores and groups (the patients) are matched by position. Undiagnosed eyes (-1) are left
-    out; so are eyes whose score is NaN, which are counted.
+    y, scores and groups (the patients) are matched by id if they are Series.
+    Undiagnosed eyes (-1) are left out; so are eyes whose score is NaN, which are counted.
 
     >>> roc = roc_analysis([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6])
     >>> print(roc.summary.loc["auc", "estimate"].round(3))
@@ -142,7 +143,10 @@ def compare_methods(
 ) -> Comparison:
     """`roc_analysis` of each named score, and paired differences: by default, of all pairs."""
     max_fpr = _checked_limit(specificity, n_boot)
-    whole = {name: checked_sample(y, score, groups) for name, score in scores.items()}
+    series = (each for each in (y, *dict(scores).values()) if isinstance(each, pd.Series))
+    ids = next((each.index for each in series), None)
+    y, groups = aligned(y, ids), aligned(groups, ids)
+    whole = {n: checked_sample(y, aligned(score, ids), groups) for n, score in scores.items()}
     if not whole:
         raise OnhError("there are no scores to compare")
     samples: dict[tuple[str, bytes], Sample] = {}

@@ -1,48 +1,60 @@
 """One cross-validation for any classifier: a person's eyes are never on both sides of a split."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import joblib
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.utils.validation import has_fit_parameter
-from tqdm.auto import tqdm
 
-from onh_toolkit.batch import one_thread
+from onh_toolkit import jobs
+from onh_toolkit.batch import Cache, CohortLike, LazyScans
+from onh_toolkit.classifiers.adapter import SklearnAdapter, adapted
 from onh_toolkit.classifiers.base import require_both_groups
-from onh_toolkit.classifiers.columns import Foreign
-from onh_toolkit.classifiers.saving import from_bytes, to_bytes
-from onh_toolkit.cohort import Cohort
 from onh_toolkit.errors import ModelError, OnhError
-from onh_toolkit.io import cache
-from onh_toolkit.io.sources import LazyScans
+from onh_toolkit.measures import declared
+from onh_toolkit.people import number_people
 from onh_toolkit.scan import Array
-from onh_toolkit.stats.inference import number_people
 from onh_toolkit.stats.resampling import strata
 from onh_toolkit.stats.roc import ROC, roc_analysis
+from onh_toolkit.status import Cause, Outcome, Status
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Validation:
-    """scores: a row an eye: score, status, reason, patient, label, and the fold that held it out.
-    models: the fitted model of each fold.
+    """Scores of eyes that were left out of training.
+
+    Attributes
+    ----------
+    scores : DataFrame
+        A row an eye: the model's score table, `patient`, `label`, and the `fold` that held it out.
+    classifiers : tuple
+        The trained classifier of each fold. A scikit-learn one is still in its adapter.
     """
 
     scores: pd.DataFrame
-    models: tuple[Any, ...]
+    classifiers: tuple[Any, ...]
+
+    @property
+    def models(self) -> tuple[Any, ...]:
+        """The trained model of each fold, of the class that was given."""
+        return tuple(c.estimator_ if isinstance(c, SklearnAdapter) else c for c in self.classifiers)
 
     def model_for(self, id: str) -> Any:
         """The model that scored this eye, which never saw that person."""
+        return self.models[self.fold_of(id)]
+
+    def fold_of(self, id: str) -> int:
+        """The fold that held this eye out."""
         if id not in self.scores.index:
             raise OnhError(f"there is no eye {id!r}")
-        return self.models[self.scores.at[id, "fold"]]
+        return int(self.scores.at[id, "fold"])
 
     def roc(self, **options: Any) -> ROC:
-        """`roc_analysis` of the scores, by patient."""
+        """`roc_analysis` of the scores, by patient, with any of its options."""
         eyes = self.scores
         return roc_analysis(eyes["label"], eyes["score"], eyes["patient"], **options)
 
@@ -55,36 +67,66 @@ class Validation:
 
 def cross_validate(
     model: Any,
-    cohort: Cohort,
+    cohort: CohortLike,
     folds: int | None = 10,
     seed: int = 0,
     *,
-    test: Cohort | None = None,
+    test: CohortLike | None = None,
     features: Sequence[str] | None = None,
     progress: bool = True,
 ) -> Validation:
     """Score every eye, undiagnosed ones too, with a copy of the model that never saw its person.
 
-    folds: None leaves out one person at a time.
-    test: a cohort of other people to score instead, after training once on all of `cohort`.
-    features: the columns to use. A scikit-learn classifier gets every measure of shape by default.
+    Parameters
+    ----------
+    model : classifier
+        One of this package's, or any of scikit-learn's. The scores of the latter are moved to a
+        prior of 0.5 like ours, so that 0.5 is the threshold for all.
+    cohort : Cohort
+    folds : int or None, default 10
+        None leaves out one person at a time.
+    seed : int, default 0
+        Deals the people into the folds.
+    test : Cohort, optional
+        Other people to score instead, after training once on all of `cohort`.
+    features : sequence of str, optional
+        The columns to use. By default a scikit-learn classifier gets every measure of shape.
+    progress : bool, default True
 
-    Our own classifiers' folds are cached. Inside `joblib.parallel_config`, folds run in parallel.
+    Returns
+    -------
+    Validation
+
+    Examples
+    --------
+    >>> import onh_toolkit as onh
+    >>> result = cross_validate(onh.BayesClassifier(), onh.load_cohort("demo"), folds=5)
+    >>> len(result.scores), len(result.models)
+    (278, 5)
     """
-    if test is None:
-        fold = assign_folds(cohort.table, folds, seed)
-        return _validate(model, features, cohort, cohort, fold, progress)
-    if shared := sorted(set(cohort.table["patient"]) & set(test.table["patient"])):
-        raise OnhError(
-            f"{len(shared)} patients, such as {shared[0]!r}, are in both cohorts; leave them "
-            "out of one, or rename them if they are different people"
-        )
-    return _validate(model, features, cohort, test, None, progress)
+    cohort.require_distinct(test)
+    if test is not None:
+        return _validate(adapted(model, features), cohort, test, None, progress)
+    fold = assign_folds(cohort.table, folds, seed)
+    return _validate(adapted(model, features), cohort, cohort, fold, progress)
 
 
-def resubstitute(model: Any, cohort: Cohort, features: Sequence[str] | None = None) -> Validation:
-    """Train on every eye and score the same eyes. This flatters: show it beside left-out scores."""
-    return _validate(model, features, cohort, cohort, None, False)
+def resubstitute(
+    model: Any, cohort: CohortLike, features: Sequence[str] | None = None
+) -> Validation:
+    """Train on every eye and score the same eyes. This flatters: show it beside left-out scores.
+
+    Parameters
+    ----------
+    model, cohort, features
+        As for `cross_validate`.
+
+    Returns
+    -------
+    Validation
+        With one model.
+    """
+    return _validate(adapted(model, features), cohort, cohort, None, False)
 
 
 def assign_folds(eyes: pd.DataFrame, folds: int | None = 10, seed: int = 0) -> Array:
@@ -99,90 +141,75 @@ def assign_folds(eyes: pd.DataFrame, folds: int | None = 10, seed: int = 0) -> A
     return np.argsort(order)[people] % min(folds or diagnosed, diagnosed)
 
 
+def take(X: Any, rows: Any) -> Any:
+    """Rows of a table or of scans, by position."""
+    return X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
+
+
 def _validate(
-    model: Any,
-    features: Sequence[str] | None,
-    cohort: Cohort,
-    test: Cohort,
-    fold: Array | None,
-    progress: bool,
+    model: Any, cohort: CohortLike, test: CohortLike, fold: Array | None, progress: bool
 ) -> Validation:
     """With no folds, one model learns from all of `cohort` and scores all of `test`."""
     eyes = cohort.table[["patient", "label"]]
     require_both_groups(eyes["label"].to_numpy())
-    title = f"Validating {getattr(model, 'title', type(model).__name__)}"
-    if not hasattr(model, "score_table"):
-        model = Foreign(model, features)
-    elif features is not None:
-        model = clone(model).set_params(features=features)
     X = model.inputs(cohort)
     X_test = X if test is cohort else model.inputs(test)
-    scored_in = np.zeros(len(test), int) if fold is None else fold
-    withheld_from = np.full(len(cohort), -1) if fold is None else fold
-    held = [np.flatnonzero(scored_in == k) for k in range(scored_in.max() + 1)]
+    scored_in = np.zeros(len(test.table), int) if fold is None else fold
+    withheld_from = np.full(len(eyes), -1) if fold is None else fold
+    held = [np.flatnonzero(scored_in == number) for number in range(scored_in.max() + 1)]
     key = _key(model, X, X_test, eyes.assign(fold=withheld_from))
-    jobs = (
-        joblib.delayed(_fold)(
-            model,
-            _take(X, np.flatnonzero(withheld_from != k)),
-            eyes[withheld_from != k],
-            _take(X_test, rows),
-            key and f"{key} {k}",
-        )
-        for k, rows in enumerate(held)
-    )
-    results = joblib.Parallel(return_as="generator", max_nbytes=None)(jobs)
-    quiet = None if progress else True  # None: quiet unless someone is watching
-    shown = tqdm(results, title, len(held), False, unit="fold", delay=0.5, disable=quiet)
-    models, tables = zip(*shown, strict=True)
+    cache = cohort.scans.cache if key else None
+    work = [
+        partial(_fold, model, X, eyes, withheld_from != number, X_test, rows, cache, (key, number))
+        for number, rows in enumerate(held)
+    ]
+    results = jobs.counted(jobs.run(work), f"Validating {model.title}", len(work), progress)
+    classifiers, tables = zip(*results, strict=True)
     scores = pd.concat(tables).iloc[np.argsort(np.concatenate(held))].set_axis(test.table.index)
     if scores["score"].isna().all():
         raise ModelError(f"no eye could be scored: {scores['reason'].mode()[0]}")
     return Validation(
-        scores.assign(**test.table[["patient", "label"]], fold=scored_in),
-        tuple(each.estimator_ if isinstance(each, Foreign) else each for each in models),
+        scores.assign(**test.table[["patient", "label"]], fold=scored_in), classifiers
     )
-
-
-def _take(X: Any, rows: Array) -> Any:
-    return X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
 
 
 def _key(model: Any, *inputs: Any) -> str | None:
     """A digest of all that determines the folds; None where some code or scan has no digest."""
-    settings = {"": model, **model.get_params()}
     plain = (str, int, float, list, tuple, type(None))
-    if not all(
-        isinstance(value, plain) or type(value).__module__.startswith("onh_toolkit.")
-        for value in settings.values()
-    ):
-        return None
+    for value in [model, *model.get_params().values()]:
+        if not isinstance(value, plain) and not type(value).__module__.startswith("onh_toolkit."):
+            return None
     parts: list[Any] = [type(model).__qualname__, repr(model.get_params())]
     for X in inputs:
         if isinstance(X, LazyScans):
-            parts += [*X.ids, *(source.key() for source in X.sources)]
+            keys = [source.key() for source in X.sources]
+            if None in keys:
+                return None
+            parts.append(repr([*X.ids, *keys]))
         else:
-            table = pd.DataFrame(X)
-            parts += [*table.columns, joblib.hash(pd.util.hash_pandas_object(table).to_numpy())]
-    return None if None in parts else cache.key(*map(str, parts))
+            parts += [repr([*X, declared(X)]), pd.util.hash_pandas_object(X).to_numpy()]
+    return joblib.hash(parts)
 
 
 def _fold(
-    model: Any, X: Any, eyes: pd.DataFrame, held: Any, key: str | None
+    model: Any,
+    X: Any,
+    eyes: pd.DataFrame,
+    training: Array,
+    X_test: Any,
+    held: Array,
+    cache: Cache | None,
+    key: tuple[str | None, int],
 ) -> tuple[Any, pd.DataFrame]:
-    keys = [cache.key(key, part) for part in ("model", "scores")] if key else []
-    stored = [content for content in map(cache.read, keys) if content]
-    if len(stored) == 2:
-        return from_bytes(stored[0]), pd.DataFrame(json.loads(stored[1]))
-    groups = {"groups": eyes["patient"].to_numpy()} if has_fit_parameter(model, "groups") else {}
-    with one_thread():  # so that the rounding is the same in a worker and outside one
-        fitted = clone(model).fit(X, eyes["label"].to_numpy(), **groups)
-        try:
-            scores = fitted.score_table(held).to_dict("list")
-        except ModelError as error:  # a small fold may hold only eyes from another device
-            refusal = {"score": np.nan, "status": "refused", "reason": str(error)}
-            scores = {column: [value] * len(held) for column, value in refusal.items()}
-    if keys:
-        cache.write(keys[0], to_bytes(fitted))
-        cache.write(keys[1], json.dumps(scores).encode())
-    return fitted, pd.DataFrame(scores)
+    if cache and (known := cache.get(key)):
+        return known
+    labels, people = eyes["label"].to_numpy()[training], eyes["patient"].to_numpy()[training]
+    fitted = clone(model).fit(take(X, np.flatnonzero(training)), labels, groups=people)
+    try:
+        scores = fitted.score_table(take(X_test, held))
+    except ModelError as error:  # a small fold may hold only eyes from another device
+        refusal = Outcome(Status.REFUSED, str(error), Cause.OTHER_DEVICE)
+        scores = pd.DataFrame({"score": np.nan, **refusal.row}, held)
+    if cache:
+        cache.put(key, (fitted, scores))
+    return fitted, scores

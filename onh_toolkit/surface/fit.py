@@ -10,6 +10,7 @@ import pandas as pd
 from onh_toolkit import published
 from onh_toolkit.errors import OnhError, ScanError
 from onh_toolkit.scan import Array, Scan
+from onh_toolkit.status import Cause, Outcome, Status
 from onh_toolkit.surface.grid import fit_parabola, rms
 from onh_toolkit.surface.model import PARAMETERS, Params, mean_params, model_surface, region_radius
 from onh_toolkit.surface.quality import check_scan, require_valid
@@ -22,7 +23,6 @@ MIN_EXPLAINED = 0.15  # of the variance that the parabola leaves
 EDGE_MM = 0.3  # a centre nearer than this to the window's edge has half its cup outside
 CENTRAL_MM = 0.8
 MOUND_MM = 0.12
-_INVERTED = "the depth is inverted (heights given as depths), or the disc is swollen"
 _NO_CUP = mean_params("normal") | {"zm": 0.0}
 
 
@@ -51,11 +51,11 @@ class SurfaceFit:
     steps: tuple[Step, ...] = field(default=(), repr=False)
     window: Window | None = field(default=None, repr=False)
     deepest: Array | None = field(default=None, repr=False)
+    cause: Cause = Cause.NONE
 
     @property
-    def inverted(self) -> bool:
-        """Whether it failed on a mound where the cup should be."""
-        return self.reason.endswith(_INVERTED)
+    def outcome(self) -> Outcome:
+        return Outcome(Status(self.status), self.reason, self.cause)
 
     def _repr_html_(self) -> str:
         row = {**self.params, "f": self.f, "status": self.status, "reason": self.reason}
@@ -67,7 +67,7 @@ def fit_surface(
 ) -> SurfaceFit:
     """Fit the ten parameters. An eye that cannot be fitted gets a status, not an exception.
 
-    `initial` replaces any of the paper's starting values (by default, with `scan.start`) and
+    `initial` replaces any of the paper's starting values and
     `fixed` holds any parameters. A fit from your values is never restarted from others.
 
     >>> from onh_toolkit.surface.model import model_surface
@@ -77,8 +77,8 @@ def fit_surface(
     >>> fit.status, round(fit.params["r0"], 2)
     ('ok', 0.44)
     """
-    fixed = _checked(fixed)
-    given = _checked(scan.start if initial is None else initial) | fixed
+    fixed = checked_params(fixed)
+    given = checked_params(initial) | fixed
     try:
         check_scan(scan)
         fit, gain = _fit_cup(scan, given, fixed)
@@ -97,9 +97,9 @@ def fit_surface(
         # A poor start must not turn a shallow cup into no cup.
         if cupless and (not given or "zm" in fixed or fit_surface(scan, {}).status == "no_cup"):
             return cupless
-        return _failed(fit, fit.reason)
+        return _failed(fit, fit.reason, Cause.NO_FIT)
     except ScanError as error:
-        return _failed(SurfaceFit({}, "", ""), str(error))
+        return _failed(SurfaceFit({}, "", ""), str(error), error.cause)
 
 
 def _fit_cup(scan: Scan, given: Params, fixed: Params) -> tuple[SurfaceFit, float]:
@@ -213,7 +213,9 @@ def _refuse_mound(scan: Scan, cup_gain: float) -> None:
     height = (model_surface(mound.params, *at) - model_surface(mound.steps[0].params, *at)).item()
     if height > MOUND_MM:
         raise ScanError(
-            f"the surface has a mound {height:.2f} mm high where the cup should be: " + _INVERTED
+            f"the surface has a mound {height:.2f} mm high where the cup should be: the depth is "
+            "inverted (heights given as depths), or the disc is swollen",
+            Cause.INVERTED,
         )
 
 
@@ -233,12 +235,12 @@ def _fit_cupless(scan: Scan, fixed: Params, attempt: SurfaceFit) -> SurfaceFit |
     return SurfaceFit(params, "no_cup", reason, f, steps, window, attempt.deepest)
 
 
-def _failed(attempt: SurfaceFit, reason: str) -> SurfaceFit:
+def _failed(attempt: SurfaceFit, reason: str, cause: Cause) -> SurfaceFit:
     nothing = dict.fromkeys(PARAMETERS, np.nan)
-    return replace(attempt, params=nothing, status="failed", reason=reason, f=np.nan)
+    return replace(attempt, params=nothing, status="failed", reason=reason, f=np.nan, cause=cause)
 
 
-def _checked(values: Params | None) -> dict[str, float]:
+def checked_params(values: Params | None) -> dict[str, float]:
     for name, value in (values or {}).items():
         if name not in PARAMETERS:
             raise OnhError(f"{name!r} is not one of the parameters {', '.join(PARAMETERS)}")

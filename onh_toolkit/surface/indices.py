@@ -47,7 +47,7 @@ class CupRegion:
 
 def cup_region(scan: Scan, fit: SurfaceFit) -> CupRegion:
     if fit.status == "failed" or fit.window is None:
-        raise ScanError(fit.reason)
+        raise ScanError(fit.reason, fit.cause)
     p, window = fit.params, fit.window
     # One more column and row, for the forward differences towards +x and +y.
     width, height = (round((b - a) / PIXEL_MM) for a, b in (window.x_bounds, window.y_bounds))

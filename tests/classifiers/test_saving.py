@@ -56,9 +56,9 @@ def rewritten(path, change):
         (lambda path: path.write_bytes(b""), "damaged"),
         (lambda path: path.unlink(), "No such file"),
         (lambda path: np.savez(path, description=np.array([{}], object)), "damaged"),
-        (lambda path: rewritten(path, lambda d: d.update(format_version=2)), "newer"),
+        (lambda path: rewritten(path, lambda d: d.update(format_version=3)), "newer"),
         (
-            lambda path: rewritten(path, lambda d: d["model"].update({"class": "os.system"})),
+            lambda path: rewritten(path, lambda d: d["model"].update({"kind": "os.system"})),
             "not a part",
         ),
     ],

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import onh_toolkit as onh
-from onh_toolkit import published
 from onh_toolkit.datasets.synthetic import synthetic_eye
-from onh_toolkit.disc.measures import DISC_MEASURES
+from onh_toolkit.measures import OURS
+from onh_toolkit.measuring import DISC_MEASURES
 from onh_toolkit.scan import SECTORS
 
 
@@ -22,7 +22,7 @@ def test_every_eye_gets_a_row_with_a_status():
     assert table[list(DISC_MEASURES)][:2].notna().all(axis=None)
     assert table["rim_area"][2:].isna().all()
     assert table["gr_TI"].iloc[2] == table["gr_TI"].iloc[0]  # it needs no outline
-    assert set(DISC_MEASURES) <= set(published.NAMES)
+    assert set(DISC_MEASURES) <= set(OURS)
 
 
 def test_sector_steepness_adds_up_to_the_papers_index():

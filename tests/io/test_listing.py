@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from onh_toolkit.surface.measures import MEASURES
 
 import onh_toolkit as onh
 from onh_toolkit.io import readers
 from onh_toolkit.scan import centred_axis
-from onh_toolkit.surface.measures import MEASURES
 
 
 @pytest.fixture

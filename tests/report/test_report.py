@@ -11,9 +11,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import onh_toolkit as onh
+from onh_toolkit.batch import LazyScans
 from onh_toolkit.datasets.synthetic import demo_cohort
 from onh_toolkit.errors import ExcludedScan, ScanError
-from onh_toolkit.io.sources import LazyScans, Source
+from onh_toolkit.io.sources import Source
 
 QUICK = {"folds": 3, "n_boot": 200}
 MARKUP = "</script><img src=x onerror=document.title='ran'>"

@@ -3,6 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
+from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold, PredefinedSplit, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
@@ -36,7 +37,9 @@ def trainings(monkeypatch, tmp_path):
 
 
 def test_no_model_sees_the_person_it_scores(eyes, trainings):
-    result = cross_validate(BayesClassifier(FEATURES), Cohort(eyes), 5)
+    result = cross_validate(
+        BayesClassifier(FEATURES), Cohort(eyes, measures=["cup", "rim", "noise"]), 5
+    )
     assert result.scores["score"].notna().all()
     for fold, (X, y) in enumerate(trainings):
         assert not set(X["patient"]) & set(eyes["patient"][result.scores["fold"] == fold])
@@ -48,7 +51,7 @@ def test_no_model_sees_the_person_it_scores(eyes, trainings):
 
 def test_a_scikit_learn_classifier_gets_only_diagnosed_complete_eyes(eyes):
     eyes.loc["e00050", "cup"] = np.nan
-    result = cross_validate(LogisticRegression(), Cohort(eyes))
+    result = cross_validate(LogisticRegression(), Cohort(eyes, measures=["cup", "rim", "noise"]))
     assert list(result.models[0].feature_names_in_) == ["cup", "rim", "noise"]
     assert result.scores.loc[result.scores.score.isna(), "reason"].to_dict() == {
         "e00050": "no value for cup"
@@ -58,12 +61,18 @@ def test_a_scikit_learn_classifier_gets_only_diagnosed_complete_eyes(eyes):
     theirs = cross_val_predict(
         LogisticRegression(), X, known.label, cv=split, method="predict_proba"
     )
-    assert known["score"].to_numpy() == approx(theirs[:, 1])
+    share = np.array([known.label[known.fold != fold].mean() for fold in known.fold])
+    assert known["score"].to_numpy() == approx(expit(logit(theirs[:, 1]) - logit(share)))
 
 
 def test_a_search_with_inner_folds_by_person_and_no_probabilities(eyes):
     search = GridSearchCV(LinearSVC(), {"C": [0.1, 1]}, cv=GroupKFold(3))
-    assert cross_validate(search, Cohort(eyes), 3).roc().summary.at["auc", "low"] > 0.6
+    assert (
+        cross_validate(search, Cohort(eyes, measures=["cup", "rim", "noise"]), 3)
+        .roc()
+        .summary.at["auc", "low"]
+        > 0.6
+    )
 
 
 @pytest.mark.parametrize(
@@ -75,14 +84,18 @@ def test_shuffled_labels_give_chance_though_each_eye_has_a_twin(model):
         rng = np.random.default_rng(seed)
         table = pd.DataFrame(rng.normal(size=(80, 40))).add_prefix("m")
         table = table.assign(patient=range(80), label=rng.permutation(80) % 2)
-        result = cross_validate(model, Cohort(pd.concat([table, table], ignore_index=True)), 4)
+        result = cross_validate(
+            model,
+            Cohort(pd.concat([table, table], ignore_index=True), measures=table.filter(regex="^m")),
+            4,
+        )
         areas.append(result.roc(n_boot=2).summary.at["auc", "estimate"])
     assert np.mean(areas) == approx(0.5, abs=0.06)
 
 
 def test_results_depend_on_neither_row_order_nor_workers(eyes):
     def scores(table):
-        return cross_validate(LogisticRegression(), Cohort(table), 4).scores.sort_index()
+        return cross_validate(LogisticRegression(), Cohort(table), 4, features=FEATURES).scores.sort_index()
 
     with joblib.parallel_config(n_jobs=2):
         parallel = scores(eyes)
@@ -113,8 +126,8 @@ def test_an_interrupted_run_resumes(eyes, trainings, monkeypatch):
 
     monkeypatch.setattr(BayesClassifier, "score_table", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        cross_validate(BayesClassifier(FEATURES), Cohort(eyes), 5)
-    cross_validate(BayesClassifier(FEATURES), Cohort(eyes), 5)
+        cross_validate(BayesClassifier(FEATURES), Cohort(eyes, measures=["cup", "rim", "noise"]), 5)
+    cross_validate(BayesClassifier(FEATURES), Cohort(eyes, measures=["cup", "rim", "noise"]), 5)
     assert len(trainings) == 3 + 3
 
 

@@ -146,7 +146,7 @@ def test_a_bad_image_gets_a_reason_and_no_number(spoil, cause):
 @pytest.mark.parametrize("changes", [{"zm": 0.3}, {"zm": 1.0, "r0": 0.7, "c": 0.0}, {"r0": 0.25}])
 def test_inverted_depth_is_caught_on_any_field(field, changes):
     scan = phantom(NORMAL | changes, (192, 192), field, noise=0.01)
-    assert onh.fit_surface(changed(scan, -scan.depth)).inverted
+    assert onh.fit_surface(changed(scan, -scan.depth)).cause == "inverted"
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -208,4 +208,4 @@ def test_the_retina_beside_a_raised_disc_is_not_its_cup():
     scan = phantom(NORMAL | {"zm": 0, "c": 0, "d": 0}, (64, 64), 6, noise=0.02)
     ridge = 0.2 * np.exp(-(((scan.x - 0.1) / 0.35) ** 2) - (scan.y[:, None] / 0.7) ** 2)
     fit = onh.fit_surface(changed(scan, scan.depth - ridge))
-    assert fit.status == "no_cup" or fit.inverted
+    assert fit.status == "no_cup" or fit.cause == "inverted"

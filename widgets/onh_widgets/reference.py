@@ -6,10 +6,11 @@ import ipywidgets as w
 
 from onh_toolkit.classifiers.sas import SASClassifier
 from onh_toolkit.errors import OnhError
+from onh_toolkit.measures import SECTOR_NAMES
 from onh_toolkit.plots.case import levelled, plot_descent, plot_path
 from onh_toolkit.plots.fit import plot_steps, plot_surface
 from onh_toolkit.plots.sas import channel_name
-from onh_toolkit.published import GROUPS, SECTOR_NAMES
+from onh_toolkit.published import GROUPS
 from onh_toolkit.sas.reference import HealthyPath
 from onh_widgets.controls import Player, Result, Stepper, box, html_table, set_options
 from onh_widgets.panel import Panel

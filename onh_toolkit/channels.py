@@ -1,0 +1,41 @@
+"""The images that a scan can hold, each with its kind and unit."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    """What a channel's values are. Methods and figures go by this, never by the name."""
+
+    DEPTH = "depth"  # has an offset and a tilt, and grows with damage
+    THICKNESS = "thickness"  # has neither, and shrinks with damage
+    BRIGHTNESS = "brightness"  # has a gain
+
+
+@dataclass(frozen=True)
+class Channel:
+    name: str
+    label: str
+    kind: Kind
+
+    @property
+    def unit(self) -> str:
+        return "" if self.kind is Kind.BRIGHTNESS else "mm"
+
+
+CHANNELS = {
+    channel.name: channel
+    for channel in [
+        Channel("depth", "Depth", Kind.DEPTH),
+        Channel("reflectance", "Reflectance", Kind.BRIGHTNESS),
+        *(
+            Channel(f"slab_{top}", f"Slab {top} µm deep", Kind.BRIGHTNESS)
+            for top in range(0, 720, 90)
+        ),
+    ]
+}
+
+
+def channel(name: str) -> Channel:
+    """The channel of this name. An image that a user adds is taken as brightness."""
+    return CHANNELS.get(name, Channel(name, name.capitalize(), Kind.BRIGHTNESS))

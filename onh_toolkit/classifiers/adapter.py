@@ -1,0 +1,89 @@
+"""Any scikit-learn classifier, given this package's protocol."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils.class_weight import compute_sample_weight
+
+from onh_toolkit.classifiers.base import EyeClassifier, prior_log_odds
+from onh_toolkit.classifiers.columns import SURFACE, ColumnClassifier
+from onh_toolkit.scan import Array
+
+
+class SklearnAdapter(ColumnClassifier):
+    """Shows the estimator no failed or undiagnosed eye, and moves its scores to the prior.
+
+    A `decision_function` becomes a score that is 0.5 where the function is 0, before that move.
+    """
+
+    default_features = SURFACE
+
+    def __init__(
+        self,
+        estimator: Any,
+        features: Sequence[str] | None = None,
+        prior: float = 0.5,
+        any_device: bool = False,
+    ) -> None:
+        self.estimator, self.features = estimator, features
+        self.prior, self.any_device = prior, any_device
+
+    @property
+    def title(self) -> str:  # type: ignore[override]
+        return type(self.estimator).__name__
+
+    @property
+    def gives_probability(self) -> bool:  # type: ignore[override]
+        return hasattr(self.estimator, "predict_proba")
+
+    def _train(self, values: Array, labels: Array, people: Array) -> None:
+        table = pd.DataFrame(values, columns=self.features_)
+        inner_folds = type(getattr(self.estimator, "cv", None)).__name__
+        groups = {"groups": people} if "Group" in inner_folds else {}
+        self.estimator_ = clone(self.estimator).fit(table, labels, **groups)
+        self.learnt_prior_ = _learnt_prior(self.estimator_, labels)
+        self.slope_ = 1.0
+        if not self.gives_probability:  # the move needs the margin's scale in log-odds
+            line = LogisticRegression(fit_intercept=False).fit(
+                self._margin(values)[:, None], labels
+            )
+            self.slope_ = max(line.coef_.item(), 1.0)
+
+    def _score(self, values: Array) -> Array:
+        move = prior_log_odds(self.prior) - logit(self.learnt_prior_)
+        return expit(self.slope_ * self._margin(values) + move)
+
+    def _margin(self, values: Array) -> Array:
+        """Rises with glaucoma, and is 0 where the estimator's own call turns."""
+        table = pd.DataFrame(values, columns=self.features_)
+        if self.gives_probability:
+            return logit(self.estimator_.predict_proba(table)[:, 1])
+        if hasattr(self.estimator_, "decision_function"):
+            return self.estimator_.decision_function(table)
+        return 2.0 * self.estimator_.predict(table) - 1
+
+
+def adapted(model: Any, features: Sequence[str] | None = None) -> Any:
+    """One of our classifiers as it is, or scikit-learn's in an adapter; with any other features."""
+    if not isinstance(model, EyeClassifier):
+        return SklearnAdapter(model, features)
+    return model if features is None else clone(model).set_params(features=features)
+
+
+def _learnt_prior(estimator: Any, labels: Array) -> float:
+    """The share of glaucoma that an estimator assumes: the training eyes', unless it was told."""
+    chosen = getattr(estimator, "best_estimator_", estimator)
+    for name, value in chosen.get_params().items():
+        if value is None:
+            continue
+        if name.endswith(("priors", "class_prior")):
+            return float(value[1] / np.sum(value))
+        if name.endswith("class_weight"):
+            weights = compute_sample_weight("balanced" if isinstance(value, str) else value, labels)
+            return float(np.average(labels, weights=weights))
+    return float(labels.mean())

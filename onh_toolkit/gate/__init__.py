@@ -1,0 +1,1 @@
+"""The one gate that every route to a score passes: each image, and then each batch of eyes."""

@@ -1,0 +1,84 @@
+"""Many jobs in order: on all cores when that pays, with progress that can be watched."""
+
+import functools
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+import joblib
+from threadpoolctl import ThreadpoolController
+from tqdm.auto import tqdm
+
+Result = TypeVar("Result")
+Watcher = Callable[[str, int, int], None]
+TRIAL_SECONDS = 0.3
+WORTH_WORKERS_SECONDS = 4.0  # starting them takes over a second
+
+_watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Our matrices are too small to share out: more BLAS threads only make them slower."""
+    with _thread_pools().limit(limits=1):
+        yield
+
+
+@contextmanager
+def watching(watcher: Watcher) -> Iterator[None]:
+    """Call `watcher(title, done, total)` in place of progress bars, in this thread.
+
+    It cancels the work by raising a `BaseException` that is no `Exception`.
+    """
+    token = _watcher.set(watcher)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
+
+
+def counted(
+    items: Iterable[Result], title: str, total: int, shown: bool = True
+) -> Iterator[Result]:
+    """The items, with a progress bar or a watcher."""
+    if watcher := _watcher.get():
+        watcher(title, 0, total)
+        for done, item in enumerate(items, 1):
+            watcher(title, done, total)
+            yield item
+    elif shown and total > 1:  # in a notebook, even a bar that never shows is a widget
+        yield from tqdm(items, title, total, leave=False, delay=0.5, disable=None)
+    else:
+        yield from items
+
+
+def run(jobs: Sequence[Callable[[], Result]]) -> Iterator[Result]:
+    """Each job's result. The first run here, and show whether workers are worth starting."""
+    workers = joblib.parallel.get_active_backend()[1]  # set inside `parallel_config`
+    done, spent = 0, 0.0
+    while done < len(jobs) and workers in (None, 1):
+        began = time.perf_counter()
+        with one_thread():  # so that the rounding is the same in a worker and outside one
+            result = jobs[done]()
+        done, spent = done + 1, spent + time.perf_counter() - began
+        yield result
+        left = spent / done * (len(jobs) - done)
+        if workers is None and spent > TRIAL_SECONDS and left > WORTH_WORKERS_SECONDS:
+            break
+    if done < len(jobs):
+        parallel = joblib.Parallel(workers or -1, return_as="generator", max_nbytes=None)
+        yield from parallel(joblib.delayed(_in_worker)(job) for job in jobs[done:])
+
+
+def _in_worker(job: Callable[[], Result]) -> Result:
+    with one_thread(), joblib.parallel_config(n_jobs=1):
+        return job()
+
+
+@functools.cache
+def _thread_pools() -> Any:
+    import scipy.linalg  # noqa: F401 (its own BLAS must be loaded to be found)
+
+    return ThreadpoolController()

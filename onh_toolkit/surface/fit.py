@@ -1,249 +1,194 @@
-"""Fit the surface model to one scan, and say how it went."""
+"""Fit a surface model to one scan, and say how it went."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
+from math import dist
+from weakref import WeakKeyDictionary
 
 import numpy as np
-import pandas as pd
 
-from onh_toolkit import published
 from onh_toolkit.errors import OnhError, ScanError
-from onh_toolkit.scan import Array, Scan
-from onh_toolkit.status import Cause, Outcome, Status
-from onh_toolkit.surface.grid import fit_parabola, rms
-from onh_toolkit.surface.model import PARAMETERS, Params, mean_params, model_surface, region_radius
-from onh_toolkit.surface.quality import check_scan, require_valid
-from onh_toolkit.surface.solver import NormalEquations, minimise
-from onh_toolkit.surface.window import BLOCK_MM, Window, cut_window, find_cup, is_wide
+from onh_toolkit.published import CUPLESS_FP
+from onh_toolkit.scan import Scan
+from onh_toolkit.status import Cause, Status
+from onh_toolkit.surface.model import PARAMETERS, Params, SurfaceModel
+from onh_toolkit.surface.model_fit import fit_model
+from onh_toolkit.surface.models import as_model
+from onh_toolkit.surface.paper_fit import EDGE_MM, LIMITS, Request, fit_cupless, follow_cup
+from onh_toolkit.surface.quality import check_scan
+from onh_toolkit.surface.result import SurfaceFit
+from onh_toolkit.surface.second_look import Relief, cup_in_mound, cup_under_vessels, disc_relief
+from onh_toolkit.surface.window import find_cup
 
-LIMITS = {"zm": (0.0, 2.5), "r0": (0.05, 1.3), "s": (0.005, 0.4)}
-MIN_CUP_MM = 0.06
-MIN_EXPLAINED = 0.15  # of the variance that the parabola leaves
-EDGE_MM = 0.3  # a centre nearer than this to the window's edge has half its cup outside
 CENTRAL_MM = 0.8
-MOUND_MM = 0.12
-_NO_CUP = mean_params("normal") | {"zm": 0.0}
-
-
-@dataclass(frozen=True)
-class Step:
-    """One moment of a fit. `stage` is parabola, deepest, refit, iteration or cupless."""
-
-    stage: str
-    params: dict[str, float]
-    rms: float
-
-
-@dataclass(frozen=True, eq=False)
-class SurfaceFit:
-    """params: the ten parameters in the right-eye frame; NaN if the fit failed.
-    status: "ok", "no_cup" (a flat surface, fitted with zm = 0) or "failed".
-    steps: the starting stages and each accepted iteration, also of a fit that failed.
-    window: the depths that were fitted. deepest: (n, 2) x, y of the pixels that placed the cup.
-    f: the RMS residual in mm.
-    """
-
-    params: dict[str, float]
-    status: str
-    reason: str
-    f: float = np.nan
-    steps: tuple[Step, ...] = field(default=(), repr=False)
-    window: Window | None = field(default=None, repr=False)
-    deepest: Array | None = field(default=None, repr=False)
-    cause: Cause = Cause.NONE
-
-    @property
-    def outcome(self) -> Outcome:
-        return Outcome(Status(self.status), self.reason, self.cause)
-
-    def _repr_html_(self) -> str:
-        row = {**self.params, "f": self.f, "status": self.status, "reason": self.reason}
-        return pd.DataFrame([row]).round(3).to_html(index=False)
+DISC_MM = 0.6  # centres farther apart than this are not of the same cup
+MIDDLE = (0.0, 0.0)
+# The checks on a scan, its measures and its outline all ask for the same fit.
+_AUTOMATIC: WeakKeyDictionary[Scan, SurfaceFit] = WeakKeyDictionary()
 
 
 def fit_surface(
-    scan: Scan, initial: Params | None = None, fixed: Params | None = None
+    scan: Scan,
+    initial: Params | None = None,
+    fixed: Params | None = None,
+    *,
+    model: str | SurfaceModel = "swindale",
+    as_published: bool = False,
 ) -> SurfaceFit:
-    """Fit the ten parameters. An eye that cannot be fitted gets a status, not an exception.
+    """Fit a surface model. An eye that cannot be fitted gets a status, not an exception.
 
-    `initial` replaces any of the paper's starting values and
-    `fixed` holds any parameters. A fit from your values is never restarted from others.
+    Parameters
+    ----------
+    scan : Scan
+    initial : mapping of str to float, optional
+        Starting values in place of the automatic ones. The paper's model is fitted first for
+        every model, so its names are always allowed. Such a fit is never restarted from others.
+    fixed : mapping of str to float, optional
+        Parameters to hold at these values.
+    model : "swindale", "oval" or SurfaceModel
+    as_published : bool
+        Follow Swindale et al. (2000) exactly: no limits, no restarts, no search for a missed cup,
+        and no blur in the indices of this fit.
 
-    >>> from onh_toolkit.surface.model import model_surface
+    Returns
+    -------
+    SurfaceFit
+        With `params` (lengths in mm), the misfit `f`, `status`, `reason` and `standard_errors`.
+
+    Examples
+    --------
+    >>> from onh_toolkit.surface.model import mean_params, model_surface
     >>> axis = np.linspace(-1.45, 1.45, 256)
     >>> depth = model_surface(mean_params("normal"), axis, -axis)
-    >>> fit = fit_surface(Scan.from_arrays(depth, (2.9 / 255, 2.9 / 255), "OD"))
-    >>> fit.status, round(fit.params["r0"], 2)
-    ('ok', 0.44)
+    >>> scan = Scan.from_arrays(depth, (2.9 / 255, 2.9 / 255), "OD")
+    >>> round(fit_surface(scan).params["r0"], 2)
+    0.44
+    >>> round(fit_surface(scan, model="oval").params["aspect"], 2)
+    1.0
     """
-    fixed = checked_params(fixed)
-    given = checked_params(initial) | fixed
+    model = as_model(model)
+    initial, fixed = _checked(initial, model), _checked(fixed, model)
+    request = Request(initial, fixed, as_published)
+    paper = _paper_fit(scan, request.only(PARAMETERS))
+    if model.is_papers:
+        return replace(paper, params=dict(paper.params), as_published=as_published)
+    return fit_model(scan, model, replace(paper, as_published=as_published), request)
+
+
+def _paper_fit(scan: Scan, request: Request) -> SurfaceFit:
+    remember = request == Request()
+    if remember and scan in _AUTOMATIC:
+        return _AUTOMATIC[scan]
     try:
         check_scan(scan)
-        fit, gain = _fit_cup(scan, given, fixed)
-        found = fit.status == "ok"
-        # A faint hollow far from the middle may be the retina beside a raised, cupless disc.
-        stray = not given and np.hypot(fit.params["x0"], fit.params["y0"]) > CENTRAL_MM
-        if found and (gain > fit.f**2 or (not stray and _is_hollow(fit))):
-            return fit
-        _refuse_mound(scan, gain)
-        if found and stray:
-            doubt = "the cup is faint and far from the middle of the image"
-            return _fit_cupless(scan, fixed, fit) or replace(fit, reason=doubt)
-        if found:
-            return fit
-        cupless = _fit_cupless(scan, fixed, fit)
-        # A poor start must not turn a shallow cup into no cup.
-        if cupless and (not given or "zm" in fixed or fit_surface(scan, {}).status == "no_cup"):
-            return cupless
-        return _failed(fit, fit.reason, Cause.NO_FIT)
+        fit = _from_given(scan, request) if request.given else _unaided(scan, request)
     except ScanError as error:
-        return _failed(SurfaceFit({}, "", ""), str(error), error.cause)
+        fit = SurfaceFit({}, Status.FAILED, "").failed(str(error), error.cause)
+    if remember:
+        _AUTOMATIC[scan] = fit
+    return fit
 
 
-def _fit_cup(scan: Scan, given: Params, fixed: Params) -> tuple[SurfaceFit, float]:
-    """The best fit with a cup, and the variance that its cup explains."""
-    x, y = find_cup(scan)
-    window = cut_window(scan, (given.get("x0", x), given.get("y0", y)))
-    fit, gain = _fit_window(window, given, fixed)
-    # On a wide field, once more about the cup that was found, or about the middle if none was.
-    centre = (fit.params["x0"], fit.params["y0"]) if fit.status == "ok" else (0.0, 0.0)
-    if is_wide(scan) and (fit.status == "ok" or not given):
-        moved = cut_window(scan, centre)
-        if np.abs(np.subtract(moved.centre, window.centre)).max() > 0.1:
-            again, its_gain = _fit_window(moved, given, fixed)
-            if again.status == "ok":
-                return again, its_gain
-    return fit, gain
+def _unaided(scan: Scan, request: Request) -> SurfaceFit:
+    fit = follow_cup(scan, find_cup(scan), request)
+    if fit.cause == Cause.HOLES:
+        return fit.failed(fit.reason, fit.cause)
+    if not request.as_published and (better := _second_look(scan, fit)):
+        return better
+    # A faint hollow far from the middle may be the retina beside a cupless disc.
+    stray = dist(fit.centre, MIDDLE) > CENTRAL_MM and _explained(fit) < fit.f**2
+    if fit.status == Status.OK and not stray:
+        return fit
+    cupless = fit_cupless(scan, MIDDLE, {}, fit)
+    if cupless.f < CUPLESS_FP or cupless.status == Status.FAILED:
+        return cupless
+    if fit.status == Status.OK:
+        return replace(fit, reason="the cup is faint and far from the middle of the image")
+    return fit.failed(fit.reason)
 
 
-def _fit_window(window: Window, given: Params, fixed: Params) -> tuple[SurfaceFit, float]:
-    valid = ~np.isnan(window.z)
-    require_valid(valid.mean(), "the area about the cup")
-    stages, deepest = _paper_start(window, valid, given)
-    limits = {"x0": window.x_bounds, "y0": window.y_bounds, **LIMITS}
-    limits |= {name: (value, value) for name, value in fixed.items()}
-    low, high = np.array([limits.get(name, (-np.inf, np.inf)) for name in PARAMETERS]).T
-    equations, flat = NormalEquations(window), stages[0].rms
-    fits = []
-    for start in _starts(stages[-1].params, window, restart=not given):
-        path, converged = minimise(equations, np.array([start[p] for p in PARAMETERS]), low, high)
-        first, *rest = [(dict(zip(PARAMETERS, p.tolist(), strict=True)), f) for p, f in path]
-        steps = (*stages[:2], Step("refit", *first), *(Step("iteration", *step) for step in rest))
-        params, f = steps[-1].params, steps[-1].rms
-        fault = _fault(params, window, valid, 1 - (f / flat) ** 2 if flat else 0, converged, fixed)
-        pinned = [p for p in LIMITS if params[p] in LIMITS[p] and p not in fixed]
-        reason = fault or "; ".join(f"{p} is at its limit of {params[p]:g} mm" for p in pinned)
-        fits.append(
-            SurfaceFit(params, "failed" if fault else "ok", reason, f, steps, window, deepest)
-        )
-        if not reason and f < 0.85 * flat:
-            break
-    best = min(fits, key=lambda fit: (fit.status != "ok", fit.f))
-    return best, flat**2 - best.f**2 if best.status == "ok" else 0.0
+def _second_look(scan: Scan, fit: SurfaceFit) -> SurfaceFit | None:
+    """A fit of the true cup, or of no cup, where least squares has settled on something else."""
+    found, radius = fit.status == Status.OK, fit.params["r0"]
+    left = fit.f / (fit.steps[0].rms or 1)  # of the parabola's misfit
+    if not found or left > 0.55 or radius > 0.85:
+        relief = disc_relief(scan)
+        if relief.is_mound and (better := _in_mound(scan, fit, relief)):
+            return better
+        if relief.height > relief.depth:
+            return None
+    if found and left > 0.5 and radius < 0.6:
+        cup = cup_under_vessels(scan, fit.params)
+        return _holding(scan, cup, "vessels split the cup") if cup else None
+    return None
 
 
-def _paper_start(window: Window, valid: Array, given: Params) -> tuple[list[Step], Array]:
-    x, y, z = window.x, window.y, window.z
-    terms, surface = fit_parabola(x, y, z, valid)
-    residual = np.where(valid, z - surface, -np.inf)
-    flat = rms(residual[valid])
-    parabola = _NO_CUP | dict(zip(PARAMETERS[5:], terms.tolist(), strict=True))
-
-    top, left = round(len(y) / 10), round(len(x) / 10)
-    inner = residual[top : len(y) - top, left : len(x) - left]
-    # The paper's 50 pixels, or their area on a coarser grid.
-    count = max(3, round(50 * BLOCK_MM**2 / abs((x[1] - x[0]) * (y[1] - y[0]))))
-    rows, columns = np.divmod(np.argpartition(inner.ravel(), -count)[-count:], inner.shape[1])
-    deepest = np.array([x[columns + left], y[rows + top], inner[rows, columns]])
-    cup = dict(zip(PARAMETERS, deepest.mean(axis=1).tolist(), strict=False))
-    cup = {**cup, "r0": 0.5, "s": 0.1, **given}
-
-    u, v = x - cup["x0"], y - cup["y0"]
-    terms, _ = fit_parabola(u, v, z, valid & (u * u + (v * v)[:, None] > 0.5**2))
-    start = dict(zip(PARAMETERS[5:], terms.tolist(), strict=True)) | cup
-    stages = [Step("parabola", parabola, flat), Step("deepest", parabola, flat)]
-    return [*stages, Step("refit", start, np.nan)], deepest[:2].T
-
-
-def _starts(paper: dict[str, float], window: Window, restart: bool) -> Iterator[Params]:
-    yield paper
-    if restart:
-        x0, y0 = window.centre
-        yield paper | {"r0": 0.2, "s": 0.05}
-        yield paper | {"x0": x0, "y0": y0, "r0": 0.8}
-
-
-def _fault(
-    p: Params, window: Window, valid: Array, explained: float, converged: bool, fixed: Params
-) -> str:
-    if p["zm"] < MIN_CUP_MM or (explained < MIN_EXPLAINED and not fixed):
-        return "no cup stands out from the surface"
-    (left, right), (bottom, top) = window.x_bounds, window.y_bounds
-    if min(p["x0"] - left, right - p["x0"], p["y0"] - bottom, top - p["y0"]) < EDGE_MM:
-        return "the cup's centre ran to the edge of the image"
-    if p["r0"] == LIMITS["r0"][1]:
-        return "the cup grew larger than any disc"
-    if not converged:
-        return "the fit did not converge"
-    if not valid.all():
-        radii = (window.x - p["x0"]) ** 2 + (window.y[:, None] - p["y0"]) ** 2
-        for radius in (p["r0"], region_radius(p)):
-            require_valid(valid[radii <= max(radius**2, radii.min())].mean(), "the cup")
-    return ""
-
-
-def _is_hollow(fit: SurfaceFit) -> bool:
-    """Whether what the parabola leaves is skewed towards depth, as a cup makes it."""
-    window: Any = fit.window
-    residual = window.z - model_surface(fit.steps[0].params, window.x, window.y)
-    return np.nanmean(residual * residual * residual) > 0.3 * fit.steps[0].rms ** 3
-
-
-def _refuse_mound(scan: Scan, cup_gain: float) -> None:
-    try:
-        mound, gain = _fit_cup(replace(scan, depth=-scan.depth), {}, {})
-    except ScanError:
-        return
-    if gain <= max(1.5 * cup_gain, 0.7 * mound.f**2) or mound.status != "ok":
-        return
-    # Not zm: a wide sigmoid can be high and yet all but cancelled by the parabola.
-    at = np.array([mound.params["x0"]]), np.array([mound.params["y0"]])
-    height = (model_surface(mound.params, *at) - model_surface(mound.steps[0].params, *at)).item()
-    if height > MOUND_MM:
-        raise ScanError(
-            f"the surface has a mound {height:.2f} mm high where the cup should be: the depth is "
-            "inverted (heights given as depths), or the disc is swollen",
-            Cause.INVERTED,
-        )
-
-
-def _fit_cupless(scan: Scan, fixed: Params, attempt: SurfaceFit) -> SurfaceFit | None:
-    """The paper's fit with zm = 0 in the middle of the image, if the surface is flat."""
-    window = cut_window(scan, (0, 0))
-    valid = ~np.isnan(window.z)
-    middle = window.x**2 + window.y[:, None] ** 2 < 0.6**2
-    require_valid(valid[middle].mean(), "the middle of the disc")  # a hole may hide the cup
-    terms, surface = fit_parabola(window.x, window.y, window.z, valid)
-    f = rms((window.z - surface)[valid])
-    if f >= published.CUPLESS_FP:
+def _in_mound(scan: Scan, fit: SurfaceFit, relief: Relief) -> SurfaceFit | None:
+    """On a raised disc, the paper's cup tends to settle on the retina at the mound's foot."""
+    found = fit.status == Status.OK
+    if cup := cup_in_mound(scan, relief):
+        agrees = fit.params["r0"] < 1.4 * cup["r0"] or dist(fit.centre, _centre(cup)) < 0.2
+        return None if found and agrees else _holding(scan, cup, "the cup lies in a mound")
+    on_the_disc = found and dist(fit.centre, relief.centre) < DISC_MM
+    if on_the_disc or relief.height < 2 * relief.depth:
         return None
-    params = _NO_CUP | dict(zip(PARAMETERS[5:], terms.tolist(), strict=True)) | dict(fixed)
-    reason = f"no cup: the surface is within {f:.3f} mm (RMS) of a parabola"
-    steps = (*attempt.steps, Step("cupless", params, f))
-    return SurfaceFit(params, "no_cup", reason, f, steps, window, attempt.deepest)
+    raised = fit_cupless(scan, relief.centre, {}, fit)
+    if raised.status == Status.FAILED:
+        return raised
+    reason = f"no cup: the disc is raised {relief.height:.2f} mm above the retina"
+    return replace(raised, reason=reason, mound=relief.height)
 
 
-def _failed(attempt: SurfaceFit, reason: str, cause: Cause) -> SurfaceFit:
-    nothing = dict.fromkeys(PARAMETERS, np.nan)
-    return replace(attempt, params=nothing, status="failed", reason=reason, f=np.nan, cause=cause)
+def _holding(scan: Scan, cup: Params, why: str) -> SurfaceFit | None:
+    """The background fitted about a cup that was measured apart from it."""
+    fit = follow_cup(scan, _centre(cup), Request(fixed=cup))
+    if fit.status != Status.OK:
+        return None
+    return replace(fit, reason=f"{why}, so it was measured apart from the rim")
 
 
-def checked_params(values: Params | None) -> dict[str, float]:
+def _from_given(scan: Scan, request: Request) -> SurfaceFit:
+    """A user's start is tried in the automatic fit's window first, so that the misfits compare."""
+    unaided = _paper_fit(scan, Request(as_published=request.as_published))
+    home = unaided.window.centre if unaided.window else find_cup(scan)
+    start = (request.given.get("x0", home[0]), request.given.get("y0", home[1]))
+    if unaided.window and unaided.window.margin(*start) >= EDGE_MM:
+        start = home
+    fit = follow_cup(scan, start, request)
+    if fit.status == Status.OK and ("x0" in request.fixed or _is_on_disc(scan, fit, unaided)):
+        return fit
+    # A poor start must not turn a shallow cup into no cup.
+    if fit.cause != Cause.HOLES and ("zm" in request.fixed or unaided.status == Status.NO_CUP):
+        cupless = fit_cupless(scan, unaided.centre if unaided.mound else MIDDLE, request.fixed, fit)
+        if cupless.f < CUPLESS_FP or unaided.mound or request.fixed.get("zm") == 0:
+            return replace(cupless, mound=unaided.mound)
+    if unaided.status == Status.OK and dist(fit.centre, unaided.centre) > DISC_MM:
+        x, y = unaided.centre
+        return fit.failed(f"this start misses the cup, which lies near x0 {x:.1f}, y0 {y:.1f}")
+    return fit.failed(fit.reason or "this start misses the disc", fit.cause or Cause.NO_FIT)
+
+
+def _is_on_disc(scan: Scan, fit: SurfaceFit, unaided: SurfaceFit) -> bool:
+    """Whether a user's cup is near the automatic one, or else a clear and closed hollow."""
+    if unaided.status == Status.FAILED or dist(fit.centre, unaided.centre) < DISC_MM:
+        return True
+    if unaided.mound or _explained(fit) < 0.25 * _explained(unaided):
+        return False
+    return disc_relief(scan).rim(fit.params) > 0.1
+
+
+def _explained(fit: SurfaceFit) -> float:
+    """The variance that the cup explains, beyond the parabola."""
+    return fit.steps[0].rms ** 2 - fit.f**2
+
+
+def _centre(cup: Params) -> tuple[float, float]:
+    return cup["x0"], cup["y0"]
+
+
+def _checked(values: Params | None, model: SurfaceModel) -> dict[str, float]:
     for name, value in (values or {}).items():
-        if name not in PARAMETERS:
-            raise OnhError(f"{name!r} is not one of the parameters {', '.join(PARAMETERS)}")
+        if name not in model.names and name not in PARAMETERS:
+            raise OnhError(f"{name!r} is not one of the parameters {', '.join(model.names)}")
         if not np.isfinite(value) or (name in LIMITS and value < 0) or (name == "s" and value == 0):
             raise OnhError(f"{name} cannot be {value}")
     return {name: float(value) for name, value in (values or {}).items()}

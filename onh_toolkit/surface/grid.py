@@ -80,8 +80,21 @@ def fit_parabola(x: Array, y: Array, z: Array, use: Array) -> tuple[Array, Array
     return terms, ((a + c * x) * x + z0) + ((b + d * y) * y)[:, None]
 
 
+def smooth(x: Array, y: Array, z: Array, sigma: float) -> Array:
+    """The Gaussian-weighted mean of the pixels that are not NaN; 0 far from all of them."""
+    down, across = (_gaussian(len(axis), sigma / abs(axis[1] - axis[0])) for axis in (y, x))
+    valid = ~np.isnan(z)
+    return (down @ np.where(valid, z, 0) @ across) / (down @ valid @ across + 1e-3)
+
+
 def rms(values: Array) -> float:
     return float(np.sqrt(np.vdot(values, values) / values.size))
+
+
+@functools.lru_cache(maxsize=32)
+def _gaussian(count: int, sigma: float) -> Array:
+    steps = np.arange(count) / sigma
+    return np.exp(-0.5 * np.minimum((steps[:, None] - steps) ** 2, 100))
 
 
 def _powers(t: Array) -> Array:

@@ -7,12 +7,12 @@ import numpy as np
 from onh_toolkit.errors import ScanError
 from onh_toolkit.published import PIXEL_MM
 from onh_toolkit.scan import Array, Scan, centred_axis
-from onh_toolkit.surface.fit import SurfaceFit
+from onh_toolkit.status import Status
 from onh_toolkit.surface.grid import fit_parabola, resample, rms
-from onh_toolkit.surface.model import model_surface, region_radius
+from onh_toolkit.surface.model import region_radius
 from onh_toolkit.surface.quality import require_valid
+from onh_toolkit.surface.result import SurfaceFit
 
-INDICES = ("fR", "fp", "gr", "grN", "grT", "z500")
 RESOLUTION_MM = 0.025  # SD of the Gaussian that every image is smoothed with
 
 
@@ -46,14 +46,17 @@ class CupRegion:
 
 
 def cup_region(scan: Scan, fit: SurfaceFit) -> CupRegion:
-    if fit.status == "failed" or fit.window is None:
+    """Region R, which the paper's model places whatever model was fitted."""
+    if fit.status == Status.FAILED or fit.window is None:
         raise ScanError(fit.reason, fit.cause)
-    p, window = fit.params, fit.window
+    p, window = fit.paper.params, fit.window
     # One more column and row, for the forward differences towards +x and +y.
     width, height = (round((b - a) / PIXEL_MM) for a, b in (window.x_bounds, window.y_bounds))
     x = window.centre[0] + PIXEL_MM / 2 + centred_axis(width + 1, PIXEL_MM)
     y = window.centre[1] + PIXEL_MM / 2 - centred_axis(height + 1, PIXEL_MM)
-    z, measured = resample(scan, scan.depth - p["z0"], x, y, RESOLUTION_MM)
+    z, measured = resample(
+        scan, scan.depth - p["z0"], x, y, 0 if fit.as_published else RESOLUTION_MM
+    )
     # The smoothed image has nothing between every second pixel that could change fp.
     sparse = np.s_[1::2, :-1:2]
     flat = fit_parabola(x[:-1:2], y[1::2], z[sparse], measured[sparse])[1]
@@ -74,7 +77,7 @@ def cup_region(scan: Scan, fit: SurfaceFit) -> CupRegion:
 
 def surface_indices(scan: Scan, fit: SurfaceFit) -> dict[str, float]:
     """fR, fp, gr, grN, grT and z500. Raises `ScanError` if the fit failed or R is mostly holes."""
-    region, p = cup_region(scan, fit), fit.params
+    region, p = cup_region(scan, fit), fit.paper.params
     seen, nasal = region.inside & region.measured, region.x > p["x0"]
     for side, name in ((nasal, "nasal"), (~nasal, "temporal")):
         share = np.count_nonzero(seen & side) / np.count_nonzero(region.inside & side)
@@ -82,7 +85,7 @@ def surface_indices(scan: Scan, fit: SurfaceFit) -> dict[str, float]:
     depths = region.depth[seen]
     count = min(len(depths), round(500 * len(depths) / np.count_nonzero(region.inside)))
     return {
-        "fR": rms(depths - model_surface(p, region.x, region.y)[seen]),
+        "fR": rms(depths - fit.model.surface(fit.params, region.x, region.y)[seen]),
         "fp": region.fp,
         "gr": region.steepness(),
         "grN": region.steepness(nasal),

@@ -8,6 +8,7 @@ import numpy as np
 
 from onh_toolkit import published
 from onh_toolkit.errors import OnhError
+from onh_toolkit.measures import HIGHER, OURS, Measure
 from onh_toolkit.scan import Array
 
 PARAMETERS = ("x0", "y0", "zm", "r0", "s", "a", "b", "c", "d", "z0")
@@ -32,6 +33,8 @@ class Parameter(NamedTuple):
         to start from what the paper's model found in the same eye.
     label : str, optional
         What figures and panels call it.
+    direction : {1, -1}, optional
+        -1 if it is expected to be lower in glaucoma, which sets the sense of its ROC curve.
     """
 
     name: str
@@ -39,6 +42,7 @@ class Parameter(NamedTuple):
     limits: tuple[float, float]
     start: float | str
     label: str = ""
+    direction: int = HIGHER
 
 
 class SurfaceModel:
@@ -102,6 +106,21 @@ class SurfaceModel:
         if unknown := set(self.no_cup) - set(self.names):
             raise OnhError(f"no_cup holds {', '.join(sorted(unknown))}, which is no parameter")
         self._check_depth()
+
+    @property
+    def is_papers(self) -> bool:
+        """Whether this is the first paper's model, also after a trip to another process."""
+        return self.depth is _swindale and self.parameters == SWINDALE.parameters
+
+    @property
+    def measures(self) -> dict[str, Measure]:
+        """What each parameter means, for tables and figures."""
+        return {
+            name: OURS[name]
+            if name in OURS and not label
+            else Measure(name, label or name, unit, sign)
+            for name, unit, _, _, label, sign in self.parameters
+        }
 
     @property
     def typical(self) -> dict[str, float]:
@@ -227,21 +246,21 @@ _MEAN_EYES = {
     for group in ("normal", "glaucoma")
 }
 _TABLE_COLUMNS = ("id", "patient", "eye", "label", "status", "reason", "cause", "modality", "mound")
-_X0 = Parameter("x0", "mm", UNLIMITED, "x0", "Cup centre, nasal")
-_Y0 = Parameter("y0", "mm", UNLIMITED, "y0", "Cup centre, superior")
-_Z0 = Parameter("z0", "mm", UNLIMITED, "z0", "Depth offset")
+_X0 = Parameter("x0", "mm", UNLIMITED, "x0")
+_Y0 = Parameter("y0", "mm", UNLIMITED, "y0")
+_Z0 = Parameter("z0", "mm", UNLIMITED, "z0")
 
 SWINDALE = SurfaceModel(
     "swindale",
     _swindale,
     [
-        Parameter("zm", "mm", (0.0, 2.5), "zm", "Cup depth"),
-        Parameter("r0", "mm", (0.05, 1.3), "r0", "Cup radius"),
-        Parameter("s", "mm", (0.005, 0.4), "s", "Wall width"),
-        Parameter("a", "mm/mm", UNLIMITED, "a", "Nasotemporal slant"),
-        Parameter("b", "mm/mm", UNLIMITED, "b", "Vertical slant"),
-        Parameter("c", "1/mm", UNLIMITED, "c", "Horizontal curvature"),
-        Parameter("d", "1/mm", UNLIMITED, "d", "Vertical curvature"),
+        Parameter("zm", "mm", (0.0, 2.5), "zm"),
+        Parameter("r0", "mm", (0.05, 1.3), "r0"),
+        Parameter("s", "mm", (0.005, 0.4), "s"),
+        Parameter("a", "mm/mm", UNLIMITED, "a"),
+        Parameter("b", "mm/mm", UNLIMITED, "b"),
+        Parameter("c", "1/mm", UNLIMITED, "c"),
+        Parameter("d", "1/mm", UNLIMITED, "d"),
     ],
     features=("c", "d", "z500", "grT", "fp", "fR", "r0"),
 )

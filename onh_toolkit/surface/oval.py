@@ -4,13 +4,15 @@ import math
 
 import numpy as np
 
+from onh_toolkit.measures import LOWER
 from onh_toolkit.scan import Array
 from onh_toolkit.surface.model import UNLIMITED, Parameter, Params, SurfaceModel
 
-RIM_MM = 0.8  # about the disc's radius, inside which the fibres leave the eye
+RIM_MM = 0.8  # about the disc's radius, inside which the fibres stop piling up
 CORE_MM = 0.1  # within this of the centre, the wall's width stops depending on direction
 FIBRES = ("fibres", "fibres_nasal", "fibres_superior", "fibres_poles", "fibres_oblique")
 GLOBE = ("slant_nasal", "slant_superior", "globe_horizontal", "globe_vertical", "globe_oblique")
+_FALLS = np.array([1, 2, 2, 3, 3], np.float32)  # the power of the thinning in each of FIBRES
 
 
 def oval_depth(p: Params, x: Array, y: Array) -> Array:
@@ -21,14 +23,14 @@ def oval_depth(p: Params, x: Array, y: Array) -> Array:
     outside = (np.sqrt(across**2 + along**2) - p["cup_radius"]) / (p["wall_width"] * np.exp(side))
     cup = p["cup_depth"] / 2 * (1 - np.tanh(outside / 2))
 
-    # Fibres keep their cross-section as they converge, so their layer thins as 1/r.
-    r = np.sqrt(squared)
-    harmonics = (squared, r * x, r * y, y * y - x * x, 2 * x * y)
+    # Fibres keep their cross-section as they converge, so far from the disc they thin as 1/r.
+    thinning = 1 / np.sqrt(np.sqrt(squared * squared + RIM_MM**4))
+    cos, sin = x * thinning, y * thinning
+    harmonics = (1, cos, sin, sin * sin - cos * cos, 2 * cos * sin)
     fibres = sum(p[name] * term for name, term in zip(FIBRES, harmonics, strict=True))
-    globe = sum(
-        p[name] * term for name, term in zip(GLOBE, (x, y, x * x, y * y, x * y), strict=True)
-    )
-    return cup - fibres / (r * squared + RIM_MM**3) + globe
+    powers = (x, y, x * x, y * y, x * y)
+    globe = sum(p[name] * term for name, term in zip(GLOBE, powers, strict=True))
+    return cup - fibres * thinning + globe
 
 
 def _cup_axes(p: Params, x: Array, y: Array) -> tuple[Array, Array]:
@@ -64,29 +66,27 @@ class Oval(SurfaceModel):
         by_aspect[:] = pull * (along * along - across * across) * (0.5 / p["aspect"])
         by_turn[:] = pull * across * along * math.radians(1 / p["aspect"] - p["aspect"])
 
-        r = np.sqrt(squared)
-        thinning = -1 / (r * squared + RIM_MM**3)
-        fibres[:] = squared, r * x, r * y, globe[3] - globe[2], 2 * globe[4]
-        fibres *= thinning
-        mean, nasal, superior, poles, oblique = amounts = [p[name] for name in FIBRES]
-        a, b, c, d, e = curves = [p[name] for name in GLOBE]
-        rim = np.array(amounts, x.dtype) @ fibres
+        falloff = 1 / np.sqrt(squared * squared + RIM_MM**4)
+        fibres[0] = -np.sqrt(falloff)
+        fibres[1:3] = offsets * -falloff
+        second = fibres[0] * falloff
+        fibres[3:] = (globe[3] - globe[2]) * second, 2 * globe[4] * second
+        _, nasal, superior, poles, oblique = amounts = np.array([p[n] for n in FIBRES], x.dtype)
+        a, b, c, d, e = curves = np.array([p[name] for name in GLOBE], x.dtype)
 
         # Moving the centre is moving every point the other way.
-        outwards = thinning * (2 * mean + (nasal * x + superior * y) / r + 3 * r * rim)
-        outwards -= widening * side / (soft * soft)
-        sideways, thin_r = widening / soft, thinning * r
-        x_across, x_along = _cup_axes(p, 1.0, 0.0)
-        y_across, y_along = _cup_axes(p, 0.0, 1.0)
+        inwards = (amounts * _FALLS) @ fibres * squared * falloff * falloff
+        inwards += widening * side / (soft * soft)
+        sideways = widening / soft
+        polar, mixed = 2 * poles * second, 2 * oblique * second + e
+        (x_across, x_along), (y_across, y_along) = _cup_axes(p, 1.0, 0.0), _cup_axes(p, 0.0, 1.0)
         by_x0[:] = pull * (x_across * across + x_along * along) - p["wall_nasal"] * sideways
-        by_x0 -= (outwards - 2 * poles * thinning + 2 * c) * x + (2 * oblique * thinning + e) * y
-        by_x0 -= nasal * thin_r + a
+        by_x0 += (inwards + polar - 2 * c) * x - mixed * y + nasal * falloff - a
         by_y0[:] = pull * (y_across * across + y_along * along) - p["wall_superior"] * sideways
-        by_y0 -= (outwards + 2 * poles * thinning + 2 * d) * y + (2 * oblique * thinning + e) * x
-        by_y0 -= superior * thin_r + b
+        by_y0 += (inwards - polar - 2 * d) * y - mixed * x + superior * falloff - b
 
         rows[-2] = 1
-        rows[-1] = p["cup_depth"] * cup + rim + np.array(curves, x.dtype) @ globe + p["z0"]
+        rows[-1] = p["cup_depth"] * cup + amounts @ fibres + curves @ globe + p["z0"]
         return rows
 
     def canonical(self, params: Params) -> dict[str, float]:
@@ -107,13 +107,13 @@ OVAL = Oval(
         Parameter("cup_radius", "mm", (0.05, 1.3), "r0", "Cup radius"),
         Parameter("aspect", "", (0.4, 2.5), 1.0, "Cup height over width"),
         Parameter("turn", "°", UNLIMITED, 0.0, "Cup turn, top to temporal"),
-        Parameter("wall_width", "mm", (0.005, 0.4), "s", "Wall width"),
-        Parameter("wall_nasal", "ln", (-1.5, 1.5), 0.0, "Wall widening, nasal"),
-        Parameter("wall_superior", "ln", (-1.5, 1.5), 0.0, "Wall widening, superior"),
-        Parameter("fibres", "mm²", UNLIMITED, 0.0, "Fibre cross-section per radian"),
-        Parameter("fibres_nasal", "mm²", UNLIMITED, 0.0, "Fibre excess, nasal"),
+        Parameter("wall_width", "mm", (0.005, 0.4), "s", "Wall width", LOWER),
+        Parameter("wall_nasal", "ln", (-2.0, 2.0), 0.0, "Wall widening, nasal"),
+        Parameter("wall_superior", "ln", (-2.0, 2.0), 0.0, "Wall widening, superior"),
+        Parameter("fibres", "mm²", UNLIMITED, 0.0, "Fibre cross-section per radian", LOWER),
+        Parameter("fibres_nasal", "mm²", UNLIMITED, 0.0, "Fibre excess, nasal", LOWER),
         Parameter("fibres_superior", "mm²", UNLIMITED, 0.0, "Fibre excess, superior"),
-        Parameter("fibres_poles", "mm²", UNLIMITED, 0.0, "Fibre excess, both poles"),
+        Parameter("fibres_poles", "mm²", UNLIMITED, 0.0, "Fibre excess, both poles", LOWER),
         Parameter("fibres_oblique", "mm²", UNLIMITED, 0.0, "Fibre excess, NS and TI"),
         Parameter("slant_nasal", "mm/mm", UNLIMITED, "a", "Nasotemporal slant"),
         Parameter("slant_superior", "mm/mm", UNLIMITED, "b", "Vertical slant"),

@@ -1,9 +1,10 @@
-"""Levenberg-Marquardt within bounds for the surface model, on the normal equations."""
+"""Levenberg-Marquardt within bounds, on the normal equations of a surface model."""
 
 import numpy as np
 from scipy.linalg.lapack import dposv
 
 from onh_toolkit.scan import Array
+from onh_toolkit.surface.model import SurfaceModel
 from onh_toolkit.surface.window import Window
 
 MAX_STEPS = 200
@@ -11,8 +12,38 @@ NEAR = 1e-2  # a step that gains less than this share is near enough to learn th
 TOLERANCE = 1e-7  # of the sum of squares, that a further step could still gain
 
 
+class ModelEquations:
+    """J'J, J'r and r'r of any model in a window as one matrix, in the order of `model.names`.
+
+    `misfits` keeps the RMS residual, without the surround, at each set of values tried.
+    """
+
+    def __init__(self, model: SurfaceModel, window: Window) -> None:
+        weights = window.pixel_weights
+        rows, columns = np.nonzero(weights)
+        self.model, self.count, self.misfits = model, len(rows), dict[bytes, float]()
+        self.x, self.y = window.x[columns].astype(np.float32), window.y[rows].astype(np.float32)
+        self.root = np.sqrt(weights[rows, columns], dtype=np.float32)
+        self.inner = (self.root == 1).astype(np.float32) / np.count_nonzero(self.root == 1)
+        depths = window.z[rows, columns]
+        self.offset = float(depths.mean())  # single precision must not be spent on it
+        self.z = (depths - self.offset).astype(np.float32)
+
+    def named(self, values: Array) -> dict[str, float]:
+        return dict(zip(self.model.names, values.tolist(), strict=True))
+
+    def __call__(self, values: Array) -> Array:
+        params = self.named(values)
+        params["z0"] -= self.offset
+        rows = self.model.jacobian(params, self.x, self.y)
+        rows[-1] -= self.z
+        self.misfits[values.tobytes()] = float(rows[-1] ** 2 @ self.inner) ** 0.5
+        rows *= self.root
+        return (rows @ rows.T).astype(float)
+
+
 class NormalEquations:
-    """J'J, J'r and r'r of a window as one 11 x 11 matrix, in the order of `PARAMETERS`.
+    """The same 11 x 11 matrix for the paper's model, several times faster.
 
     Whatever the centre, the background lies in the span of x, y, x², y² and 1. So only the
     cup's five derivatives change from step to step, and the chain rule is applied to the small
@@ -77,7 +108,7 @@ _CHAIN_CELLS = np.ravel_multi_index(
 
 
 def minimise(
-    equations: NormalEquations, start: Array, low: Array, high: Array
+    equations: NormalEquations | ModelEquations, start: Array, low: Array, high: Array
 ) -> tuple[list[tuple[Array, float]], bool]:
     """The parameters and RMS residual at the start and after each step, and if they converged.
 
@@ -85,13 +116,13 @@ def minimise(
     """
     params = np.minimum(np.maximum(start, low), high)
     system, damping = equations(params), 1e-3
-    curvature, path = system[:10, :10], [(params, system[10, 10])]
+    curvature, path = system[:-1, :-1], [(params, system[-1, -1])]
     converged = near = False
     for _ in range(MAX_STEPS):
-        gradient, cost = system[10, :10], system[10, 10]
+        gradient, cost = system[-1, :-1], system[-1, -1]
         held = np.where(gradient > 0, low, high) == params
         damped = curvature.copy()
-        diagonal = damped.reshape(-1)[::11]
+        diagonal = damped.reshape(-1)[:: len(system)]
         diagonal += np.where(held, 1e30, damping * (diagonal + 1e-6))
         _, step, singular = dposv(damped, gradient)
         promised = gradient @ step
@@ -99,18 +130,18 @@ def minimise(
             converged = True
             break
         trial = np.minimum(np.maximum(params - step, low), high)
-        if not singular and (gained := cost - (trial_system := equations(trial))[10, 10]) > 0:
+        if not singular and (gained := cost - (trial_system := equations(trial))[-1, -1]) > 0:
             # Nielsen's rule: a step that gains far less than promised has overshot.
             damping *= max(0.1, 1 - (2 * min(gained / promised, 1) - 1) ** 3)
             was_near, near = near, gained < NEAR * cost
             if not (was_near and near):
-                curvature = trial_system[:10, :10]
+                curvature = trial_system[:-1, :-1]
             if near:
-                curvature = _secant(curvature, trial - params, trial_system[10, :10] - gradient)
+                curvature = _secant(curvature, trial - params, trial_system[-1, :-1] - gradient)
             params, system = trial, trial_system
-            path.append((params, system[10, 10]))
+            path.append((params, system[-1, -1]))
         else:
-            curvature, damping = system[:10, :10], max(damping * 5, 1e-2)
+            curvature, damping = system[:-1, :-1], max(damping * 5, 1e-2)
     return [(params, (cost / equations.count) ** 0.5) for params, cost in path], converged
 
 

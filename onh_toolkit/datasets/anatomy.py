@@ -27,7 +27,13 @@ VESSELS = [
 class Anatomy:
     """All that determines one synthetic eye, in mm and degrees in the right-eye frame.
 
-    Angles run from temporal through superior. The seed sets the vessels and the noise.
+    Angles run from temporal through superior. The seed sets the vessels and the noise, and the
+    comment beside each other field says what it is.
+
+    Examples
+    --------
+    >>> Anatomy(loss=0.5).scan((64, 64)).depth.shape
+    (64, 64)
     """
 
     seed: int = 0

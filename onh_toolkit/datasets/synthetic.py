@@ -1,5 +1,6 @@
 """Synthetic people: eyes to try the toolkit on, which say nothing of its accuracy on real ones."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,6 +11,7 @@ import pandas as pd
 from onh_toolkit import published
 from onh_toolkit.batch import LazyScans
 from onh_toolkit.datasets.anatomy import FIELD_MM, SHAPE, Anatomy
+from onh_toolkit.datasets.visits import Visit, followed, visit_days
 from onh_toolkit.io.sources import Source
 from onh_toolkit.scan import Array, Scan
 
@@ -21,29 +23,118 @@ TRAITS = 9
 def synthetic_eye(
     seed: int = 0, *, shape: tuple[int, int] = SHAPE, field_mm: float = FIELD_MM, **anatomy: Any
 ) -> tuple[Scan, Scan]:
-    """A random healthy eye given the stated damage, and its undamaged twin.
+    """A random healthy eye given the stated damage, and the same eye without it.
 
-    `anatomy` sets any field of `Anatomy`: eye, loss, notch=(angle, sigma, depth), disc_area...
+    Parameters
+    ----------
+    seed : int
+    shape : (int, int)
+        Rows and columns.
+    field_mm : float
+        The image's side.
+    **anatomy
+        Any field of `Anatomy`: eye, loss, notch=(angle, sigma, depth), disc_area...
 
-    >>> scan, twin = synthetic_eye(3, eye="OS", notch=(290, 0.2, 0.25))
-    >>> round(float((scan.depth - twin.depth).max()), 2)
+    Returns
+    -------
+    damaged, undamaged : Scan
+        They have the same vessels and noise.
+
+    Examples
+    --------
+    >>> damaged, undamaged = synthetic_eye(3, eye="OS", notch=(290, 0.2, 0.25))
+    >>> round(float((damaged.depth - undamaged.depth).max()), 2)
     0.25
     """
+    chosen = _random_anatomy(np.random.default_rng(seed), anatomy)
+    return chosen.scan(shape, field_mm), chosen.undamaged.scan(shape, field_mm)
+
+
+def synthetic_series(
+    seed: int = 0, *, visits: int = 6, rate: float = 0.0, repeats: int = 1, **anatomy: Any
+) -> tuple[list[Scan], list[str]]:
+    """A random eye seen about once a year, moved, tilted and noisy each time.
+
+    Parameters
+    ----------
+    seed : int
+    visits : int
+    rate : float
+        How fast the middle of its notch deepens, in mm a year. Unless `notch` places it, the notch
+        is inferotemporal, and begins at the first visit.
+    repeats : int
+        Scans at each visit.
+    **anatomy
+        Any field of `Anatomy`.
+
+    Returns
+    -------
+    scans : list of Scan
+    dates : list of str
+
+    Examples
+    --------
+    >>> scans, dates = synthetic_series(visits=2, repeats=2)
+    >>> len(scans), dates[:2]
+    (4, ['2016-01-11', '2016-01-11'])
+    """
     rng = np.random.default_rng(seed)
-    eye = replace(_healthy(rng, rng.normal(size=TRAITS), age=55), **anatomy)
-    return eye.scan(shape, field_mm), eye.undamaged.scan(shape, field_mm)
+    chosen, days = _random_anatomy(rng, anatomy), visit_days(rng, visits)
+    taken = [Visit(chosen, rate, day, repeat) for day in days for repeat in range(repeats)]
+    return [each.scan() for each in taken], [each.date for each in taken]
 
 
-def demo_cohort(seed: int = 0, people: int = 200) -> tuple[pd.DataFrame, LazyScans]:
-    """The table and the scans of the `demo` cohort."""
-    table, eyes = demo_anatomy(seed, people)
+def demo_cohort(
+    seed: int = 0, people: int = 200, visits: int = 1
+) -> tuple[pd.DataFrame, LazyScans]:
+    """The `demo` cohort or, with several visits, `demo-follow-up`.
+
+    Parameters
+    ----------
+    seed, people, visits : int
+
+    Returns
+    -------
+    table : DataFrame
+        A row a scan. With several visits it has the `date`, and the `true_rate` in mm a year.
+    scans : sequence of Scan
+        Each is made when it is asked for.
+
+    Examples
+    --------
+    >>> table, scans = demo_cohort(people=3)
+    >>> table["label"].tolist()
+    [0, 1, 0]
+    """
+    table, truth = demo_anatomy(seed, people)
+    recipes: Mapping[str, Anatomy | Visit] = truth
+    if visits > 1:
+        table, recipes = followed(table, truth, visits, seed)
     return table, LazyScans(
-        Source(id, partial(eye.scan, id=id), settings=repr(eye)) for id, eye in eyes.items()
+        Source(id, partial(recipe.scan, id=id), settings=repr(recipe))
+        for id, recipe in recipes.items()
     )
 
 
 def demo_anatomy(seed: int = 0, people: int = 200) -> tuple[pd.DataFrame, dict[str, Anatomy]]:
-    """The demo's table, and the truth about each eye by id: `.undamaged.scan()` is its twin."""
+    """The truth behind the `demo` cohort.
+
+    Parameters
+    ----------
+    seed, people : int
+
+    Returns
+    -------
+    table : DataFrame
+    truth : dict of str to Anatomy
+        By id. `.undamaged.scan()` shows an eye without its damage.
+
+    Examples
+    --------
+    >>> table, truth = demo_anatomy(people=2)
+    >>> [anatomy.loss > 0 for anatomy in truth.values()]
+    [False, True]
+    """
     rng = np.random.default_rng(seed)
     rows, eyes = {}, {}
     for person in range(people):
@@ -51,7 +142,10 @@ def demo_anatomy(seed: int = 0, people: int = 200) -> tuple[pd.DataFrame, dict[s
         group, patient = published.GROUPS[ill], f"S{person + 1:03d}"
         age = round(min(max(rng.normal(*published.SUBJECTS["age"][group]), 20), 90))
         family = rng.normal(size=TRAITS)
-        for side in ["OD", "OS"] if rng.random() < BOTH_EYES else [["OD", "OS"][rng.integers(2)]]:
+        sides = ["OD", "OS"]
+        if rng.random() >= BOTH_EYES:
+            sides = [sides[rng.integers(2)]]
+        for side in sides:
             traits = 0.9 * family + 0.436 * rng.normal(size=TRAITS)  # fellow eyes are alike
             eye = replace(_healthy(rng, traits, age), eye=side)
             if not ill and family[0] < SMALL_DISC:
@@ -69,6 +163,10 @@ def demo_anatomy(seed: int = 0, people: int = 200) -> tuple[pd.DataFrame, dict[s
                 "md": round(mean - sd * (0.6 * severity + 0.8 * rng.normal()), 1),
             }
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("id"), eyes
+
+
+def _random_anatomy(rng: np.random.Generator, given: Mapping[str, Any]) -> Anatomy:
+    return replace(_healthy(rng, rng.normal(size=TRAITS), age=55), **given)
 
 
 def _healthy(rng: np.random.Generator, traits: Array, age: float) -> Anatomy:

@@ -1,0 +1,1 @@
+"""One eye over time: its scans registered, and its change mapped and tested."""

@@ -1,0 +1,119 @@
+"""The grid on which an eye's visits are compared, and how each scan lies on it."""
+
+import functools
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import ndimage
+
+from onh_toolkit.scan import Array, Scan, centred_axis
+from onh_toolkit.surface.grid import resample
+
+MAX_PIXELS = 128  # a side: finer detail is noise
+
+
+@dataclass(frozen=True)
+class Motion:
+    """A turn about mid-image, anticlockwise in degrees, and then a shift x + iy in mm."""
+
+    shift: complex = 0j
+    turn: float = 0.0
+
+    def __call__(self, points: Array | complex) -> Array:
+        return np.exp(1j * np.radians(self.turn)) * points + self.shift
+
+    def after(self, first: "Motion") -> "Motion":
+        return Motion(complex(self(first.shift)), self.turn + first.turn)
+
+    def inverse(self) -> "Motion":
+        return Motion(complex(Motion(0j, -self.turn)(-self.shift)), -self.turn)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Square pixels of `step` mm about mid-image. Points are complex: x + iy."""
+
+    shape: tuple[int, int]
+    step: float
+
+    @classmethod
+    def covering(cls, scan: Scan, max_pixels: int = MAX_PIXELS) -> Self:
+        height, width = np.multiply(scan.depth.shape, scan.spacing[::-1]).tolist()
+        step = max(min(scan.spacing), max(height, width) / max_pixels)
+        return cls((round(height / step), round(width / step)), step)
+
+    @property
+    def x(self) -> Array:
+        return centred_axis(self.shape[1], self.step)
+
+    @property
+    def y(self) -> Array:
+        return -centred_axis(self.shape[0], self.step)
+
+    @functools.cached_property
+    def points(self) -> Array:
+        return self.x + 1j * self.y[:, None]
+
+    def pixels(self, points: Array) -> Array:
+        """The fractional rows and columns of points, stacked."""
+        return np.array([self.y[0] - points.imag, points.real - self.x[0]]) / self.step
+
+    def blur(self, images: Array, sigma_mm: float) -> Array:
+        """A Gaussian blur of (..., rows, columns) that takes all beyond the edge as zero."""
+        down, across = (_gaussian(count, sigma_mm / self.step) for count in self.shape)
+        return down @ images.astype(np.float32, copy=False) @ across
+
+    def local_mean(self, images: Array, weights: Array, sigma_mm: float) -> Array:
+        """A blur in which each pixel counts by its weight, and so a hole not at all."""
+        return self.blur(images * weights, sigma_mm) / (self.blur(weights, sigma_mm) + 1e-12)
+
+    def gradient(self, images: Array) -> Array:
+        """The slopes along x and y, as x + iy."""
+        down, across = np.gradient(images, self.step, axis=(-2, -1))
+        return across - 1j * down
+
+
+class Movable:
+    """Images of a scan, (channels, rows, columns), ready to be sampled at any points."""
+
+    def __init__(self, scan: Scan, images: Array, frame: Frame) -> None:
+        self.frame = frame
+        blur_mm = 0.5 * np.sqrt(max(frame.step**2 - min(scan.spacing) ** 2, 0))
+        values, self.measured = resample(scan, images, frame.x, frame.y, blur_mm)
+        self.splines = [ndimage.spline_filter(each, 3, np.float32, "mirror") for each in values]
+
+    def at(self, points: Array) -> tuple[Array, Array]:
+        """The images at these points, and which of the points were measured."""
+        pixels = self.frame.pixels(points)
+        values = [
+            ndimage.map_coordinates(spline, pixels, mode="mirror", prefilter=False)
+            for spline in self.splines
+        ]
+        measured = ndimage.map_coordinates(
+            self.measured, pixels, np.float32, order=1, mode="grid-constant"
+        )
+        return np.array(values), measured > 0.75
+
+
+def nan_mean(stack: Array) -> Array:
+    """The mean along the first axis of what is known; NaN, with no warning, where nothing is."""
+    return np.ma.masked_invalid(stack).mean(axis=0).filled(np.nan).astype(np.float32)
+
+
+def plane_terms(points: Array) -> Array:
+    """1, x and y along a new last axis: a plane is these times its offset and two slopes."""
+    return np.stack([np.ones(points.shape), points.real, points.imag], axis=-1)
+
+
+def fit_plane(points: Array, depth: Array, weights: Array) -> Array:
+    """The offset and two slopes, by weighted least squares."""
+    terms = plane_terms(points.ravel())
+    weighted = terms.T * weights.ravel()
+    return np.linalg.lstsq(weighted @ terms, weighted @ depth.ravel())[0]
+
+
+@functools.lru_cache(maxsize=32)
+def _gaussian(count: int, sigma: float) -> Array:
+    """As a matrix: at these sizes and widths a product is several times quicker than a filter."""
+    return ndimage.gaussian_filter1d(np.eye(count, dtype=np.float32), sigma, mode="constant")

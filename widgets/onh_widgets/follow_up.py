@@ -1,0 +1,133 @@
+"""The Follow-up panel: an eye's registered visits, its map of change, and any point's series."""
+
+from html import escape
+
+import ipywidgets as w
+import numpy as np
+
+from onh_toolkit.change.detection import Change
+from onh_toolkit.errors import OnhError
+from onh_toolkit.follow_up import FollowUp
+from onh_toolkit.plots.change import MICRONS, VIEWS, marked, plot_trend, rate_view, visit_view
+from onh_toolkit.plots.eye import eye_figure
+from onh_widgets.controls import Player, Result, Stepper, box, set_options
+from onh_widgets.panel import Panel
+from onh_widgets.plot import Plot, Point, compact
+
+METHODS = {"Trend over all visits": "permutation", "Topographic change analysis": "tca"}
+SIDE = 235  # pixels
+FLICKER_MS = 450
+
+
+class FollowUpPanel(Panel):
+    """Go through the eyes fastest first. Read back `eye`, `change`, `visit` and `point`."""
+
+    title = "Follow-up"
+    intro = "Did this eye get worse? Drag or flicker through its visits, and click a point for its series."
+    follows = ("eye", "revision", "masked")
+
+    def build(self) -> list[w.Widget]:
+        self.stepper = Stepper(self.does(self.select), self.does(self.state.find))
+        self.method, self.view = w.Dropdown(options=METHODS), w.Dropdown()
+        self.player = Player("Visit", FLICKER_MS)
+        self.player.slider.readout = False  # it counts from 0, and the picture's title has the date
+        self.flicker = w.ToggleButton(description="Flicker", tooltip="Against the first visit")
+        self._beat = w.Play(max=1, interval=FLICKER_MS, repeat=True, _dom_classes=["onh-hidden"])
+        self.headline, self.left_out = Result(), Result()
+        self.picture, self.map = (
+            Plot(name, self.does(self._clicked)) for name in ("visit", "rate")
+        )
+        self.trend = Plot("trend")
+        self.change: Change | None = None
+        self.point = (0.0, 0.0)
+        self.on(self.refresh, self.method)
+        self.on(self._draw_visit, self.player.slider, self.view, self._beat)
+        self.on(self._flick, self.flicker)
+        return [
+            box("row", self.stepper, self.method),
+            self.headline,
+            box("row", self.view, self.flicker, self._beat, box("grow", self.player)),
+            box("columns", self.picture, self.map, self.trend),
+            self.left_out,
+        ]
+
+    @property
+    def visit(self) -> int:
+        """The visit on show, from 0."""
+        return 0 if self.flicker.value and self._beat.value else self.player.frame
+
+    def refresh(self) -> None:
+        state, method, self.change = self.state, self.method.value, None
+        if state.concealed:
+            self.stepper.show([], self.eye, "Masked eye")
+            raise OnhError("this eye is masked until its verdict is in")
+        follow_up = state.work.result(
+            ("follow-up", method, state.revision), "Comparing every eye's visits", self._compared
+        )
+        # The selection is a scan, so each eye stands in the list as one of its scans.
+        ranked = {name: follow_up.series[name].index[-1] for name in follow_up.table.index}
+        if not state.chosen:
+            self.eye = next(iter(ranked.values()))
+        name = follow_up.eye_of[self.eye]
+        self.stepper.show(state.visible((ranked | {name: self.eye}).values()), self.eye, name)
+        state.reveal(*follow_up.series[name].index)
+        self.change = change = follow_up.change(name)
+
+        self.headline.value = _headline(change)
+        notes = [f"{id} was left out: {reason}" for id, reason in change.left_out.items()]
+        self.left_out.value = "<br>".join(f"<small>{escape(note)}</small>" for note in notes)
+        views = dict(VIEWS)
+        if change.series.images.shape[1] == 1:
+            del views["reflectance"]
+        set_options(self.view, views, self.view.value if self.view.value in views else "depth")
+        last = len(change.series) - 1
+        self.player.reset(last, at=last)
+        self._show_point(*_fastest_point(change))
+
+    def _compared(self) -> FollowUp:
+        follow_up = FollowUp(self.state.cohort, self.method.value)
+        follow_up.table  # noqa: B018 (worked out here, in the background)
+        return follow_up
+
+    def _clicked(self, point: Point) -> None:
+        self._show_point(point["x"], point["y"])
+
+    def _show_point(self, x: float, y: float) -> None:
+        if (change := self.change) is None:
+            return
+        self.point = (x, y)
+        self._draw_visit()
+        if np.isfinite(change.rate).any():
+            self.map.show(eye_figure([marked(rate_view(change), x, y)], side=SIDE))
+        else:
+            self.map.show(None, "A rate needs two dated visits.")
+        depth = change.at(x, y).dropna()
+        if depth.empty:
+            self.trend.show(None, "No visit has a depth at this point.")
+        else:
+            title = f"Deepening at {x:.2f}, {y:.2f} mm"
+            figure = plot_trend(MICRONS * (depth - depth.iloc[0]), "µm", title, SIDE + 90)
+            self.trend.show(compact(figure, margin_t=48))
+
+    def _draw_visit(self) -> None:
+        if self.change is not None:
+            view = visit_view(self.change, self.visit, self.view.value)
+            self.picture.show(eye_figure([marked(view, *self.point)], side=SIDE))
+
+    def _flick(self) -> None:
+        self._beat.playing = self.flicker.value
+        self._draw_visit()
+
+
+def _headline(change: Change) -> str:
+    if np.isnan(change.p_value):
+        return escape(change.summary)
+    verdict = "Deepened" if change.flagged else "No change found"
+    return f'<span class="onh-big">{verdict}</span> {escape(change.summary)}'
+
+
+def _fastest_point(change: Change) -> tuple[float, float]:
+    """Within the significant change if there is any, and else within the disc."""
+    where = change.significant if change.significant.any() else change.series.beyond_outline < 0
+    at = np.where(where, np.nan_to_num(change.rate), -np.inf).argmax()
+    return float(change.x.flat[at]), float(change.y.flat[at])

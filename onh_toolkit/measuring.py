@@ -18,8 +18,8 @@ from onh_toolkit.published import CUPLESS_FP
 from onh_toolkit.scan import SECTORS, Scan, sector_masks
 from onh_toolkit.status import OUTCOME_COLUMNS, Cause, Outcome, Status
 from onh_toolkit.surface.fit import fit_surface
-from onh_toolkit.surface.indices import INDICES, cup_region, surface_indices
-from onh_toolkit.surface.model import PARAMETERS, Params
+from onh_toolkit.surface.indices import cup_region, surface_indices
+from onh_toolkit.surface.model import INDICES, PARAMETERS, Params
 
 MEASURES = (*PARAMETERS, "f", *INDICES)
 WHOLE_DISC = (*STEREOMETRY, "relative_cup_radius")

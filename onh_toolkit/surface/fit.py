@@ -10,7 +10,7 @@ from onh_toolkit.errors import OnhError, ScanError
 from onh_toolkit.published import CUPLESS_FP
 from onh_toolkit.scan import Scan
 from onh_toolkit.status import Cause, Status
-from onh_toolkit.surface.model import PARAMETERS, Params, SurfaceModel
+from onh_toolkit.surface.model import PARAMETERS, SWINDALE, Params, SurfaceModel
 from onh_toolkit.surface.model_fit import fit_model
 from onh_toolkit.surface.models import as_model
 from onh_toolkit.surface.paper_fit import EDGE_MM, LIMITS, Request, fit_cupless, follow_cup
@@ -66,7 +66,7 @@ def fit_surface(
     1.0
     """
     model = as_model(model)
-    initial, fixed = _checked(initial, model), _checked(fixed, model)
+    initial, fixed = checked_params(initial, model), checked_params(fixed, model)
     request = Request(initial, fixed, as_published)
     paper = _paper_fit(scan, request.only(PARAMETERS))
     if model.is_papers:
@@ -185,7 +185,8 @@ def _centre(cup: Params) -> tuple[float, float]:
     return cup["x0"], cup["y0"]
 
 
-def _checked(values: Params | None, model: SurfaceModel) -> dict[str, float]:
+def checked_params(values: Params | None, model: SurfaceModel = SWINDALE) -> dict[str, float]:
+    """A user's values as floats, or an error that names the wrong one."""
     for name, value in (values or {}).items():
         if name not in model.names and name not in PARAMETERS:
             raise OnhError(f"{name!r} is not one of the parameters {', '.join(model.names)}")

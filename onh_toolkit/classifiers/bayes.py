@@ -6,37 +6,61 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import chdtri, expit
+from scipy.special import expit
 from sklearn.base import clone
 
 from onh_toolkit import published as paper
-from onh_toolkit.classifiers.base import (
-    TABLE_STATE,
-    TableClassifier,
-    prior_log_odds,
-    within_votes,
-)
+from onh_toolkit.batch import CohortLike
+from onh_toolkit.classifiers.base import TABLE_STATE, TableClassifier, prior_log_odds
+from onh_toolkit.classifiers.gaussian_rules import GaussianGroups
 from onh_toolkit.errors import ModelError
 from onh_toolkit.gate.device import Device
+from onh_toolkit.measuring import feature_table
 from onh_toolkit.people import labels_and_people
 from onh_toolkit.scan import Array
 from onh_toolkit.stored import stored
+from onh_toolkit.surface.indices import UNBLURRED
+from onh_toolkit.surface.model import SWINDALE, SurfaceModel
+from onh_toolkit.surface.models import as_model
 
 RULES = ("guarded", "quadratic")
-# The quadratic rule fades between the distances that these shares of a group lie beyond.
-FADE_TAILS = (1e-2, 1e-5)
 
 
-@stored("bayes", *TABLE_STATE, "means_", "covariances_", "pooling_")
+@stored("bayes", *TABLE_STATE, "means_", "covariances_", "pooling_", "monotone_", "unblurred_")
 class BayesClassifier(TableClassifier):
     """P(glaucoma) from columns of a table of measures.
 
-    features: any columns; by default the paper's c, d, z500, grT, fp, fR and r0.
-    prior: the probability of glaucoma before the eye is seen.
-    rule: "quadratic" is the paper's, which calls a very damaged eye normal because the normal
-        group has the wider spread. "guarded" agrees with it near the groups and mends that.
-    any_device: score eyes of another modality or pixel size than the training eyes'.
+    Its `score_table` also gives each eye's `novelty`: the distance from the nearer group, where
+    1 is the limit that 99% of a Gaussian group lie within.
 
+    Parameters
+    ----------
+    features : sequence of str, optional
+        Any columns. By default the surface model's own choice: for the paper's model, c, d, z500,
+        grT, fp, fR and r0.
+    prior : float, default 0.5
+        The probability of glaucoma before the eye is seen.
+    rule : {"guarded", "quadratic"}
+        "quadratic" is the paper's, which calls a very damaged eye normal because the normal group
+        has the wider spread. "guarded" agrees with it near the groups, and is safe far from them.
+    any_device : bool, default False
+        Score eyes of another modality or pixel size than the training eyes'.
+    surface_model : "swindale", "oval" or SurfaceModel
+        The model that `inputs` fits to a cohort.
+    as_published : bool, default False
+        Follow Swindale et al. (2000) exactly: the quadratic rule, on
+        ``measure(cohort, as_published=True)``.
+
+    Attributes
+    ----------
+    means_ : array (2, features)
+        Of the normal group, then of the glaucoma group.
+    covariances_ : array (2, features, features)
+    pooling_ : float
+        How far the two covariances were averaged: 0, 0.5 or 1.
+
+    Examples
+    --------
     >>> eye = paper.MEASURES[["glaucoma_mean"]].T
     >>> BayesClassifier.published().predict(eye)
     array([1])
@@ -44,7 +68,9 @@ class BayesClassifier(TableClassifier):
 
     title = "Bayes classifier"
     explains = True
-    default_features = ("c", "d", "z500", "grT", "fp", "fR", "r0")
+    default_features = SWINDALE.features
+    # A model from a file of format 1 has neither, and so keeps its scores.
+    monotone_ = unblurred_ = False
 
     def __init__(
         self,
@@ -52,15 +78,32 @@ class BayesClassifier(TableClassifier):
         prior: float = 0.5,
         rule: str = "guarded",
         any_device: bool = False,
+        surface_model: str | SurfaceModel = "swindale",
+        as_published: bool = False,
     ) -> None:
         self.features = features
         self.prior = prior
         self.rule = rule
         self.any_device = any_device
+        self.surface_model = surface_model
+        self.as_published = as_published
 
     @classmethod
     def published(cls, **settings: Any) -> Self:
-        """The classifier that the paper's tables determine. It holds for HRT images only."""
+        """The classifier that the paper's tables determine. It holds for HRT images only.
+
+        The tables were made without our blur, so it reads the unblurred indices of `measure`.
+
+        Parameters
+        ----------
+        **settings
+            Those of `BayesClassifier`.
+
+        Returns
+        -------
+        BayesClassifier
+            Ready to score.
+        """
         model = cls(**settings)
         names = model.features_ = model._wanted()
         if not set(names) <= set(cls.default_features):
@@ -75,12 +118,32 @@ class BayesClassifier(TableClassifier):
         total = paper.CORRELATIONS.loc[names, names].to_numpy() * np.outer(total_sd, total_sd)
         correlation = (total - np.outer(half, half)) / np.outer(within_sd, within_sd)
         model.covariances_ = correlation * sds[:, :, None] * sds[:, None, :]
-        model.pooling_ = 0.0
+        model.pooling_, model.monotone_, model.unblurred_ = 0.0, True, True
         model.device_ = Device("hrt", paper.PIXEL_MM)
         return model
 
+    def inputs(self, cohort: CohortLike) -> pd.DataFrame:
+        return feature_table(cohort, self._wanted(), self.surface_model, self.as_published)
+
+    def score_table(self, X: Any) -> pd.DataFrame:
+        result, values, usable = self._screen(X)
+        scores, novelty = np.full((2, len(values)), np.nan)
+        scores[usable] = self._score(values[usable])
+        novelty[usable] = self._groups().novelty(values[usable])
+        return result.assign(score=scores, novelty=novelty)
+
     def explain(self, X: Any) -> pd.DataFrame:
-        """Each feature's share of each eye's log-odds. With `prior`, a row sums to the log-odds."""
+        """Split each eye's log-odds among the features.
+
+        Parameters
+        ----------
+        X : DataFrame
+
+        Returns
+        -------
+        DataFrame
+            A row an eye, a column a feature, and `prior`. A row sums to the eye's log-odds.
+        """
         result, values, usable = self._screen(X)
         shares = np.full(values.shape, np.nan)
         shares[usable] = self._shares(values[usable])
@@ -88,17 +151,41 @@ class BayesClassifier(TableClassifier):
         return table.assign(prior=np.where(usable, prior_log_odds(self.prior), np.nan))
 
     def leave_one_out(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> pd.DataFrame:
-        """The score table, each eye scored by a model trained without it, or without its group."""
+        """Score each eye with a model that was trained without it.
+
+        Parameters
+        ----------
+        X, y, groups
+            As for `fit`. With `groups`, all of a person's eyes are left out together.
+
+        Returns
+        -------
+        DataFrame
+            As `score_table` gives it.
+        """
         model = clone(self).fit(X, y)
         result, values, usable = model._screen(X)
         labels, people = labels_and_people(y, groups, result.index)
         labels = np.where(usable, labels, -1)
-        scores = np.full(len(values), np.nan)
+        scores, novelty = np.full((2, len(values)), np.nan)
         for person in np.unique(people[usable]):
             others, own = (people != person) & (labels >= 0), (people == person) & usable
             model._learn(values[others], labels[others])
             scores[own] = model._score(values[own])
-        return result.assign(score=scores)
+            novelty[own] = model._groups().novelty(values[own])
+        return result.assign(score=scores, novelty=novelty)
+
+    def _wanted(self) -> list[str]:
+        if self.features is None:
+            return list(as_model(self.surface_model).features)
+        return super()._wanted()
+
+    def _as_table(self, X: Any, training: bool = False) -> pd.DataFrame:
+        table = super()._as_table(X, training)
+        if self.as_published or (self.unblurred_ and not training):
+            sharp = {name: column for column, name in UNBLURRED.items() if column in table}
+            return table.assign(**{n: table[c].fillna(table[n]) for n, c in sharp.items()})
+        return table
 
     def _learn(self, values: Array, labels: Array) -> None:
         groups = [values[labels == label] for label in (0, 1)]
@@ -113,14 +200,15 @@ class BayesClassifier(TableClassifier):
         # The trace of ridge keeps features that repeat one another from being singular.
         ridge = np.diag(values.var(axis=0)) * 1e-9
         own = self.covariances_ = np.array([np.cov(group.T) + ridge for group in groups])
-        self.pooling_ = 0.0
-        if self.rule == "guarded":
+        self.pooling_, self.monotone_, self.unblurred_ = 0.0, True, False
+        if self._is_guarded():
             # On groups that are far from Gaussian, a shared covariance can fit even the training
             # eyes' labels better. Only then is the paper's rule left.
             weights, errors = 1 / np.bincount(labels)[labels], {}
             for pooling in (0.0, 0.5, 1.0):
                 self.covariances_ = own + pooling * (own.mean(axis=0) - own)
-                errors[pooling] = weights @ (expit(self._shares(values).sum(axis=1)) - labels) ** 2
+                scores = expit(self._groups().faded(values).sum(axis=1))
+                errors[pooling] = weights @ (scores - labels) ** 2
             self.pooling_ = min(errors, key=errors.__getitem__)
             self.covariances_ = own + self.pooling_ * (own.mean(axis=0) - own)
 
@@ -129,32 +217,15 @@ class BayesClassifier(TableClassifier):
 
     def _shares(self, values: Array) -> Array:
         """The log-likelihood ratio, split among the features."""
+        groups = self._groups()
+        if not self._is_guarded():
+            return groups.quadratic(values)[0]
+        return groups.guarded(values) if self.monotone_ else groups.faded(values)
+
+    def _groups(self) -> GaussianGroups:
+        return GaussianGroups(self.means_, self.covariances_)
+
+    def _is_guarded(self) -> bool:
         if self.rule not in RULES:
             raise ModelError(f"the rule must be one of {', '.join(RULES)}, not {self.rule!r}")
-        (near_normal, normal), (near_glaucoma, glaucoma) = (
-            _log_density_shares(values - mean, covariance)
-            for mean, covariance in zip(self.means_, self.covariances_, strict=True)
-        )
-        shares = glaucoma - normal
-        if self.rule == "quadratic":
-            return shares
-        offsets, gap = values - self.means_.mean(axis=0), self.means_[1] - self.means_[0]
-        linear = offsets * gap / np.diagonal(self.covariances_.mean(axis=0))
-        distance = np.minimum(near_normal, near_glaucoma)
-        fade = np.interp(distance, chdtri(len(gap), FADE_TAILS), [0, 1])[:, None]
-        shares = (1 - fade) * shares + fade * linear
-        total = shares.sum(axis=1)
-        excess = within_votes(total, values, self.means_) - total
-        weights = np.abs(shares) + 1e-12
-        return shares + excess[:, None] * weights / weights.sum(axis=1, keepdims=True)
-
-
-def _log_density_shares(offsets: Array, covariance: Array) -> tuple[Array, Array]:
-    """The squared Mahalanobis distance, and the log density split among the features.
-
-    Symmetric whitening keeps each whitened axis as near to its own feature as any can be.
-    """
-    sd = np.sqrt(np.diagonal(covariance))
-    variances, axes = np.linalg.eigh(covariance / np.outer(sd, sd))
-    squares = ((offsets / sd) @ (axes / np.sqrt(variances)) @ axes.T) ** 2
-    return squares.sum(axis=1), -squares / 2 - np.log(sd) - axes**2 @ np.log(variances) / 2
+        return self.rule == "guarded" and not self.as_published

@@ -1,12 +1,12 @@
 """The paper's six indices, on one reference grid so that they do not depend on the pixel size."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from onh_toolkit.errors import ScanError
 from onh_toolkit.published import PIXEL_MM
-from onh_toolkit.scan import Array, Scan, centred_axis
+from onh_toolkit.scan import Array, Scan, centred_axis, sector_masks
 from onh_toolkit.status import Status
 from onh_toolkit.surface.grid import fit_parabola, resample, rms
 from onh_toolkit.surface.model import region_radius
@@ -14,6 +14,8 @@ from onh_toolkit.surface.quality import require_valid
 from onh_toolkit.surface.result import SurfaceFit
 
 RESOLUTION_MM = 0.025  # SD of the Gaussian that every image is smoothed with
+# The blur lowers the classifier's indices by up to 0.4 SD, and the paper's tables had none.
+UNBLURRED = {f"{name}_unblurred": name for name in ("z500", "grT", "fp", "fR")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +25,7 @@ class CupRegion:
     x, y: positions of the columns and rows. depth: smoothed.
     gradient: the radial gradient Gr in mm/mm, negative on a cup's wall.
     inside: region R. measured: where depth and gradient come from the scan, not from filling.
-    fp: the RMS residual of the whole window from a parabola.
+    fp: the RMS residual of the whole window from a parabola. centre: the x and y of R's.
     """
 
     x: Array
@@ -33,6 +35,7 @@ class CupRegion:
     inside: Array
     measured: Array
     fp: float
+    centre: tuple[float, float]
 
     def steepness(self, part: Array | bool = True) -> float:
         """ln of the summed wall slopes over 1 in a part of R, rescaled for holes; at least 0."""
@@ -43,6 +46,11 @@ class CupRegion:
             return np.nan
         scale = np.count_nonzero(wanted) / np.count_nonzero(seen)
         return float(np.log(max(-slopes.sum(dtype=float) * scale, 1)))
+
+    def steepness_by_sector(self) -> dict[str, float]:
+        x, y = (self.x - self.centre[0]).astype(np.float32), (self.y - self.centre[1])[:, None]
+        sectors = sector_masks(x, y.astype(np.float32))
+        return {name: self.steepness(part) for name, part in sectors.items()}
 
 
 def cup_region(scan: Scan, fit: SurfaceFit) -> CupRegion:
@@ -72,12 +80,25 @@ def cup_region(scan: Scan, fit: SurfaceFit) -> CupRegion:
     towards_y = z[top - 1 : bottom - 1, left:right] - depth
     gradient = (u * towards_x + v * towards_y) / (r * PIXEL_MM)
     depth = depth.astype(float) + p["z0"]
-    return CupRegion(x, y, depth, gradient, r <= radius, measured[top:bottom, left:right], fp)
+    measured = measured[top:bottom, left:right]
+    return CupRegion(x, y, depth, gradient, r <= radius, measured, fp, fit.paper.centre)
 
 
 def surface_indices(scan: Scan, fit: SurfaceFit) -> dict[str, float]:
     """fR, fp, gr, grN, grT and z500. Raises `ScanError` if the fit failed or R is mostly holes."""
-    region, p = cup_region(scan, fit), fit.paper.params
+    return region_indices(cup_region(scan, fit), fit)
+
+
+def unblurred_indices(scan: Scan, fit: SurfaceFit) -> dict[str, float]:
+    """The classifier's indices on the paper's scale, if the pixels are fine enough to differ."""
+    if fit.as_published or scan.pixel_mm > 2 * RESOLUTION_MM:
+        return {}
+    sharp = surface_indices(scan, replace(fit, as_published=True))
+    return {column: sharp[name] for column, name in UNBLURRED.items()}
+
+
+def region_indices(region: CupRegion, fit: SurfaceFit) -> dict[str, float]:
+    p = fit.paper.params
     seen, nasal = region.inside & region.measured, region.x > p["x0"]
     for side, name in ((nasal, "nasal"), (~nasal, "temporal")):
         share = np.count_nonzero(seen & side) / np.count_nonzero(region.inside & side)

@@ -97,11 +97,11 @@ class SurfaceModel:
         self.names = tuple(parameter.name for parameter in self.parameters)
         self.columns = (*self.names, "f", *INDICES)
         self.features = tuple(features or (*self.names[2:-1], "z500", "grT", "fR"))
-        taken = [*self.columns, *_TABLE_COLUMNS]
+        taken = [*self.names, *_TABLE_COLUMNS, *(OURS.keys() - set(PARAMETERS))]
         if repeated := [name for name in self.names if taken.count(name) > 1]:
             raise OnhError(
-                f"the name {repeated[0]!r} is taken: names must differ, and every model already "
-                f"has x0, y0, z0, f, {', '.join(INDICES)}"
+                f"the name {repeated[0]!r} is taken: names must differ from one another, from x0, "
+                "y0 and z0, which every model has, and from the toolkit's other measures"
             )
         if unknown := set(self.no_cup) - set(self.names):
             raise OnhError(f"no_cup holds {', '.join(sorted(unknown))}, which is no parameter")
@@ -137,6 +137,8 @@ class SurfaceModel:
 
     def surface(self, params: Params, x: Array, y: Array) -> Array:
         """Depth in mm, (rows, columns), at the columns' positions `x` and the rows' `y`."""
+        if self.is_papers:
+            return model_surface(params, x, y)  # which is faster, since it needs no full grid
         return self.at(params, *np.meshgrid(x, y))
 
     def at(self, params: Params, x: Array, y: Array) -> Array:

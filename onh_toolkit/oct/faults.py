@@ -1,0 +1,115 @@
+"""A volume judged by its own anatomy: the order of its layers, their thickness, and its noise."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from onh_toolkit.errors import ScanError
+from onh_toolkit.oct.tissue import Tissue, along_depth
+from onh_toolkit.scan import Array, Scan, Signal
+from onh_toolkit.status import Cause, Outcome, Status
+
+# Real eyes measure 0.22 to 0.35 mm; with the depth step halved or doubled, none is between these.
+THICKNESS_MM = (0.18, 0.44)
+UPSIDE_DOWN = -0.03
+MIN_QUALITY_DB = 6.5
+OUTSIDE_NAMED, OUTSIDE_REFUSED = 0.1, 0.6
+
+DISTANCES_MM = np.arange(0, 1.0, 0.025)  # under the ILM
+BLOCKS, BLOCK_ASCANS = 6, 7  # profiles are pooled in 6 x 6 blocks of 7 x 7 A-scans
+TAIL_MM = (0.12, 0.32)
+
+
+def check_volume(scan: Scan) -> None:
+    """Raise `ScanError` if the scan is a volume that cannot be what it was declared to be."""
+    signal = scan.signal
+    if signal is None:
+        return
+    if signal.order < UPSIDE_DOWN:
+        raise ScanError(
+            "the volume is upside down, with the choroid over the retina: add `depth` to `flip`, "
+            "or take it out if it is there",
+            Cause.INVERTED,
+        )
+    if signal.quality < MIN_QUALITY_DB:
+        raise ScanError(
+            f"the volume is too noisy: its quality is {signal.quality:.1f} dB, and "
+            f"{MIN_QUALITY_DB:g} is the least; scan the eye again",
+            Cause.QUALITY,
+        )
+    if signal.thickness < THICKNESS_MM[0] or signal.thickness > THICKNESS_MM[1]:
+        raise ScanError(
+            f"the retina round the disc is {signal.thickness:.2f} mm thick, but a real one is "
+            "about 0.27 mm: is `depth_mm` right?",
+            Cause.SCALE,
+        )
+    if signal.outside > OUTSIDE_REFUSED:
+        raise ScanError(_leaves_the_volume(signal), Cause.OUT_OF_VOLUME)
+
+
+def volume_doubt(scan: Scan) -> Outcome:
+    """The doubt that goes with every result of a volume that passes `check_volume`, if any."""
+    if scan.signal is None or scan.signal.outside <= OUTSIDE_NAMED:
+        return Outcome()
+    return Outcome(Status.OK, _leaves_the_volume(scan.signal), Cause.OUT_OF_VOLUME)
+
+
+def summarise(tissue: Tissue, ilm: Array, usable: Array, outside: float) -> Signal:
+    """The numbers that `check_volume` judges, from a sample of the A-scans that are `usable`."""
+    side = BLOCKS * BLOCK_ASCANS
+    sample = np.ix_(*(np.linspace(0, count - 1, side).round().astype(int) for count in ilm.shape))
+    thinned = replace(tissue, signal=np.ascontiguousarray(tissue.signal[:, *sample]))
+    return Signal(
+        quality=float(-20 * np.log10(tissue.noise)),
+        thickness=_thickness(thinned, ilm[sample], usable[sample]),
+        order=_order(thinned),
+        outside=outside,
+    )
+
+
+def _leaves_the_volume(signal: Signal) -> str:
+    return (
+        f"the retina leaves the top of the volume over {signal.outside:.0%} of the field near the "
+        "disc: look at the B-scans, and scan the eye again with the retina lower in the window"
+    )
+
+
+def _thickness(tissue: Tissue, ilm: Array, used: Array) -> float:
+    """The depth of the deep band that stands highest over the darkness before it, at any scale."""
+    blocks = np.repeat(np.eye(BLOCKS, dtype=np.float32), BLOCK_ASCANS, axis=1)
+    counts = blocks @ used @ blocks.T
+    full = counts > BLOCK_ASCANS**2 / 2
+    sums = blocks @ (tissue.under(ilm, DISTANCES_MM) * used) @ blocks.T
+    profiles = sums[:, full] / counts[full]
+    past_fibres = np.maximum.accumulate(np.diff(profiles, axis=0, prepend=0) < 0, axis=0)
+    darkest = np.minimum.accumulate(np.where(past_fibres, profiles, np.inf), axis=0)
+    rise = np.where(past_fibres & (profiles > 0.5), profiles - darkest, 0)
+    depths = DISTANCES_MM[rise.argmax(axis=0)][rise.max(axis=0) > 0.08]
+    if not len(depths):
+        return np.nan
+    # The mirror image of a retina that leaves the volume gives any depth at all.
+    agreed = depths[np.abs(np.log(depths / np.median(depths))) < 0.3]
+    return float(agreed.mean()) if len(agreed) > 0.35 * full.sum() else np.nan
+
+
+def _order(tissue: Tissue) -> float:
+    """How much brighter the choroid's tail, under the bright layers, is than the vitreous.
+
+    No surface is used, so turning the volume over changes only the sign.
+    """
+    count = len(tissue.signal)
+    bright = np.maximum(tissue.signal - 0.6, 0) ** 2
+    held = along_depth(np.tri(count) - np.eye(count) / 2, bright)
+    total = bright.sum(axis=0)
+    depths = tissue.step * np.arange(count)[:, None, None]
+    top = tissue.step * np.sum(held < 0.1 * total, axis=0)
+    bottom = tissue.step * (count - 1 - np.sum(held > 0.9 * total, axis=0))
+    over, under = (
+        (beyond > TAIL_MM[0]) & (beyond < TAIL_MM[1]) for beyond in (top - depths, depths - bottom)
+    )
+    dim = np.minimum(tissue.signal, 0.6)
+    # Beyond the volume's end, all counts as vitreous.
+    before, after = (
+        (dim * part).sum(axis=0) / np.maximum(part.sum(axis=0), 1) for part in (over, under)
+    )
+    return float(np.median((after - before)[total > 0])) if total.any() else 0.0

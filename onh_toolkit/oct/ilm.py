@@ -1,0 +1,135 @@
+"""The retina's inner surface (ILM) in unsegmented B-scans, and the brightness under it."""
+
+import numpy as np
+from scipy import ndimage
+
+from onh_toolkit.oct.tissue import Tissue, along_depth, voxels
+from onh_toolkit.scan import Array
+
+TISSUE_MM = 0.15  # how much tissue must lie under a surface; a floater or membrane has less
+EDGE_MM = 0.03
+CLEAR_NOISE = 0.14  # with less noise than this, the vitreous gel shows
+TYPICAL_SLOPE = 0.7
+STRIPE_MM = 0.6  # changes from row to row on a shorter scale than this are eye motion
+# Each image is the mean brightness between two depths under the surface, in mm.
+SLABS = {
+    "reflectance": (0.0, 0.19),
+    **{f"slab_{top}": (top / 1000, (top + 90) / 1000) for top in range(0, 720, 90)},
+}
+
+
+def find_ilm(tissue: Tissue, spacing: tuple[float, float]) -> tuple[Array, Array]:
+    """The surface's depth, NaN where there is none, and where it lies above the volume.
+
+    `spacing` is the distance between B-scans and between A-scans.
+    """
+    signal, step = tissue.signal, tissue.step
+    shows_gel = tissue.binned or tissue.noise < CLEAR_NOISE
+    first = _first_tissue(signal, tissue.noise, step, spacing, shows_gel)
+    top = _subvoxel_top(signal, first, step, shows_gel)
+    dark = _is_dark(signal, tissue.noise, first, step)
+    missing = (first == 0) | dark
+    missing |= ndimage.uniform_filter(missing.astype(np.float32), (1, 9)) > 0.7
+    return np.where(missing, np.nan, tissue.depth(top)), (first == 0) & ~dark
+
+
+def row_offsets(depth: Array, positions: Array) -> Array:
+    """The depth that eye motion adds to each row, given the rows' positions in mm."""
+    quarter = depth.shape[1] // 4
+    flanks = np.hstack([depth[:, :quarter], depth[:, -quarter:]])  # the cup must have no say
+    rows = np.flatnonzero(np.isfinite(flanks).mean(axis=1) > 0.2)
+    offsets = np.zeros(len(depth))
+    if len(rows) < 8:
+        return offsets
+    steps = np.diff(flanks[rows], axis=0)
+    steps[np.isnan(steps).all(axis=1)] = 0
+    # A trimmed mean: on a terraced surface the median step is nearly always zero.
+    middle = np.nanmedian(steps, axis=1, keepdims=True)
+    reach = 3 * np.nanmean(np.abs(steps - middle))
+    profile = np.cumsum([0, *np.nanmean(np.clip(steps, middle - reach, middle + reach), axis=1)])
+    at = positions[rows]
+    profile -= np.polynomial.Polynomial.fit(at, profile, 2)(at)
+    weights = np.exp(-0.5 * ((at[:, None] - at) / STRIPE_MM) ** 2)
+    offsets[rows] = profile - weights @ profile / weights.sum(axis=1)
+    return offsets
+
+
+def slabs(tissue: Tissue, ilm: Array) -> dict[str, Array]:
+    """The images in `SLABS`, under a surface."""
+    top, dz = tissue.level(ilm), tissue.step
+    running = np.zeros((len(tissue.signal) + 1, *top.shape), np.float32)
+    for level, layer in enumerate(tissue.signal):  # several times faster than np.cumsum
+        np.add(running[level], layer, out=running[level + 1])
+
+    def down_to(mm: float) -> Array:
+        level = top + mm / dz
+        whole = np.nan_to_num(level).astype(int)
+        before, after = voxels(running, whole, range(2))
+        return before + (level - whole) * (after - before)
+
+    sums = {mm: down_to(mm) for mm in {mm for limits in SLABS.values() for mm in limits}}
+    return {
+        name: ((sums[b] - sums[a]) * dz / (b - a)).astype(np.float32)
+        for name, (a, b) in SLABS.items()
+    }
+
+
+def _first_tissue(
+    signal: Array, noise: float, dz: float, spacing: tuple[float, float], shows_gel: bool
+) -> Array:
+    """Each column's first voxel of tissue: dark above, bright below, and near its neighbours'."""
+
+    def evidence(threshold: Array | float) -> Array:
+        return np.clip((signal - threshold) * (1.5 / noise), -2.5, 4)
+
+    levels = np.arange(len(signal), dtype=np.float32)
+    below = levels - levels[:, None]  # [candidate, voxel]
+    layer = (below >= 0) & (below < max(2, round(TISSUE_MM / dz)))
+    dim = min(0.5, 0.2 + 1.2 * noise)
+    tissue = evidence(dim)
+    cost = along_depth(layer, np.maximum(-tissue, 0))
+    if shows_gel:
+        # What is under half as bright as the retina may lie inside it, but does not start it.
+        brightest = ndimage.uniform_filter1d(signal.max(axis=0), 5)
+        tissue = evidence(np.clip(0.45 * brightest, dim, 0.5))
+        cost += along_depth(layer & (below < max(1, EDGE_MM / dz)), np.maximum(-tissue, 0))
+    cost += along_depth(below < 0, np.maximum(tissue, 0))
+    cost -= cost.min(axis=0)
+    total = cost
+    for _ in range(2):
+        belief = np.exp(np.maximum(total.min(axis=0) - total, -30))
+        belief /= belief.sum(axis=0)
+        total = cost.copy()
+        for axis, pixel in enumerate(spacing, 1):
+            # The floor lets a cliff or a jump between rows stand where the evidence is clear.
+            rise = max(TYPICAL_SLOPE * pixel, dz / 2)
+            near = np.exp(-np.minimum(np.abs(below) * dz / rise, 30)) + 0.01
+            support = np.moveaxis(np.log(along_depth(near, belief)), axis, 0)
+            np.moveaxis(total, axis, 0)[1:] -= support[:-1]
+            np.moveaxis(total, axis, 0)[:-1] -= support[1:]
+    return total.argmin(axis=0)
+
+
+def _subvoxel_top(signal: Array, first: Array, dz: float, shows_gel: bool) -> Array:
+    """The surface in voxels from the cube's top edge, by how full the voxels around it are."""
+    reach = max(1, round(EDGE_MM / dz))
+    around = voxels(signal, first, range(-reach, reach))
+    under = voxels(signal, first, range(1, 2 * reach + 1)).mean(axis=0)
+    full = np.maximum(ndimage.uniform_filter(under, 3), 0.6)
+    if shows_gel:
+        over = voxels(signal, first, range(-2 * reach, -1)).mean(axis=0)
+        empty = ndimage.uniform_filter1d(over, 5).clip(0, 0.4)
+        around, full = around - empty, full - empty
+    top = first + reach - np.clip((around / full - 0.1) / 0.8, 0, 1).sum(axis=0)
+    # Speckle and terraces are under a voxel high, so no more than that is smoothed away.
+    smooth = top
+    for axis in (0, 1):  # Savitzky and Golay's filter, which keeps the curve of a cup's wall
+        smooth = ndimage.correlate1d(smooth, [-3, 12, 17, 12, -3], axis, mode="nearest") / 35
+    return top + np.clip(smooth - top, -0.4, 0.4)
+
+
+def _is_dark(signal: Array, noise: float, first: Array, dz: float) -> Array:
+    """Where nothing brighter than the vitreous lies under the surface."""
+    under = voxels(signal, first, range(max(2, round(TISSUE_MM / dz)))).mean(axis=0)
+    # Along rows only, so that a blink is not filled in from the rows beside it.
+    return ndimage.median_filter(under, (1, 3)) < max(0.15, noise)

@@ -1,0 +1,104 @@
+"""Bruch's membrane in a raster too coarse to trace it in: neighbouring A-scans are pooled.
+
+A tilted retina crosses deep voxels at every phase. So A-scans that are lined up on a surface give
+a mean profile far finer than a voxel, in which the pigment epithelium is a ridge.
+"""
+
+import functools
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg.lapack import dposv
+
+from onh_toolkit.oct.layers import peak
+from onh_toolkit.oct.layout import Raster
+from onh_toolkit.oct.tissue import Tissue, along_depth
+from onh_toolkit.scan import Array
+
+STEP_MM, RIDGE_STEPS = 0.03, 3  # the ridge is brighter than what lies 3 steps over and under it
+THICKNESSES_MM = np.arange(0.075, 0.6, STEP_MM)
+SHIFTS_MM = np.arange(-0.18, 0.19, STEP_MM)
+KNOT_MM, MAX_KNOTS = 0.55, 16
+PIXEL_MM = 0.094  # the weights below are for A-scans this far apart
+CLEAR_RIDGE = 0.2
+
+
+def pool_membrane(
+    tissue: Tissue, raster: Raster, ilm: Array, offsets: Array, from_disc: Array
+) -> Array:
+    """The depth of the membrane, as a smooth surface that eye motion has shifted by `offsets`.
+
+    `from_disc` is each A-scan's distance outside the disc's edge in mm, or -inf to leave it out.
+    """
+    tissue = _coarsened(tissue)
+    axes = raster.across, raster.pixel_mm * np.arange(raster.width)
+    smooth = _Smoother(axes, raster.gap_mm * raster.pixel_mm / PIXEL_MM**2)
+    offsets = offsets[:, None]
+
+    def ridge(surface: Array, distances: Array, used: Array, mm: float) -> tuple[Array, Array]:
+        """The ridge's depth near each A-scan, and how far to trust it."""
+        profile = tissue.under(surface + offsets, distances)
+        over, under = profile[: -2 * RIDGE_STEPS], profile[2 * RIDGE_STEPS :]
+        height = (profile[RIDGE_STEPS:-RIDGE_STEPS] - 0.6 * over - 0.4 * under) * used
+        down, across = (np.exp(-0.5 * ((a[:, None] - a) / mm) ** 2, dtype="f4") for a in axes)
+        pooled = down @ height @ across / (down @ used.astype("f4") @ across + 1e-6)
+        distance, top = peak(pooled, distances[RIDGE_STEPS:-RIDGE_STEPS])
+        return surface + distance, used * np.clip(top / CLEAR_RIDGE, 0.02, 1)
+
+    # First under the ILM, away from the disc, where the two run side by side.
+    level = ilm - offsets
+    found, weights = ridge(level, THICKNESSES_MM, from_disc > 0.3, 0.25)
+    membrane = smooth(found, weights, 3)
+    membrane = smooth(found, weights / (1 + ((found - membrane) / 0.04) ** 2), 3)
+    for _ in range(2):
+        used = (from_disc > 0.1) & (membrane - level > 0.12)
+        membrane = smooth(*ridge(membrane, SHIFTS_MM, used, 0.2), 1)
+    return membrane + offsets
+
+
+class _Smoother:
+    """Weighted least squares with a thin plate's stiffness, on cubic B-splines (P-splines)."""
+
+    def __init__(self, axes: tuple[Array, Array], weight: float) -> None:
+        self.down, self.across = map(_splines, axes)
+        self.weight = weight
+
+    def __call__(self, values: Array, weights: Array, stiffness: float) -> Array:
+        rows, columns = shape = self.down.shape[1], self.across.shape[1]
+        weights = weights * self.weight + 1e-6
+        down, across = (np.einsum("ij,ik->ijk", b, b) for b in (self.down, self.across))
+        normal = down.reshape(-1, rows**2).T @ weights @ across.reshape(-1, columns**2)
+        normal = normal.reshape(rows, rows, columns, columns).swapaxes(1, 2)
+        normal = normal.reshape(rows * columns, -1) + stiffness * _bending(shape)
+        right = self.down.T @ (values * weights) @ self.across
+        terms = dposv(normal.T, right.ravel(), overwrite_a=True)[1]
+        return self.down @ terms.reshape(shape) @ self.across.T
+
+
+def _splines(positions: Array) -> Array:
+    """(positions, splines): evenly spaced cubic B-splines."""
+    intervals = min(max(round(np.ptp(positions) / KNOT_MM), 1), MAX_KNOTS)
+    knots = (positions - positions[0]) / np.ptp(positions) * intervals
+    distance = np.abs(knots[:, None] - np.arange(-1, intervals + 2))
+    return (np.maximum(2 - distance, 0) ** 3 - 4 * np.maximum(1 - distance, 0) ** 3) / 6
+
+
+@functools.lru_cache(maxsize=4)
+def _bending(shape: tuple[int, int]) -> Array:
+    def roughness(axis: int, order: int) -> Array:
+        differences = np.diff(np.eye(shape[axis]), order, axis=0)
+        return differences.T @ differences
+
+    return sum(
+        weight * np.kron(roughness(0, order), roughness(1, 2 - order))
+        for order, weight in enumerate([1, 2, 1])
+    )
+
+
+def _coarsened(tissue: Tissue) -> Tissue:
+    """Fine voxels blurred in depth, so that the pigment epithelium is one ridge of known width."""
+    if not tissue.resolved:
+        return tissue
+    depths = tissue.step * np.arange(len(tissue.signal))
+    blur = np.maximum(1 - np.abs(depths[:, None] - depths) / (RIDGE_STEPS * STEP_MM), 0)
+    return replace(tissue, signal=along_depth(blur / blur.sum(axis=1)[:, None], tissue.signal))

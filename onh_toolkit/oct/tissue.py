@@ -1,0 +1,145 @@
+"""A volume's brightness on one scale, whatever the device stored: vitreous 0, typical tissue 1."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import ndimage
+
+from onh_toolkit.errors import ScanError
+from onh_toolkit.scan import FILLER, Array
+
+DEPTH_RANGE_MM = (0.5, 15.0)
+WORKING_DZ_MM = 0.016  # finer samples are averaged, which also tames the speckle
+RESOLVING_DZ_MM = 0.04  # deeper voxels do not show the layers one by one
+# How many times typical tissue the brightest voxels are. Real logarithmic scans have 1.7 to 3.5.
+LINEAR_RANGE, COMPRESSED_RANGE = 4.5, 3.2
+BRIGHT_MM = 0.2  # every A-scan holds at least this much bright tissue
+LEAST_NOISE = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Tissue:
+    """A volume made ready for segmenting. Depths are in mm from its first sample.
+
+    signal: (levels, B-scans, A-scans), with the vitreous at 0 and typical tissue at 1.
+    noise: the SD of the vitreous on that scale.
+    step: the distance between levels.
+    start: the depth of the first level's upper edge.
+    binned: whether each level is the mean of several samples.
+    """
+
+    signal: Array
+    noise: float
+    step: float
+    start: float
+    binned: bool
+
+    @classmethod
+    def of(cls, cube: Array, dz: float) -> Self:
+        """From a cube[depth, B-scan, A-scan] whose samples are `dz` mm apart."""
+        if len(cube) < 8 or not DEPTH_RANGE_MM[0] <= len(cube) * dz <= DEPTH_RANGE_MM[1]:
+            raise ScanError(
+                f"{len(cube)} samples of {dz:g} mm make the volume {len(cube) * dz:g} mm deep, but "
+                f"it must have 8 or more over {DEPTH_RANGE_MM[0]:g} to {DEPTH_RANGE_MM[1]:g} mm: "
+                "is depth the first axis, and its step in mm?"
+            )
+        merged = min(max(1, round(WORKING_DZ_MM / dz)), len(cube) // 8)
+        signal, noise = _normalised(_binned(cube, merged, len(cube) * dz))
+        return cls(signal, noise, dz * merged, -dz / 2, merged > 1)
+
+    @property
+    def resolved(self) -> bool:
+        return self.step <= RESOLVING_DZ_MM
+
+    def level(self, depth: Array) -> Array:
+        """Depths as levels from the volume's upper edge."""
+        return (depth - self.start) / self.step
+
+    def depth(self, level: Array) -> Array:
+        return level * self.step + self.start
+
+    def under(self, surface: Array, distances: Array) -> Array:
+        """The signal at each of some distances under a surface that has no holes."""
+        level = (self.level(surface) - 0.5).astype("f4")
+        level = level + (distances / self.step).astype("f4")[:, None, None]
+        np.clip(level, 0, len(self.signal) - 1.001, out=level)
+        whole = np.floor(level)
+        flat = whole.astype(int) * surface.size + np.arange(surface.size).reshape(surface.shape)
+        before, after = self.signal.take(flat), self.signal[1:].take(flat)
+        return before + (level - whole) * (after - before)
+
+
+def voxels(cube: Array, start: Array, offsets: range) -> Array:
+    """The voxels at each of some offsets from a level that varies from A-scan to A-scan."""
+    levels = np.clip(start + np.array(offsets)[:, None, None], 0, len(cube) - 1)
+    return cube.ravel().take(levels * start.size + np.arange(start.size).reshape(start.shape))
+
+
+def along_depth(matrix: Array, cube: Array) -> Array:
+    """A matrix applied to every A-scan."""
+    flat = matrix.astype(np.float32) @ cube.reshape(len(cube), -1)
+    return flat.reshape(len(matrix), *cube.shape[1:])
+
+
+def _binned(cube: Array, merged: int, depth_mm: float) -> Array:
+    """The means of `merged` samples in depth, with linear brightness compressed and no filler."""
+    sample = _sample(cube).astype(np.float32)
+    sample = sample[np.abs(sample) < FILLER]
+    result = np.zeros((len(cube) // merged, *cube.shape[1:]), np.float32)
+    if not sample.size:
+        return result
+    sample = sample[:: 1 + sample.size // 50_000]
+    levels = np.quantile(sample, [0.01, 0.3, max(0.9, 1 - BRIGHT_MM / depth_mm), 0.99, 0.999])
+    power = _compression(levels)
+    blocks = cube[: len(result) * merged].reshape(len(result), merged, *cube.shape[1:])
+    if cube.dtype == np.uint8 and power == 1:
+        return blocks.mean(axis=1, dtype=np.float32, out=result)
+    darkest, vitreous, _, bright, _ = levels if power == 1 else np.maximum(levels, 0) ** power
+    span = 2 * (bright - darkest)
+    for level, block in zip(result, blocks, strict=True):  # a level at a time, to spare memory
+        values = block.astype(np.float32)
+        if power != 1:
+            values = np.maximum(values, 0) ** power
+        values[~((values >= darkest - span) & (values <= bright + span))] = vitreous
+        values.mean(axis=0, out=level)
+    return result
+
+
+def _normalised(cube: Array) -> tuple[Array, float]:
+    """The cube, changed in place, and the vitreous's noise SD. With no tissue, it is all 0."""
+    sample = _sample(cube)
+    smooth = ndimage.uniform_filter1d(sample, 5, axis=2)
+    threshold = smooth.mean()
+    for _ in range(8):  # isodata
+        bright = smooth > threshold
+        if bright.all() or not bright.any():
+            return np.zeros_like(cube), 1.0
+        threshold = (smooth[bright].mean() + smooth[~bright].mean()) / 2
+    low, vitreous = np.quantile(sample[~bright], [0.16, 0.5])
+    contrast = sample[bright].mean() - vitreous
+    if contrast < 1.5 * (vitreous - low):  # noise alone
+        return np.zeros_like(cube), 1.0
+    cube -= vitreous
+    cube /= contrast
+    return cube, max(float((vitreous - low) / contrast), LEAST_NOISE)
+
+
+def _sample(cube: Array) -> Array:
+    stride = max(1, cube.shape[1] // 12)
+    return cube[:, stride // 2 :: stride]
+
+
+def _compression(levels: Array) -> float:
+    """The power that makes linear brightness look as devices show it, or 1 if it does already."""
+
+    def spread(values: Array) -> float:
+        _, vitreous, tissue, bright, brightest = values
+        if tissue <= vitreous:
+            return 0.0
+        # A sprinkling of filler must not pass for the long tail of linear speckle.
+        return (min(brightest, vitreous + 2 * (bright - vitreous)) - vitreous) / (tissue - vitreous)
+
+    if levels[2] <= 0 or spread(levels) < LINEAR_RANGE:
+        return 1.0
+    return 0.25 if spread(np.maximum(levels, 0) ** 0.25) < COMPRESSED_RANGE else 0.0625

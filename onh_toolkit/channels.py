@@ -27,6 +27,9 @@ CHANNELS = {
     channel.name: channel
     for channel in [
         Channel("depth", "Depth", Kind.DEPTH),
+        Channel("bm_depth", "Depth behind Bruch's membrane opening", Kind.DEPTH),
+        Channel("thickness", "Retinal thickness", Kind.THICKNESS),
+        Channel("rnfl", "Nerve fibre layer thickness", Kind.THICKNESS),
         Channel("reflectance", "Reflectance", Kind.BRIGHTNESS),
         *(
             Channel(f"slab_{top}", f"Slab {top} µm deep", Kind.BRIGHTNESS)

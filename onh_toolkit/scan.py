@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -55,16 +55,47 @@ def centred_axis(count: int, pixel_mm: float) -> Array:
     return (np.arange(count) - (count - 1) / 2) * pixel_mm
 
 
+@dataclass(frozen=True)
+class Signal:
+    """What a volume's brightness says of the volume itself.
+
+    quality: the contrast of tissue over the vitreous's noise, in dB.
+    thickness: the retina's typical thickness outside the disc in mm, at the declared scale.
+    order: how much brighter it is under the retina than over it; negative when upside down.
+    outside: the share of the retina near the disc that lies above the volume's top.
+    """
+
+    quality: float
+    thickness: float
+    order: float
+    outside: float
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Scan:
-    """One image of one optic nerve head. Make it with `from_arrays` or `from_volume`.
+    """One optic nerve head. Make it with `from_arrays`, `from_volume` or `from_bscans`.
 
     Every attribute is in the right-eye frame: a left eye has been mirrored.
 
-    depth: (rows, columns) in mm, growing away from the camera, NaN where missing.
-    spacing: (dx, dy) in mm.
-    images: brightness images on the same grid, by name: reflectance, and the slabs of a volume.
-    outline: (n, 2) points x, y on the disc's edge in mm, if the user gave one.
+    Attributes
+    ----------
+    depth : array (rows, columns)
+        The retina's inner surface in mm, growing away from the camera; NaN where missing.
+    spacing : (dx, dy)
+        The distance between columns and between rows, in mm.
+    images : dict of arrays (rows, columns)
+        Brightness by name: reflectance, and the slabs of a volume.
+    outline : array (n, 2) or None
+        Points x, y on the disc's edge in mm, if the user gave them.
+    layers : dict of arrays (rows, columns)
+        The depths in mm of Bruch's membrane (`bm`), which is made to span its opening, and of the
+        nerve fibre layer's lower edge (`rnfl`), where they are known.
+    opening : array (48, 3) or None
+        Points x, y, depth on Bruch's membrane opening in mm, from temporal through superior.
+    signal : Signal or None
+        The quality of a volume.
+    read_bscans : callable or None
+        Returns the B-scans. A scan from a file keeps none, and reads them again.
     """
 
     depth: Array
@@ -75,6 +106,8 @@ class Scan:
     id: str = ""
     outline: Array | None = None
     layers: Mapping[str, Array] = field(default_factory=dict)
+    opening: Array | None = None
+    signal: Signal | None = None
     read_bscans: Callable[[], Any] | None = None
 
     @classmethod
@@ -92,24 +125,45 @@ class Scan:
     ) -> Self:
         """A scan from arrays as the camera sees them: row 0 superior, left eyes unmirrored.
 
-        `outline` is (n, 2) points in mm from mid-image, x to the camera's right and y up.
+        Parameters
+        ----------
+        depth : array (rows, columns)
+            In mm, growing away from the camera; NaN where missing.
+        spacing : (dx, dy)
+            The distance between columns and between rows, in mm.
+        eye : str
+            The side: OD, R or right; OS, L or left.
+        modality : str
+            The kind of device. A model refuses scans of another kind than it was trained on.
+        reflectance : array (rows, columns), optional
+            The brightness image.
+        images : dict of arrays (rows, columns), optional
+            Further brightness images, by name.
+        id : str
+            The scan's name in tables.
+        outline : array (n, 2), optional
+            The disc's edge in mm from mid-image, x to the camera's right and y up.
 
+        Returns
+        -------
+        Scan
+
+        Examples
+        --------
         >>> Scan.from_arrays(np.zeros((256, 256)), (0.0113, 0.0113), "left", "hrt").eye
         'OS'
         """
-        eye = parse_eye(eye)
-        sign = -1 if eye == "OS" else 1
-        shape = np.shape(depth)
-        given = {**({} if reflectance is None else {"reflectance": reflectance}), **(images or {})}
-        return cls(
-            spacing=_checked_spacing(shape, spacing),
-            depth=_framed("depth", depth, shape, sign),
+        sign, shape = _mirror(eye), np.shape(depth)
+        given = {} if reflectance is None else {"reflectance": reflectance}
+        given |= images or {}
+        scan = cls(
+            spacing=checked_spacing(shape, spacing),
+            depth=_framed("depth", np.ma.asarray(depth, float), shape, sign),
             eye=eye,
-            modality=modality.strip().lower(),
+            modality=modality,
             images={name: _framed(name, image, shape, sign) for name, image in given.items()},
-            id=id,
-            outline=None if outline is None else checked_outline(outline) * (sign, 1),
         )
+        return scan._named(eye, modality, id, outline)
 
     @classmethod
     def from_volume(
@@ -121,9 +175,30 @@ class Scan:
         *,
         id: str = "",
         outline: ArrayLike | None = None,
-    ) -> Self:
-        """A scan from an unsegmented OCT cube[depth, row, column] with voxels (dx, dy, dz) mm."""
-        from onh_toolkit.volume import read_volume  # scipy.ndimage is slow to import
+    ) -> "Scan":
+        """A scan from an unsegmented OCT cube, with its layers and Bruch's membrane opening.
+
+        Parameters
+        ----------
+        cube : array (depth, rows, columns)
+            Brightness, linear or logarithmic, with the vitreous first and row 0 superior.
+        spacing : (dx, dy, dz)
+            The voxel's size in mm.
+        eye, modality, id, outline
+            As in `from_arrays`.
+
+        Returns
+        -------
+        Scan
+
+        Examples
+        --------
+        >>> cube = np.zeros((100, 16, 16))
+        >>> cube[30:50] = 200
+        >>> round(float(Scan.from_volume(cube, (0.1, 0.1, 0.02), "OD").depth.mean()), 2)
+        0.59
+        """
+        from onh_toolkit.oct.reading import read_cube  # scipy.ndimage is slow to import
 
         cube = np.asarray(cube)
         if cube.ndim != 3 or np.shape(spacing) != (3,):
@@ -131,13 +206,66 @@ class Scan:
                 f"a volume needs three axes and a spacing (dx, dy, dz), not {cube.shape} "
                 f"and {spacing}"
             )
-        lateral = _checked_spacing(cube.shape[1:], spacing[:2])
         # Mirrored first, so that an eye and its mirror image give the same bits.
-        columns = slice(None, None, -1 if parse_eye(eye) == "OS" else 1)
-        depth, images = read_volume(cube[..., columns], spacing)
-        seen = {name: image[:, columns] for name, image in images.items()}
-        return cls.from_arrays(
-            depth[:, columns], lateral, eye, modality, images=seen, id=id, outline=outline
+        scan = read_cube(cube[..., :: _mirror(eye)], spacing)
+        return scan._named(eye, modality, id, outline)
+
+    @classmethod
+    def from_bscans(
+        cls,
+        images: ArrayLike | None,
+        lines: ArrayLike,
+        depth_mm: float,
+        eye: str,
+        modality: str = "oct",
+        *,
+        layers: Mapping[str, ArrayLike] | None = None,
+        reflectance: ArrayLike | Callable[[Array, Array], Array] | None = None,
+        id: str = "",
+        outline: ArrayLike | None = None,
+    ) -> "Scan":
+        """A scan from the B-scans of a raster or a radial pattern, aligned in depth.
+
+        Parameters
+        ----------
+        images : n arrays (depth, width), or None
+            Brightness, linear or logarithmic, with the vitreous in the first row. With None,
+            `layers` must hold the ILM.
+        lines : array (n, 2, 2)
+            Each B-scan's first and last A-scan in mm, x to the camera's right and y up, from any
+            origin. A circle among spokes runs from its start to its centre, and is left out.
+        depth_mm : float
+            The distance between an image's rows.
+        eye, modality, id, outline
+            As in `from_arrays`. Mid-image is the middle of the lines.
+        layers : dict of arrays (n, width), optional
+            A device's own `ilm`, `bm` and `rnfl` (that layer's lower edge), in mm from the first
+            row and NaN where missing. They are preferred to what the images show.
+        reflectance : array (n, width) or callable, optional
+            The fundus's brightness at each A-scan, or as a function of arrays x and y.
+
+        Returns
+        -------
+        Scan
+            On an upright grid, with no depth where B-scans are over 0.3 mm apart.
+
+        Examples
+        --------
+        >>> images = np.zeros((20, 100, 64))
+        >>> images[:, 30:50] = 200
+        >>> lines = [[(-2, y), (2, y)] for y in np.linspace(-2, 2, 20)]
+        >>> Scan.from_bscans(images, lines, 0.02, "OD").depth.shape
+        (20, 64)
+        """
+        from onh_toolkit.oct.reading import read_bscans
+
+        scan = read_bscans(images, lines, depth_mm, _mirror(eye), layers or {}, reflectance)
+        return scan._named(eye, modality, id, outline)
+
+    def _named(self, eye: str, modality: str, id: str, outline: ArrayLike | None) -> Self:
+        points = None if outline is None else checked_outline(outline) * (_mirror(eye), 1)
+        return replace(
+            self, eye=parse_eye(eye), modality=modality.strip().lower(), id=id, outline=points
         )
 
     @cached_property
@@ -153,9 +281,17 @@ class Scan:
     @cached_property
     def digest(self) -> str:
         """Changes with anything in the scan but its id."""
-        about = (self.spacing, self.eye, self.modality, self.depth.shape, list(self.images))
+        about = (
+            self.spacing,
+            self.eye,
+            self.modality,
+            self.depth.shape,
+            list(self.images),
+            self.signal,
+        )
         digest = hashlib.sha256(repr(about).encode())
-        for array in [*self.channels.values(), *self.layers.values(), self.outline]:
+        arrays = [self.depth, *self.images.values(), *self.layers.values()]
+        for array in [*arrays, self.outline, self.opening]:
             if array is not None:
                 digest.update(array.tobytes())
         return digest.hexdigest()
@@ -166,8 +302,21 @@ class Scan:
 
     @property
     def channels(self) -> dict[str, Array]:
-        """Depth and every brightness image, by name."""
-        return {"depth": self.depth, **self.images}
+        """Depth, every brightness image, and the maps that the layers give, by name."""
+        channels = {"depth": self.depth, **self.images}
+        if "bm" in self.layers:
+            channels["thickness"] = self.layers["bm"] - self.depth
+        if "rnfl" in self.layers:
+            channels["rnfl"] = self.layers["rnfl"] - self.depth
+        if self.opening is not None:
+            a, b, c = self._opening_plane
+            channels["bm_depth"] = self.depth - (a * self.x + b * self.y[:, None] + c)
+        return channels
+
+    @cached_property
+    def _opening_plane(self) -> Array:
+        x, y, depth = np.transpose(self.opening)
+        return np.linalg.lstsq(np.column_stack([x, y, np.ones(len(x))]), depth)[0]
 
     @property
     def pixel_mm(self) -> float:
@@ -187,7 +336,12 @@ class Scan:
         )
 
 
-def _checked_spacing(shape: tuple[int, ...], spacing: ArrayLike) -> tuple[float, float]:
+def _mirror(eye: object) -> int:
+    """What x is multiplied by to bring this eye into the right-eye frame."""
+    return -1 if parse_eye(eye) == "OS" else 1
+
+
+def checked_spacing(shape: tuple[int, ...], spacing: ArrayLike) -> tuple[float, float]:
     if len(shape) != 2 or not 8 <= min(shape) <= max(shape) <= MAX_SIDE:
         raise ScanError(f"an image needs two axes of 8 to {MAX_SIDE} pixels, not the shape {shape}")
     if np.shape(spacing) != (2,):
@@ -205,7 +359,10 @@ def _checked_spacing(shape: tuple[int, ...], spacing: ArrayLike) -> tuple[float,
 def _framed(name: str, image: ArrayLike, shape: tuple[int, ...], sign: int) -> Array:
     if np.shape(image) != shape:
         raise ScanError(f"the {name} image has the shape {np.shape(image)}, but depth has {shape}")
-    values: Array = np.ma.filled(np.ma.asarray(image, float), np.nan)[:, ::sign].copy()
+    values: Array = np.asanyarray(image)
+    if values.dtype != np.float32:  # a volume's many images stay small
+        values = values.astype(float)
+    values = np.array(np.ma.filled(values, np.nan)[:, ::sign])
     values[np.abs(values) >= FILLER] = np.nan
     values.flags.writeable = False  # results are remembered by scan
     return values

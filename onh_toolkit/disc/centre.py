@@ -9,6 +9,7 @@ from scipy.special import j1
 
 from onh_toolkit.errors import ScanError
 from onh_toolkit.scan import Array, Scan, centred_axis
+from onh_toolkit.status import Cause
 from onh_toolkit.surface.grid import fit_parabola, resample
 
 STEP_MM, BLUR_MM = 0.07, 0.05
@@ -36,24 +37,57 @@ class RoughDisc:
 
 
 def find_centre(scan: Scan) -> tuple[float, float]:
-    """The x and y of the disc's centre in mm, or a `ScanError` if no disc shows.
+    """Find the disc's centre: that of Bruch's membrane opening, or else what the images show.
 
-    It comes from the images alone, so that giving an outline moves no other result.
+    A user's outline is not used, so that giving one moves no other result.
 
+    Parameters
+    ----------
+    scan : Scan
+
+    Returns
+    -------
+    x, y : float
+        In mm from mid-image, in the right-eye frame.
+
+    Raises
+    ------
+    ScanError
+        If no disc shows.
+
+    Examples
+    --------
     >>> from onh_toolkit.datasets.synthetic import synthetic_eye
     >>> scan, _ = synthetic_eye(centre=(0.4, -0.3))
     >>> np.round(find_centre(scan), 1).tolist()
     [0.4, -0.3]
     """
+    if scan.opening is None:
+        return image_centre(scan)
+    centre, _ = centroid(scan.opening[:, :2] @ np.array([1, 1j]))
+    return centre.real, centre.imag
+
+
+def image_centre(scan: Scan) -> tuple[float, float]:
+    """The disc's centre from the brightness images alone."""
     centre = find_disc(scan).centre
     return centre.real, centre.imag
+
+
+def centroid(points: Array) -> tuple[complex, float]:
+    """The centroid and area of the polygon through complex points, given in any order."""
+    corners = points[np.argsort(np.angle(points - points.mean()))]
+    following = np.roll(corners, -1)
+    triangles = (corners.conj() * following).imag / 2
+    area = float(triangles.sum())
+    return complex(triangles @ (corners + following) / (3 * area or 1)), area
 
 
 def find_disc(scan: Scan) -> RoughDisc:
     """Score every circle at once, by Fourier transforms, and average the best."""
     images = disc_images(scan)
     if not len(images):
-        raise ScanError("no disc found: the scan has no reflectance image")
+        raise ScanError("no disc found: the scan has no reflectance image", Cause.NO_DISC)
     x, y = _axis(scan.x), -_axis(scan.y)
     hollow = _hollow(scan, x, y)
     edges = _edges(*resample(scan, images, x, y, BLUR_MM), hollow)
@@ -77,7 +111,7 @@ def find_disc(scan: Scan) -> RoughDisc:
     score -= 0.2 * np.log(size / TYPICAL_RADIUS) ** 2 + 0.02 * (x * x + (y * y)[:, None])
     best = np.unravel_index(score.argmax(), score.shape)
     if not abs(contrast[best]) * len(images) ** 0.5 >= LEAST_CONTRAST:
-        raise ScanError("no disc found: no round edge stands out in the image")
+        raise ScanError("no disc found: no round edge stands out in the image", Cause.NO_DISC)
     # Unlike the single best circle, this mean does not jump when two circles nearly tie.
     weights = np.maximum(score - (score[best] - 0.15), 0) ** 2
     weights /= weights.sum()

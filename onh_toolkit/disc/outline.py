@@ -14,9 +14,43 @@ TERMS = np.column_stack([np.ones(len(RAYS)), RAYS.real, RAYS.imag, (RAYS**2).rea
 ROUNDNESS = np.diag([0, 0, 0, 5.0, 5.0])  # as strong as this many rays with a clear edge
 
 
-def find_outline(scan: Scan) -> Array:
-    """The user's outline if the scan has one, else `detect_outline`."""
-    return detect_outline(scan) if scan.outline is None else scan.outline
+def find_outline(scan: Scan, opening: bool = True) -> Array:
+    """Find the disc's edge: the user's outline, else Bruch's membrane opening, else the images'.
+
+    Parameters
+    ----------
+    scan : Scan
+    opening : bool
+        False passes over the opening, for models that learnt from outlines in the images.
+
+    Returns
+    -------
+    array (n, 2)
+        Points x, y in mm from mid-image, in the right-eye frame.
+
+    Raises
+    ------
+    ScanError
+        If no disc shows.
+
+    Examples
+    --------
+    >>> from onh_toolkit.datasets.synthetic import synthetic_eye
+    >>> find_outline(synthetic_eye()[0]).shape
+    (72, 2)
+    """
+    if scan.outline is not None:
+        return scan.outline
+    if opening and scan.opening is not None:
+        return scan.opening[:, :2].copy()
+    return detect_outline(scan)
+
+
+def outline_source(scan: Scan, opening: bool = True) -> str:
+    """Where `find_outline` takes its outline from: user, opening or image."""
+    if scan.outline is not None:
+        return "user"
+    return "opening" if opening and scan.opening is not None else "image"
 
 
 def detect_outline(scan: Scan) -> Array:

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import map_coordinates
 
+from onh_toolkit.disc.centre import centroid
 from onh_toolkit.errors import ScanError
 from onh_toolkit.scan import Array, Scan, sector_masks
+from onh_toolkit.status import Cause
 from onh_toolkit.surface.grid import fill_holes
 from onh_toolkit.surface.quality import check_scan, require_valid
 
@@ -77,11 +79,11 @@ class DiscSurface:
 def disc_surface(scan: Scan, outline: Array) -> DiscSurface:
     """Sample the scan inside an outline, or raise `ScanError`. Small holes are filled."""
     check_scan(scan)
-    centre, corners = _polygon(outline)
-    radii = _reach(corners, RAYS)
+    centre, corners = polygon(outline)
+    radii = reach(corners, RAYS)
     points = centre + np.outer(RAYS * radii, CUTS)
     if (np.abs(_in_image(scan, points[:, -1]) - points[:, -1]) > 0.1 + scan.pixel_mm).any():
-        raise ScanError("the disc's outline runs out of the image")
+        raise ScanError("the disc's outline runs out of the image", Cause.NO_OUTLINE)
     holes, filled = np.isnan(scan.depth), fill_holes(scan.depth)
     if holes.any():
         seen = 1 - _sample(scan, holes.astype(float), points[:, ::4])
@@ -94,27 +96,24 @@ def disc_surface(scan: Scan, outline: Array) -> DiscSurface:
     a, b, _ = np.linalg.lstsq(design, _sample(scan, filled, ring))[0]
     level = filled - a * scan.x - b * scan.y[:, None]
     bundle = -np.exp(-1j * np.radians(np.linspace(*PLANE_DEGREES, 7)))
-    plane = _sample(scan, level, centre + bundle * _reach(corners, bundle)).mean() + PLANE_BEHIND_MM
+    plane = _sample(scan, level, centre + bundle * reach(corners, bundle)).mean() + PLANE_BEHIND_MM
     return DiscSurface(centre, radii, _sample(scan, level, points) - plane)
 
 
-def _polygon(outline: Array) -> tuple[complex, Array]:
-    """The centroid, and the corners about it, whatever order they were given in."""
+def polygon(outline: Array) -> tuple[complex, Array]:
+    """The centroid, and the corners about it, or a `ScanError` if no disc has such an area."""
     corners = outline @ np.array([1, 1j])
-    corners = corners[np.argsort(np.angle(corners - corners.mean()))]
-    following = np.roll(corners, -1)
-    triangles = (corners.conj() * following).imag / 2
-    area = triangles.sum()
+    centre, area = centroid(corners)
     if not AREA_MM2[0] <= area <= AREA_MM2[1]:
         raise ScanError(
             f"the outline holds {area:.3g} mm², but a disc is {AREA_MM2[0]:g} to "
-            f"{AREA_MM2[1]:g} mm²: are its points in mm?"
+            f"{AREA_MM2[1]:g} mm²: are its points in mm?",
+            Cause.NO_OUTLINE,
         )
-    centre = complex(triangles @ (corners + following) / (3 * area))
     return centre, corners - centre
 
 
-def _reach(corners: Array, rays: Array) -> Array:
+def reach(corners: Array, rays: Array) -> Array:
     """How far each ray runs to the outline, which curves between corners: a few clicks suffice."""
     return np.interp(np.angle(rays), np.angle(corners), np.abs(corners), period=2 * np.pi)
 

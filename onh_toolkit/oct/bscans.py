@@ -1,12 +1,76 @@
-"""A scan's B-scans as they were recorded, to be cut in any direction."""
+"""A scan's B-scans as they were recorded, and the straight cuts that are taken through them."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+from scipy.ndimage import map_coordinates
 
+from onh_toolkit.disc.centre import find_centre
+from onh_toolkit.errors import ScanError
 from onh_toolkit.oct.layout import Layout
-from onh_toolkit.oct.tissue import Tissue
-from onh_toolkit.scan import Array
+from onh_toolkit.oct.tissue import displayed
+from onh_toolkit.scan import Array, Scan
+
+MAX_ROWS = 512
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A straight line across a scan. Make it with `row`, `column` or `radial`.
+
+    Its points are `origin + direction * distance`, complex, in mm in the right-eye frame.
+
+    Examples
+    --------
+    >>> scan = Scan.from_arrays(np.zeros((64, 64)), (0.05, 0.05), "OD")
+    >>> Cut.row(scan, 0.52).title
+    'Row at 0.53 mm'
+    """
+
+    origin: complex
+    direction: complex
+    span: tuple[float, float]
+    title: str
+
+    @classmethod
+    def row(cls, scan: Scan, y: float) -> Self:
+        """Along the row that is nearest to `y` mm."""
+        y = float(scan.y[np.abs(scan.y - y).argmin()])
+        return cls._across(scan, 1j * y, 1, f"Row at {y:.2f} mm")
+
+    @classmethod
+    def column(cls, scan: Scan, x: float) -> Self:
+        """Along the column that is nearest to `x` mm."""
+        x = float(scan.x[np.abs(scan.x - x).argmin()])
+        return cls._across(scan, x, 1j, f"Column at {x:.2f} mm")
+
+    @classmethod
+    def radial(cls, scan: Scan, degrees: float) -> Self:
+        """Through the disc's centre, at an angle from temporal through superior."""
+        try:
+            centre = complex(*find_centre(scan))
+        except ScanError:
+            centre = 0j
+        # It runs towards nasal, as a row does, or upwards, as a column does.
+        direction = np.exp(1j * np.radians(90 - (90 + degrees) % 180))
+        return cls._across(scan, centre, direction, f"Radial cut at {degrees % 360:g}°")
+
+    @classmethod
+    def _across(cls, scan: Scan, origin: complex, direction: complex, title: str) -> Self:
+        """From edge to edge of the scan."""
+        origin, direction = complex(origin), complex(direction)
+        axes = [(scan.x[-1], origin.real, direction.real), (scan.y[0], origin.imag, direction.imag)]
+        ends = [
+            sorted([(-half - at) / rate, (half - at) / rate])
+            for half, at, rate in axes
+            if abs(rate) > 1e-9
+        ]
+        span = max(low for low, _ in ends), min(high for _, high in ends)
+        return cls(origin, direction, (float(span[0]), float(span[1])), title)
+
+    def points(self, distances: Array) -> Array:
+        return self.origin + self.direction * distances
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +82,25 @@ class BScans:
     layout: Layout
     offsets: Array
 
-    def __call__(self) -> "BScans":
+    def __call__(self) -> Self:
         """Serves as the `read_bscans` of a scan that holds its B-scans in memory."""
         return self
+
+    def section(self, points: Array) -> tuple[Array, Array]:
+        """The depths of its rows, and the image (rows, points) of the nearest A-scans, aligned.
+
+        It is NaN where nothing was recorded. Nearest, as blending would hide the speckle's edges.
+        """
+        bscans, columns, weights = self.layout.neighbours(points)
+        nearest = weights.argmax(axis=0), np.arange(len(points))
+        bscan, column = bscans[nearest], np.rint(columns[nearest]).astype(int)
+        seen = (weights[nearest] > 0) & (column >= 0) & (column < self.layout.width)
+        merged = -(-len(self.values) // MAX_ROWS)
+        ascans = self.values[:, bscan, column.clip(0, self.layout.width - 1)]
+        image = displayed(ascans[:, None], merged, self.depth_mm)[:, 0]
+        step, finer = self.depth_mm * merged, max(1, 128 // len(image))
+        rows = np.arange((len(image) - 1) * finer + 1)[:, None] / finer
+        shifted = np.broadcast_arrays(rows + self.offsets[bscan] / step, np.arange(len(points)))
+        image = map_coordinates(image, shifted, order=1, cval=np.nan)
+        depths = rows[:, 0] * step + (merged - 1) / 2 * self.depth_mm
+        return depths, np.where(seen, image, np.nan)

@@ -13,7 +13,6 @@ from onh_toolkit.errors import ScanError
 from onh_toolkit.oct.ilm import row_offsets
 from onh_toolkit.scan import Array, centred_axis
 
-
 MIN_BSCANS = 6
 MAX_GAP_MM = 0.3
 SAME_PLACE_MM = 0.05

@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
+from onh_toolkit.disc.centre import centroid
+from onh_toolkit.disc.stereometry import reach
 from onh_toolkit.oct.layout import Layout
 from onh_toolkit.oct.tissue import Tissue
 from onh_toolkit.scan import Array
@@ -60,12 +62,8 @@ def hole_in(layout: Layout, membrane: Array, start: Array) -> Array | None:
 
 def on_rays(points: Array) -> tuple[complex, Array]:
     """A closed curve's centroid, and its distance from there along each of `RAYS`."""
-    corners = points[np.argsort(np.angle(points - points.mean()))]
-    following = np.roll(corners, -1)
-    triangles = (corners.conj() * following).imag
-    centre = complex(triangles @ (corners + following) / (3 * triangles.sum()))
-    corners = corners - centre
-    return centre, np.interp(np.angle(RAYS), np.angle(corners), np.abs(corners), period=2 * np.pi)
+    centre, _ = centroid(points)
+    return centre, reach(points - centre, RAYS)
 
 
 class _Rays:
@@ -97,8 +95,8 @@ class _Rays:
         stiffness = orders**2 / (6 if self.sharp else 0.5)
         prior = np.r_[stiffness[0], stiffness, stiffness]
         shape = rough = np.r_[self.radius, np.zeros(2 * len(orders))]
-        for reach in np.geomspace(0.25, 0.04, 12) if self.sharp else [0.12] * 8:
-            near = np.exp(-0.5 * ((self.radii - (terms @ shape)[:, None]) / reach) ** 2)
+        for width in np.geomspace(0.25, 0.04, 12) if self.sharp else [0.12] * 8:
+            near = np.exp(-0.5 * ((self.radii - (terms @ shape)[:, None]) / width) ** 2)
             votes = odds * near
             total = votes.sum(axis=1)
             trust = terms.T / (total + 2 * near.sum(axis=1) + 1e-30)

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.ndimage import map_coordinates
 
+from onh_toolkit.disc.stereometry import polygon, reach
 from onh_toolkit.oct.opening import RAYS
 from onh_toolkit.scan import Array, Scan
 from onh_toolkit.surface.grid import fill_holes
@@ -48,3 +49,16 @@ def on_circle(scan: Scan, image: Array, centre: complex) -> Array:
     values = sample(scan, image, centre + CIRCLE_MM * RAYS[:, None] * turns)
     counts = np.isfinite(values).sum(axis=1)
     return np.nansum(values, axis=1) / np.where(counts, counts, np.nan)
+
+
+def rim_ends(scan: Scan) -> Array | None:
+    """(48, 3) points x, y, depth on the membrane, from which the rim is measured; None if unknown.
+
+    A user's outline takes the place of the opening that was found.
+    """
+    if scan.outline is None or "bm" not in scan.layers:
+        return scan.opening
+    centre, corners = polygon(scan.outline)
+    points = centre + RAYS * reach(corners, RAYS)
+    depths = sample(scan, fill_holes(scan.layers["bm"]), points)
+    return np.column_stack([points.real, points.imag, depths])

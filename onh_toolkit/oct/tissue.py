@@ -45,7 +45,7 @@ class Tissue:
                 "is depth the first axis, and its step in mm?"
             )
         merged = min(max(1, round(WORKING_DZ_MM / dz)), len(cube) // 8)
-        signal, noise = _normalised(_binned(cube, merged, len(cube) * dz))
+        signal, noise = _normalised(displayed(cube, merged, dz))
         return cls(signal, noise, dz * merged, -dz / 2, merged > 1)
 
     @property
@@ -82,7 +82,7 @@ def along_depth(matrix: Array, cube: Array) -> Array:
     return flat.reshape(len(matrix), *cube.shape[1:])
 
 
-def _binned(cube: Array, merged: int, depth_mm: float) -> Array:
+def displayed(cube: Array, merged: int, dz: float) -> Array:
     """The means of `merged` samples in depth, with linear brightness compressed and no filler."""
     sample = _sample(cube).astype(np.float32)
     sample = sample[np.abs(sample) < FILLER]
@@ -90,7 +90,7 @@ def _binned(cube: Array, merged: int, depth_mm: float) -> Array:
     if not sample.size:
         return result
     sample = sample[:: 1 + sample.size // 50_000]
-    levels = np.quantile(sample, [0.01, 0.3, max(0.9, 1 - BRIGHT_MM / depth_mm), 0.99, 0.999])
+    levels = np.quantile(sample, [0.01, 0.3, max(0.9, 1 - BRIGHT_MM / len(cube) / dz), 0.99, 0.999])
     power = _compression(levels)
     blocks = cube[: len(result) * merged].reshape(len(result), merged, *cube.shape[1:])
     if cube.dtype == np.uint8 and power == 1:

@@ -1,0 +1,162 @@
+"""The measures that OCT papers report: rim width, the opening's area, and thicknesses."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from onh_toolkit.batch import Scans, as_scans
+from onh_toolkit.disc.centre import centroid, image_centre
+from onh_toolkit.disc.outline import outline_source
+from onh_toolkit.errors import ScanError
+from onh_toolkit.oct.faults import check_volume, volume_doubt
+from onh_toolkit.oct.opening import DEGREES, RAYS
+from onh_toolkit.oct.rim import nearest_ilm, on_circle, rim_ends
+from onh_toolkit.oct.tissue import RESOLVING_DZ_MM
+from onh_toolkit.scan import SECTORS, Array, Scan, checked_outline, sector_masks
+from onh_toolkit.status import OUTCOME_COLUMNS, Cause, Outcome, Status
+
+PROFILES = {"mrw": "the rim", "rnfl": "the nerve fibre layer", "retina": "the retina"}
+LAYER_MEASURES = (
+    *(f"{name}{part}" for name in PROFILES for part in ["", *(f"_{s}" for s in SECTORS)]),
+    "bmo_area",
+)
+MIN_SEEN, MIN_SECTOR_SEEN = 0.75, 0.5  # shares of a profile
+_SECTORS = sector_masks(RAYS.real, RAYS.imag)
+
+
+def measure_layers(scans: Scans, progress: bool = True) -> pd.DataFrame:
+    """Measure the minimum rim width and the retina's layers in OCT scans.
+
+    Parameters
+    ----------
+    scans : Cohort, Scan or sequence of Scan
+    progress : bool
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    DataFrame
+        A row a scan, by id. `mrw` is the minimum rim width, and `rnfl` and `retina` are
+        thicknesses on the 3.5 mm circle: all in mm, whole and by sector (`mrw_T` ... `mrw_TI`).
+        `bmo_area` is the opening's area in mm², and `quality` the scan's contrast over its noise
+        in dB. An eye with no rim width has failed. Whatever else is missing, `reason` says why.
+
+    Examples
+    --------
+    >>> x = np.linspace(-2, 2, 81)
+    >>> bm = np.where(np.hypot(x, x[:, None]) > 0.8, 0.7, np.nan)
+    >>> lines = [[(-2, y), (2, y)] for y in x]
+    >>> layers = {"ilm": np.full((81, 81), 0.4), "bm": bm}
+    >>> scan = Scan.from_bscans(None, lines, 0.004, "OD", layers=layers)
+    >>> measure_layers(scan)[["mrw", "retina", "bmo_area"]].round(1).to_numpy().tolist()
+    [[0.3, 0.3, 2.0]]
+    """
+    numbers = [*LAYER_MEASURES, "quality"]
+    table = as_scans(scans).tabulate(
+        _measure,
+        "Measuring layers",
+        [*numbers, *OUTCOME_COLUMNS, "outline_from"],
+        corrected=["outline"],
+        progress=progress,
+    )
+    return table.astype(dict.fromkeys(numbers, float))
+
+
+def layer_profiles(scan: Scan) -> pd.DataFrame:
+    """The rim width and the thicknesses at 48 angles round the disc.
+
+    Parameters
+    ----------
+    scan : Scan
+
+    Returns
+    -------
+    DataFrame
+        `mrw`, `rnfl` and `retina` in mm, NaN where unknown, by degrees from temporal through
+        superior, nasal and inferior.
+
+    Raises
+    ------
+    ScanError
+        If the scan has no layers, or no disc.
+    """
+    if not scan.layers:
+        raise ScanError(_no_membrane(scan), Cause.UNRESOLVED_LAYER)
+    profiles = dict.fromkeys(PROFILES, np.full(len(RAYS), np.nan))
+    ends = rim_ends(scan)
+    if ends is None:
+        centre = complex(*image_centre(scan))
+    else:
+        points = ends[:, :2] @ np.array([1, 1j])
+        centre, _ = centroid(points)
+        profiles["mrw"] = np.abs(nearest_ilm(scan, points, ends[:, 2], RAYS))
+    for name, layer in {"rnfl": "rnfl", "retina": "bm"}.items():
+        if layer in scan.layers:
+            profiles[name] = on_circle(scan, scan.layers[layer] - scan.depth, centre)
+    return pd.DataFrame(profiles, pd.Index(DEGREES, name="degrees"))
+
+
+def _measure(scan: Scan, outline: ArrayLike | None = None) -> dict[str, Any]:
+    if outline is not None:
+        scan = replace(scan, outline=checked_outline(outline))
+    row: dict[str, Any] = {"quality": scan.signal.quality if scan.signal else np.nan}
+    try:
+        check_volume(scan)
+        profiles = layer_profiles(scan)
+    except ScanError as error:
+        return row | error.outcome.row
+    for name in PROFILES:
+        row |= _means(name, profiles[name].to_numpy())
+    if (ends := rim_ends(scan)) is not None:
+        row["bmo_area"] = centroid(ends[:, :2] @ np.array([1, 1j]))[1]
+        row["outline_from"] = outline_source(scan)
+    doubts = [volume_doubt(scan), *_gaps(scan, row)]
+    doubts = [doubt for doubt in doubts if doubt.reason]
+    status = Status.FAILED if np.isnan(row["mrw"]) else Status.OK
+    reason = "; ".join(doubt.reason for doubt in doubts)
+    return row | Outcome(status, reason, doubts[0].cause if doubts else Cause.NONE).row
+
+
+def _means(name: str, profile: Array) -> dict[str, float]:
+    """The whole mean and each sector's. Short gaps are bridged, so that they bias no mean."""
+    seen = np.isfinite(profile)
+    if seen.any():
+        profile = np.interp(DEGREES, DEGREES[seen], profile[seen], period=360)
+    means = {name: profile.mean() if seen.mean() >= MIN_SEEN else np.nan}
+    for sector, rays in _SECTORS.items():
+        enough = seen[rays].mean() >= MIN_SECTOR_SEEN
+        means[f"{name}_{sector}"] = profile[rays].mean() if enough else np.nan
+    return means
+
+
+def _gaps(scan: Scan, row: dict[str, Any]) -> list[Outcome]:
+    """Why each missing measure is missing."""
+    absent = {}
+    if "bm" not in scan.layers:
+        absent = {"mrw": _no_membrane(scan), "retina": ""}
+    elif "bmo_area" not in row:
+        absent["mrw"] = "no opening was found in Bruch's membrane: if this is a disc, outline it"
+    if "rnfl" not in scan.layers:
+        absent["rnfl"] = (
+            "the nerve fibre layer is not resolved: it needs the device's own segmentation, or "
+            f"voxels under {1000 * RESOLVING_DZ_MM:g} µm deep"
+        )
+    gaps = []
+    for name, part in PROFILES.items():
+        missing = [sector for sector in SECTORS if np.isnan(row[f"{name}_{sector}"])]
+        if name in absent:
+            gaps.append(Outcome(reason=absent[name], cause=Cause.UNRESOLVED_LAYER))
+        elif missing or np.isnan(row[name]):
+            where = "the opening" if name == "mrw" else "the 3.5 mm circle"
+            reason = f"{part} is not seen all round {where} ({', '.join(missing) or 'in patches'})"
+            gaps.append(Outcome(reason=reason, cause=Cause.HOLES))
+    return gaps
+
+
+def _no_membrane(scan: Scan) -> str:
+    if scan.read_bscans is None:
+        return "the scan has no Bruch's membrane: that needs OCT B-scans, or a device's layers"
+    return "Bruch's membrane was not found round the disc: look at the B-scans"

@@ -1,5 +1,7 @@
 """Bruch's membrane and the nerve fibre layer, traced through finely sampled B-scans."""
 
+import itertools
+
 import numpy as np
 from scipy import ndimage
 
@@ -70,7 +72,7 @@ def best_paths(evidence: Array, reach: int, cost: float) -> Array:
     A path moves at most `reach` levels from one A-scan to the next, and pays `cost` for each.
     """
     totals = np.ascontiguousarray(evidence.transpose(2, 0, 1))
-    for before, total in zip(totals[:-1], totals[1:], strict=True):
+    for before, total in itertools.pairwise(totals):
         best = before.copy()
         for move in range(1, reach + 1):
             moved = before - move * cost

@@ -21,9 +21,23 @@ MARKS = {0: "✓", 1: "!", 2: "✗"}  # so that no grade rests on colour alone
 
 
 def plot_disc(scan: Scan, grades: Mapping[str, Any] | None = None) -> go.Figure:
-    """The cup and rim, beside the grades in the eye's row of an MRA-style score table if given.
+    """Draw the cup and the rim on the eye, and an MRA-style model's grades beside them.
 
-    Raises `ScanError` if the eye has no usable outline.
+    Parameters
+    ----------
+    scan : Scan
+        With an outline or a disc that shows, or a `ScanError` is raised.
+    grades : mapping, optional
+        The eye's row of `MRAClassifier.score_table`.
+
+    Returns
+    -------
+    plotly Figure
+
+    Examples
+    --------
+    >>> from onh_toolkit.datasets.synthetic import synthetic_eye
+    >>> figure = plot_disc(synthetic_eye()[0])
     """
     outline = find_outline(scan)
     views = [outline_view(scan, outline)]
@@ -74,6 +88,15 @@ def grades_view(scan: Scan, grades: Mapping[str, Any], outline: Array | None = N
     return View(f"MRA-style: {GRADES.get(grades['grade'], 'no grade')}", scan.eye, traces)
 
 
+def disc_picture(scan: Scan, half_mm: float = np.inf) -> Trace:
+    """The image in which the disc shows best, out to `half_mm` from mid-image."""
+    images = disc_images(scan)
+    values = images.mean(axis=0) if len(images) else -scan.depth
+    x, y = (np.linspace(-1, 1, 128) * min(half_mm, np.abs(axis[0])) for axis in (scan.x, scan.y))
+    values, measured = resample(scan, values, x, y, scan.pixel_mm / 2)
+    return image(np.where(measured, values, np.nan), x, y, style.LIGHT_SCALE)
+
+
 def _surface(scan: Scan, outline: Array | None) -> DiscSurface:
     return disc_surface(scan, find_outline(scan) if outline is None else outline)
 
@@ -84,10 +107,5 @@ def _edge(disc: DiscSurface) -> Array:
 
 
 def _background(scan: Scan, edge: Array) -> Trace:
-    """The middle of the image in which the disc shows best."""
-    images = disc_images(scan)
-    values = images.mean(axis=0) if len(images) else -scan.depth
-    half = max(2, np.ceil(np.abs(edge).max() + 0.3))  # whole mm, so that edits seldom move it
-    x, y = (np.linspace(-1, 1, 128) * min(half, np.abs(axis[0])) for axis in (scan.x, scan.y))
-    values, measured = resample(scan, values, x, y, scan.pixel_mm / 2)
-    return image(np.where(measured, values, np.nan), x, y, style.LIGHT_SCALE)
+    # In whole mm, so that edits seldom move it.
+    return disc_picture(scan, max(2, np.ceil(np.abs(edge).max() + 0.3)))

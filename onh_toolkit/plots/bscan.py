@@ -1,0 +1,231 @@
+"""A cut through the B-scans with the surfaces drawn on it, and the profiles round the disc."""
+
+from threading import Lock
+from typing import Any
+
+import cachetools
+import numpy as np
+import plotly.graph_objects as go
+
+from onh_toolkit.disc.centre import centroid
+from onh_toolkit.measures import describe
+from onh_toolkit.oct.bscans import BScans, Cut
+from onh_toolkit.oct.measures import layer_profiles
+from onh_toolkit.oct.rim import nearest_ilm, rim_ends, sample
+from onh_toolkit.plots import style
+from onh_toolkit.plots.disc import disc_picture
+from onh_toolkit.plots.eye import SIDE_NAMES, Trace, View, curve, eye_figure
+from onh_toolkit.scan import SECTORS, Array, Scan
+from onh_toolkit.status import Status
+from onh_toolkit.surface.result import SurfaceFit
+
+COLUMNS = 400
+MARGIN_MM = (0.3, 0.45)  # shown over and under the surfaces
+ILM, FIBRES, MEMBRANE, OPENING, MODEL = "#E69F00", "#009E73", "#56B4E9", "#D55E00", "#CC79A7"
+EN_FACE_SHARE = 0.3  # of the figure's width
+
+
+def plot_bscan(
+    scan: Scan, cut: Cut | None = None, fit: SurfaceFit | None = None, en_face: bool = True
+) -> go.Figure:
+    """Draw a cut through the B-scans, with the surfaces, the opening and the fitted model.
+
+    Parameters
+    ----------
+    scan : Scan
+        Its file is read again for the B-scans. Without any, only the surfaces are drawn.
+    cut : Cut, optional
+        `Cut.row`, `Cut.column` or `Cut.radial`. By default, level through the disc's centre.
+    fit : SurfaceFit, optional
+        Its model is drawn over the window that it was fitted to.
+    en_face : bool
+        Whether to show, to the left, where the cut lies.
+
+    Returns
+    -------
+    plotly Figure
+
+    Examples
+    --------
+    >>> scan = Scan.from_arrays(np.zeros((64, 64)), (0.05, 0.05), "OD")
+    >>> plot_bscan(scan, Cut.column(scan, 0.5), en_face=False).layout.xaxis.title.text
+    'Inferior ↔ superior (mm)'
+    """
+    cut = cut or Cut.radial(scan, 0)
+    distances = np.linspace(*cut.span, COLUMNS)
+    points = cut.points(distances)
+    surfaces = {"ilm": scan.depth, **scan.layers}
+    depths = {name: sample(scan, image, points) for name, image in surfaces.items()}
+    limits = _depth_limits(np.array(list(depths.values())))
+    crossings, rim = _rim(scan, cut)
+    if len(crossings) == 2:  # the membrane only spans the opening for the sake of the maps
+        depths["bm"][(distances > crossings[0].real) & (distances < crossings[1].real)] = np.nan
+    traces = [
+        _section(scan, distances, points, limits),
+        _line(distances, depths["ilm"], "ILM", ILM),
+        _line(distances, depths.get("rnfl"), "Nerve fibre layer", FIBRES),
+        _line(distances, depths.get("bm"), "Bruch's membrane", MEMBRANE),
+        _line(distances, _model(fit, points), "Fitted model", MODEL, dash="dash", width=2),
+        _line(rim.real, rim.imag, "Rim width", OPENING, width=2),
+        _line(crossings.real, crossings.imag, "Opening", OPENING)
+        | {"mode": "markers", "marker": {"color": OPENING, "size": 8, "line": {"width": 1}}},
+    ]
+    axis = {"constrain": "domain", "showgrid": False, "ticklen": 3}
+    across = axis | _distance_axis(scan, cut)
+    down = axis | {"range": limits[::-1], "title": {"text": "Depth (mm)"}}
+    title = f"{cut.title}, {SIDE_NAMES[scan.eye]}"
+    if en_face:
+        figure = eye_figure([_en_face(scan, cut)], side=260)
+        figure.add_traces([trace | {"xaxis": "x2", "yaxis": "y2"} for trace in traces])
+        figure.update_layout(
+            xaxis_domain=[0, EN_FACE_SHARE],
+            xaxis2=across | {"domain": [EN_FACE_SHARE + 0.08, 1], "anchor": "y2"},
+            yaxis2=down
+            | {"domain": figure.layout.yaxis.domain, "anchor": "x2", "scaleanchor": "x2"},
+            height=figure.layout.height + 28,
+            margin_b=30,
+        )
+    else:
+        layout = {"xaxis": across, "yaxis": down | {"scaleanchor": "x"}, "height": 340}
+        figure = style.figure("", traces, margin={"l": 50, "r": 8, "t": 28, "b": 76}, **layout)
+    n = "2" if en_face else ""
+    place = {"xref": f"x{n} domain", "yref": f"y{n} domain", "x": 0.5, "y": 1, "yanchor": "bottom"}
+    figure.add_annotation(place, text=title, font={"size": 13}, showarrow=False)
+    legend = {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom", "x": 1}
+    figure.update_layout(showlegend=True, legend=legend | {"xanchor": "right"}, font_size=11)
+    figure.update_traces(showlegend=False, selector=lambda trace: trace.legendgroup is None)
+    return style.mark_synthetic(figure) if scan.modality == "synthetic" else figure
+
+
+def cut_trace(cut: Cut) -> Trace:
+    """The cut's line, to be drawn on an en-face `View`."""
+    ends = cut.points(np.array(cut.span))
+    return curve(np.column_stack([ends.real, ends.imag]), "cut", width=1.5)
+
+
+def plot_profiles(scan: Scan) -> go.Figure:
+    """Draw the rim width and the thicknesses round the disc, in the order that devices use.
+
+    Parameters
+    ----------
+    scan : Scan
+        With layers, or a `ScanError` is raised.
+
+    Returns
+    -------
+    plotly Figure
+    """
+    profiles = 1000 * layer_profiles(scan).dropna(axis=1, how="all")
+    colours = {"mrw": OPENING, "rnfl": FIBRES, "retina": MEMBRANE}
+    traces = [
+        _line(profiles.index.to_numpy(), values, describe(name).label, colours[name], width=2)
+        | {"hoverinfo": None, "hovertemplate": "%{y:.0f} µm at %{x:.0f}°"}
+        for name, values in profiles.items()
+    ]
+    middles = {(low + (high - low) % 360 / 2) % 360: name for name, (low, high) in SECTORS.items()}
+    middles[360] = "T"
+    return style.figure(
+        "Round the disc",
+        traces,
+        xaxis={"range": [0, 360], "tickvals": list(middles), "ticktext": list(middles.values())},
+        yaxis={"title": {"text": "Width or thickness (µm)"}, "rangemode": "tozero"},
+        legend={"orientation": "h", "y": -0.15},
+        height=340,
+    )
+
+
+@cachetools.cached(cachetools.LRUCache(2), key=lambda scan: scan.digest, lock=Lock())
+def _bscans(scan: Scan) -> BScans | None:
+    return scan.read_bscans and scan.read_bscans()
+
+
+def _section(scan: Scan, distances: Array, points: Array, limits: list[float]) -> Trace:
+    """The brightness as bytes, which reach the browser four times as fast as floats."""
+    trace = {"type": "heatmap", "colorscale": style.LIGHT_SCALE, "showscale": False, "x": distances}
+    trace |= {"zmin": 0, "zmax": 255, "zsmooth": "fast"}
+    trace |= {"hovertemplate": "%{y:.3f} mm deep at %{x:.2f} mm<extra></extra>"}
+    if scan.read_bscans is None or (bscans := _bscans(scan)) is None:
+        return trace | {"visible": False}
+    depths, image = bscans.section(points)
+    rows = (depths >= limits[0]) & (depths <= limits[1])
+    seen = image[np.isfinite(image)]
+    low, high = np.quantile(seen, [0.05, 0.998]) if seen.size else (0, 1)
+    grey = np.nan_to_num(np.clip((image[rows] - low) / (high - low or 1), 0, 1))
+    return trace | {"y": depths[rows], "z": (255 * grey).astype(np.uint8), "visible": True}
+
+
+def _depth_limits(depths: Array) -> list[float]:
+    known = depths[np.isfinite(depths)]
+    if not known.size:
+        return [0.0, 2.0]
+    return [float(known.min() - MARGIN_MM[0]), float(known.max() + MARGIN_MM[1])]
+
+
+def _rim(scan: Scan, cut: Cut) -> tuple[Array, Array]:
+    """Where the cut crosses the opening, and the rim widths there: distance + 1j * depth."""
+    nothing = np.empty(0, complex)
+    if (ends := rim_ends(scan)) is None:
+        return nothing, nothing
+    points = ends[:, :2] @ np.array([1, 1j])
+    turned = (points - cut.origin) / cut.direction
+    aside, corners = turned.imag, turned.real + 1j * ends[:, 2]
+    before = np.flatnonzero((aside < 0) != (np.roll(aside, -1) < 0))
+    after = (before + 1) % len(aside)
+    share = aside[before] / (aside[before] - aside[after])
+    crossings = np.sort(corners[before] + share * (corners[after] - corners[before]))
+    # The width is measured in planes through the centre, so no other cut shows it.
+    off_centre = ((centroid(points)[0] - cut.origin) / cut.direction).imag
+    if len(crossings) != 2 or abs(off_centre) > 0.1:
+        return crossings, nothing
+    outward = np.array([-1, 1])
+    reach = nearest_ilm(scan, cut.points(crossings.real), crossings.imag, outward * cut.direction)
+    tips = crossings + outward * reach.real + 1j * reach.imag
+    return crossings, np.array([crossings[0], tips[0], np.nan, crossings[1], tips[1]])
+
+
+def _model(fit: SurfaceFit | None, points: Array) -> Array | None:
+    if fit is None or fit.status == Status.FAILED or fit.window is None:
+        return None
+    x, y, window = points.real, points.imag, fit.surround or fit.window
+    inside = (x == x.clip(window.x.min(), window.x.max())) & (
+        y == y.clip(window.y.min(), window.y.max())
+    )
+    return np.where(inside, fit.model.at(fit.params, x, y), np.nan)
+
+
+def _line(x: Array, y: Array | None, name: str, colour: str, **line: Any) -> Trace:
+    """An absent line stays as an empty trace, so that a panel redraws the same figure."""
+    shown = y is not None and bool(np.isfinite(y).any())
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "x": np.asarray(x if shown else [], np.float32),
+        "y": np.asarray(y if shown else [], np.float32),
+        "name": name,
+        "legendgroup": name,
+        "showlegend": shown,
+        "line": {"color": colour, "width": 1.2, **line},
+        "hoverinfo": "skip",
+    }
+
+
+def _distance_axis(scan: Scan, cut: Cut) -> dict[str, Any]:
+    """From left to right as the camera sees the eye, or upwards for an upright cut."""
+    along = cut.direction
+    upright = abs(along.real) < 1e-9
+    names = ["temporal", "nasal"]
+    if upright:
+        names = ["inferior", "superior"]
+    elif abs(along.imag) > 1e-9:
+        heights = ["infero", "supero"] if along.imag > 0 else ["supero", "infero"]
+        names = [height + name for height, name in zip(heights, names, strict=True)]
+    span = list(cut.span)
+    if scan.eye == "OS" and not upright:
+        names, span = names[::-1], span[::-1]
+    return {"range": span, "title": {"text": f"{names[0].capitalize()} ↔ {names[1]} (mm)"}}
+
+
+def _en_face(scan: Scan, cut: Cut) -> View:
+    ends = rim_ends(scan)
+    opening = curve([] if ends is None else ends[:, :2], "opening", OPENING, width=1.5)
+    return View("Where the cut lies", scan.eye, [disc_picture(scan), opening, cut_trace(cut)])

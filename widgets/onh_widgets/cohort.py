@@ -6,18 +6,19 @@ import ipywidgets as w
 import pandas as pd
 import plotly.graph_objects as go
 
-from onh_toolkit import published
 from onh_toolkit.errors import OnhError
+from onh_toolkit.measures import describe
 from onh_toolkit.plots.case import plot_standing, ring
 from onh_toolkit.plots.groups import plot_age, plot_correlations, plot_effects
 from onh_toolkit.plots.style import text
 from onh_toolkit.stats.groups import age_effects, correlations, group_table
-from onh_widgets.controls import Result, box, set_options
+from onh_widgets.controls import Pages, Result, box, set_options
 from onh_widgets.filters import Filters
 from onh_widgets.panel import Panel
 from onh_widgets.plot import Plot, Point, compact
 
-MOST_RANKED = 16
+MAX_RANKED = 16
+HEIGHT = 380
 
 
 class CohortPanel(Panel):
@@ -32,52 +33,65 @@ class CohortPanel(Panel):
         self.effects = Plot("effects", self._pick)
         self.groups = Plot("groups", self.does(self.select_point))
         self.ages = Plot("ages", self.does(self.select_point))
-        self.matrix, self.facts = Plot("matrix", self._pick), Result()
+        self.matrix, self.facts = Plot("matrix", self._pick), Result(_dom_classes=["onh-caption"])
         self._drawn: object = None
-        self.on(self.refresh, self.filters, self.measure)
-        one_measure = box("plain", self.measure, self.facts, self.groups)
-        return [
-            self.filters,
-            box("columns", self.effects, one_measure),
-            box("columns", box("wide", self.matrix), self.ages),
-        ]
+        self.views = Pages(
+            {"By group": self.groups, "Against age": self.ages, "Correlations": self.matrix}
+        )
+        self.on(self.refresh, self.filters, self.measure, self.views.menu)
+        one_measure = box("plain", self.measure, self.facts, self.views.menu, self.views)
+        return [self.filters, box("columns", self.effects, one_measure)]
 
     def refresh(self) -> None:
-        wanted = self.state.revision, self.filters.value
+        state, view = self.state, self.views.menu.value
+        wanted = state.revision, state.masked, self.filters.value
         if wanted != self._drawn or self.incomplete:
             self._draw_cohort()
             self._drawn = wanted
-        selected = None if self.state.concealed else self.eye
-        ringed = f" Ringed: {selected}." * (selected in self.rows.index)
-        self.facts.value = escape(self._describe() + ringed)
-        column = self.measure.value
-        self.groups.attempt(lambda: compact(plot_standing(self.rows, column, selected), height=330))
-        self.ages.attempt(lambda: self._plot_age(column, selected))
+        column, facts = self.measure.value, self._describe()
+        selected = self.eye if state.chosen and self.eye in self.rows.index else None
+        if selected is not None:
+            state.reveal(selected)
+            facts += f" Ringed: {selected}."
+        self.facts.value = escape(facts)
+        if view == "By group":
+            self.groups.attempt(
+                lambda: compact(plot_standing(self.rows, column, selected), height=HEIGHT)
+            )
+        elif view == "Against age":
+            self.ages.attempt(lambda: self._plot_age(column, selected))
+        else:
+            self.matrix.attempt(self._plot_matrix)
 
     def _draw_cohort(self) -> None:
-        self.rows = self.filters.apply(self.results.eyes)
+        eyes = self.results.eyes
+        if self.state.masked:
+            eyes = self.rows = eyes.loc[self.state.visible(eyes.index)]
+            if eyes.empty:
+                self.filters.summary.value = ""
+                raise OnhError("while Review is masked, only eyes with a verdict are shown here")
+        self.rows = self.filters.apply(eyes)
         if self.rows.empty:
             raise OnhError("no eye passes the filters")
         self.ranking: pd.DataFrame | None = None
         self.effects.attempt(self._plot_effects)
         ranked = self.results.measures if self.ranking is None else list(self.ranking.index)
-        names = {name: published.label(name) for name in self.results.columns}
+        names = {name: describe(name, eyes).title() for name in self.results.columns}
         if not names:
             raise OnhError("the cohort has no images, and its table no columns of numbers")
         set_options(self.measure, names, self.measure.value or [*ranked, *names][0])
         others = [name for name in self.results.columns if name not in self.results.measures]
-        columns = ranked[:MOST_RANKED] + others[:4]
-        self.matrix.attempt(lambda: self._plot_matrix(columns))
+        self._correlated = ranked[:MAX_RANKED] + others[:4]
 
     def _plot_effects(self) -> go.Figure:
         ranking = self.ranking = group_table(self.rows, self.results.measures, published=True)
-        best = ranking[:MOST_RANKED]
+        best = ranking[:MAX_RANKED]
         figure = plot_effects(best).update_traces(customdata=list(best.index))
-        return compact(figure, height=420, legend={"orientation": "h", "y": -0.13})
+        return compact(figure, height=470, legend={"orientation": "h", "y": -0.12})
 
-    def _plot_matrix(self, columns: list[str]) -> go.Figure:
-        figure = plot_correlations(correlations(self.rows, columns))
-        return compact(figure.update_traces(texttemplate="%{z:.1f}"), height=480)
+    def _plot_matrix(self) -> go.Figure:
+        figure = plot_correlations(correlations(self.rows, self._correlated))
+        return compact(figure.update_traces(texttemplate=""), height=HEIGHT)
 
     def _plot_age(self, column: str, selected: str | None) -> go.Figure:
         figure = plot_age(self.rows, [column])
@@ -86,7 +100,8 @@ class CohortPanel(Panel):
             figure.add_trace(ring(*self.rows.loc[selected, ["age", column]]))
         line = f"r = {effect['r']:.2f}, slope {effect['slope']:.2g}/year, p = {effect['p']:.2g}"
         figure.layout.annotations[0].update(text=effect["note"] or line)
-        return compact(figure, height=400, margin_t=55, yaxis_title=text(published.label(column)))
+        title = text(describe(column, self.rows).title())
+        return compact(figure, height=HEIGHT, margin_t=55, yaxis_title=title)
 
     def _describe(self) -> str:
         if self.ranking is None:

@@ -10,10 +10,9 @@ from typing import Any
 import ipywidgets as w
 import pandas as pd
 import traitlets
-from ipywidgets.widgets.widget_bool import CheckboxStyle
 
-from onh_toolkit import published
 from onh_toolkit.errors import OnhError
+from onh_toolkit.measures import describe
 
 SYNTHETIC = '<span class="onh-badge">synthetic eyes</span>'
 PARAMETER_RANGES = {
@@ -52,10 +51,10 @@ class Slider(w.FloatSlider):
         super().__init__(description=description, min=low, max=high, step=step, **traits)
         self.add_class("onh-slider")
 
-    def span(self, low: float, high: float, value: float) -> None:
+    def span(self, low: float, high: float, value: float, steps: int = 100) -> None:
         """Cover another range, and the value, in round steps of which the value is one."""
         low, high = min(low, value), max(high, value)
-        step = round_step(low, high)
+        step = round_step(low, high, steps)
         for _ in range(4):
             if not math.isclose(round(value / step) * step, value, abs_tol=1e-6 * step):
                 step /= 10
@@ -141,8 +140,8 @@ class Stepper(w.HBox):
         self.ids: Sequence[str] = []
         self._last, self._targets = -1, (-1, -1)
         self._open = open_eye
-        self.previous = button("Previous", lambda: self.move(-1))
-        self.next = button("Next", lambda: self.move(1))
+        self.previous = button("Previous", lambda: self.move(-1)).add_class("onh-previous")
+        self.next = button("Next", lambda: self.move(1)).add_class("onh-next")
         self.caption = w.HTML(_dom_classes=["onh-which"])
         self.search = w.Text(placeholder="Find an id", continuous_update=False)
         self.search.observe(lambda change: self._find(find, change.new), "value")
@@ -156,7 +155,7 @@ class Stepper(w.HBox):
             self._last, self._targets, place = at, (at - 1, at + 1), f"{at + 1} of {len(ids)}"
         else:  # after a look at some other eye, the list goes on from where it was left
             at = min(self._last, len(ids) - 1)
-            self._targets, place = (at, at + 1), f"not among these {len(ids)}"
+            self._targets, place = (at, at + 1), f"not among these {len(ids)}" if id else ""
         self.previous.disabled, self.next.disabled = (
             not 0 <= target < len(ids) for target in self._targets
         )
@@ -180,24 +179,28 @@ class Ticks(w.Box):
 
     def __init__(self, options: Mapping[str, str], value: Iterable[str] = ()) -> None:
         super().__init__(_dom_classes=["onh-ticks"])
-        self.boxes: dict[str, w.Checkbox] = {}
+        self.boxes: dict[Any, w.Checkbox] = {}
         self.set_options(options, value)
 
-    def set_options(self, options: Mapping[str, str], value: Iterable[str] = ()) -> None:
-        for tick in self.boxes.values():
-            close_all(tick)
-        # Shared, since the page builds a model for each layout and style.
-        look = {"layout": w.Layout(), "style": CheckboxStyle()} if options else {}
-        self.boxes = {
-            key: w.Checkbox(description=text, indent=False, **look) for key, text in options.items()
-        }
-        self.children = list(self.boxes.values())
-        for key, tick in self.boxes.items():
-            tick.observe(partial(self._ticked, key), "value")
+    def set_options(self, options: Mapping[Any, str], value: Iterable[Any] = ()) -> None:
+        if options != {key: tick.description for key, tick in self.boxes.items()}:
+            old, self.boxes = self.children, {}
+            look = {}
+            for key, text in options.items():
+                tick = self.boxes[key] = w.Checkbox(description=text, indent=False, **look)
+                tick.observe(partial(self._ticked, key), "value")
+                look = {"layout": tick.layout, "style": tick.style}  # fewer models for the page
+            self.children = list(self.boxes.values())
+            for tick in old:
+                close_all(tick)
         self.value = tuple(value)
+        self._mirror()
+
+    def tick(self, key: str) -> None:
+        self.value = tuple(dict.fromkeys([*self.value, key]))
 
     @traitlets.observe("value")
-    def _mirror(self, _: Any) -> None:
+    def _mirror(self, _: Any = None) -> None:
         for key, tick in self.boxes.items():
             tick.value = key in self.value
 
@@ -230,13 +233,13 @@ def close_all(widget: w.Widget) -> None:
     w.Widget.close(widget)
 
 
-def round_step(low: float, high: float) -> float:
-    """The power of ten that divides a range into 100 to 1,000 steps."""
-    return 10.0 ** math.floor(math.log10((high - low) / 100) + 1e-9) if high > low else 1.0
+def round_step(low: float, high: float, steps: int = 100) -> float:
+    """The power of ten that divides a range into at least so many steps."""
+    return 10.0 ** math.floor(math.log10((high - low) / steps) + 1e-9) if high > low else 1.0
 
 
 def parameter_sliders(names: Iterable[str]) -> dict[str, Slider]:
-    return {name: Slider(published.label(name), *PARAMETER_RANGES[name]) for name in names}
+    return {name: Slider(describe(name).title(), *PARAMETER_RANGES[name]) for name in names}
 
 
 def set_options(menu: w.Dropdown, options: Mapping[str, str], value: str) -> None:

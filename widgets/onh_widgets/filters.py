@@ -8,11 +8,23 @@ import ipywidgets as w
 import pandas as pd
 import traitlets
 
-from onh_toolkit import published
 from onh_toolkit.errors import OnhError
-from onh_widgets.controls import Slider, box, button, set_options, set_visible
+from onh_toolkit.measures import GATE_PREFIX, describe
+from onh_toolkit.published import GROUPS
+from onh_widgets.controls import Slider, Ticks, box, button, round_step, set_options, set_visible
 
-MOST_CHOICES = 12
+MAX_CHOICES = 12
+PLAIN_NAMES = {
+    "label": "Diagnosis",
+    "eye": "Side",
+    "status": "Outcome of the fit",
+    "reason": "Reason for the outcome",
+    "cause": "Kind of fault",
+    "manual": "Fitted from kept values",
+    "low_fp": "Flat enough to have no cup",
+    "outline_from": "Source of the outline",
+    "pixel_mm": "Pixel size (mm)",
+}
 
 
 class Filters(w.VBox):
@@ -23,25 +35,28 @@ class Filters(w.VBox):
     def __init__(self) -> None:
         self.column = w.Dropdown(description="Filter by")
         self.low, self.high = Slider("From"), Slider("To")
-        self.choices = w.SelectMultiple(rows=3)
+        self.choices = Ticks({})
         self.text = w.Text(placeholder="Contains", continuous_update=False)
         self.reset = button("Clear filters", lambda: self.set_trait("value", {}))
         self.summary = w.HTML()
         self._table, self._setting = pd.DataFrame(), False
         self._editors = [self.low, self.high, self.choices, self.text]
+        self._in_use: list[w.Widget] = []
         for editor in self._editors:
             editor.add_class("onh-grow").observe(self._edited, "value")
+            set_visible(editor, False)
         self.column.observe(self._show_editor, "value")
-        row = box("row", self.column, *self._editors)
-        super().__init__(
-            [row, box("row", self.summary.add_class("onh-grow"), self.reset)],
-            _dom_classes=["onh-card"],
-        )
+        row = box("row", self.column, *self._editors, self.reset)
+        super().__init__([row, self.summary], _dom_classes=["onh-card"])
 
     def apply(self, table: pd.DataFrame) -> pd.DataFrame:
         """The rows that pass. Diagnoses are filtered by name."""
-        self._table = table.assign(label=table["label"].map(published.GROUPS)).reset_index()
-        names = {name: published.label(name) for name in self._table}
+        self._table = table.assign(label=table["label"].map(GROUPS)).reset_index()
+        names = {
+            name: _plain_name(name, table)
+            for name in self._table
+            if not str(name).startswith(GATE_PREFIX)
+        }
         set_options(self.column, names, self.column.value or ("age" if "age" in table else "label"))
         self._show_editor()
         passes, words = pd.Series(True, self._table.index), []
@@ -57,7 +72,7 @@ class Filters(w.VBox):
             else:
                 passes &= values.isin(wanted)
                 wanted = " or ".join(map(str, wanted))
-            words.append(escape(f"{published.label(name)}: {wanted}"))
+            words.append(escape(f"{_plain_name(name, table)}: {wanted}"))
         rows = table[passes.to_numpy()]
         count = f"<b>{len(rows)} of {len(table)} eyes</b>, {rows['patient'].nunique()} people"
         self.summary.value = " · ".join([count, *words])
@@ -70,14 +85,16 @@ class Filters(w.VBox):
         values, wanted = self._table[self.column.value], self.value.get(self.column.value)
         self._setting = True
         shown: list[w.Widget]
-        if values.nunique() <= MOST_CHOICES:
+        if values.nunique() <= MAX_CHOICES:
             shown, levels = [self.choices], sorted(values.dropna().unique(), key=str)
-            self.choices.options = [(str(level), level) for level in levels]
             listed = wanted if isinstance(wanted, list) else []
-            self.choices.value = [level for level in levels if level in listed]
+            ticked = [level for level in levels if level in listed]
+            self.choices.set_options({level: str(level) or "none" for level in levels}, ticked)
         elif pd.api.types.is_numeric_dtype(values):
             shown, finite = [self.low, self.high], values[values.abs() < math.inf]
-            ends = self._ends = float(finite.min()), float(finite.max())
+            step = round_step(finite.min(), finite.max())
+            ends = math.floor(finite.min() / step) * step, math.ceil(finite.max() / step) * step
+            self._ends = ends[0] + step / 2, ends[1] - step / 2
             for slider, end in zip(
                 shown, wanted if isinstance(wanted, tuple) else ends, strict=True
             ):
@@ -86,10 +103,10 @@ class Filters(w.VBox):
             shown, self.text.value = [self.text], wanted if isinstance(wanted, str) else ""
         for editor in self._editors:
             set_visible(editor, editor in shown)
-        self._setting = False
+        self._in_use, self._setting = shown, False
 
     def _edited(self, change: Any) -> None:
-        if self._setting:
+        if self._setting or change.owner not in self._in_use:
             return
         wanted = list(change.new) if change.owner is self.choices else change.new
         if isinstance(change.owner, Slider):
@@ -97,3 +114,8 @@ class Filters(w.VBox):
             wanted = None if low <= self._ends[0] and high >= self._ends[1] else (low, high)
         filters = self.value | {self.column.value: wanted}
         self.value = {name: wanted for name, wanted in filters.items() if wanted}
+
+
+def _plain_name(column: str, table: pd.DataFrame) -> str:
+    title = PLAIN_NAMES.get(column) or describe(column, table).title()
+    return title[:1].upper() + title[1:]

@@ -1,22 +1,27 @@
-"""The Fit panel: one eye's fit, stage by stage, and the means to mend it."""
+"""The Fit panel: one eye's fit, stage by stage, and the means to correct it."""
 
 from html import escape
 
 import ipywidgets as w
 import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
 
 from onh_toolkit.errors import ScanError
 from onh_toolkit.plots import fit as plots
 from onh_toolkit.plots.eye import SIDE_NAMES
+from onh_toolkit.status import Status
 from onh_toolkit.surface.fit import fit_surface
 from onh_toolkit.surface.indices import surface_indices
 from onh_toolkit.surface.model import mean_params, model_surface
 from onh_widgets.controls import (
+    Pages,
     Player,
     Result,
     Stepper,
     box,
     button,
+    html_table,
     parameter_sliders,
     sentence,
     set_visible,
@@ -24,42 +29,10 @@ from onh_widgets.controls import (
 from onh_widgets.outline import OutlineEditor
 from onh_widgets.panel import Panel
 from onh_widgets.plot import Plot, Point
+from onh_widgets.stages import caption, stages_of
 
-STAGES = {
-    "raw": (
-        "The image",
-        "The fit takes the boxed part, about the cup, and averages it in blocks.",
-    ),
-    "parabola": (
-        "The parabola",
-        "A surface with slant and curvature but no cup is fitted first.",
-    ),
-    "deepest": (
-        "The deepest pixels",
-        "The 50 deepest pixels of the residual, or their area on a coarser grid, give the "
-        "cup's first centre and depth.",
-    ),
-    "refit": (
-        "The refit",
-        "The parabola is fitted again without the pixels near the cup, and the cup is added at "
-        "its starting values.",
-    ),
-    "iteration": (
-        "Iteration",
-        "Levenberg-Marquardt moves all ten parameters at once to lessen the residual. The "
-        "white ring is the cup's radius r0.",
-    ),
-    "cupless": (
-        "No cup",
-        "No cup stands out from this flat surface, so it is fitted with zm = 0.",
-    ),
-    "region": (
-        "Region R and the gradient",
-        "In R the model's cup has at least a tenth of its depth. Wall slopes over 1 there add "
-        "up to the steepness gr.",
-    ),
-}
-OUTCOMES = {"ok": "Converged", "no_cup": "Fitted with no cup", "failed": "Failed"}
+OUTCOMES = {Status.OK: "Converged", Status.NO_CUP: "Fitted with no cup", Status.FAILED: "Failed"}
+HEIGHT = 320
 
 
 class FitPanel(Panel):
@@ -67,81 +40,100 @@ class FitPanel(Panel):
 
     title = "Fit"
     intro = (
-        "Step through the fit of the surface model. The diagnosis is never shown here, nor the "
-        "id, which may give it away."
+        "Step through the fit. To correct it, click the cup's centre or drag a starting value. "
+        "The diagnosis and id are never shown here."
     )
 
     def build(self) -> list[w.Widget]:
-        self.start: dict[str, float] | None = None
+        self._unkept: dict[str, dict[str, float]] = {}
         self.stepper = Stepper(self.does(self.select), self.does(self.state.find))
         self.order = w.Dropdown(options=["All eyes", "Worst fits first", "Mended eyes"])
-        self.task = w.ToggleButtons(options=["Surface", "Disc outline"])
-        self.player = Player("Stage", 600)
-        self.caption, self.outcome = Result(_dom_classes=["onh-caption"]), Result()
-        self.pictures = Plot("pictures", self.does(self._place_centre))
+        self._ids, self._ordered_by = self.state.shuffled, self.order.value
+        self.reminder = button("", self.does(self._open_unkept), button_style="warning")
+        self.task = w.ToggleButtons(options=["Surface", "Disc outline"], _dom_classes=["onh-menu"])
+        self.player = Player("Stage", 600).add_class("onh-grow")
+        self.caption, self.values = Result(_dom_classes=["onh-caption"]), Result()
+        self.outcome = Result(_dom_classes=["onh-grow"])
+        self.pictures = Plot("pictures", self.does(self._place_centre), edits=True)
         self.profile, self.errors = Plot("profile"), Plot("errors")
         self.solid = Plot("solid", settle=True)
+        curves = box("columns", self.profile, self.errors)
+        self.views = Pages({"Images": self.pictures, "Profile": curves, "3-D": self.solid})
         self.sliders = parameter_sliders(["x0", "y0", "zm", "r0", "s"])
         self.keep = button("Keep this fit", self.does(self._keep), button_style="primary")
-        self.revert = button("Discard changes", lambda: self.run(self.refresh))
+        self.revert = button("Discard changes", lambda: self.run(self._discard))
         self.undo = button("Undo the kept fit", self.does(lambda: self.state.mend(start=None)))
         self.outline = OutlineEditor(self)
-        self.on(self._reorder, self.order)
-        self.on(self.refresh, self.task)
-        self.on(self._draw, self.player.slider)
+        self.on(self.refresh, self.order, self.task)
+        self.on(self._draw, self.player.slider, self.views.menu)
         self.on(self._refit, *self.sliders.values())
-        hint = w.HTML("<b>Starting values.</b> Drag, or click an image for the centre.")
+        buttons = box("row", self.outcome, self.keep, self.revert, self.undo)
         self._surface = box(
             "plain",
-            self.player,
+            box("row", self.player, self.views.menu),
             self.caption,
-            self.pictures,
-            box(
-                "card",
-                box("row", hint.add_class("onh-grow"), self.keep, self.revert, self.undo),
-                box("sliders", *self.sliders.values()),
-                self.outcome,
-            ),
-            box("columns", self.profile, self.errors, self.solid),
+            self.views,
+            self.values,
+            box("card", buttons, box("sliders three", *self.sliders.values())),
         )
-        return [box("row", self.stepper, self.order, self.task), self._surface, self.outline]
+        top = box("row", self.stepper, self.reminder, self.order, self.task)
+        return [top, self._surface, self.outline]
 
     @property
     def stage(self) -> str:
         return self._stages[self.player.frame]
 
+    @property
+    def start(self) -> dict[str, float] | None:
+        return self._unkept.get(self.eye)
+
     def reason(self, error: Exception) -> str:
-        return self.state.discreet(super().reason(error))
+        return self.state.discreet(sentence(error))
 
     def refresh(self) -> None:
-        surface = self.task.value == "Surface"
-        self.start, self.keep.disabled = None, True
-        side = SIDE_NAMES.get(self.state.cohort.table.get("eye", {}).get(self.eye), "eye")
-        self.stepper.show(self._ids(), self.eye, side.capitalize())
-        loaded = False
+        surface, loaded = self.task.value == "Surface", False
         try:
+            self._list_eyes()
             self.scan, loaded = self.state.scan(), True
         finally:  # or the controls would go on working on the eye before
             set_visible(self._surface, loaded and surface)
             set_visible(self.outline, loaded and not surface)
+        self._kept = self.state.case.corrections.get("start")
         if not surface:
             return self.outline.show(self.scan)
-        self.fit = fit_surface(self.scan)
+        self._fit()
         starts = (step.params for step in self.fit.steps if step.stage == "refit")
-        start = next(starts, mean_params("normal"))
+        start = next(starts, mean_params("normal") | (self.start or self._kept or {}))
         for name, reach in (("x0", self.scan.x[-1]), ("y0", self.scan.y[0])):
             self.sliders[name].min, self.sliders[name].max = -round(reach, 1), round(reach, 1)
         for name, control in self.sliders.items():
             control.value = start[name]
-        self._show_fit()
 
-    def _ids(self) -> list[str]:
-        if self.order.value == "Worst fits first":
-            return list(self.results.eyes["f"].fillna(np.inf).sort_values(ascending=False).index)
-        return list(self.state.cohort.mends) if self.order.index else self.state.shuffled
+    def _list_eyes(self) -> None:
+        """The order is fixed when it is chosen: a kept fit must not move the eye in the list."""
+        if self.order.value != self._ordered_by:
+            if self.order.value == "Worst fits first":
+                misfits = self.results.eyes["f"].fillna(np.inf)
+                self._ids = list(misfits.sort_values(ascending=False).index)
+            elif self.order.value == "Mended eyes":
+                self._ids = list(self.state.cohort.mends)
+            else:
+                self._ids = self.state.shuffled
+            self._ordered_by, self.eye = self.order.value, next(iter(self._ids), self.eye)
+        side = SIDE_NAMES.get(self.state.cohort.table.get("eye", {}).get(self.eye), "eye")
+        self.stepper.show(self._ids, self.eye, side.capitalize())
+        left = len(self._left_unkept())
+        self.reminder.description = f"Changes not kept ({left}): go back"
+        set_visible(self.reminder, left > 0)
 
-    def _reorder(self) -> None:
-        self.eye = next(iter(self._ids()), self.eye)
+    def _left_unkept(self) -> list[tuple[str, str]]:
+        """The eye and the task of each change that is neither kept nor on show."""
+        changes = [(id, "Surface") for id in self._unkept]
+        changes += [(id, "Disc outline") for id in self.outline.unkept]
+        return [change for change in changes if change != (self.eye, self.task.value)]
+
+    def _open_unkept(self) -> None:
+        self.eye, self.task.value = self._left_unkept()[-1]
         self.refresh()
 
     def _place_centre(self, point: Point) -> None:
@@ -149,55 +141,71 @@ class FitPanel(Panel):
         self._refit()
 
     def _refit(self) -> None:
-        self.start = {name: control.value for name, control in self.sliders.items()}
-        self.fit = fit_surface(self.scan, self.start)
-        self._show_fit()
+        self._unkept[self.eye] = {name: control.value for name, control in self.sliders.items()}
+        self._fit()
 
     def _keep(self) -> None:
-        if not self.keep.disabled:  # a click may arrive after the next eye has opened
+        if self.start and not self.keep.disabled:  # a click may arrive after the next eye opened
             self.state.mend(start=self.start)
+            self._discard()
 
-    def _show_fit(self) -> None:
-        fit, failed = self.fit, self.fit.status == "failed"
-        self._stages = ["raw", *(step.stage for step in fit.steps), *["region"] * (not failed)]
+    def _discard(self) -> None:
+        self._unkept.pop(self.eye, None)
+        self.refresh()
+
+    def _fit(self) -> None:
+        fit = self.fit = fit_surface(self.scan, self.start or self._kept)
+        self._stages = stages_of(fit)
         self.player.reset(len(self._stages) - 1, at=len(fit.steps))
-        self.keep.disabled = failed or self.start is None
-        self.revert.disabled, self.undo.disabled = self.start is None, not self.scan.start
-        whose = "the kept values, so it counts as manual" if self.scan.start else "automatic values"
-        values = ", ".join(f"{name} {fit.params[name]:.3f}" for name in self.sliders)
-        self.outcome.value = (
-            f"<b>{OUTCOMES[fit.status]}</b> from "
-            f"{'your values (not kept yet)' if self.start else whose}. "
-            + escape(sentence(ScanError(fit.reason)) if fit.reason else "")
-            + f" Result in mm: {values}; misfit f {fit.f:.3f}." * (not failed)
-        )
+        self.keep.disabled = fit.status == Status.FAILED or self.start is None
+        self.revert.disabled, self.undo.disabled = self.start is None, not self._kept
+        whose = "automatic values"
+        if self.start:
+            whose = "your values (not kept yet)"
+        elif self._kept:
+            whose = "the kept values, so it counts as manual"
+        reason = escape(self.reason(ScanError(fit.reason))) if fit.reason else ""
+        self.outcome.value = f"<b>{OUTCOMES[fit.status]}</b> from {whose}. {reason}"
         self._draw()
 
     def _draw(self) -> None:
-        scan, fit, stage = self.scan, self.fit, self.stage
+        scan, fit, view = self.scan, self.fit, self.views.menu.value
         step = min(max(self.player.frame - 1, 0), len(fit.steps) - 1)
-        name, words = STAGES[stage]
-        if stage == "raw":
-            self.pictures.show(plots.plot_window(scan, fit))
-        elif stage == "region":
-            self.pictures.show(plots.plot_gradient(scan, fit))
-            indices = surface_indices(scan, fit)
-            words += (
-                " Indices: "
-                + ", ".join(f"{key} {value:.3g}" for key, value in indices.items())
-                + "."
+        words = caption(self._stages, self.player.frame)
+        if self.stage == "region":
+            indices = (f"{name} {value:.3g}" for name, value in surface_indices(scan, fit).items())
+            words += f" Indices: {', '.join(indices)}."
+        self.caption.value = words
+        values = {**fit.steps[step].params, "misfit f": fit.steps[step].rms} if fit.steps else {}
+        if self.stage == "raw":
+            values = dict.fromkeys(values, np.nan)
+        self.values.value = html_table(pd.DataFrame(values, ["At this stage"]))
+        if view == "Images":
+            self.pictures.show(self._images(step).update_layout(height=HEIGHT))
+        elif view == "3-D":
+            self.solid.show(self._solid(step).update_layout(height=HEIGHT))
+        elif fit.steps:
+            profile = plots.plot_profile(
+                scan, fit.steps[step].params, True, plots.depth_limits(fit)
             )
+            self.profile.show(profile.update_layout(height=HEIGHT))
+            self.errors.show(plots.plot_error(fit, step).update_layout(height=HEIGHT))
         else:
-            self.pictures.show(plots.plot_fit(scan, fit, step))
-        if stage == "iteration":
-            name += f" {step - self._stages.index(stage) + 2} of {self._stages.count(stage)}"
-        self.caption.value = f"<b>{name}.</b> {words}"
-        if fit.window is None:
-            self.profile.clear()
+            self.profile.show(None, "The fit ended before its first step.")
             self.errors.clear()
-            return self.solid.show(plots.plot_surface(scan.depth, scan.x, scan.y, scan.eye))
-        window, params, limits = fit.window, fit.steps[step].params, plots.depth_limits(fit)
-        self.profile.show(plots.plot_profile(scan, params, limits=limits))
-        self.errors.show(plots.plot_error(fit, step))
-        z = window.z if stage == "raw" else model_surface(params, window.x, window.y)
-        self.solid.show(plots.plot_surface(z, window.x, window.y, scan.eye, limits))
+
+    def _images(self, step: int) -> go.Figure:
+        if self.stage == "raw":
+            return plots.plot_window(self.scan, self.fit)
+        if self.stage == "region":
+            return plots.plot_gradient(self.scan, self.fit)
+        return plots.plot_fit(self.scan, self.fit, step)
+
+    def _solid(self, step: int) -> go.Figure:
+        scan, fit, window = self.scan, self.fit, self.fit.window
+        if window is None:
+            return plots.plot_surface(scan.depth, scan.x, scan.y, scan.eye)
+        z = window.z
+        if self.stage != "raw":
+            z = model_surface(fit.steps[step].params, window.x, window.y)
+        return plots.plot_surface(z, window.x, window.y, scan.eye, plots.depth_limits(fit))

@@ -1,8 +1,11 @@
-"""A reviewer's verdicts and notes. They are kept beside the cohort and never change a label."""
+"""Reviewers' verdicts and notes. They are kept beside the cohort and never change a label."""
 
+from collections.abc import Iterable
+from contextlib import suppress
+from copy import copy
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -10,52 +13,156 @@ from onh_toolkit.cohort import Cohort
 from onh_toolkit.errors import OnhError
 from onh_toolkit.io import journal
 from onh_toolkit.io.output import write_csv
+from onh_widgets.agreement import agreement
 
 VERDICTS = ("normal", "glaucoma", "unsure", "poor image", "poor fit")
-MOST_CHARACTERS = 10_000
-BLANK = {"verdict": "", "masked": False, "note": "", "time": ""}
+MAX_CHARACTERS = 10_000
+COLUMNS = ["verdict", "masked", "note", "time", "reviewer", "masked_verdict"]
+BLANK = dict.fromkeys(COLUMNS, "") | {"masked": False, "judged": False, "revealed": False}
+
+Record = dict[str, Any]
 
 
 class ReviewNotes:
-    """Each change is one more line in a journal, so that no writer can undo another's."""
+    """A cohort's verdicts and notes.
 
-    def __init__(self, cohort: Cohort) -> None:
-        self.cohort = cohort
+    Each change is one more line in a journal, so that no writer can undo another's.
+
+    Parameters
+    ----------
+    cohort : Cohort
+    reviewer : str, optional
+        Whose verdicts and notes are saved and looked up. `table` holds everyone's.
+
+    Examples
+    --------
+    >>> import onh_toolkit as onh
+    >>> list(ReviewNotes(onh.load_cohort("demo")).table)[:4]
+    ['patient', 'label', 'verdict', 'masked']
+    """
+
+    def __init__(self, cohort: Cohort, reviewer: str = "") -> None:
+        self.cohort, self.reviewer = cohort, reviewer
         self.path = (cohort.notes or Path.cwd() / "onh-notes" / cohort.name) / "review.jsonl"
+        self._read_at: object = None
+        self._known: dict[str, dict[str, Record]] = {}
 
     def save_verdict(self, id: str, verdict: str, masked: bool = False) -> None:
-        """`masked` records that it was given with the label and score hidden. '' takes it back."""
+        """Save one of `VERDICTS`, or take it back with "".
+
+        `masked` says that the diagnosis and score were hidden. It counts only for the reviewer's
+        first verdict on an eye that they have never been shown unmasked.
+        """
         if verdict not in ("", *VERDICTS):
             raise OnhError(f"a verdict is one of {', '.join(VERDICTS)}, not {verdict!r}")
-        journal.append(self.path, id=id, verdict=verdict, masked=masked and bool(verdict))
+        known = self.of(id)
+        if verdict != known["verdict"]:
+            self._append(
+                id, verdict=verdict, masked=masked and bool(verdict) and not known["revealed"]
+            )
 
-    def save_note(self, id: str, note: str) -> None:
-        if len(note) > MOST_CHARACTERS:
-            raise OnhError(f"a note may have {MOST_CHARACTERS:,} characters, not {len(note):,}")
-        journal.append(self.path, id=id, note=note)
+    def save_note(self, id: str, note: str, edited_from: str | None = None) -> None:
+        """Save a note. Given the text that it was `edited_from`, keep what others added since."""
+        if len(note) > max(MAX_CHARACTERS, len(edited_from or "")):
+            raise OnhError(f"a note may have {MAX_CHARACTERS:,} characters, not {len(note):,}")
+        if edited_from is not None:
+            note = _merged(self.of(id)["note"], edited_from, note)
+        self._append(id, note=note)
 
-    def of(self, id: str) -> dict[str, Any]:
-        return self.latest().get(id, BLANK)
+    def save_reveals(self, ids: Iterable[str]) -> None:
+        """Record that the reviewer has seen these eyes with their diagnosis or score."""
+        for id in [id for id in ids if not self.of(id)["revealed"]]:
+            with suppress(OSError):  # a folder that takes no verdict can still be looked through
+                self._append(id, revealed=True)
 
-    def latest(self) -> dict[str, dict[str, Any]]:
-        """The verdict, masked, note and time of each eye that has a verdict or a note."""
-        eyes: dict[str, dict[str, Any]] = {}
-        for entry in journal.read(self.path):
-            eyes[entry["id"]] = eyes.get(entry["id"], BLANK) | entry
-        return {id: eye for id, eye in eyes.items() if eye["verdict"] or eye["note"]}
+    def as_reviewer(self, reviewer: str) -> Self:
+        """The same notes, as another reviewer meets them."""
+        self._everyones()
+        other = copy(self)
+        other.reviewer = reviewer
+        return other
+
+    def of(self, id: str) -> Record:
+        """The reviewer's `COLUMNS` for an eye, and whether it was ever `judged` or `revealed`."""
+        return self.own().get(id, BLANK)
+
+    def own(self) -> dict[str, Record]:
+        """`of` every eye that the reviewer has met."""
+        return self._everyones().get(self.reviewer, {})
+
+    @property
+    def reviewers(self) -> list[str]:
+        """The names that have been used."""
+        return sorted(filter(None, self._everyones()))
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row a reviewed eye: its patient and label, and the latest verdict and note."""
-        latest = self.latest()
-        notes = pd.DataFrame(latest.values(), pd.Index(latest, name="id"), list(BLANK))
-        return self.cohort.table[["patient", "label"]].join(notes, how="right")
+        """A row for each eye and reviewer, by id.
+
+        It holds the patient and label, the latest verdict, whether that was `masked`, the note,
+        the time, the reviewer, and their `masked_verdict`, which no later click changes.
+        """
+        rows = [
+            {"id": id, **record}
+            for records in self._everyones().values()
+            for id, record in records.items()
+            if record["verdict"] or record["note"] or record["masked_verdict"]
+        ]
+        notes = pd.DataFrame(rows, columns=["id", *COLUMNS])
+        eyes = self.cohort.table[["patient", "label"]]
+        return notes.join(eyes, on="id").set_index("id")[[*eyes, *COLUMNS]]
+
+    def agreement(self) -> pd.DataFrame:
+        """Cohen's kappa for each pair of reviewers, on the eyes that both have judged.
+
+        Returns
+        -------
+        DataFrame
+            By pair: `eyes`, the share `agreed`, `kappa`, and its 95% interval `low` to `high` from
+            resampling people. A masked verdict counts in place of any later one.
+        """
+        return agreement(self.table)
 
     def export(self, path: str | PathLike[str] | None = None) -> Path:
-        """Write `table` as CSV, by default beside the journal."""
+        """Write `table` as CSV, by default beside the journal, and return the path."""
         path = Path(path or self.path.with_suffix(".csv"))
         self.cohort.refuse_overwriting(path)
         if path.resolve() == self.path.resolve():
             raise OnhError(f"{path} holds the notes themselves: write somewhere else")
         write_csv(self.table, path)
         return path
+
+    def _append(self, id: str, **change: Any) -> None:
+        journal.append(self.path, id=id, reviewer=self.reviewer, **change)
+
+    def _everyones(self) -> dict[str, dict[str, Record]]:
+        size = self.path.stat().st_size if self.path.exists() else 0  # a journal only grows
+        if size != self._read_at:
+            known: dict[str, dict[str, Record]] = {}
+            for entry in journal.read(self.path):
+                records = known.setdefault(entry.get("reviewer", ""), {})
+                records[entry["id"]] = _updated(records.get(entry["id"], BLANK), entry)
+            self._known, self._read_at = known, size
+        return self._known
+
+
+def _updated(record: Record, entry: Record) -> Record:
+    if entry.get("revealed"):
+        return record | {"revealed": True}
+    changed = record | {name: entry[name] for name in COLUMNS if name in entry}
+    if entry.get("verdict"):  # which reveals the eye
+        masked = entry["masked"] and not record["revealed"]
+        changed |= {"masked": masked, "judged": True, "revealed": True}
+        if masked:
+            changed["masked_verdict"] = entry["verdict"]
+    return changed
+
+
+def _merged(stored: str, before: str, after: str) -> str:
+    """The stored note with the edit from `before` to `after`; where they clash, both texts."""
+    if stored == before or stored in after:
+        return after
+    if before and before in stored:
+        head, _, tail = stored.rpartition(before)
+        return head + after + tail
+    return f"{stored}\n{after}" if after else stored

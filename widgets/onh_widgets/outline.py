@@ -5,15 +5,15 @@ from html import escape
 import ipywidgets as w
 import pandas as pd
 
-from onh_toolkit import published
+from onh_toolkit.cohort import Cohort
 from onh_toolkit.disc.editing import extent, placed, pulled
-from onh_toolkit.disc.outline import find_outline
-from onh_toolkit.disc.stereometry import disc_surface
-from onh_toolkit.errors import ScanError
+from onh_toolkit.errors import OnhError, ScanError
 from onh_toolkit.io.outlines import ellipse
+from onh_toolkit.measures import describe
+from onh_toolkit.measuring import measure_disc
 from onh_toolkit.plots import eye
-from onh_toolkit.scan import Scan
-from onh_widgets.controls import Result, Slider, box, button, html_table, sentence
+from onh_toolkit.scan import Array, Scan
+from onh_widgets.controls import Result, Slider, box, button, html_table
 from onh_widgets.panel import Panel
 from onh_widgets.plot import Plot, Point
 
@@ -22,11 +22,16 @@ VIEWS = {"reflectance": "Reflectance", "slab_360": "Under the surface", "depth":
 
 
 class OutlineEditor(w.VBox):
-    """`points` is the outline as drawn, (n, 2) in mm in the right-eye frame."""
+    """`points` is the outline as drawn, (n, 2) in mm in the right-eye frame.
+
+    `unkept` holds each eye's outline after each edit that is not kept yet.
+    """
 
     def __init__(self, panel: Panel) -> None:
-        self.state = state = panel.state
-        self.pictures = Plot("outline", panel.does(self._pull))
+        self.state, self._reason = panel.state, panel.reason
+        self.unkept: dict[str, list[Array]] = {}
+        self._dragged: Slider | None = None
+        self.pictures = Plot("outline", panel.does(self._pull), edits=True)
         self.origin, self.table = Result(_dom_classes=["onh-grow"]), Result()
         self.sliders = {
             "x": Slider("Disc centre, nasal (mm)", -2, 2),
@@ -34,54 +39,96 @@ class OutlineEditor(w.VBox):
             "width": Slider("Disc width (mm)", 0.5, 3.5),
             "height": Slider("Disc height (mm)", 0.5, 3.5),
         }
-        panel.on(self._place, *self.sliders.values())
+        for slider in self.sliders.values():
+            slider.observe(panel.does(self._place), "value")
         self.keep = button("Keep this outline", panel.does(self._keep), button_style="primary")
-        self.revert = button("Discard changes", lambda: panel.run(panel.refresh))
-        self.undo = button("Undo the kept outline", panel.does(lambda: state.mend(outline=None)))
+        self.back = button("Undo last edit", panel.does(self._back))
+        self.revert = button("Discard changes", panel.does(self._discard))
+        self.undo = button(
+            "Undo the kept outline", panel.does(lambda: self.state.mend(outline=None))
+        )
         hint = w.HTML("Click the disc's edge to pull the outline there, or drag the sliders.")
-        buttons = box("row", self.origin, self.keep, self.revert, self.undo)
+        buttons = box("row", self.origin, self.keep, self.back, self.revert, self.undo)
         columns = box("columns", box("sliders", *self.sliders.values()), self.table)
         super().__init__([hint, self.pictures, box("card", buttons, columns)])
 
+    @property
+    def points(self) -> Array:
+        return self.unkept.get(self._id, [self._found])[-1]
+
     def show(self, scan: Scan) -> None:
-        self._scan = scan
-        self.undo.disabled = "outline" not in self.state.cohort.mends.get(scan.id, {})
+        case = self.state.case
+        self._scan, self._id, self._dragged = scan, case.id, None
+        self._start = case.corrections.get("start")
+        self.undo.disabled = "outline" not in case.corrections
+        self._whose = "Found in the image." if scan.outline is None else "Given with the cohort."
+        if not self.undo.disabled:
+            self._whose = "Your kept outline."
         try:
-            self.points = find_outline(scan)
-            origin = "Found in the image." if scan.outline is None else "Given with the cohort."
+            self._found = case.outline
         except ScanError as error:
-            self.points, origin = ellipse(0, 0, 1.7, 1.8), f"{sentence(error)} Here is one to move."
+            self._found = ellipse(0, 0, 1.7, 1.8)
+            self._whose = f"{self._reason(error)} Here is one to move."
         self._reach = max(abs(self.points).max() + 0.5, 2)  # mm: near enough to see the edge
-        self._draw(origin if self.undo.disabled else "Your kept outline.", changed=False)
+        self._draw()
 
     def _keep(self) -> None:
         if not self.keep.disabled:
             self.state.mend(outline=self.points)
+            self._discard()
 
-    def _place(self) -> None:
-        self.points = placed(self.points, *(each.value for each in self.sliders.values()))
-        self._draw()
+    def _discard(self) -> None:
+        self.unkept.pop(self._id, None)
+        self.show(self._scan)
+
+    def _back(self) -> None:
+        if len(self.unkept.get(self._id, [])) <= 1:
+            return self._discard()
+        self.unkept[self._id].pop()
+        self.show(self._scan)
+
+    def _place(self, change: dict[str, Slider]) -> None:
+        moved = zip(self.sliders.values(), extent(self.points), strict=True)
+        wanted = (slider.value if slider is change["owner"] else now for slider, now in moved)
+        self._edit(placed(self.points, *wanted), change["owner"])
 
     def _pull(self, point: Point) -> None:
-        self.points = pulled(self.points, point["x"], point["y"])
+        self._edit(pulled(self.points, point["x"], point["y"]))
+
+    def _edit(self, points: Array, slider: Slider | None = None) -> None:
+        edits = self.unkept.setdefault(self._id, [])
+        if slider is not None and slider is self._dragged:  # a whole drag is one edit
+            edits.pop()
+        edits.append(points)
+        self._dragged = slider
         self._draw()
 
-    def _draw(self, origin: str = "Your outline, not kept yet.", changed: bool = True) -> None:
+    def _draw(self) -> None:
         scan, line = self._scan, eye.curve(self.points, "outline")
         for control, value in zip(self.sliders.values(), extent(self.points), strict=True):
-            control.value = value
+            if control is not self._dragged:
+                control.value = value
         across, down = min(scan.x[-1], self._reach), min(scan.y[0], self._reach)
         field = eye.field(-across, across, -down, down)
         views = [
-            eye.View(title, scan.eye, [field, eye.channel(scan, name), line])
+            eye.View(title, scan.eye, [field, eye.channel(scan, name, key=False), line])
             for name, title in VIEWS.items()
             if name in scan.channels
         ]
-        self.pictures.show(eye.eye_figure(views, side=340 if len(views) < 3 else 260))
-        self.keep.disabled = self.revert.disabled = not changed
+        self.pictures.show(eye.eye_figure(views, side=250))
+        changed = self._id in self.unkept
+        self.keep.disabled = self.back.disabled = self.revert.disabled = not changed
+        self.origin.value = "Your outline, not kept yet." if changed else escape(self._whose)
         try:
-            measures = pd.Series(disc_surface(scan, self.points).parameters())[SHOWN]
-            self.table.value = html_table(measures.rename(published.label).to_frame("This outline"))
-        except ScanError as error:
-            self.keep.disabled, self.table.value = True, escape(sentence(error))
-        self.origin.value = escape(origin)
+            self.table.value = html_table(self._measures().to_frame("This outline"))
+        except OnhError as error:
+            self.keep.disabled, self.table.value = True, escape(self._reason(error))
+
+    def _measures(self) -> pd.Series:
+        """By the very route that the cohort's measures take once the outline is kept."""
+        trial = Cohort(self.state.cohort.table.loc[[self._id]], [self._scan])
+        trial.mend(self._id, self._start, self.points)
+        row = measure_disc(trial, progress=False).iloc[0]
+        if pd.isna(row["rim_area"]):
+            raise ScanError(row["reason"])
+        return row[SHOWN].astype(float).rename(lambda name: describe(name).title())

@@ -1,31 +1,26 @@
 """The Review panel: one eye after another, with the evidence, a verdict and a note."""
 
-from html import escape
+from typing import Any
 
 import ipywidgets as w
-import pandas as pd
 
-from onh_toolkit import published
 from onh_toolkit.errors import OnhError
-from onh_toolkit.plots.eye import SIDE_NAMES
-from onh_toolkit.stats.accuracy import OUTCOMES
-from onh_toolkit.stats.eyes import covariates
-from onh_widgets.controls import Result, Stepper, box, button, sentence, set_options
+from onh_toolkit.io.output import csv_bytes
+from onh_widgets.controls import Result, Stepper, box, button, set_options
 from onh_widgets.evidence import Evidence
+from onh_widgets.headline import headline
 from onh_widgets.panel import Panel
 from onh_widgets.state import MASKED_QUEUES, QUEUES
 from onh_widgets.verdict import VerdictForm
 
-MOST_FACTS = 8
-
 
 class ReviewPanel(Panel):
-    """Read back `eye`, `ids` (the queue) and `notes.table`."""
+    """Read back `eye`, `ids` (the queue), `notes.table` and `evidence.others`."""
 
     title = "Review"
     intro = (
-        "Everything here comes from a model that never trained on this person. Verdicts and notes "
-        "are saved at once, and never change the diagnosis."
+        "Keys: 1 to 5 give a verdict, ← and → step, and letters go into the note. "
+        "A verdict never changes the diagnosis."
     )
     follows = ("eye", "revision", "score", "threshold", "queue", "masked")
 
@@ -33,116 +28,134 @@ class ReviewPanel(Panel):
         self.notes = self.state.notes
         self.ids: list[str] = []
         self.stepper = Stepper(self.does(self.select), self.does(self.state.find))
-        self.queue, self.score = w.Dropdown(), w.Dropdown()
+        self.unjudged = button("First unjudged", self.does(self._open_unjudged))
+        self.queue = w.Dropdown(tooltip="Which eyes to step through")
+        self.score = w.Dropdown(description="Score")
+        self.reviewer = w.Combobox(placeholder="Reviewer's name", continuous_update=False)
         self.masked = w.Checkbox(description="Masked", indent=False)
         self.masked.tooltip = "Hide the diagnosis, the score and the id until the verdict is in"
-        self.headline, self.saved = Result(_dom_classes=["onh-headline"]), w.HTML()
-        self.form = VerdictForm(self.does(self.record))
+        self.headline = Result(_dom_classes=["onh-headline"])
+        self.form = VerdictForm(self._receive)
         self.export = button("Export CSV", self.does(self._export))
         self.evidence = Evidence(self)
         self._drawn: object = None
-        self.on(lambda: self.state.review(self.queue.value), self.queue)
+        self.on(self._use_queue, self.queue)
         self.on(self._use_score, self.score)
         self.on(self._mask, self.masked)
-        verdict = box("card", self.form, box("row", self.saved.add_class("onh-grow"), self.export))
+        self.on(self._sign, self.reviewer)
+        self.on(self.refresh, self.evidence.menu)
+        who = box("row moves", self.reviewer, self.masked)
+        beside = [self.form, self.headline, self.score.add_class("onh-moves"), self.evidence.shares]
         return [
-            box("row", self.stepper, box("row", self.queue, self.score, self.masked)),
-            box("columns", box("plain", self.headline, verdict), self.evidence.shares),
-            self.evidence,
+            box("row moves", self.stepper, self.unjudged, self.queue, self.export),
+            box("row spread", self.evidence.menu, who),
+            box("columns", box("wide", self.evidence), box("plain", *beside)),
         ]
 
-    def record(self, id: str, verdict: str | None = None, note: str | None = None) -> None:
-        """Save a verdict or a note on an eye."""
-        concealed = self.state.masked and not self.notes.of(id)["verdict"]
+    def record(
+        self,
+        id: str,
+        verdict: str | None = None,
+        note: str | None = None,
+        edited_from: str | None = None,
+        reviewer: str | None = None,
+    ) -> None:
+        """Save a verdict or a note on an eye, by default as the present reviewer."""
+        notes = self.notes if reviewer is None else self.notes.as_reviewer(reviewer)
         if note is not None:
-            self.notes.save_note(id, note)
+            notes.save_note(id, note, edited_from)
         if verdict is not None:
-            self.notes.save_verdict(id, verdict, concealed)
+            notes.save_verdict(id, verdict, self.state.masked)
+            if self.state.masked:
+                self.state.revision += 1  # every panel may now show the eye
         self._show_notes()
-        if verdict is not None and self.state.masked:
-            self.state.revision += 1  # every panel may now show the eye, or must hide it again
-
-    def reason(self, error: Exception) -> str:
-        message = super().reason(error)
-        return self.state.discreet(message) if self.state.concealed else message
 
     def refresh(self) -> None:
-        state, results = self.state, self.results
+        state = self.state
         queues = MASKED_QUEUES if state.masked else QUEUES
         set_options(self.queue, {queue: queue.capitalize() for queue in queues}, state.queue)
-        scores = dict.fromkeys([*results.models, *results.device_scores, state.score])
-        set_options(self.score, {name: results.title(name) for name in scores}, state.score)
-        self.masked.value = state.masked
+        set_options(self.score, self.results.menu(state.score), state.score)
+        self.masked.value, self.reviewer.value = state.masked, state.reviewer
+        self.reviewer.options = self.notes.reviewers
         try:
             self.ids = state.queued()
         except OnhError:  # there are no scores, and the headline says why
             state.queue = "all eyes"
             return
-        if self.ids and not state.chosen:
-            self.eye = self.ids[0]
+        except BaseException:
+            self.ids, self.form.case, self._drawn = [], {}, None
+            self.stepper.show([], "", "")
+            raise
+        if not state.chosen:
+            self.eye = next(iter(self._unseen() if state.masked else self.ids), self.eye)
         self.stepper.show(self.ids, self.eye, "Masked eye" if state.concealed else self.eye)
-        self._show_notes()
-        self.headline.value = self._headline()
-        wanted = self.eye, state.score, state.revision, state.masked
+        if not state.concealed:
+            state.reveal(self.eye)
+        self.form.case = self._case(self.eye)
+        self.headline.value = headline(state)
+        wanted = self.eye, state.score, state.revision, state.masked, self.evidence.menu.value
         if wanted != self._drawn or self.incomplete:
             self.evidence.show()
             self._drawn = wanted
 
+    def _receive(self, change: dict[str, Any]) -> str:
+        try:
+            if change:
+                self.record(**change)
+            else:
+                self._show_notes()
+        except (OnhError, OSError) as error:
+            return self.reason(error)
+        return ""
+
+    def _use_queue(self) -> None:
+        self.state.chosen, self.state.queue = False, self.queue.value
+
     def _use_score(self) -> None:
         self.state.use_score(self.score.value)
-        if self.eye in self.ids and self.eye not in self.state.queued():
-            self.state.review(self.state.queue)
+        if self.state.queue not in ("all eyes", "undiagnosed", "reviewed"):
+            self.state.chosen = False  # another score has other mistakes
 
     def _mask(self) -> None:
-        state = self.state
-        with state.hold_trait_notifications():
-            state.masked = self.masked.value
-            if state.masked:  # on to an eye that the reviewer has not just seen unmasked
-                state.queue = state.queue if state.queue in MASKED_QUEUES else "mistakes"
-                done = {id for id, eye in self.notes.latest().items() if eye["verdict"]}
-                fresh = (id for id in state.queued() if id not in done and id != self.eye)
-                self.eye = next(fresh, self.eye)
+        if self.masked.value:  # on to an eye that the reviewer has not just seen unmasked
+            self.state.chosen = False
+        self.state.masked = self.masked.value
+
+    def _sign(self) -> None:
+        if self.state.masked:
+            self.state.chosen = False
+        self.state.reviewer = self.reviewer.value
+        self.refresh()
+
+    def _unjudged(self) -> list[str]:
+        judged = {id for id, record in self.notes.own().items() if record["verdict"]}
+        return [id for id in self.ids if id not in judged]
+
+    def _unseen(self) -> list[str]:
+        """The queue, with the unjudged eyes first, and of those the ones never revealed."""
+        revealed = {id for id, record in self.notes.own().items() if record["revealed"]}
+        return sorted(self._unjudged(), key=revealed.__contains__) or self.ids
+
+    def _open_unjudged(self) -> None:
+        self.eye = next(iter(self._unjudged()), self.eye)
 
     def _show_notes(self) -> None:
-        latest = self.notes.latest()
-        self.form.case = {"id": self.eye, **latest.get(self.eye, {})}
-        done = sum(bool(latest[id]["verdict"]) for id in self.ids if id in latest)
-        self.saved.value = f"<small>{done} of {len(self.ids)} have a verdict.</small>"
-        self.saved.tooltip = f"Saved in {self.notes.path}"
+        if self.form.case:
+            self.form.case = self._case(self.form.case["id"])
+
+    def _case(self, id: str) -> dict[str, Any]:
+        record, left = self.notes.of(id), len(self._unjudged())
+        self.unjudged.disabled = not left
+        status = [f"{len(self.ids) - left} of {len(self.ids)} have a verdict."]
+        if record["masked_verdict"]:
+            status.insert(0, f"Masked verdict: {record['masked_verdict']}.")
+        if record["verdict"] or record["note"]:
+            status.insert(0, "Saved.")
+        shown = {"verdict": record["verdict"], "note": record["note"], "status": " ".join(status)}
+        return {"id": id, "reviewer": self.notes.reviewer, **shown}
 
     def _export(self) -> None:
-        self.saved.value = f"<small>Written to {escape(str(self.notes.export()))}</small>"
-
-    def _headline(self) -> str:
-        state, table = self.state, self.state.cohort.table
-        row = table.loc[self.eye]
-        side = SIDE_NAMES.get(row.get("eye"), "eye")
-        if state.concealed:
-            return (
-                f'<span class="onh-big">What is your verdict?</span><br>A {side}. Its diagnosis, '
-                "its score and the evidence for it show once the verdict is in."
-            )
-        facts = [
-            f"{published.label(name)} {row[name]:{'.3g' if isinstance(row[name], float) else ''}}"
-            for name in covariates(table)[:MOST_FACTS]
-            if name != "eye" and pd.notna(row[name])
-        ]
-        outcome, scored = self._outcome(row["label"])
-        diagnosis = f"Diagnosis <b>{published.GROUPS[row['label']]}</b>."
-        details = escape(" · ".join([side.capitalize(), *facts]))
-        lines = f'<span class="onh-big">{outcome}</span>', f"{diagnosis} {scored}"
-        return "<br>".join([*lines, f"<small>{details}</small>"])
-
-    def _outcome(self, label: int) -> tuple[str, str]:
-        state = self.state
-        try:
-            row = self.results.scores(state.score).loc[self.eye]
-        except OnhError as error:
-            return "No score", escape(sentence(error))
-        name, reason = escape(self.results.title(state.score)), escape(row.get("reason") or "")
-        if pd.isna(row["score"]):
-            return "No score", f"{name}: {reason or 'no value'}."
-        call = int(row["score"] >= state.threshold)
-        outcome = OUTCOMES.get((label, call), f"called {published.GROUPS[call]}").capitalize()
-        scored = f"{name} <b>{row['score']:.3f}</b>, threshold {state.threshold:.3g}."
-        return outcome, f"{scored} ({reason})" if reason else scored
+        path, table = self.notes.export(), self.notes.table
+        if self.state.masked:  # the other rows hold diagnoses that are yet to come
+            table = table[table.index.isin(self.state.visible(table.index))]
+        self.form.download(path.name, csv_bytes(table))

@@ -7,14 +7,15 @@ from typing import Any
 
 import traitlets
 
+from onh_toolkit.case import Case
+from onh_toolkit.classifiers import METHODS, by_name
 from onh_toolkit.classifiers.bayes import BayesClassifier
-from onh_toolkit.classifiers.sas import SASClassifier
 from onh_toolkit.classifiers.stepwise import StepwiseClassifier
 from onh_toolkit.cohort import Cohort
 from onh_toolkit.errors import OnhError
 from onh_toolkit.scan import Scan
 from onh_toolkit.stats.accuracy import OUTCOMES, calls
-from onh_widgets.controls import close_all
+from onh_widgets.controls import close_all, round_step
 from onh_widgets.notes import ReviewNotes
 from onh_widgets.results import Results
 from onh_widgets.work import Work
@@ -22,18 +23,42 @@ from onh_widgets.work import Work
 # A queue that holds one outcome would tell a masked reviewer the diagnosis.
 MASKED_QUEUES = ("mistakes", "all eyes", "undiagnosed", "no score", "reviewed")
 QUEUES = (*MASKED_QUEUES, *OUTCOMES.values())
+THRESHOLD_STEPS = 1000
 
 
 class State(traitlets.HasTraits):
-    """models: your own unfitted classifiers by name, to stand beside the toolkit's.
-    disc: add the disc's stereometry to the measures.
+    """A cohort's results and the selection, for several panels to share.
 
-    eye: the selected id.
-    score: a method's title or a column. At `threshold` or above, it calls glaucoma.
-    queue: which of `QUEUES` is up for review.
-    masked: hide each eye's label, score and id until it has a verdict.
-    revision: rises when a mend, a model or a direction changes, and results with it.
-    news: rises when some of `work` has ended in the background.
+    Parameters
+    ----------
+    cohort : Cohort
+    models : mapping of str to classifier, optional
+        Your own untrained classifiers by name, to stand beside the toolkit's.
+    disc : bool, default False
+        Add the disc's stereometry to the measures.
+    reviewer : str, optional
+        The name that verdicts and notes are saved under.
+    masked : bool, default False
+        Hide each eye's diagnosis, score and id until the reviewer has given it a verdict.
+
+    Attributes
+    ----------
+    eye : str
+        The selected id.
+    score, threshold
+        A method's title or a column, and the value at or above which it calls glaucoma.
+    queue : str
+        Which of `QUEUES` is up for review.
+    revision : int
+        Rises when a correction, a model or the mask has changed what panels show.
+    news : int
+        Rises when some of `work` has ended in the background.
+
+    Examples
+    --------
+    >>> import onh_toolkit as onh
+    >>> State(onh.load_cohort("demo"), masked=True).concealed
+    True
     """
 
     eye = traitlets.Unicode()
@@ -41,19 +66,27 @@ class State(traitlets.HasTraits):
     threshold = traitlets.Float(0.5)
     queue = traitlets.Enum(QUEUES, "mistakes")
     masked = traitlets.Bool(False)
+    reviewer = traitlets.Unicode()
     revision = traitlets.Int()
     news = traitlets.Int()
 
     def __init__(
-        self, cohort: Cohort, models: Mapping[str, Any] | None = None, disc: bool = False
+        self,
+        cohort: Cohort,
+        models: Mapping[str, Any] | None = None,
+        disc: bool = False,
+        *,
+        reviewer: str = "",
+        masked: bool = False,
     ) -> None:
         super().__init__()
         if not isinstance(cohort, Cohort) or not len(cohort):
             raise OnhError("a panel needs a cohort with eyes in it, such as load_cohort('demo')")
         self.cohort, self.notes = cohort, ReviewNotes(cohort)
-        self.work = Work(lambda: self.set_trait("news", self.news + 1))
-        self.results = Results(cohort, models or {}, disc, self.work)
-        self.in_workbench, self._mends = False, cohort.mends
+        ours = {by_name(name).title: by_name(name)() for name in METHODS}
+        self.results = Results(cohort, ours | dict(models or {}), disc=disc)
+        self.work = self.results.work = Work(lambda: self.set_trait("news", self.news + 1))
+        self.in_workbench = False
         self.on_review: Callable[[], Any] = lambda: None
         # Ids and their order can give the diagnosis away. This order cannot.
         self.shuffled = sorted(cohort.table.index, key=lambda id: zlib.crc32(id.encode()))
@@ -61,6 +94,10 @@ class State(traitlets.HasTraits):
         self.chosen = False  # until then, a panel may open the eye that suits it best
         fitted = cohort.has_images or set(BayesClassifier.default_features) <= set(cohort.table)
         self.score = (BayesClassifier if fitted else StepwiseClassifier).title
+        self._shown_to_nobody: set[str] = set()
+        self.reviewer, self.masked = reviewer, masked
+        if masked:
+            self.queue = "all eyes"
 
     @traitlets.validate("eye")
     def _known_eye(self, proposal: Any) -> str:
@@ -69,25 +106,46 @@ class State(traitlets.HasTraits):
         self.chosen = True
         return proposal.value
 
+    @traitlets.validate("reviewer")
+    def _known_spelling(self, proposal: Any) -> str:
+        name = " ".join(proposal.value.split())
+        return {each.casefold(): each for each in self.notes.reviewers}.get(name.casefold(), name)
+
+    @traitlets.observe("reviewer")
+    def _change_reviewer(self, _: Any) -> None:
+        self.notes.reviewer = self.reviewer
+        # Whoever gives their name late has seen what came before.
+        self.notes.save_reveals(sorted(self._shown_to_nobody))
+        self._shown_to_nobody.clear()
+        self.revision += 1
+
+    @traitlets.observe("masked")
+    def _leave_a_telling_queue(self, _: Any) -> None:
+        if self.masked and self.queue not in MASKED_QUEUES:
+            self.queue = "mistakes"
+
+    @property
+    def case(self) -> Case:
+        """All that is known of the selected eye."""
+        return self.results.case(self.eye)
+
     @property
     def concealed(self) -> bool:
-        """Whether the selected eye's label, score and id must stay out of view."""
-        return self.masked and not self.notes.of(self.eye)["verdict"]
+        """Whether the selected eye's diagnosis, score and id must stay out of view."""
+        return not self.visible([self.eye])
 
     def visible(self, ids: Iterable[str]) -> list[str]:
         """Those of the eyes that may be shown with a diagnosis or a score, in their order."""
         if not self.masked:
             return list(ids)
-        judged = {id for id, eye in self.notes.latest().items() if eye["verdict"]}
+        judged = {id for id, record in self.notes.own().items() if record["judged"]}
         return [id for id in ids if id in judged]
 
     def reveal(self, *ids: str) -> None:
         """Record that these eyes were shown with their diagnosis or score."""
-
-    def close(self) -> None:
-        """Stop the work in hand, and free the results."""
-        self.work.forget()
-        close_all(self.work.progress)
+        self.notes.save_reveals(ids)
+        if not self.reviewer:
+            self._shown_to_nobody.update(ids)
 
     def discreet(self, message: str) -> str:
         """A message without the eye's id or file, whose names may give the diagnosis away."""
@@ -96,10 +154,10 @@ class State(traitlets.HasTraits):
         return re.sub(rf"\S*(?<![\w.])({pattern})(?!\w)[^\s:,]*", "the scan", message)
 
     def find(self, text: str) -> None:
-        """Select the eye with this id, or else the first whose id contains it."""
+        """Select the eye with this id, or else the first visible one whose id contains it."""
         ids, text = self.cohort.table.index, text.strip()
-        found = ids[ids.str.contains(text, case=False, regex=False)]
-        self.eye = text if text in ids or found.empty else found[0]
+        found = self.visible(ids[ids.str.contains(text, case=False, regex=False)])
+        self.eye = text if text in ids or not found else found[0]
 
     def scan(self) -> Scan:
         if not self.cohort.has_images:
@@ -107,29 +165,35 @@ class State(traitlets.HasTraits):
         return self.cohort.scan(self.eye)
 
     def use_score(self, score: str) -> None:
-        """Go to another score, with a threshold in the middle of its range."""
-        values = self.results.scores(score)["score"]
+        """Go to another score, with a round threshold in the middle of its values."""
+        threshold = 0.5
+        if score not in self.results.models:
+            values = self.results.scores(score)["score"]
+            step = round_step(values.min(), values.max(), THRESHOLD_STEPS)
+            threshold = float(f"{round(values.median() / step, 0) * step:.12g}")
         with self.hold_trait_notifications():
-            self.score = score
-            self.threshold = 0.5 if score in self.results.models else values.median()
+            self.score, self.threshold = score, threshold
 
     def queued(self) -> list[str]:
         """The ids in `queue`. Calls come most confident first, unless they are masked."""
         table = self.cohort.table
-        if self.queue in ("all eyes", "undiagnosed", "reviewed"):
-            undiagnosed = self.queue == "undiagnosed"
-            ids = table.index[table["label"] < 0] if undiagnosed else table.index
-            ids = ids.intersection(list(self.notes.latest())) if self.queue == "reviewed" else ids
+        if self.queue == "all eyes":
+            ids = table.index
+        elif self.queue == "undiagnosed":
+            ids = table.index[table["label"] < 0]
+        elif self.queue == "reviewed":
+            own = self.notes.own().items()
+            ids = table.index.intersection([id for id, r in own if r["verdict"] or r["note"]])
         elif self.queue == "no score":
-            ids = table.index[self.results.scores(self.score)["score"].isna()]
+            scores = self.results.scores(self.score)["score"]
+            ids = scores.index[scores.isna()]
         else:
             called = calls(self.results.scores(self.score), self.threshold)
-            cells = [
-                cell
-                for cell, outcome in OUTCOMES.items()
-                if self.queue in (outcome, "mistakes" * (cell[0] != cell[1]))
-            ]
-            called = called[called.set_index(["label", "call"]).index.isin(cells)]
+            if self.queue == "mistakes":
+                called = called[called["label"] != called["call"]]
+            else:
+                label, call = next(cell for cell, name in OUTCOMES.items() if name == self.queue)
+                called = called[(called["label"] == label) & (called["call"] == call)]
             confidence = (called["score"] - self.threshold).abs()
             ids = confidence.sort_values(ascending=False, kind="stable").index
         wanted = set(ids)
@@ -155,14 +219,11 @@ class State(traitlets.HasTraits):
         self.notice_mends()
 
     def notice_mends(self) -> None:
-        """Drop the results that a mend has made stale, be it another panel's or notebook's."""
-        before, now = self._mends, self.cohort.mends
-        if before != now:
-            self._mends = now
-            same_outlines = all(
-                before.get(id, {}).get("outline") == now.get(id, {}).get("outline")
-                for id in before | now
-            )
-            # SAS reads no fit, and takes longest to train again.
-            self.results.forget(but=SASClassifier.title if same_outlines else None)
+        """Drop the results that a correction has made stale, be it another notebook's."""
+        if self.results.notice_corrections():
             self.revision += 1
+
+    def close(self) -> None:
+        """Stop the work in hand, and free the results."""
+        self.work.forget()
+        close_all(self.work.progress)

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
+from onh_toolkit.jobs import watching
 from onh_widgets.progress import Progress
 
 Value = TypeVar("Value")
@@ -109,9 +110,14 @@ class Work:
         future: Future[Any],
         stop: threading.Event,
     ) -> None:
+        def watch(step: str, done: int, total: int) -> None:
+            if stop.is_set():
+                raise Unfinished(f"{title}: cancelled.")
+            advance(step, done, total)
+
         token = _stop.set(stop)  # the work that this work asks for stops with it
         try:
-            with self.progress.of(title):
+            with self.progress.of(title) as advance, watching(watch):
                 value = compute()
             future.set_result(value)
         except BaseException as error:

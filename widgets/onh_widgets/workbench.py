@@ -1,4 +1,4 @@
-"""All six panels as tabs, with one selection."""
+"""All the panels as tabs, with one selection."""
 
 from collections.abc import Mapping
 from html import escape
@@ -23,13 +23,28 @@ PANELS = (FitPanel, ModelPanel, CohortPanel, ROCPanel, ReviewPanel, ReferencePan
 class Workbench(Selecting):
     """Click an eye anywhere, and every panel shows it. A tab is built when it is first opened.
 
-    models, disc: as for `State`, which `state` holds.
+    Parameters
+    ----------
+    cohort, models, disc, **options
+        As for `State`, which `state` holds.
+
+    Examples
+    --------
+    >>> import onh_toolkit as onh
+    >>> bench = Workbench(onh.load_cohort("demo"))
+    >>> bench.tab("Fit").stage
+    'iteration'
+    >>> bench.close()
     """
 
     def __init__(
-        self, cohort: Cohort, models: Mapping[str, Any] | None = None, disc: bool = False
+        self,
+        cohort: Cohort,
+        models: Mapping[str, Any] | None = None,
+        disc: bool = False,
+        **options: Any,
     ) -> None:
-        self.state = State(cohort, models, disc)
+        self.state = State(cohort, models, disc, **options)
         self.state.in_workbench = True
         self.state.on_review = lambda: self.tab("Review")
         self.panels: dict[str, Panel] = {}
@@ -39,7 +54,12 @@ class Workbench(Selecting):
         self.tabs.add_class("onh-tabs").observe(self._switch, "value")
         self._pages = w.VBox()
         progress = self.state.work.progress
-        parts = [w.HTML(_heading(cohort)), box("row bar", self.tabs, progress), self._pages]
+        parts = [
+            box("row spread", w.HTML(_heading(cohort)), progress),
+            self.tabs,
+            self._pages,
+            w.HTML(f"<small>{escape(cohort.credit)}</small>"),
+        ]
         super().__init__(parts, _dom_classes=["onh", "onh-workbench"])
         with progress.in_cell(), progress.of("Opening the workbench"):
             self._switch()
@@ -71,9 +91,7 @@ class Workbench(Selecting):
 
 
 def _heading(cohort: Cohort) -> str:
-    counts, *cautions = repr(cohort).partition(": ")[2].splitlines()
-    small = "".join(
-        f"<br><small>{escape(line)}</small>" for line in [*cautions, cohort.credit] if line
-    )
-    badge = SYNTHETIC * cohort.synthetic
-    return f'<b class="onh-title">{escape(cohort.name)}</b> {badge} {escape(counts)}{small}'
+    counts = repr(cohort).splitlines()[0].rpartition(": ")[2]
+    cautions = "".join(f"<br><small>{escape(line)}</small>" for line in cohort.cautions)
+    badge = SYNTHETIC if cohort.synthetic else ""
+    return f'<b class="onh-title">{escape(cohort.name)}</b> {badge} {escape(counts)}{cautions}'

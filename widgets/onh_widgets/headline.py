@@ -1,0 +1,56 @@
+"""What the Review panel says of the selected eye, as HTML."""
+
+from html import escape
+
+import pandas as pd
+
+from onh_toolkit.errors import OnhError
+from onh_toolkit.measures import describe
+from onh_toolkit.plots.eye import SIDE_NAMES
+from onh_toolkit.published import GROUPS
+from onh_toolkit.stats.accuracy import OUTCOMES
+from onh_toolkit.stats.eyes import covariates
+from onh_widgets.controls import sentence
+from onh_widgets.state import State
+from onh_widgets.work import Unfinished
+
+MAX_FACTS = 6
+
+
+def headline(state: State) -> str:
+    table = state.cohort.table
+    row = table.loc[state.eye]
+    side = SIDE_NAMES.get(row.get("eye"), "eye").capitalize()
+    if state.concealed:
+        words = "The diagnosis, the score and the evidence show once the verdict is in."
+        if state.notes.of(state.eye)["revealed"]:
+            words = "You have seen it unmasked, so your verdict will not count as masked."
+        return f'<span class="onh-big">What is your verdict?</span><br>{side}. {words}'
+    names = [name for name in covariates(table) if name != "eye" and pd.notna(row[name])]
+    facts = [f"{describe(name, table).title()} {_short(row[name])}" for name in names[:MAX_FACTS]]
+    outcome, scored = _outcome(state, row["label"])
+    return (
+        f'<span class="onh-big">{outcome}</span><br>'
+        f"Diagnosis <b>{GROUPS[row['label']]}</b>. {scored}<br>"
+        f"<small>{escape(' · '.join([side, *facts]))}</small>"
+    )
+
+
+def _short(value: object) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
+def _outcome(state: State, label: int) -> tuple[str, str]:
+    try:
+        row = state.results.scores(state.score).loc[state.eye]
+    except OnhError as error:
+        return "No score", escape(sentence(error))
+    except Unfinished as news:
+        return "No score yet", escape(str(news))
+    name, reason = escape(state.results.title(state.score)), escape(row.get("reason") or "")
+    if pd.isna(row["score"]):
+        return "No score", f"{name}: {reason or 'no value'}."
+    call = int(row["score"] >= state.threshold)
+    outcome = OUTCOMES.get((label, call), f"called {GROUPS[call]}").capitalize()
+    scored = f"{name} <b>{row['score']:.3f}</b>, threshold {state.threshold:.12g}."
+    return outcome, f"{scored} ({reason})" if reason else scored

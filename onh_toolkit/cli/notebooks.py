@@ -1,12 +1,22 @@
 """The commands that open a browser."""
 
 import os
+import tempfile
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from onh_toolkit.cli.options import Manifest, Root
+from onh_toolkit.cli.options import Manifest, Name, Root, announced
+
+REVIEW_CELL = """
+import os, onh_toolkit, onh_widgets, onh_widgets.work
+os.chdir({folder!r})
+cohort = onh_toolkit.load_cohort({name!r}, {root!r}, {manifest!r})
+with onh_widgets.work.in_background():
+    panel = onh_widgets.ReviewPanel(cohort, reviewer={reviewer!r}, masked={masked!r})
+panel.add_class("onh-page")
+"""
 
 
 def lab(
@@ -38,7 +48,45 @@ def lab(
     if root:
         os.environ["ONH_ROOT"] = str(root.resolve(True))
     first = f"--LabApp.default_url=/lab/tree/{notebooks[0].name}"
-    as_root = ["--allow-root"] * (hasattr(os, "geteuid") and os.geteuid() == 0)  # in a container
+    in_container = hasattr(os, "geteuid") and os.geteuid() == 0
+    as_root = ["--allow-root"] if in_container else []
     LabApp.launch_instance(
         [f"--ServerApp.root_dir={Path(folder).absolute()}", first, *as_root, *context.args]
     )
+
+
+def review(
+    name: Name,
+    manifest: Manifest = None,
+    root: Root = None,
+    reviewer: Annotated[str, typer.Option(metavar="NAME", help="Whose verdicts these are.")] = "",
+    masked: Annotated[
+        bool, typer.Option("--masked", help="Hide each diagnosis until the verdict is in.")
+    ] = False,
+    port: Annotated[int, typer.Option(help="If it is taken, the next free one is used.")] = 8866,
+    browser: Annotated[bool, typer.Option(help="Open the page in your browser.")] = True,
+) -> None:
+    """Open the Review panel as a page of its own, with no code on show.
+
+    Only this computer can reach the page, and only with the token in the printed address.
+    """
+    import nbformat
+    from voila.app import Voila
+
+    announced(name, root, manifest)  # so that a faulty cohort is reported here, not in the page
+    code = REVIEW_CELL.format(
+        folder=str(Path.cwd()),
+        name=name,
+        root=root and str(root),
+        manifest=manifest and str(manifest),
+        reviewer=reviewer,
+        masked=masked,
+    )
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
+    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+    notebook.metadata.title = f"Review of {name}"
+    with tempfile.TemporaryDirectory() as folder:  # Voilà serves the files beside a notebook
+        path = Path(folder, "review.ipynb")
+        nbformat.write(notebook, path)
+        options = ["--Voila.ip=127.0.0.1", "--token", f"--port={port}"]
+        Voila.launch_instance([*options, f"--Voila.open_browser={browser}", str(path)])

@@ -2,6 +2,7 @@
 
 from onh_widgets.cohort import CohortPanel
 from onh_widgets.fit import FitPanel
+from onh_widgets.follow_up import FollowUpPanel
 from onh_widgets.model import ModelPanel
 from onh_widgets.notes import ReviewNotes
 from onh_widgets.reference import ReferencePanel
@@ -13,6 +14,7 @@ from onh_widgets.workbench import Workbench
 __all__ = [
     "CohortPanel",
     "FitPanel",
+    "FollowUpPanel",
     "ModelPanel",
     "ROCPanel",
     "ReferencePanel",

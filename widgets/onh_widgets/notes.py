@@ -44,6 +44,7 @@ class ReviewNotes:
     def __init__(self, cohort: Cohort, reviewer: str = "") -> None:
         self.cohort, self.reviewer = cohort, reviewer
         self.path = (cohort.notes or Path.cwd() / "onh-notes" / cohort.name) / "review.jsonl"
+        self._unsaved: list[Record] = []
         self._read_at: object = None
         self._known: dict[str, dict[str, Record]] = {}
 
@@ -71,9 +72,12 @@ class ReviewNotes:
 
     def save_reveals(self, ids: Iterable[str]) -> None:
         """Record that the reviewer has seen these eyes with their diagnosis or score."""
-        for id in [id for id in ids if not self.of(id)["revealed"]]:
-            with suppress(OSError):  # a folder that takes no verdict can still be looked through
-                self._append(id, revealed=True)
+        fresh = [id for id in ids if not self.of(id)["revealed"]]
+        self._unsaved += [{"id": id, "reviewer": self.reviewer, "revealed": True} for id in fresh]
+        # A look at synthetic eyes leaves no file, and a read-only folder can still be looked at.
+        if self.path.exists() or not self.cohort.synthetic:
+            with suppress(OSError):
+                self._write_reveals()
 
     def as_reviewer(self, reviewer: str) -> Self:
         """The same notes, as another reviewer meets them."""
@@ -133,13 +137,20 @@ class ReviewNotes:
         return path
 
     def _append(self, id: str, **change: Any) -> None:
+        self._write_reveals()
         journal.append(self.path, id=id, reviewer=self.reviewer, **change)
 
+    def _write_reveals(self) -> None:
+        while self._unsaved:
+            journal.append(self.path, **self._unsaved[0])
+            del self._unsaved[0]
+
     def _everyones(self) -> dict[str, dict[str, Record]]:
-        size = self.path.stat().st_size if self.path.exists() else 0  # a journal only grows
+        written = self.path.stat().st_size if self.path.exists() else 0  # a journal only grows
+        size = written, len(self._unsaved)
         if size != self._read_at:
             known: dict[str, dict[str, Record]] = {}
-            for entry in journal.read(self.path):
+            for entry in [*journal.read(self.path), *self._unsaved]:
                 records = known.setdefault(entry.get("reviewer", ""), {})
                 records[entry["id"]] = _updated(records.get(entry["id"], BLANK), entry)
             self._known, self._read_at = known, size

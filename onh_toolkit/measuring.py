@@ -57,7 +57,7 @@ def measure(
         the eye failed), status, reason, cause, modality and pixel_mm. `manual` marks a fit from a
         user's starting values, and `low_fp` the paper's proposed sign of a cupless disc, which
         changes no score. `mound` is the height of a raised disc with no cup. Scans with fine pixels
-        also get four indices without our blur, such as `grT_unblurred`, to compare with the paper's.
+        also get four indices without our blur, such as `grT_unblurred`, on the paper's scale.
 
     Examples
     --------

@@ -16,7 +16,7 @@ HEALTHY_SDS = 2.0  # milder eyes are tried as far as this on the healthy side of
 
 
 class GaussianGroups:
-    """The normal and the glaucoma group. Each rule gives (eyes, features) shares of the log-odds."""
+    """The normal and glaucoma groups. Each rule gives (eyes, features) shares of the log-odds."""
 
     def __init__(self, means: Array, covariances: Array) -> None:
         self.means, self.gap = means, means[1] - means[0]

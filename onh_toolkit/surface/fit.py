@@ -116,9 +116,8 @@ def _second_look(scan: Scan, fit: SurfaceFit) -> SurfaceFit | None:
             return better
         if relief.height > relief.depth:
             return None
-    if found and left > 0.5 and radius < 0.6:
-        cup = cup_under_vessels(scan, fit.params)
-        return _holding(scan, cup, "vessels split the cup") if cup else None
+    if found and left > 0.5 and radius < 0.6 and (cup := cup_under_vessels(scan, fit.params)):
+        return _holding(scan, cup, "vessels split the cup")
     return None
 
 

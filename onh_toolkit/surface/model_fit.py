@@ -6,11 +6,14 @@ import numpy as np
 
 from onh_toolkit.scan import Scan
 from onh_toolkit.status import Status
+from onh_toolkit.surface.grid import rms
 from onh_toolkit.surface.model import Params, SurfaceModel
 from onh_toolkit.surface.paper_fit import EDGE_MM, Request, at_limits
 from onh_toolkit.surface.result import Step, SurfaceFit
-from onh_toolkit.surface.solver import ModelEquations, minimise
+from onh_toolkit.surface.solver import ModelEquations, NormalEquations, minimise
 from onh_toolkit.surface.window import Window, with_surround
+
+PATCH_MM = 0.3  # wider than a vessel, so that a patch cannot be told from the pixels beside it
 
 
 def fit_model(scan: Scan, model: SurfaceModel, paper: SurfaceFit, request: Request) -> SurfaceFit:
@@ -46,6 +49,22 @@ def fit_model(scan: Scan, model: SurfaceModel, paper: SurfaceFit, request: Reque
     return replace(fit, reason="; ".join(filter(None, notes)))
 
 
+def left_out_misfit(fit: SurfaceFit) -> float:
+    """The RMS residual in patches of the window, a quarter at a time, from refits without them."""
+    window = fit.surround or fit.window
+    if window is None or fit.status == Status.FAILED:
+        return np.nan
+    columns, rows = (np.floor(axis / PATCH_MM) % 2 for axis in (window.x, window.y))
+    quarters = np.where(window.pixel_weights == 1, columns + 2 * rows[:, None], -1)
+    residuals = []
+    for quarter in range(4):
+        hidden = quarters == quarter
+        rest = replace(window, z=np.where(hidden, np.nan, window.z))
+        params = descend(fit.model, rest, fit.params, fit.held)[0][-1].params
+        residuals.append((window.z - fit.model.surface(params, window.x, window.y))[hidden])
+    return rms(np.concatenate(residuals))
+
+
 def descend(
     model: SurfaceModel, window: Window, start: Params, held: tuple[str, ...]
 ) -> tuple[list[Step], bool]:
@@ -54,12 +73,12 @@ def descend(
     low, high = np.array([each.limits for each in model.parameters]).T
     still = np.isin(model.names, held)
     low[still] = high[still] = values[still]
-    equations = ModelEquations(model, window)
+    equations = NormalEquations(window) if model.is_papers else ModelEquations(model, window)
     with np.errstate(all="ignore"):  # a trial step on which a user's function fails is not taken
         path, converged = minimise(equations, values, low, high)
     stages = ["start"] + ["iteration"] * (len(path) - 1)
     steps = [
-        Step(stage, equations.named(values), equations.misfits[values.tobytes()], model)
-        for stage, (values, _) in zip(stages, path, strict=True)
+        Step(stage, dict(zip(model.names, values.tolist(), strict=True)), f, model)
+        for stage, (values, f) in zip(stages, path, strict=True)
     ]
     return steps, converged

@@ -121,6 +121,7 @@ OVAL = Oval(
         Parameter("globe_vertical", "1/mm", UNLIMITED, "d", "Globe curvature, vertical"),
         Parameter("globe_oblique", "1/mm", UNLIMITED, 0.0, "Globe curvature, oblique"),
     ],
+    features=("cup_radius", "cup_depth", *FIBRES[:2], "fibres_poles", "z500", "grT", "fR"),
     no_cup={
         "cup_depth": 0.0,
         "cup_radius": 0.444,

@@ -16,7 +16,7 @@ from onh_toolkit.surface.window import Window
 
 @dataclass(frozen=True)
 class Step:
-    """One moment of a fit: parabola, deepest, refit, iteration, cupless, or another model's start."""
+    """One moment of a fit: parabola, deepest, refit, iteration, cupless, or a model's start."""
 
     stage: str
     params: dict[str, float]

@@ -13,10 +13,7 @@ TOLERANCE = 1e-7  # of the sum of squares, that a further step could still gain
 
 
 class ModelEquations:
-    """J'J, J'r and r'r of any model in a window as one matrix, in the order of `model.names`.
-
-    `misfits` keeps the RMS residual, without the surround, at each set of values tried.
-    """
+    """J'J, J'r and r'r of any model in a window as one matrix, in the order of `model.names`."""
 
     def __init__(self, model: SurfaceModel, window: Window) -> None:
         weights = window.pixel_weights
@@ -29,11 +26,12 @@ class ModelEquations:
         self.offset = float(depths.mean())  # single precision must not be spent on it
         self.z = (depths - self.offset).astype(np.float32)
 
-    def named(self, values: Array) -> dict[str, float]:
-        return dict(zip(self.model.names, values.tolist(), strict=True))
+    def misfit(self, values: Array, cost: float) -> float:
+        """The RMS residual, without the surround, at values that have been tried."""
+        return self.misfits[values.tobytes()]
 
     def __call__(self, values: Array) -> Array:
-        params = self.named(values)
+        params = dict(zip(self.model.names, values.tolist(), strict=True))
         params["z0"] -= self.offset
         rows = self.model.jacobian(params, self.x, self.y)
         rows[-1] -= self.z
@@ -65,6 +63,9 @@ class NormalEquations:
         self.products[6:, 6:] = (self.rows[6:] @ self.rows[6:11].T)[:5]
         self.chain = np.zeros((11, 11))
         self.chain[range(11), [0, 1, 2, 3, 4, 6, 7, 8, 9, 10, 5]] = 1
+
+    def misfit(self, values: Array, cost: float) -> float:
+        return float(cost / self.count) ** 0.5
 
     def __call__(self, params: Array) -> Array:
         x0, y0, zm, r0, s, a, b, c, d, z0 = params.tolist()
@@ -142,7 +143,7 @@ def minimise(
             path.append((params, system[-1, -1]))
         else:
             curvature, damping = system[:-1, :-1], max(damping * 5, 1e-2)
-    return [(params, (cost / equations.count) ** 0.5) for params, cost in path], converged
+    return [(params, equations.misfit(params, cost)) for params, cost in path], converged
 
 
 def _secant(curvature: Array, step: Array, change: Array) -> Array:

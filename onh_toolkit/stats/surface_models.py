@@ -1,0 +1,189 @@
+"""Which surface model describes a cohort best, which classifies it best, and what each misses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from onh_toolkit.batch import CohortLike, LazyScans
+from onh_toolkit.classifiers.bayes import BayesClassifier
+from onh_toolkit.errors import ModelError, OnhError
+from onh_toolkit.measuring import measure
+from onh_toolkit.published import GROUPS
+from onh_toolkit.scan import Array, Scan, centred_axis
+from onh_toolkit.stats.groups import group_table
+from onh_toolkit.stats.roc import compare_methods
+from onh_toolkit.stats.validation import cross_validate
+from onh_toolkit.status import SCORED, Outcome
+from onh_toolkit.surface.fit import fit_surface
+from onh_toolkit.surface.grid import resample
+from onh_toolkit.surface.model import Params, SurfaceModel
+from onh_toolkit.surface.model_fit import left_out_misfit
+from onh_toolkit.surface.models import as_model
+
+MAP_X = centred_axis(41, 0.065)  # the paper's window
+MAP_Y = -MAP_X
+MAP_BLUR_MM = 0.03
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ModelComparison:
+    """Surface models side by side. The first is the one that the others are compared with.
+
+    Attributes
+    ----------
+    summary : DataFrame
+        A row a model: `parameters`; the share of eyes `usable`; the medians of `f` and of the
+        `left_out` misfit in mm, and of each eye's ratios to the first model's; the left-out ROC
+        area `auc`, and `auc_gain` over the first model, with 95% intervals by patient. `note`
+        says why a model has no ROC area.
+    parameters : DataFrame
+        By model and parameter: each group's mean and SD, d′ and p, as in `stats.groups`.
+    misfits : DataFrame
+        A row an eye, and columns by model and `f` or `left_out`.
+    residuals : dict
+        By model and group, the mean of image less model in mm: positive where eyes are deeper.
+    x, y : array
+        The maps' columns and rows, in mm from the cup's centre, as a right eye.
+    """
+
+    summary: pd.DataFrame
+    parameters: pd.DataFrame
+    misfits: pd.DataFrame
+    residuals: dict[str, dict[str, Array]]
+    x: Array
+    y: Array
+
+    def __repr__(self) -> str:
+        return repr(self.summary)
+
+    def _repr_html_(self) -> str:
+        return self.summary.round(3).to_html()
+
+
+def compare_models(
+    cohort: CohortLike,
+    models: Sequence[str | SurfaceModel] = ("swindale", "oval"),
+    folds: int | None = 10,
+    seed: int = 0,
+    progress: bool = True,
+) -> ModelComparison:
+    """Compare surface models on a cohort, by how they describe and how they classify its eyes.
+
+    More parameters always lower the misfit `f`, so each model is also judged on patches of the
+    window that were left out of its fit. Its ROC area is that of the Bayes classifier on the
+    model's `features`, cross-validated by patient.
+
+    Parameters
+    ----------
+    cohort : Cohort
+        Without both diagnoses, only the misfits and the residual maps are given.
+    models : sequence of str or SurfaceModel
+    folds, seed
+        As for `cross_validate`.
+    progress : bool, default True
+
+    Returns
+    -------
+    ModelComparison
+
+    Examples
+    --------
+    >>> import onh_toolkit as onh
+    >>> cohort = onh.load_cohort("demo").select(slice(40))
+    >>> list(compare_models(cohort).summary.index)
+    ['swindale', 'oval']
+    """
+    models = [models] if isinstance(models, str | SurfaceModel) else models
+    named = {model.name: model for model in map(as_model, models)}
+    if not named or len(named) < len(models):
+        raise OnhError("give one or more models, each with a name of its own")
+    if not len(cohort.scans):
+        raise OnhError("the cohort has no images to fit a surface to")
+    people = cohort.table[["patient", "label"]]
+    tables = {name: measure(cohort, progress, model=model) for name, model in named.items()}
+    usable = {name: table["status"].isin(SCORED).to_numpy() for name, table in tables.items()}
+    common = np.logical_and.reduce(list(usable.values()))
+    misfits, residuals, parameters = {}, {}, {}
+    for name, model in named.items():
+        left_out, residuals[name] = _assess(cohort.scans[common], people[common], model, progress)
+        misfits[name] = tables[name][["f"]].assign(left_out=left_out)
+        if {0, 1} <= set(people["label"][usable[name]]):
+            parameters[name] = group_table(tables[name].join(people), model.names[2:-1])
+
+    first = next(iter(misfits.values()))
+    rows = {
+        name: {
+            "parameters": len(named[name].names),
+            "usable": usable[name].mean(),
+            **table[common].median(),
+            **(table / first).median().add_suffix("_ratio"),
+        }
+        for name, table in misfits.items()
+    }
+    summary = pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
+    return ModelComparison(
+        summary.join(_areas(cohort, named, folds, seed, progress)),
+        pd.concat(parameters, names=["model"]) if parameters else pd.DataFrame(),
+        pd.concat(misfits, axis=1),
+        residuals,
+        MAP_X,
+        MAP_Y,
+    )
+
+
+def _assess(
+    scans: LazyScans, people: pd.DataFrame, model: SurfaceModel, progress: bool
+) -> tuple[pd.Series, dict[str, Array]]:
+    """Each eye's left-out misfit, and each group's mean residual map."""
+    misfits = pd.Series(np.nan, people.index)
+    sums = {label: np.zeros((2, len(MAP_Y), len(MAP_X))) for label in GROUPS}
+    results = scans.map(
+        _assess_eye, "Leaving out patches", corrected=["start"], progress=progress, model=model
+    )
+    for result, (id, label) in zip(results, people["label"].items(), strict=True):
+        if not isinstance(result, Outcome):
+            misfits[id], residual = result
+            sums[label] += np.nan_to_num(residual), np.isfinite(residual)
+    return misfits, {
+        GROUPS[label]: total / np.where(count > 0, count, np.nan)
+        for label, (total, count) in sums.items()
+        if count.any()
+    }
+
+
+def _assess_eye(
+    scan: Scan, model: SurfaceModel, start: Params | None = None
+) -> tuple[float, Array]:
+    fit = fit_surface(scan, start, model=model)
+    x0, y0 = fit.paper.centre
+    residual = scan.depth - model.surface(fit.params, scan.x, scan.y)
+    image, measured = resample(scan, residual, MAP_X + x0, MAP_Y + y0, MAP_BLUR_MM)
+    return left_out_misfit(fit), np.where(measured, image, np.nan)
+
+
+def _areas(
+    cohort: CohortLike, named: dict[str, SurfaceModel], folds: int | None, seed: int, progress: bool
+) -> pd.DataFrame:
+    rows: dict[str, dict[str, Any]] = {name: {"note": ""} for name in named}
+    scores = {}
+    for name, model in named.items():
+        try:
+            classifier = BayesClassifier(surface_model=model)
+            validation = cross_validate(classifier, cohort, folds, seed, progress=progress)
+            scores[name] = validation.scores["score"]
+        except ModelError as error:
+            rows[name]["note"] = str(error)
+    if scores:
+        first, *others = named
+        pairs = [(name, first) for name in others if {name, first} <= set(scores)]
+        eyes = cohort.table
+        compared = compare_methods(eyes["label"], scores, eyes["patient"], seed=seed, pairs=pairs)
+        for name in scores:
+            rows[name] |= compared.table.loc[name, ["auc", "auc_low", "auc_high"]].to_dict()
+        for pair, (_, gain) in zip(pairs, compared.differences.iterrows(), strict=True):
+            rows[pair[0]] |= {f"auc_gain{end}": gain[f"auc{end}"] for end in ("", "_low", "_high")}
+    columns = [f"{area}{end}" for area in ("auc", "auc_gain") for end in ("", "_low", "_high")]
+    return pd.DataFrame(rows.values(), list(rows), [*columns, "note"])

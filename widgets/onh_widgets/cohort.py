@@ -18,7 +18,7 @@ from onh_widgets.panel import Panel
 from onh_widgets.plot import Plot, Point, compact
 
 MAX_RANKED = 16
-HEIGHT = 380
+HEIGHT = 370
 
 
 class CohortPanel(Panel):
@@ -87,7 +87,7 @@ class CohortPanel(Panel):
         ranking = self.ranking = group_table(self.rows, self.results.measures, published=True)
         best = ranking[:MAX_RANKED]
         figure = plot_effects(best).update_traces(customdata=list(best.index))
-        return compact(figure, height=470, legend={"orientation": "h", "y": -0.12})
+        return compact(figure, height=460, legend={"orientation": "h", "y": -0.12})
 
     def _plot_matrix(self) -> go.Figure:
         figure = plot_correlations(correlations(self.rows, self._correlated))

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from html import escape
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -9,6 +10,7 @@ import plotly.graph_objects as go
 from onh_toolkit.case import Case
 from onh_toolkit.classifiers.mra import MRAClassifier
 from onh_toolkit.errors import OnhError, ScanError
+from onh_toolkit.oct.faults import volume_doubt
 from onh_toolkit.plots.case import plot_others, plot_shares
 from onh_toolkit.plots.disc import MARKS, grades_view
 from onh_toolkit.plots.eye import View, channel, eye_figure
@@ -16,7 +18,8 @@ from onh_toolkit.plots.fit import fit_views
 from onh_toolkit.plots.sas import map_view
 from onh_toolkit.published import GRADES
 from onh_toolkit.status import Status
-from onh_widgets.controls import Pages, Result, box, html_table
+from onh_widgets.bscan import BScanViewer
+from onh_widgets.controls import Pages, Result, box, html_table, sentence
 from onh_widgets.panel import Panel
 from onh_widgets.plot import Plot, Point, compact
 
@@ -42,10 +45,14 @@ class Evidence(Pages):
             "Abnormality": self._map,
             "Sectors": self._grades,
         }
-        if not self.state.cohort.has_images:
-            self._views = {}
+        self.bscan = BScanViewer(panel, side=130, height=245)
         page = box("plain", self.picture, self.neighbours, self.caption)
-        super().__init__(dict.fromkeys([*self._views, "Similar eyes", "Agreement"], page))
+        pages = dict.fromkeys(["Depth", "Reflectance"], page) | {"B-scan": self.bscan}
+        if self.state.cohort.has_images:
+            pages |= dict.fromkeys(self._views, page)
+        else:
+            pages.clear()
+        super().__init__(pages | dict.fromkeys(["Similar eyes", "Agreement"], page))
 
     @property
     def others(self) -> pd.DataFrame:
@@ -64,6 +71,8 @@ class Evidence(Pages):
             self.neighbours.attempt(self._neighbours, self._reason)
         else:
             self.neighbours.clear()
+        if view == "B-scan":
+            self._show_bscan(case)
         if view == "Agreement":
             self._show_agreement()
         if self.state.concealed:
@@ -79,6 +88,10 @@ class Evidence(Pages):
         scan = case.scan
         if name not in scan.channels:
             raise ScanError(f"this scan has no {name} image")
+        if doubt := volume_doubt(scan).reason:
+            self.caption.value = (
+                f'<div class="onh-fault">{escape(sentence(ScanError(doubt)))}</div>'
+            )
         return eye_figure([View(name.capitalize(), scan.eye, [channel(scan, name)])], side=SIDE)
 
     def _fit(self, case: Case) -> go.Figure:
@@ -115,6 +128,12 @@ class Evidence(Pages):
             return plot_others(self.state.cohort, others)
         self.caption.value = html_table(others)
         return None
+
+    def _show_bscan(self, case: Case) -> None:
+        try:
+            self.bscan.show(case.scan, case.fit)
+        except OnhError as error:
+            self.bscan.clear(self._reason(error))
 
     def _show_agreement(self) -> None:
         pairs = self.state.notes.agreement()

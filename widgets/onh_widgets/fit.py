@@ -8,12 +8,14 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from onh_toolkit.errors import ScanError
+from onh_toolkit.measures import describe
 from onh_toolkit.plots import fit as plots
 from onh_toolkit.plots.eye import SIDE_NAMES
 from onh_toolkit.status import Status
 from onh_toolkit.surface.fit import fit_surface
 from onh_toolkit.surface.indices import surface_indices
-from onh_toolkit.surface.model import mean_params, model_surface
+from onh_toolkit.surface.model import mean_params
+from onh_widgets.bscan import BScanViewer
 from onh_widgets.controls import (
     Pages,
     Player,
@@ -58,8 +60,13 @@ class FitPanel(Panel):
         self.profile, self.errors = Plot("profile"), Plot("errors")
         self.solid = Plot("solid", settle=True)
         curves = box("columns", self.profile, self.errors)
-        self.views = Pages({"Images": self.pictures, "Profile": curves, "3-D": self.solid})
+        self.bscan = BScanViewer(self, side=210, height=HEIGHT - 30)
+        self.views = Pages(
+            {"Images": self.pictures, "Profile": curves, "B-scan": self.bscan, "3-D": self.solid}
+        )
         self.sliders = parameter_sliders(["x0", "y0", "zm", "r0", "s"])
+        for name, slider in self.sliders.items():
+            slider.description = describe(name).title(unit=False)
         self.keep = button("Keep this fit", self.does(self._keep), button_style="primary")
         self.revert = button("Discard changes", lambda: self.run(self._discard))
         self.undo = button("Undo the kept fit", self.does(lambda: self.state.mend(start=None)))
@@ -74,7 +81,11 @@ class FitPanel(Panel):
             self.caption,
             self.views,
             self.values,
-            box("card", buttons, box("sliders three", *self.sliders.values())),
+            box(
+                "card",
+                buttons,
+                box("sliders three", w.HTML("<b>Starting values</b> (mm)"), *self.sliders.values()),
+            ),
         )
         top = box("row", self.stepper, self.reminder, self.order, self.task)
         return [top, self._surface, self.outline]
@@ -154,7 +165,9 @@ class FitPanel(Panel):
         self.refresh()
 
     def _fit(self) -> None:
-        fit = self.fit = fit_surface(self.scan, self.start or self._kept)
+        fit = self.fit = fit_surface(
+            self.scan, self.start or self._kept, model=self.state.surface_model
+        )
         self._stages = stages_of(fit)
         self.player.reset(len(self._stages) - 1, at=len(fit.steps))
         self.keep.disabled = fit.status == Status.FAILED or self.start is None
@@ -182,6 +195,8 @@ class FitPanel(Panel):
         self.values.value = html_table(pd.DataFrame(values, ["At this stage"]))
         if view == "Images":
             self.pictures.show(self._images(step).update_layout(height=HEIGHT))
+        elif view == "B-scan":
+            self.bscan.show(scan, fit)
         elif view == "3-D":
             self.solid.show(self._solid(step).update_layout(height=HEIGHT))
         elif fit.steps:
@@ -207,5 +222,5 @@ class FitPanel(Panel):
             return plots.plot_surface(scan.depth, scan.x, scan.y, scan.eye)
         z = window.z
         if self.stage != "raw":
-            z = model_surface(fit.steps[step].params, window.x, window.y)
+            z = fit.steps[step].model.surface(fit.steps[step].params, window.x, window.y)
         return plots.plot_surface(z, window.x, window.y, scan.eye, plots.depth_limits(fit))

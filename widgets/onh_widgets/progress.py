@@ -34,7 +34,7 @@ class Progress(w.HBox):
         """Show a task while it lasts. Yields `advance(step, done, total)`."""
 
         def advance(step: str, done: int, total: int) -> None:
-            if task in self._tasks:
+            if total and task in self._tasks:
                 self._tasks[task] = f"{step}: {done} of {total}", done / total
             if time.monotonic() > self._drawn_at + REDRAW_SECONDS:
                 self._draw()

@@ -15,6 +15,8 @@ from onh_toolkit.cohort import Cohort
 from onh_toolkit.errors import OnhError
 from onh_toolkit.scan import Scan
 from onh_toolkit.stats.accuracy import OUTCOMES, calls
+from onh_toolkit.surface.model import SurfaceModel
+from onh_toolkit.surface.models import as_model
 from onh_widgets.controls import close_all, round_step
 from onh_widgets.notes import ReviewNotes
 from onh_widgets.results import Results
@@ -36,6 +38,8 @@ class State(traitlets.HasTraits):
         Your own untrained classifiers by name, to stand beside the toolkit's.
     disc : bool, default False
         Add the disc's stereometry to the measures.
+    surface_model : {"swindale", "oval"} or SurfaceModel, default "swindale"
+        The model that is fitted, and whose parameters are measured and classified.
     reviewer : str, optional
         The name that verdicts and notes are saved under.
     masked : bool, default False
@@ -76,6 +80,7 @@ class State(traitlets.HasTraits):
         models: Mapping[str, Any] | None = None,
         disc: bool = False,
         *,
+        surface_model: str | SurfaceModel = "swindale",
         reviewer: str = "",
         masked: bool = False,
     ) -> None:
@@ -83,6 +88,7 @@ class State(traitlets.HasTraits):
         if not isinstance(cohort, Cohort) or not len(cohort):
             raise OnhError("a panel needs a cohort with eyes in it, such as load_cohort('demo')")
         self.cohort, self.notes = cohort, ReviewNotes(cohort)
+        self.surface_model = as_model(surface_model)
         ours = {by_name(name).title: by_name(name)() for name in METHODS}
         self.results = Results(cohort, ours | dict(models or {}), disc=disc)
         self.work = self.results.work = Work(lambda: self.set_trait("news", self.news + 1))

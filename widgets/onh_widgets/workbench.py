@@ -7,9 +7,11 @@ from typing import Any
 import ipywidgets as w
 
 from onh_toolkit.cohort import Cohort
+from onh_toolkit.people import number_eyes
 from onh_widgets.cohort import CohortPanel
 from onh_widgets.controls import SYNTHETIC, box, close_all, set_visible
 from onh_widgets.fit import FitPanel
+from onh_widgets.follow_up import FollowUpPanel
 from onh_widgets.model import ModelPanel
 from onh_widgets.panel import Panel, Selecting
 from onh_widgets.reference import ReferencePanel
@@ -49,6 +51,9 @@ class Workbench(Selecting):
         self.state.on_review = lambda: self.tab("Review")
         self.panels: dict[str, Panel] = {}
         self._kinds = {kind.title: kind for kind in PANELS}
+        revisited = len(set(number_eyes(cohort.table))) < len(cohort)
+        if revisited and cohort.has_images and "date" in cohort.table:
+            self._kinds[FollowUpPanel.title] = FollowUpPanel
         first = "Fit" if cohort.has_images else "Cohort"
         self.tabs = w.ToggleButtons(options=list(self._kinds), value=first)
         self.tabs.add_class("onh-tabs").observe(self._switch, "value")

@@ -8,6 +8,7 @@ const ARRAYS = {
   i1: Int8Array,
   i2: Int16Array,
   i4: Int32Array,
+  u1: Uint8Array,
 };
 
 const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);

@@ -1,0 +1,69 @@
+"""The B-scan viewer of the Fit and Review panels."""
+
+import ipywidgets as w
+import numpy as np
+
+from onh_toolkit.plots.bscan import Cut, cut_trace, plot_bscan
+from onh_toolkit.plots.disc import disc_picture
+from onh_toolkit.plots.eye import View, eye_figure
+from onh_toolkit.scan import Scan
+from onh_toolkit.surface.result import SurfaceFit
+from onh_widgets.controls import Slider, box, set_visible
+from onh_widgets.panel import Panel
+from onh_widgets.plot import Plot, Point
+
+CUTS = {"Radial": Cut.radial, "Row": Cut.row, "Column": Cut.column}
+
+
+class BScanViewer(w.VBox):
+    """Any cut, beside an en-face picture in which a click moves it. Read back `cut`.
+
+    side, height: the pixels for the en-face picture and for the B-scan's figure.
+    """
+
+    def __init__(self, panel: Panel, side: int, height: int) -> None:
+        self._side, self._height = side, height
+        self.kind = w.ToggleButtons(options=list(CUTS), _dom_classes=["onh-menu"])
+        self.sliders = {
+            "Radial": Slider("Degrees from temporal", 0, 180, 1),
+            "Row": Slider("Superior (mm)", -3, 3),
+            "Column": Slider("Nasal (mm)", -3, 3),
+        }
+        self.en_face, self.section = Plot("en-face", panel.does(self._move)), Plot("bscan")
+        panel.on(self._draw, self.kind, *self.sliders.values())
+        sliders = (slider.add_class("onh-grow") for slider in self.sliders.values())
+        pictures = box("columns", self.en_face, box("wide", self.section))
+        super().__init__([box("row", self.kind, *sliders), pictures])
+        self._scan: Scan | None = None
+
+    def show(self, scan: Scan, fit: SurfaceFit) -> None:
+        """The cut stays where it was from one eye to the next."""
+        self._scan, self._fit = scan, fit
+        for kind, reach in (("Row", scan.y[0]), ("Column", scan.x[-1])):
+            self.sliders[kind].min, self.sliders[kind].max = -round(reach, 1), round(reach, 1)
+        self._draw()
+
+    def clear(self, message: str = "") -> None:
+        self._scan = None
+        self.en_face.clear()
+        self.section.show(None, message)
+
+    def _move(self, point: Point) -> None:
+        if self._scan is not None:
+            offset = complex(point["x"], point["y"]) - Cut.radial(self._scan, 0).origin
+            degrees = round(np.degrees(np.arctan2(offset.imag, -offset.real))) % 180
+            places = {"Radial": degrees, "Row": point["y"], "Column": point["x"]}
+            self.sliders[self.kind.value].value = places[self.kind.value]
+            self._draw()
+
+    def _draw(self) -> None:
+        scan, kind = self._scan, self.kind.value
+        for name, slider in self.sliders.items():
+            set_visible(slider, name == kind)
+        if scan is None:
+            return
+        self.cut = CUTS[kind](scan, self.sliders[kind].value)
+        view = View("Click to move the cut", scan.eye, [disc_picture(scan), cut_trace(self.cut)])
+        self.en_face.show(eye_figure([view], side=self._side))
+        figure = plot_bscan(scan, self.cut, self._fit, en_face=False)
+        self.section.show(figure.update_layout(height=self._height))

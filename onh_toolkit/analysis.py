@@ -1,10 +1,11 @@
 """All the results of one cohort, each worked out when it is first asked for."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
+from sklearn.base import clone
 
 from onh_toolkit.case import Case
 from onh_toolkit.classifiers import METHODS, by_name
@@ -12,12 +13,17 @@ from onh_toolkit.classifiers.adapter import adapted
 from onh_toolkit.classifiers.columns import shape_columns
 from onh_toolkit.cohort import Cohort
 from onh_toolkit.errors import OnhError
-from onh_toolkit.measures import LOWER, Family, columns_of, describe
+from onh_toolkit.measures import LOWER, OURS, Family, columns_of, describe
 from onh_toolkit.stats.eyes import covariates, device_score, eye_table
+from onh_toolkit.stats.norms import percentiles
 from onh_toolkit.stats.roc import ROC, roc_analysis
 from onh_toolkit.stats.validation import Validation, cross_validate, resubstitute, take
+from onh_toolkit.surface.model import SurfaceModel
+from onh_toolkit.surface.models import as_model
 
 MAX_EMBEDDED = 1000  # eyes whose images are read for a scatter or a search for likeness
+OUR_COMPARATORS = ["mrw", "rnfl", "retina"]
+MAX_USERS_COMPARATORS = 3
 
 
 class Analysis:
@@ -36,18 +42,22 @@ class Analysis:
     n_boot : int, default 2000
         Bootstrap samples for each ROC analysis.
     disc : bool, default True
-        Add the disc's stereometry to the measures.
+        Add the disc's stereometry to the measures and, for OCT, its rim width and thicknesses.
     device_scores : sequence of str, optional
         Columns with a device's own scores; by default those with GPS or MRA in their name.
+    surface_model : "swindale", "oval" or SurfaceModel
+        Gives the measures, and the named methods' features where they can take another model.
+    as_published : bool, default False
+        Measure, and run the named methods, as their papers do.
 
     Attributes
     ----------
     models : dict
         The untrained classifiers by title. A score is named by one of these or by a column.
+    names : dict
+        Each title's short name, such as "bayes".
     judged : Cohort
         The eyes that are scored: `test`, or else `cohort`.
-    progress : callable
-        Takes a sentence about the work in hand, and gives the context that it runs in.
 
     Examples
     --------
@@ -68,32 +78,72 @@ class Analysis:
         n_boot: int = 2000,
         disc: bool = True,
         device_scores: Sequence[str] | None = None,
+        surface_model: str | SurfaceModel = "swindale",
+        as_published: bool = False,
     ) -> None:
         self.cohort, self.test, self.judged = cohort, test, cohort if test is None else test
         self.folds, self.seed, self.n_boot, self.disc = folds, seed, n_boot, disc
-        if not isinstance(methods, Mapping):
-            classes = [by_name(name) for name in (METHODS if methods is None else methods)]
-            methods = {each.title: each() for each in classes}
+        self.surface_model, self.as_published = as_model(surface_model), as_published
+        if isinstance(methods, Mapping):
+            self.names = {title: title for title in methods}
+        else:
+            self.names = {by_name(n).title: n for n in (METHODS if methods is None else methods)}
+            options = {"surface_model": surface_model, "as_published": as_published}
+            methods = {title: _configured(name, options) for title, name in self.names.items()}
         self.models = {title: adapted(model) for title, model in methods.items()}
         if device_scores is None:
             device_scores = columns_of(self.judged.table, Family.DEVICE_SCORE)
         self.device_scores = list(device_scores)
-        self.progress: Callable[[str], AbstractContextManager[Any]] = lambda work: nullcontext()
         self.reversed: set[str] = set()  # columns whose known direction the user has turned
-        self._known: dict[tuple[Any, ...], Any] = {}
+        self._known: dict[Hashable, Any] = {}
         self._corrections = cohort.mends
 
     @property
     def eyes(self) -> pd.DataFrame:
         """The judged cohort's table, joined by the measures."""
-        return self.once("Measuring every eye", lambda: eye_table(self.judged, self.disc))
+        settings = self.judged, self.disc, self.surface_model, self.as_published
+        return self.once("Measuring every eye", lambda: eye_table(*settings))
+
+    @property
+    def shape(self) -> list[str]:
+        """The columns of `eyes` that a classifier learns from unless it is told otherwise."""
+        with suppress(OnhError):
+            return self.once("Listing the measures of shape", lambda: shape_columns(self.eyes))
+        return []
+
+    @property
+    def layers(self) -> list[str]:
+        """The other columns that hold OCT's widths and thicknesses: ours, or a device's."""
+
+        def listed() -> list[str]:
+            known = self.eyes.select_dtypes("number").dropna(axis=1, how="all")
+            return [name for name in columns_of(known, Family.LAYER) if name not in self.shape]
+
+        return self.once("Listing the layers", listed)
 
     @property
     def measures(self) -> list[str]:
-        """The columns of `eyes` that describe shape."""
-        with suppress(OnhError):
-            return self.once("Listing the measures", lambda: shape_columns(self.eyes))
-        return []
+        """The columns of `shape` and of `layers`."""
+        return [*self.shape, *self.layers]
+
+    @property
+    def comparators(self) -> list[str]:
+        """The layers to show beside the methods: ours for the whole disc, and a device's first."""
+        users = [name for name in self.layers if name not in OURS][:MAX_USERS_COMPARATORS]
+        return [name for name in OUR_COMPARATORS if name in self.layers] + users
+
+    @property
+    def percentiles(self) -> pd.DataFrame:
+        """Each of `layers` among other people's healthy eyes of like age and disc size."""
+
+        def placed() -> pd.DataFrame:
+            eyes = self.eyes
+            size = "bmo_area" if "bmo_area" in self.layers else "disc_area"
+            known = eyes.filter(["age", size]).select_dtypes("number")
+            layers = [name for name in self.layers if describe(name, eyes).direction == LOWER]
+            return percentiles(eyes[layers], eyes["label"], eyes["patient"], known)
+
+        return self.once("Comparing with the healthy eyes", placed)
 
     @property
     def columns(self) -> list[str]:
@@ -136,11 +186,28 @@ class Analysis:
 
     def resubstitution(self, title: str) -> Validation:
         """The model trained on the whole cohort, and its scores of those same eyes."""
-        return self.once(
-            f"Training on every eye: {title}",
-            lambda: resubstitute(self.models[title], self.cohort),
-            title,
-        )
+
+        def trained() -> Validation:
+            if self.test is None:
+                return resubstitute(self.models[title], self.cohort)
+            [model] = self.validation(title).classifiers  # which has learnt from every eye
+            scores = model.score_table(model.inputs(self.cohort)).set_axis(self.cohort.table.index)
+            return Validation(scores.join(self.cohort.table[["patient", "label"]]), (model,))
+
+        return self.once(f"Training on every eye: {title}", trained, title)
+
+    def variants(self, title: str) -> dict[str, dict[str, Any]]:
+        """The other settings that a model asks to be compared with, by name."""
+        return self.validation(title).classifiers[0].variants(self.judged)
+
+    def variant_scores(self, title: str, variant: str) -> pd.DataFrame:
+        """`scores` with one of the model's `variants`. Its trained models are not kept."""
+
+        def validated() -> pd.DataFrame:
+            model = clone(self.models[title]).set_params(**self.variants(title)[variant])
+            return cross_validate(model, self.cohort, self.folds, self.seed, test=self.test).scores
+
+        return self.once(f"Cross-validating by patient: {title}, {variant}", validated, title)
 
     def inputs(self, title: str) -> Any:
         """A model's X for the judged eyes."""
@@ -174,7 +241,7 @@ class Analysis:
     def features(self, score: str, id: str) -> pd.DataFrame:
         """The eyes as seen by the model that scored this one; for a column, the measures."""
         if score not in self.models:
-            return self.eyes[self.measures]
+            return self.eyes[self.shape]
         fold = self.validation(score).fold_of(id)
         model, X = self.validation(score).classifiers[fold], self.inputs(score)
         if not model.reads_images:
@@ -202,15 +269,26 @@ class Analysis:
         self._corrections = now
         # A model that reads the images themselves takes no fit or outline.
         sound = [title for title, model in self.models.items() if model.reads_images]
-        self._known = {key: result for key, result in self._known.items() if key[1] in sound}
+        self.forget(lambda key: key[1] in sound)
         return True
 
     def once(self, work: str, compute: Callable[[], Any], score: str | None = None) -> Any:
         """Compute a result, and again only if the score that it depends on has changed."""
         settings = repr(self.models[score].get_params()) if score in self.models else ""
-        key = work, score, settings, score in self.reversed
-        known = self._known  # a correction meanwhile replaces it, and this result with it
-        if key not in known:
-            with self.progress(work):
-                known[key] = compute()
-        return known[key]
+        return self.remember((work, score, settings, score in self.reversed), work, compute)
+
+    def remember(self, key: Hashable, work: str, compute: Callable[[], Any]) -> Any:
+        """The result under a key. `work` describes it, for a subclass that shows progress."""
+        if key not in self._known:
+            self._known[key] = compute()
+        return self._known[key]
+
+    def forget(self, keep: Callable[[Any], bool]) -> None:
+        """Drop each result whose key is not one to keep."""
+        self._known = {key: result for key, result in self._known.items() if keep(key)}
+
+
+def _configured(method: str, options: Mapping[str, Any]) -> Any:
+    """A named method, with those of the options that it has."""
+    model = by_name(method)()
+    return model.set_params(**{n: v for n, v in options.items() if n in model.get_params()})

@@ -39,7 +39,12 @@ class Case:
 
     @cached_property
     def fit(self) -> SurfaceFit:
-        return fit_surface(self.scan, self.corrections.get("start"))
+        return fit_surface(
+            self.scan,
+            self.corrections.get("start"),
+            model=self.analysis.surface_model,
+            as_published=self.analysis.as_published,
+        )
 
     @cached_property
     def outline(self) -> Array:

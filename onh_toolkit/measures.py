@@ -52,7 +52,8 @@ class Measure:
     def title(self, unit: bool = True) -> str:
         """The label, with the symbol unless the heading spells it out, and the unit."""
         title = self.label
-        if "_" not in self.name and self.name.lower() != self.label.lower():
+        spelt_out = "_" in self.name or f" {self.name} ".lower() in f" {self.label} ".lower()
+        if not spelt_out and self.family is not Family.LAYER:
             title += f" {self.name}"
         if unit and self.unit:
             title += f" ({self.unit})"
@@ -86,7 +87,7 @@ _WHOLE = [
     Measure("z500", "Greatest cup depth", "mm"),
     Measure("relative_cup_radius", "Cup radius over disc radius"),
     Measure("bmo_area", "Area of Bruch's membrane opening", "mm²", family=Family.LAYER),
-    Measure("quality", "Scan quality", "", LOWER, Family.QUALITY),
+    Measure("quality", "Scan quality", "dB", LOWER, Family.QUALITY),
     Measure("age", "Age", "years", family=Family.CLINICAL),
     Measure("md", "Visual field mean deviation", "dB", LOWER, Family.VISUAL_FIELD),
 ]
@@ -153,9 +154,10 @@ _SHORT_HRT = {"ag", "at", "as", "an", "ai", "mr", "mv"}
 _BOOKKEEPING = {
     *["id", "patient", "label", "file", "date", "fold", "reflectance", "outline", "missing"],
     *["modality", "pixel_mm", "pixel_x_mm", "pixel_y_mm", "depth_mm"],
-    *["status", "reason", "cause", "manual", "low_fp", "outline_from"],
+    *["status", "reason", "cause", "manual", "low_fp", "outline_from", "layer_reason"],
 }
 GATE_PREFIX = "gate_"  # of the columns that only the gate reads
+ASYMMETRY = "_asymmetry"  # ends the name of a measure's gap between fellow eyes
 
 
 class _Declared(dict[str, Measure]):
@@ -191,6 +193,9 @@ def describe(column: object, table: pd.DataFrame | None = None) -> Measure:
             return declared(table)[name]
         if name in _SHORT_HRT and "varg" in table:
             return Measure(name, name)
+    if name.endswith(ASYMMETRY) and name != ASYMMETRY:
+        base = describe(name.removesuffix(ASYMMETRY), table)
+        return replace(base, name=name, label=f"{base.label}, asymmetry", direction=HIGHER)
     return OURS.get(name) or _recognised(name)
 
 

@@ -76,7 +76,13 @@ def ring(x: float, y: float) -> dict[str, Any]:
     return {"x": [x], "y": [y], "name": "selected", "mode": "markers", "marker": marker, **quiet}
 
 
-def plot_others(cohort: Cohort, others: pd.DataFrame) -> go.Figure:
+def plot_others(
+    cohort: Cohort,
+    others: pd.DataFrame,
+    columns: int = 5,
+    side: int = 150,
+    title: str = "Any fellow eye, and the most similar eyes, with their scores",
+) -> go.Figure:
     """The cups of a few eyes, from a table by id with role, diagnosis and perhaps score.
 
     They share one scale, from each eye's highest point. Each is named by its row's position.
@@ -96,8 +102,7 @@ def plot_others(cohort: Cohort, others: pd.DataFrame) -> go.Figure:
         picture |= {"name": str(position), "hovertemplate": f"{style.text(scan.id)}<extra></extra>"}
         score = f" {row['score']:.2f}" if pd.notna(row.get("score")) else ""
         views.append(eye.View(f"{row['role']}: {row['diagnosis']}{score}", scan.eye, [picture]))
-    title = "Any fellow eye, and the most similar eyes, with their scores. Click one to open it."
-    return eye.eye_figure(views, 5, 150, title)
+    return eye.eye_figure(views, columns, side, title)
 
 
 def plot_shares(shares: pd.Series, values: pd.DataFrame | None = None) -> go.Figure:

@@ -9,27 +9,57 @@ import pandas as pd
 from onh_toolkit.batch import CohortLike
 from onh_toolkit.classifiers.columns import DISC, SURFACE, shape_columns
 from onh_toolkit.errors import OnhError
-from onh_toolkit.measures import Family, columns_of
+from onh_toolkit.measures import Family, columns_of, declare, declared
 from onh_toolkit.measuring import DISC_MEASURES, MEASURES, feature_table
+from onh_toolkit.oct.measures import LAYER_MEASURES, measure_layers
+from onh_toolkit.surface.model import SurfaceModel
 
 Columns = Sequence[str] | None
-MOST_CATEGORIES = 12
+MAX_CATEGORIES = 12
 GRADES = {"within": 0, "wnl": 0, "normal": 0, "borderline": 1, "bl": 1, "outside": 2, "onl": 2}
 
 
-def eye_table(cohort: CohortLike, disc: bool = False) -> pd.DataFrame:
-    """The cohort's table, joined by the surface measures, and the disc's, if it has images."""
-    return feature_table(cohort, [*SURFACE, *DISC] if disc else SURFACE)
+def eye_table(
+    cohort: CohortLike,
+    disc: bool = False,
+    model: str | SurfaceModel = "swindale",
+    as_published: bool = False,
+) -> pd.DataFrame:
+    """The cohort's table, joined by the measures if it has images.
+
+    Parameters
+    ----------
+    cohort : Cohort
+    disc : bool, default False
+        Add the disc's measures and, for OCT, those of `measure_layers`, whose reason for any gap
+        is in `layer_reason`.
+    model, as_published
+        As for `measure`.
+
+    Returns
+    -------
+    DataFrame
+        A row a scan, by id. Status, reason and cause are the surface fit's.
+    """
+    eyes = feature_table(cohort, [*SURFACE, *DISC] if disc else SURFACE, model, as_published)
+    if not (disc and len(cohort.scans) and eyes["modality"].eq("oct").any()):
+        return eyes
+    found = measure_layers(cohort)
+    layers = found[[*LAYER_MEASURES, "quality"]].dropna(axis=1, how="all")
+    if layers.empty:
+        return eyes
+    layers = layers.assign(layer_reason=found["reason"])
+    return declare(eyes.join(layers, lsuffix=" (table)"), declared(eyes).values())
 
 
 def covariates(eyes: pd.DataFrame) -> list[str]:
     """The columns that describe the eye or person: disc area, and the user's own."""
-    ours = {*columns_of(eyes, Family.BOOKKEEPING), *MEASURES, *DISC_MEASURES}
+    ours = {*columns_of(eyes, Family.BOOKKEEPING, Family.LAYER), *MEASURES, *DISC_MEASURES}
     with suppress(OnhError):
         ours |= set(shape_columns(eyes))
     ours.discard("disc_area")
     numeric, counts = eyes.select_dtypes("number").columns, eyes.nunique()
-    usable = (counts.index.isin(numeric) & (counts > 0)) | counts.between(2, MOST_CATEGORIES)
+    usable = (counts.index.isin(numeric) & (counts > 0)) | counts.between(2, MAX_CATEGORIES)
     return [name for name in counts.index[usable] if name not in ours]
 
 

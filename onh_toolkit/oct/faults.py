@@ -9,8 +9,8 @@ from onh_toolkit.oct.tissue import Tissue, along_depth
 from onh_toolkit.scan import Array, Scan, Signal
 from onh_toolkit.status import Cause, Outcome, Status
 
-# Real eyes measure 0.22 to 0.35 mm; with the depth step halved or doubled, none is between these.
-THICKNESS_MM = (0.18, 0.44)
+# Real eyes measure 0.22 to 0.35 mm, so these part them from their halves and their doubles.
+THICKNESS_MM = (0.175, 0.44)
 UPSIDE_DOWN = -0.03
 MIN_QUALITY_DB = 6.5
 OUTSIDE_NAMED, OUTSIDE_REFUSED = 0.1, 0.6

@@ -92,7 +92,10 @@ def _first_tissue(
         # What is under half as bright as the retina may lie inside it, but does not start it.
         brightest = ndimage.uniform_filter1d(signal.max(axis=0), 5)
         tissue = evidence(np.clip(0.45 * brightest, dim, 0.5))
-        cost += along_depth(layer & (below < max(1, EDGE_MM / dz)), np.maximum(-tissue, 0))
+        # Of two places where tissue may start, the steeper rise wins.
+        edge = max(1, round(EDGE_MM / dz))
+        rise = np.sign(below + 0.5) * (np.abs(below + 0.5) < edge)
+        cost -= along_depth(rise * (1.5 / noise), np.minimum(signal, 1.2))
     cost += along_depth(below < 0, np.maximum(tissue, 0))
     cost -= cost.min(axis=0)
     total = cost
@@ -102,8 +105,8 @@ def _first_tissue(
         total = cost.copy()
         for axis, pixel in enumerate(spacing, 1):
             # The floor lets a cliff or a jump between rows stand where the evidence is clear.
-            rise = max(TYPICAL_SLOPE * pixel, dz / 2)
-            near = np.exp(-np.minimum(np.abs(below) * dz / rise, 30)) + 0.01
+            climb = max(TYPICAL_SLOPE * pixel, dz / 2)
+            near = np.exp(-np.minimum(np.abs(below) * dz / climb, 30)) + 0.01
             support = np.moveaxis(np.log(along_depth(near, belief)), axis, 0)
             np.moveaxis(total, axis, 0)[1:] -= support[:-1]
             np.moveaxis(total, axis, 0)[:-1] -= support[1:]

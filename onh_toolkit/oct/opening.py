@@ -14,7 +14,7 @@ DEGREES = np.arange(3.75, 360, 7.5)
 RAYS = -np.exp(-1j * np.radians(DEGREES))
 RADII_MM = (0.2, 1.9)
 AREA_MM2 = (0.4, 8.0)
-MIN_GAP = 0.25  # of the membrane's contrast, the least that an opening must lack
+MIN_GAP = 0.5  # of the membrane's contrast, the least that an opening must lack
 DEEP_LAYERS_MM = np.array([0.3, 0.37, 0.44, 0.51])  # under the ILM: bright outside the disc only
 GAIN = 6.0  # from a step in brightness to the log-odds of an edge
 
@@ -33,7 +33,7 @@ def find_opening(
     samples = tissue.under(membrane, bands.ravel())
     band, over, under = samples.reshape(3, 2, *ilm.shape).mean(axis=1)
     # Where the cup's wall crosses the membrane's level, it is as bright a step as any.
-    covered = np.clip((membrane - ilm - 0.03) / (0.05 if sharp else 0.1), 0, 1)
+    covered = np.interp(membrane - ilm, (0.02, 0.045) if tissue.resolved else (0.03, 0.13), (0, 1))
     ridge = (band - (over + under) / 2) * covered
     rays = _Rays(layout, start, sharp)
     deep = tissue.under(ilm, DEEP_LAYERS_MM).mean(axis=0)

@@ -1,57 +1,85 @@
 """The second paper's classifier: the shape abnormality score."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import expit, log_ndtr, logit
+from scipy.special import expit, logit
 from sklearn.utils.validation import check_is_fitted
 
 from onh_toolkit.batch import CohortLike, LazyScans, Scans, as_scans
-from onh_toolkit.classifiers.base import (
-    EyeClassifier,
-    prior_log_odds,
-    require_both_groups,
-)
+from onh_toolkit.classifiers.base import EyeClassifier, prior_log_odds, require_both_groups
 from onh_toolkit.errors import ModelError, ScanError
 from onh_toolkit.gate.device import Device
 from onh_toolkit.jobs import one_thread
 from onh_toolkit.people import labels_and_people
-from onh_toolkit.sas.damage import DamageModel
-from onh_toolkit.sas.descent import follow_gradient, undo_damage
-from onh_toolkit.sas.features import EYES_PER_COMPONENT, Coder, Reduction
-from onh_toolkit.sas.gp import GaussianProcess
-from onh_toolkit.sas.images import prepared
-from onh_toolkit.sas.kernel import KernelPCA
-from onh_toolkit.sas.packet import Packet
+from onh_toolkit.sas.descent import Descent, Route
+from onh_toolkit.sas.gp import log_odds_of
+from onh_toolkit.sas.healthy import HealthyEyes
+from onh_toolkit.sas.images import Prepared, prepare, prepared
+from onh_toolkit.sas.limits import AbnormalityMaps
 from onh_toolkit.sas.reference import HealthyPath
-from onh_toolkit.sas.screening import screen
-from onh_toolkit.sas.training import TrainingSet, choose_grid, subset
+from onh_toolkit.sas.screening import CHUNK, screen
+from onh_toolkit.sas.training import PAPER_CHANNELS, Training, TrainingSet
 from onh_toolkit.scan import Array, Scan
-from onh_toolkit.status import OUTCOME_COLUMNS, Cause, Status
+from onh_toolkit.status import OUTCOME_COLUMNS, Cause, Outcome, Status
 from onh_toolkit.stored import stored
 
-CHUNK = 64
+VARIANTS = {"topography": ["depth"], "reflectance": ["reflectance"], "combined": PAPER_CHANNELS}
+STATE = ("grid_", "device_", "channels_", "reduction_", "labels_", "people_", "process_")
 
 
-@stored("sas", "grid_", "device_", "channels_", "coders_", "reduction_", "labels_", "process_")
+@stored("sas", *STATE, coders="bases_")
 class SASClassifier(EyeClassifier):
-    """Wavelet features of each image, kernel PCA, and a Gaussian process.
+    """The shape abnormality score of Zhu et al. (2014): wavelets, kernel PCA, a Gaussian process.
 
-    channels: by default depth and every brightness image; the paper's are depth and reflectance.
-    prior: the probability of glaucoma before the eye is seen.
-    wavelet: any of PyWavelets' discrete wavelets. best_basis: search for the packet's tree.
-    coefficients: how many details to keep of each channel; the default is the paper's 3%.
-    width: of kernel PCA's Gaussian, in typical distances from the mean image; or a pair,
-        for depth and for each other channel. components: kept by kernel PCA, such a pair.
-    field_mm, levels: by default they suit the scans; the paper's are 2.56 and 5.
-    centre: centre each image on its disc.
-    max_eyes: past this, a subset of the eyes is learnt from.
-    any_device: score eyes of another modality or pixel size than the training eyes'.
+    Where two defaults are given, the second is that of ``as_published=True``.
+
+    Parameters
+    ----------
+    channels : list of str, optional
+        Depth and every brightness image; or depth and reflectance.
+    prior : float, optional
+        The probability of glaucoma before the eye is seen: 0.5; or the training eyes' share.
+    wavelet : str, default "sym4"
+        Any of PyWavelets' discrete wavelets.
+    best_basis : bool, optional
+        Search for the packet's tree: False; or True.
+    coefficients : int, default 1615
+        How many details to keep of each channel. This is the paper's 3%.
+    width : float or (float, float), default 3.0
+        Of kernel PCA's Gaussian, in typical distances from the mean image. A pair is for depth
+        and for each brightness image.
+    components : (int, int), optional
+        Kept by kernel PCA, as such a pair: (26, 10); or (26, 3).
+    field_mm, levels : float and int, optional
+        The side of the analysed square and the packet's depth: to suit the scans; or 2.56 and 5.
+    centre : bool, optional
+        Centre each image on its disc: True; or False.
+    max_eyes : int, default 1500
+        Past this, a subset of the eyes is learnt from.
+    any_device : bool, default False
+        Score eyes of another modality or pixel size than the training eyes'.
+    guarded : bool, optional
+        Hold the process's length scales together with a prior: True; or False.
+    as_published : bool, default False
+        Follow the paper in every stage: also no levelling, gain or blur, its entropy, its choice
+        of coefficients, 95% of the variance, and its gradient descent.
+
+    Examples
+    --------
+    >>> from onh_toolkit.datasets.synthetic import synthetic_eye
+    >>> scans = [synthetic_eye(seed, loss=0.6 * (seed % 2))[0] for seed in range(32)]
+    >>> sas = SASClassifier().fit(scans[:30], [0, 1] * 15)
+    >>> sas.predict(scans[30:]).tolist()
+    [0, 1]
+    >>> sas.healthy_reference(scans[31]).abnormality.shape
+    (128, 128)
     """
 
     title = "SAS"
@@ -60,22 +88,25 @@ class SASClassifier(EyeClassifier):
     def __init__(
         self,
         channels: Sequence[str] | None = None,
-        prior: float = 0.5,
+        prior: float | None = None,
         wavelet: str = "sym4",
-        best_basis: bool = False,
+        best_basis: bool | None = None,
         coefficients: int = 1615,
         width: float | tuple[float, float] = 3.0,
-        components: tuple[int, int] = (26, 10),
+        components: tuple[int, int] | None = None,
         field_mm: float | None = None,
         levels: int | None = None,
-        centre: bool = True,
+        centre: bool | None = None,
         max_eyes: int = 1500,
         any_device: bool = False,
+        guarded: bool | None = None,
+        as_published: bool = False,
     ) -> None:
         self.channels, self.prior, self.any_device = channels, prior, any_device
         self.wavelet, self.best_basis, self.coefficients = wavelet, best_basis, coefficients
         self.width, self.components, self.max_eyes = width, components, max_eyes
         self.field_mm, self.levels, self.centre = field_mm, levels, centre
+        self.guarded, self.as_published = guarded, as_published
 
     def inputs(self, cohort: CohortLike) -> LazyScans:
         if not len(cohort.scans):
@@ -85,167 +116,230 @@ class SASClassifier(EyeClassifier):
     def embedding(self, X: Scans) -> pd.DataFrame:
         return pd.DataFrame(self.transform(X), as_scans(X).ids)
 
+    def variants(self, cohort: CohortLike) -> dict[str, dict[str, Any]]:
+        used = set(self.channels_)
+        return {name: {"channels": each} for name, each in VARIANTS.items() if set(each) < used}
+
     @one_thread()
     def fit(self, X: Scans, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Learn the features from every usable eye, and the score from the diagnosed ones."""
-        training = self.gather(X, y, groups)
-        self.coders_: dict[str, Coder] = {}
-        points = {}
-        for name in training.channels:
-            self.coders_[name], points[name] = Coder.fit(
-                *self.decompose(training.images(name)), self.coefficients, training.people
-            )
-        self.learn(
-            self.kernels(list(points.values()), self.width, self.components), training.labels
-        )
+        """Learn the features from every usable eye, and the score from the diagnosed ones.
+
+        Parameters
+        ----------
+        X : Cohort or sequence of Scan
+        y : array of shape (eyes,)
+            1 for glaucoma, 0 for normal, and -1 for no diagnosis.
+        groups : array of shape (eyes,), optional
+            Each eye's patient. Without it, fellow eyes make the healthy limits a little narrow.
+
+        Returns
+        -------
+        self
+        """
+        training, eyes = Training.of(self.get_params()), self.training_set(X, y, groups)
+        vars(self).pop("_healthy", None)  # it was an earlier fit's
+        self.grid_, self.channels_, self.labels_ = eyes.grid, eyes.channels, eyes.labels
+        self.people_ = eyes.people
+        self.device_ = Device.of(eyes.offered[eyes.used])
+        self.bases_, kernels = {}, {}
+        for name in eyes.channels:
+            self.bases_[name], points = training.basis(*training.decompose(eyes, name), eyes.people)
+            kernels[name] = training.kernel(name, points)
+        self.reduction_, self.process_ = training.classifier(kernels, eyes.labels)
         return self
 
     def score_table(self, X: Scans) -> pd.DataFrame:
-        """Score, status and reason; `low` and `high`, the 95% interval that the process gives
-        the eye's probability; and `novelty`, how unlike the training eyes it is (1 is the limit).
+        """Score eyes, and say how each fared.
+
+        Parameters
+        ----------
+        X : Cohort or sequence of Scan
+
+        Returns
+        -------
+        DataFrame
+            By id: `score`, `status`, `reason` and `cause`; `low` and `high`, the 95% interval of
+            the eye's probability; and `novelty`, which is over 1 for an unfamiliar eye.
         """
-        table, features = self._embed(X)
-        mean, variance = self.process_.latent(features)
+        table, features = self._each_eye(X, self._features)
         score = self.score_features(features)
-        low, high = (expit(self._log_odds(mean + z * np.sqrt(variance))) for z in (-1.96, 1.96))
+        low, high = (expit(self._shifted(end)) for end in self.process_.interval(features))
+        # Far out in a tail, a mean can lie outside the central interval.
         table = table.assign(score=score, low=np.minimum(low, score), high=np.maximum(high, score))
         return table[["score", *OUTCOME_COLUMNS, "low", "high", "novelty"]]
 
     def transform(self, X: Scans) -> Array:
         """The (eyes, features) that the process sees; NaN for an eye with no score."""
-        return self._embed(X)[1]
+        return self._each_eye(X, self._features)[1]
 
     def explain(self, X: Scans) -> pd.DataFrame:
         """Each channel's share of each eye's log-odds, on top of the mean healthy eye's."""
-        X, rows = as_scans(X), []
-        for _, points in self._encoded(X):
-            moving = [np.tile(each.healthy, (len(points[0]), 1)) for each in self._damage_models]
-            strides = [(end - start) / 4 for start, end in zip(moving, points, strict=True)]
-            odds = [self._log_odds(self.process_.probit(self.reduction_.transform(moving)))]
-            # In turn and by quarters, so that no channel's share depends much on its place.
-            for channel in np.tile(range(len(moving)), 4):
-                moving[channel] += strides[channel]
-                odds.append(self._log_odds(self.process_.probit(self.reduction_.transform(moving))))
-            shares = np.diff(odds, axis=0).reshape(4, len(moving), -1).sum(axis=0)
-            rows.append(np.column_stack([*shares, odds[0] + 0 * odds[-1]]))
-        return pd.DataFrame(np.vstack(rows), X.ids, [*self.channels_, "healthy mean"])
+        shares = partial(self._healthy.shares, log_odds=self.log_odds)
+        table, values = self._each_eye(X, lambda _, points: shares(points))
+        return pd.DataFrame(values, table.index, [*self.channels_, "healthy mean"])
 
     @one_thread()
-    def healthy_reference(self, scan: Scan, method: str = "damage") -> HealthyPath:
+    def healthy_reference(self, scan: Scan, method: str | None = None) -> HealthyPath:
         """The path from an eye to what it would look like if it were healthy.
 
-        method: "damage" undoes what the two training groups' variation marks as damage;
-        "gradient" is the paper's steepest descent. Raises `ScanError` for an eye with no score.
+        Parameters
+        ----------
+        scan : Scan
+        method : {"damage", "gradient"}, optional
+            "damage" takes away the eye's own departure from health. "gradient" is the paper's
+            steepest descent, and the default only if the model is `as_published`.
+
+        Returns
+        -------
+        HealthyPath
+            The score falls at each of its steps.
+
+        Raises
+        ------
+        ScanError
+            For an eye with no score.
         """
+        method = method or ("gradient" if self.as_published else "damage")
         if method not in ("damage", "gradient"):
             raise ModelError(f"the method must be damage or gradient, not {method!r}")
-        table, points = next(self._encoded(scan))
-        self._refuse(table)
-        if table["status"].iloc[0] != "ok":
-            raise ScanError(f"there is no healthy reference: {table['reason'].iloc[0]}")
+        eye, descent = self._descent(scan)
         if method == "gradient":
-            start = self.reduction_.transform(points)[0]
-            way = follow_gradient(start, self.reduction_, self.process_, self.score_features)
-        else:
-            goal = np.median(
-                self.score_features(self.reduction_.training_features[self.labels_ == 0])
-            )
-            own = [each[0] for each in points]
-            way = undo_damage(
-                own,
-                self._damage_models,
-                self.reduction_,
-                self.score_features,
-                float(goal),
-                self.prior,
-            )
-        eye: Any = next(prepared(as_scans(scan), self.grid_))
-        changes = dict(zip(self.channels_, way.changes, strict=True))
-        scores = self.score_features(way.features)
-        return HealthyPath(scores, way.features, way.stop_reason, eye, self.coders_, changes)
+            return self._path(descent.follow_gradient(), eye, scan)
+        path = self._path(self._healthy.route(descent, self._prior), eye, scan)
+        return replace(path, limits={name: self._healthy.limits(name) for name in self.channels_})
 
-    # The stages of `fit`, which a search runs apart to share them among its candidates.
+    @one_thread()
+    def baseline_reference(self, scan: Scan, baseline: Scans) -> HealthyPath:
+        """The path from a visit back to the same eye's baseline, as Zhu et al. propose.
 
-    def gather(self, X: Scans, y: ArrayLike, groups: ArrayLike | None) -> TrainingSet:
+        Parameters
+        ----------
+        scan : Scan
+        baseline : Scan or sequence of Scan
+            Already registered to `scan`, as `detect_change` does it. Several are averaged.
+
+        Returns
+        -------
+        HealthyPath
+            Its maps are the visit less the baseline. It has no marks, and its score may rise.
+        """
+        eye, descent = self._descent(scan)
+        centre, used = (float(eye.x.mean()), float(eye.y.mean())), self.channels_
+        before = [self._descent(each, centre)[0] for each in as_scans(baseline)]
+        if not before:
+            raise ModelError("there is no baseline scan")
+        differences = {
+            name: eye.image(name, used) - np.mean([each.image(name, used) for each in before], 0)
+            for name in used
+        }
+        eye = replace(eye, measured=np.all([each.measured for each in (eye, *before)], axis=0))
+        route = descent.straight(differences, "the eye's own baseline is reached")
+        return replace(self._path(route, eye, scan), reference_name="baseline")
+
+    @one_thread()
+    def abnormality_maps(self, X: Scans, channel: str = "depth") -> AbnormalityMaps:
+        """Many eyes' departures from health at once, without their paths.
+
+        Parameters
+        ----------
+        X : Cohort or sequence of Scan
+        channel : str, default "depth"
+
+        Returns
+        -------
+        AbnormalityMaps
+        """
+        healthy = self._healthy
+        if channel not in self.channels_:
+            raise ModelError(f"the model has the channels {self.channels_}, and not {channel!r}")
+        number, measured = self.channels_.index(channel), []
+        nowhere = np.zeros((self.grid_.size,) * 2, bool)
+
+        def maps(eyes: list[Prepared | Outcome], points: list[Array]) -> Array:
+            measured.extend(nowhere if isinstance(eye, Outcome) else eye.measured for eye in eyes)
+            return healthy.departures(channel, points[number]).astype(np.float32)
+
+        table, values = self._each_eye(X, maps)
+        return AbnormalityMaps(table.index, values, np.array(measured), healthy.limits(channel))
+
+    def training_set(self, X: Scans, y: ArrayLike, groups: ArrayLike | None) -> TrainingSet:
+        """The eyes that `fit` would learn from, checked and prepared."""
         scans = as_scans(X)
         labels, people = labels_and_people(y, groups, scans.ids)
         require_both_groups(labels)
-        prior_log_odds(self.prior)
-        rows = subset(labels, people, self.max_eyes)
-        self.grid_ = choose_grid(scans, self.field_mm, self.levels, self.centre)
-        training = TrainingSet.gather(
-            scans[rows], labels[rows], people[rows], self.grid_, self.channels
-        )
-        self.device_, self.channels_ = Device.of(training.devices), training.channels
-        require_both_groups(training.labels)
-        return training
-
-    def decompose(self, images: Array, train: Any = slice(None)) -> tuple[Packet, Array]:
-        """The packet for the `train` images, and all the coefficients in the images' place."""
-        packet = Packet.standard(self.wavelet, self.grid_.size, self.grid_.levels)
-        if self.best_basis:
-            packet = Packet.best_basis(self.wavelet, images[train], self.grid_.levels)
-        for start in range(0, len(images), CHUNK):  # a whole copy would double the memory
-            images[start : start + CHUNK] = packet.transform(images[start : start + CHUNK])
-        return packet, images
-
-    def kernels(self, points: Sequence[Array], width: Any, components: Any) -> list[KernelPCA]:
-        """Each channel's kernel PCA. Few eyes get fewer components."""
-        widths, counts = np.broadcast_to(width, 2), np.broadcast_to(components, 2)
-        if min(widths) <= 0 or min(counts) < 1:
-            raise ModelError("the width and the component counts must be positive")
-        counts = np.minimum(counts, max(2, len(points[0]) // EYES_PER_COMPONENT))
-        kinds = [int(name != "depth") for name in self.channels_]
-        return [
-            KernelPCA.fit(each, float(widths[kind]), int(counts[kind]))
-            for each, kind in zip(points, kinds, strict=True)
-        ]
-
-    def learn(self, kernels: Sequence[KernelPCA], labels: Array) -> None:
-        self.__dict__.pop("_damage_models", None)  # they were those of any earlier fit
-        self.reduction_, self.labels_ = Reduction.fit(kernels, self.channels_), labels
-        features, known = self.reduction_.training_features[labels >= 0], labels[labels >= 0]
-        self.process_ = GaussianProcess.fit(features, known, float(known.mean()))
+        if self.prior is not None:
+            prior_log_odds(self.prior)
+        eyes = Training.of(self.get_params()).training_set(scans, labels, people)
+        require_both_groups(eyes.labels)
+        return eyes
 
     def score_features(self, features: Array) -> Array:
-        return expit(self._log_odds(self.process_.probit(features)))
+        """SAS at any (points, features), such as those of `transform`."""
+        return expit(self.log_odds(features))
 
-    def _log_odds(self, probit: Array) -> Array:
-        """With the user's prior in place of the training set's share of glaucoma."""
-        shift = prior_log_odds(self.prior) - logit(self.process_.base_rate)
-        return log_ndtr(probit) - log_ndtr(-probit) + shift
+    def log_odds(self, features: Array) -> Array:
+        """The logit of `score_features`, which stays exact where the score rounds to 1."""
+        return self._shifted(self.process_.probit(features))
 
-    def _embed(self, X: Scans) -> tuple[pd.DataFrame, Array]:
-        X = as_scans(X)
-        chunks = [(table, self.reduction_.transform(points)) for table, points in self._encoded(X)]
-        table = pd.concat([table for table, _ in chunks]).reset_index(drop=True)
-        features = np.vstack([features for _, features in chunks])
-        self._refuse(table)
-        features[table["status"] != Status.OK] = np.nan
-        return table.set_axis(X.ids), features
+    def _shifted(self, probit: Array) -> Array:
+        """Log-odds, with the user's prior in place of the training set's share of glaucoma."""
+        shift = prior_log_odds(self._prior) - logit(self._share)
+        return log_odds_of(probit) + shift
 
-    def _refuse(self, table: pd.DataFrame) -> None:
+    @property
+    def _share(self) -> float:
+        return float(self.labels_[self.labels_ >= 0].mean())
+
+    @property
+    def _prior(self) -> float:
+        if self.prior is not None:
+            return self.prior
+        return self._share if self.as_published else 0.5
+
+    @cached_property
+    def _healthy(self) -> HealthyEyes:
+        check_is_fitted(self, "process_")
+        people = vars(self).get("people_", np.arange(len(self.labels_)))  # format 1 has none
+        return HealthyEyes(self.grid_, self.bases_, self.reduction_, self.labels_, people)
+
+    def _features(self, _: Any, points: list[Array]) -> Array:
+        return self.reduction_.transform(points)
+
+    def _each_eye(self, X: Scans, compute: Callable[..., Array]) -> tuple[pd.DataFrame, Array]:
+        """How each eye fared, and `compute(eyes, points)`, which is NaN unless it has a score."""
+        check_is_fitted(self, "process_")
+        if not len(scans := as_scans(X)):
+            raise ModelError("there are no scans to score")
+        stream, tables, results = prepared(scans, self.grid_), [], []
+        while eyes := list(islice(stream, CHUNK)):
+            table, points = screen(eyes, self.bases_, self.reduction_.kernels)
+            tables.append(table)
+            results.append(compute(eyes, points))
+        table, values = self._gated(pd.concat(tables, ignore_index=True)), np.concatenate(results)
+        values[table["status"] != Status.OK] = np.nan
+        return table.set_axis(scans.ids), values
+
+    def _descent(
+        self, scan: Scan, centre: tuple[float, float] | None = None
+    ) -> tuple[Prepared, Descent]:
+        check_is_fitted(self, "process_")
+        eye = prepare(scan, self.grid_, centre)
+        table, points = screen([eye], self.bases_, self.reduction_.kernels)
+        status, reason, cause = self._gated(table).loc[0, OUTCOME_COLUMNS]
+        if status != Status.OK:
+            raise ScanError(f"there is no healthy reference: {reason}", Cause(cause))
+        own = [each[0] for each in points]
+        return eye, Descent(own, self.bases_, self.reduction_, self.process_, self.score_features)
+
+    def _path(self, route: Route, eye: Prepared, scan: Scan) -> HealthyPath:
+        scores = self.score_features(route.features)
+        return HealthyPath(scores, route, eye, scan.eye, self.grid_, self.channels_, {})
+
+    def _gated(self, table: pd.DataFrame) -> pd.DataFrame:
         """Mark the eyes that the gate refuses. A fault that all share is the caller's."""
         for row, outcome in self.device_.refusals(table, self.any_device).items():
             table.loc[row, OUTCOME_COLUMNS] = outcome.row
         read = table.reindex(columns=["modality"])["modality"].notna()
         if read.any() and table.loc[read, "cause"].eq(Cause.MISSING_CHANNEL).all():
             raise ModelError(table.loc[read, "reason"].iloc[0])
-
-    def _encoded(self, X: Scans) -> Iterator[tuple[pd.DataFrame, list[Array]]]:
-        """`screen`, a few eyes at a time."""
-        check_is_fitted(self, "process_")
-        if not len(scans := as_scans(X)):
-            raise ModelError("there are no scans to score")
-        stream = prepared(scans, self.grid_)
-        while eyes := list(islice(stream, CHUNK)):
-            yield screen(eyes, self.coders_, self.reduction_.kernels)
-
-    @cached_property
-    def _damage_models(self) -> list[DamageModel]:
-        return [
-            DamageModel(coder, self.grid_, kernel.points, self.labels_, name == "depth")
-            for (name, coder), kernel in zip(
-                self.coders_.items(), self.reduction_.kernels, strict=True
-            )
-        ]
+        return table

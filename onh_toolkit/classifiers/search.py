@@ -8,23 +8,25 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import logit
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedGroupKFold
-from tqdm.auto import tqdm
 
 from onh_toolkit.batch import CohortLike, LazyScans, Scans
 from onh_toolkit.classifiers.base import EyeClassifier
 from onh_toolkit.classifiers.sas import SASClassifier
 from onh_toolkit.errors import ModelError
-from onh_toolkit.jobs import one_thread
-from onh_toolkit.sas.features import Coder
+from onh_toolkit.jobs import counted, one_thread
+from onh_toolkit.sas.gp import log_odds_of
 from onh_toolkit.sas.kernel import KernelPCA
+from onh_toolkit.sas.limits import AbnormalityMaps
 from onh_toolkit.sas.reference import HealthyPath
-from onh_toolkit.sas.training import TrainingSet
+from onh_toolkit.sas.training import Training, TrainingSet, of_channel
 from onh_toolkit.scan import Array, Scan
 from onh_toolkit.stored import stored
 
+Fold = tuple[Array, Array, dict[str, Array]]
 WAVELETS = (
     *(f"db{order}" for order in range(1, 7)),
     *(f"sym{order}" for order in range(2, 7)),
@@ -39,9 +41,33 @@ class SASSearch(EyeClassifier):
     The wavelet is chosen first, then the width and the component counts together. Images are
     prepared once, decomposed once a wavelet, and kernel PCA runs once a fold and width.
 
-    model: gives every other setting. After `fit`, `best_` is the winner trained on all the eyes,
-    and `results` lists the candidates. The winner's area there flatters it: to estimate accuracy,
-    give the search itself to `cross_validate`.
+    Parameters
+    ----------
+    model : SASClassifier, optional
+        Gives every other setting. With ``as_published=True``, this is the paper's whole procedure.
+    wavelets : sequence of str
+        By default the paper's 18.
+    widths, components : sequence
+        Values of the `SASClassifier` settings `width` and `components`.
+    folds : int, default 10
+    any_device : bool, default False
+        Score eyes of another modality or pixel size than the training eyes'.
+
+    Attributes
+    ----------
+    best_ : SASClassifier
+        The winner, trained on all the eyes.
+    results : DataFrame
+        The candidates. The winner's area there flatters it: to estimate accuracy, give the search
+        itself to `cross_validate`.
+
+    Examples
+    --------
+    >>> from onh_toolkit.datasets.synthetic import synthetic_eye
+    >>> scans = [synthetic_eye(seed, loss=0.6 * (seed % 2))[0] for seed in range(16)]
+    >>> search = SASSearch(wavelets=["db2"], widths=[2, 4], components=[(3, 2)], folds=2)
+    >>> search.fit(scans, [0, 1] * 8).results["width"].tolist()
+    [3.0, 2.0, 4.0]
     """
 
     title = "SAS, tuned"
@@ -64,23 +90,24 @@ class SASSearch(EyeClassifier):
 
     @one_thread()
     def fit(self, X: Scans, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Try the candidates, and train the best. The arguments are `SASClassifier.fit`'s."""
         if not all(map(len, (self.wavelets, self.widths, self.components))) or self.folds < 2:
             raise ModelError("a search needs a wavelet, a width, component counts and two folds")
         model = clone(self.model or SASClassifier())
-        eyes = model.gather(X, y, groups)
+        eyes, usual = model.training_set(X, y, groups), Training.of(model.get_params())
         labels, people = eyes.labels, eyes.people
         fewest = min(len(set(people[labels == label])) for label in (0, 1))
         known = np.flatnonzero(labels >= 0)
         splitter = StratifiedGroupKFold(max(2, min(self.folds, fewest)))
         held = [known[rows] for _, rows in splitter.split(known, labels[known], people[known])]
         self.results_: list[dict[str, Any]] = []
-        rounds = len(held) * (len(self.wavelets) + len(self.widths))
-        with tqdm(total=rounds, desc="Searching", delay=0.5, disable=None) as bar:
-            for wavelet in self.wavelets:
-                model.set_params(wavelet=wavelet)
-                self._try(model, eyes, held, [model.width], [model.components], bar)
-            model.set_params(wavelet=_best(self.results_)["wavelet"])
-            self._try(model, eyes, held, self.widths, self.components, bar)
+        for wavelet in counted(self.wavelets, "Trying wavelets", len(self.wavelets)):
+            training = replace(usual, wavelet=wavelet)
+            folds = _fold_points(training, eyes, held)
+            self._try(training, eyes, folds, [usual.width], [usual.components])
+        training = replace(usual, wavelet=_best(self.results_)["wavelet"])
+        folds = counted(_fold_points(training, eyes, held), "Trying widths", len(held))
+        self._try(training, eyes, folds, self.widths, self.components)
         winner = _best(self.results_[len(self.wavelets) :])
         settings = {name: winner[name] for name in ("wavelet", "width", "components")}
         self.best_ = model.set_params(**settings).fit(X, y, groups)
@@ -101,9 +128,17 @@ class SASSearch(EyeClassifier):
         """The winner's `SASClassifier.explain`."""
         return self._winner.explain(X)
 
-    def healthy_reference(self, scan: Scan, method: str = "damage") -> HealthyPath:
+    def healthy_reference(self, scan: Scan, method: str | None = None) -> HealthyPath:
         """The winner's `SASClassifier.healthy_reference`."""
         return self._winner.healthy_reference(scan, method)
+
+    def baseline_reference(self, scan: Scan, baseline: Scans) -> HealthyPath:
+        """The winner's `SASClassifier.baseline_reference`."""
+        return self._winner.baseline_reference(scan, baseline)
+
+    def abnormality_maps(self, X: Scans, channel: str = "depth") -> AbnormalityMaps:
+        """The winner's `SASClassifier.abnormality_maps`."""
+        return self._winner.abnormality_maps(X, channel)
 
     @property
     def _winner(self) -> SASClassifier:
@@ -111,49 +146,50 @@ class SASSearch(EyeClassifier):
 
     def _try(
         self,
-        model: SASClassifier,
+        training: Training,
         eyes: TrainingSet,
-        held: list[Array],
+        folds: Iterator[Fold],
         widths: Sequence[Any],
         components: Sequence[Any],
-        bar: tqdm,
     ) -> None:
         scores = np.full((len(widths), len(components), len(eyes.labels)), np.nan)
-        for rows, train, points in _fold_points(model, eyes, held):
+        most = tuple(np.max(components, axis=0))
+        for rows, train, points in folds:
             for w, width in enumerate(widths):
-                most = np.max(components, axis=0)
-                widest = model.kernels([each[train] for each in points], width, most)
-                for c, (depth, light) in enumerate(components):
-                    counts = [depth if name == "depth" else light for name in eyes.channels]
-                    model.learn(list(map(_first, widest, counts)), eyes.labels[train])
-                    features = model.reduction_.transform([each[rows] for each in points])
-                    scores[w, c, rows] = model.score_features(features)
-                bar.update()
+                widest = replace(training, width=width, components=most)
+                whole = {name: widest.kernel(name, each[train]) for name, each in points.items()}
+                for c, counts in enumerate(components):
+                    kernels = {
+                        name: _first(whole[name], of_channel(counts, name)) for name in whole
+                    }
+                    reduction, process = training.classifier(kernels, eyes.labels[train])
+                    probit = process.probit(reduction.transform([p[rows] for p in points.values()]))
+                    # Each fold has its own share of glaucoma, which must not rank the eyes.
+                    scores[w, c, rows] = log_odds_of(probit) - logit(process.base_rate)
         known = eyes.labels >= 0
         for (w, width), (c, counts) in product(enumerate(widths), enumerate(components)):
             auc = float(roc_auc_score(eyes.labels[known], scores[w, c, known]))
-            tried = {"wavelet": model.wavelet, "width": width, "components": counts}
+            tried = {"wavelet": training.wavelet, "width": width, "components": counts}
             self.results_.append(tried | {"auc": auc})
 
 
-def _fold_points(
-    model: SASClassifier, eyes: TrainingSet, held: list[Array]
-) -> Iterator[tuple[Array, Array, list[Array]]]:
+def _fold_points(training: Training, eyes: TrainingSet, held: list[Array]) -> Iterator[Fold]:
     """Each fold's held and training rows, and every eye's points as its training eyes code them."""
     decomposed = None
     for rows in held:
         train = ~np.isin(eyes.people, eyes.people[rows])
-        if decomposed is None or model.best_basis:  # only a searched tree depends on the fold
-            decomposed = [model.decompose(eyes.images(name), train) for name in eyes.channels]
-        points = []
-        for packet, values in decomposed:
-            coder, _ = Coder.fit(packet, values[train], model.coefficients, eyes.people[train])
-            points.append(coder.encode(values))
+        if decomposed is None or training.best_basis:  # only a searched tree depends on the fold
+            decomposed = {name: training.decompose(eyes, name, train) for name in eyes.channels}
+        points = {}
+        for name, (packet, values) in decomposed.items():
+            basis, _ = training.basis(packet, values[train], eyes.people[train])
+            points[name] = basis.encode(values)
         yield rows, train, points
 
 
-def _first(kernel: KernelPCA, count: int) -> KernelPCA:
-    return replace(kernel, weights=kernel.weights[:, :count], variances=kernel.variances[:count])
+def _first(kernel: KernelPCA, count: float) -> KernelPCA:
+    first = slice(int(count))
+    return replace(kernel, weights=kernel.weights[:, first], variances=kernel.variances[first])
 
 
 def _best(results: list[dict[str, Any]]) -> dict[str, Any]:

@@ -8,89 +8,87 @@ import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 from PIL import Image
 
+from onh_toolkit import channels
 from onh_toolkit.batch import Scans, as_scans
 from onh_toolkit.classifiers.sas import SASClassifier
 from onh_toolkit.plots import style
 from onh_toolkit.plots.eye import SIDE_NAMES, Trace, View, eye_figure, image
 from onh_toolkit.published import GROUPS
+from onh_toolkit.plots.reference import map_traces
 from onh_toolkit.sas.images import Prepared, prepared
-from onh_toolkit.sas.packet import Packet, entropy, square
+from onh_toolkit.sas.packet import Packet, entropy, histogram_entropy, square
 from onh_toolkit.sas.reference import HealthyPath
 from onh_toolkit.scan import Array, Scan
 
-# Clear at zero, so that the opacity follows the size of the difference.
-MAP_SCALE = [
-    (0, "rgba(86,180,233,0.9)"),
-    (0.5, "rgba(86,180,233,0)"),
-    (0.5, "rgba(240,228,66,0)"),
-    (0.7, "rgba(240,200,40,0.65)"),
-    (1, "rgba(213,50,0,0.95)"),
-]
-LEAST_MAP_LIMIT = 0.1  # a healthy eye's faint map must look faint
 FEATURE_AXES = {"xaxis_title": "First feature", "yaxis_title": "Second feature"}
 
 
 def channel_name(channel: str) -> str:
-    """A channel's name for people.
-
-    >>> channel_name("slab_90")
-    'Slab 90 µm deep'
-    """
-    top = channel.removeprefix("slab_")
-    return channel.capitalize() if top == channel else f"Slab {top} µm deep"
+    """A channel's name for people."""
+    return channels.channel(channel).label
 
 
 def map_view(
     path: HealthyPath, eye: str, channel: str = "depth", step: int = -1, pixels: int = 256
 ) -> View:
-    """A channel's map over the reflectance image, or over depth. Every step has the same scale."""
-    x, y, images = path.eye.x, path.eye.y, path.eye.images
-    under = images.get("reflectance", -images["depth"])
-    limit = max(float(np.abs(path.map(channel)).max()), LEAST_MAP_LIMIT)
-    values = np.where(path.eye.measured, path.map(channel, step), np.nan)
-    key = "Deeper than healthy (mm)" if channel == "depth" else "Brighter than healthy (share)"
-    traces = [
-        image(under, x, y, style.LIGHT_SCALE, pixels=pixels),
-        image(values, x, y, MAP_SCALE, (-limit, limit), key, pixels),
-    ]
-    return View("Abnormality map" if channel == "depth" else channel_name(channel), eye, traces)
+    """A channel's map at a step, with its marks, as one view of a figure."""
+    title = "Abnormality map" if channel == "depth" else channel_name(channel)
+    return View(title, eye, map_traces(path, channel, path.map(channel, step), pixels))
 
 
 def plot_abnormality(
     path: HealthyPath, scan: Scan, channel: str = "depth", step: int = -1, side: int = 260
 ) -> go.Figure:
-    """Topography, reflectance and the abnormality map side by side, with the score."""
+    """Topography, reflectance and the abnormality map side by side, with the score.
+
+    Parameters
+    ----------
+    path : HealthyPath
+    scan : Scan
+        The eye that the path starts from.
+    channel : str, default "depth"
+    step : int, default -1
+        Compare the eye with this step of the path.
+    side : int, default 260
+        Each picture's height in pixels.
+
+    Returns
+    -------
+    plotly.graph_objects.Figure
+        Outlines mark the map beyond the 5% (dotted) and 1% (solid) limits of healthy eyes.
+    """
     x, y, images = path.eye.x, path.eye.y, path.eye.images
     depth = np.where(path.eye.measured, images["depth"], np.nan)
-    views = [View("Topography", scan.eye, [image(depth, x, y, key="Depth, levelled (mm)")])]
+    views = [View("Topography", scan.eye, [image(depth, x, y, key="Depth (mm)")])]
     if "reflectance" in images:
         light = image(images["reflectance"], x, y, style.LIGHT_SCALE)
         views.append(View("Reflectance", scan.eye, [light]))
     views.append(map_view(path, scan.eye, channel, step))
     title = (
         f"{SIDE_NAMES[scan.eye].capitalize()}: SAS {path.scores[0]:.2f}, "
-        f"against a reference with SAS {path.scores[step]:.2f}"
+        f"against a {path.reference_name} with SAS {path.scores[step]:.2f}"
     )
     return eye_figure(views, side=side, title=title)
 
 
 def plot_maps(path: HealthyPath, scan: Scan, step: int = -1) -> go.Figure:
-    """The map of every channel that the score uses."""
+    """The map of every channel that the score uses. The arguments are `plot_abnormality`'s."""
     views = [map_view(path, scan.eye, channel, step) for channel in path.channels]
     return eye_figure(views, columns=min(len(views), 3), side=220)
 
 
 def plot_packet_tree(model: SASClassifier, scans: Scans, channel: str = "depth") -> go.Figure:
     """The packet's tree, with each node's mean entropy in up to 50 of the scans."""
-    packet = model.coders_[channel].packet
+    packet = model.bases_[channel].packet
     eyes = _sample(model, scans, 50).values()
     images = np.array([eye.images[channel] for eye in eyes if channel in eye.images])
-    costs, places, lines = {"": entropy(images).mean()}, {"": 0.0}, []
+    cost_of = histogram_entropy if model.as_published else entropy
+    costs, places, lines = {"": cost_of(images).mean()}, {"": 0.0}, []
     for count, parent in enumerate(packet.splits, 1):
         coefficients = Packet(packet.wavelet, packet.size, packet.splits[:count]).transform(images)
         for offset, letter in enumerate("ahvd"):
             node = parent + letter
-            costs[node] = entropy(coefficients[square(node, packet.size)]).mean()
+            costs[node] = cost_of(coefficients[square(node, packet.size)]).mean()
             places[node] = places[parent] + (offset - 1.5) / 4 ** len(parent.lstrip("a"))
             lines += [(places[parent], len(parent)), (places[node], len(node)), (None, None)]
     nodes = {
@@ -119,10 +117,10 @@ def plot_packet_tree(model: SASClassifier, scans: Scans, channel: str = "depth")
 
 def plot_selection(model: SASClassifier, channel: str = "depth") -> go.Figure:
     """How many training images mark each coefficient as large, and which coefficients are kept."""
-    coder = model.coders_[channel]
-    size = coder.packet.size
-    kept = np.isin(np.arange(size * size), coder.kept).reshape(size, size).astype(np.uint8)
-    counts = {"z": coder.counts.astype(np.uint16), "colorscale": style.HEAT_SCALE}
+    basis = model.bases_[channel]
+    size = basis.packet.size
+    kept = np.isin(np.arange(size * size), basis.kept).reshape(size, size).astype(np.uint8)
+    counts = {"z": basis.counts.astype(np.uint16), "colorscale": style.HEAT_SCALE}
     chosen = {"z": kept, "colorscale": [(0, style.GRID), (1, style.INK)], "showscale": False}
     bar = {"title": {"text": "Images"}, "x": 0.45, "thickness": 10}
     across = {"showticklabels": False, "ticks": "", "showgrid": False, "constrain": "domain"}
@@ -131,11 +129,11 @@ def plot_selection(model: SASClassifier, channel: str = "depth") -> go.Figure:
         f"{channel_name(channel)}: wavelet coefficients, coarsest at the top left",
         [go.Heatmap(counts, colorbar=bar), go.Heatmap(chosen, xaxis="x2", yaxis="y2")],
         xaxis=across | {"domain": [0, 0.44], "title": "Images in which each is large"},
-        xaxis2=across | {"domain": [0.56, 1], "title": f"The {len(coder.kept):,} that are kept"},
+        xaxis2=across | {"domain": [0.56, 1], "title": f"The {len(basis.kept):,} that are kept"},
         yaxis=down | {"scaleanchor": "x"},
         yaxis2=down | {"scaleanchor": "x2", "anchor": "x2"},
     )
-    for name in coder.packet.leaves:
+    for name in basis.packet.leaves:
         _, rows, columns = square(name, size)
         box = np.array([columns.start, columns.stop, rows.start, rows.stop]) - 0.5
         edges = dict(zip(("x0", "x1", "y0", "y1"), box, strict=True))
@@ -182,7 +180,8 @@ def feature_traces(
             own = np.asarray(ids)[rows].tolist()
             trace |= {"customdata": own, "text": list(map(style.text, own)), "hoverinfo": "text"}
         x, y = features[rows, :2].T
-        traces += [trace | {"x": x, "y": y, "legendgroup": group}] * bool(len(rows))
+        if len(rows):
+            traces.append(trace | {"x": x, "y": y, "legendgroup": group})
     return traces
 
 

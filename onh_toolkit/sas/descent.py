@@ -1,88 +1,122 @@
-"""Two ways down from an eye's score to a healthy one. Along both, the score only ever falls."""
+"""The ways from an eye to its reference: straight, or down the gradient as in the paper."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from onh_toolkit.sas.damage import DamageModel
-from onh_toolkit.sas.features import Reduction
+from onh_toolkit.sas.features import Reduction, WaveletBasis
 from onh_toolkit.sas.gp import GaussianProcess
 from onh_toolkit.scan import Array
 
 Score = Callable[[Array], Array]  # (n, features) to n scores
+Images = Mapping[str, Array]  # by channel
+STRAIGHT_STEPS = 20
 PAPER_GOAL = 1e-6
 MAX_STEPS = 60
+LEAST_FALL = 1e-3  # of the probit, in one step of the paper's descent
+
+
+@dataclass(frozen=True, eq=False)
+class StraightRoute:
+    """Takes a growing share of one image a channel away from the eye."""
+
+    features: Array
+    stop_reason: str
+    shares: Array
+    differences: Images
+
+    def map(self, channel: str, step: int) -> Array:
+        return self.shares[step] * self.differences[channel]
+
+
+@dataclass(frozen=True, eq=False)
+class GradientRoute:
+    """Moves in the features, which go back to images through the pre-image."""
+
+    features: Array
+    stop_reason: str
+    reduction: Reduction
+    bases: Mapping[str, WaveletBasis]
+
+    def map(self, channel: str, step: int) -> Array:
+        number = list(self.bases).index(channel)
+        start, now = (self.reduction.pre_image(self.features[at], number) for at in (0, step))
+        return self.bases[channel].image(start - now)
+
+
+Route = StraightRoute | GradientRoute
 
 
 @dataclass(frozen=True, eq=False)
 class Descent:
-    """features: (steps, features). changes: each channel's point less the reference's, by step."""
+    """One eye, and the parts of a trained model that move it. points: one for each channel."""
 
-    features: Array
-    changes: list[Array]
-    stop_reason: str
+    points: list[Array]
+    bases: Mapping[str, WaveletBasis]
+    reduction: Reduction
+    process: GaussianProcess
+    score: Score
 
+    def straight(self, differences: Images, stop_reason: str) -> StraightRoute:
+        """Take the differences away in equal steps, whatever the score does."""
+        shares = np.linspace(0, 1, STRAIGHT_STEPS + 1)
+        features = self._features_without(differences, shares)
+        return StraightRoute(features, stop_reason, shares, differences)
 
-def undo_damage(
-    points: Sequence[Array],
-    models: Sequence[DamageModel],
-    reduction: Reduction,
-    score: Score,
-    goal: float,
-    call: float,
-) -> Descent:
-    """Take away the eye's own estimated damage and, if that is not enough, the typical damage.
+    def remove_departure(self, departures: Images, typical: Images, call: float) -> StraightRoute:
+        """Take away the eye's whole departure, by steps at each of which the score falls.
 
-    goal: the score to stop at. call: the score of an eye that says nothing, which is the prior.
-    """
-    changes = [np.zeros((1, len(point))) for point in points]
-    features = reduction.transform([point[None] for point in points])
-    own = [each.damage(point) for each, point in zip(models, points, strict=True)]
-    typical = [each.typical for each in models]
-    stages = [(own, 1.25, goal), (typical, 3, max(goal, call / 5))]
-    # An eye that is called healthy gets no damage painted on it beyond what it shows itself.
-    for way, most, enough in stages[: 1 + (score(features)[0] >= call)]:
-        amounts = np.linspace(0, most, MAX_STEPS // 2 + 1)[:, None]
-        trials = [change[-1] + amounts * step for change, step in zip(changes, way, strict=True)]
-        tried = reduction.transform([p - trial for p, trial in zip(points, trials, strict=True)])
-        scores = score(tried)
-        # The last step that is no higher than any before it; a passing rise is stepped over.
-        falling = np.flatnonzero(scores[1:] < np.minimum.accumulate(scores)[:-1] * (1 - 1e-6)) + 1
-        steps = falling[np.minimum.accumulate(scores)[falling - 1] > enough]
-        changes = [np.vstack([c, trial[steps]]) for c, trial in zip(changes, trials, strict=True)]
-        features = np.vstack([features, tried[steps]])
-    last = score(features[-1:])[0]
-    if last <= goal:
-        reason = f"{'reached' if len(features) > 1 else 'already below'} a typical healthy score"
-    elif last < call:
-        reason = "the damage is undone and the score is healthy"
-    else:
-        reason = "undoing more damage no longer lowers the score"
-    return Descent(features, changes, reason)
-
-
-def follow_gradient(
-    start: Array, reduction: Reduction, process: GaussianProcess, score: Score
-) -> Descent:
-    """The paper's path: steepest descent in the features, taken back through the pre-image."""
-    training = reduction.training_features
-    reach = max(np.linalg.norm(training, axis=1).max(), np.linalg.norm(start))
-    lengths = 0.1 * np.linalg.norm(training.std(axis=0)) * 0.5 ** np.arange(6)[:, None]
-    path, reason = [start], f"the limit of {MAX_STEPS} steps"
-    while len(path) <= MAX_STEPS:
-        now, gradient = score(path[-1][None])[0], process.probit_gradient(path[-1])
-        trials = path[-1] - lengths * gradient / (np.linalg.norm(gradient) + 1e-300)
-        scores = score(trials)
-        if now < PAPER_GOAL:
-            reason = f"the score is below {PAPER_GOAL:g}"
-        elif scores.min() > now * (1 - 1e-3):
-            reason = "the score has stopped falling"
-        elif np.linalg.norm(trials[scores.argmin()]) > reach:
-            reason = "the next step would leave the range of the training eyes"
+        typical: the groups' mean difference. call: the score that divides them.
+        """
+        # An eye that scores far healthier than the average can lose by being made more average.
+        # The least of the typical loss that makes up for it is then taken away too.
+        for extra in np.linspace(0, 1, 41):
+            differences = {name: departures[name] + extra * typical[name] for name in departures}
+            first, last = self.score(self._features_without(differences, np.arange(2)))
+            if last < first:
+                break
         else:
-            path.append(trials[scores.argmin()])
-            continue
-        break
-    by_channel = map(np.array, zip(*map(reduction.pre_image, path), strict=True))
-    return Descent(np.array(path), [points[0] - points for points in by_channel], reason)
+            start = self._features_without(departures, np.zeros(1))
+            return StraightRoute(start, "no repair lowers the score", np.zeros(1), departures)
+        reason = "the eye's whole departure from health is removed"
+        if last >= call:
+            reason += ", though the score is still not a healthy one"
+        route = self.straight(differences, reason)
+        scores = self.score(route.features)
+        lowest_before = np.append(np.inf, np.minimum.accumulate(scores)[:-1])
+        falls = (scores < lowest_before) & (scores > scores[-1])  # a passing rise is stepped over
+        falls[[0, -1]] = True
+        return StraightRoute(route.features[falls], reason, route.shares[falls], differences)
+
+    def follow_gradient(self) -> GradientRoute:
+        """The paper's steepest descent, in the probit: a probability near 1 is flat to rounding."""
+        start = self.reduction.transform([point[None] for point in self.points])[0]
+        training, process = self.reduction.training_features, self.process
+        reach = max(np.linalg.norm(training, axis=1).max(), 1.25 * np.linalg.norm(start))
+        lengths = 0.1 * np.linalg.norm(training.std(axis=0)) * 0.5 ** np.arange(6)[:, None]
+        path, reason = [start], f"the limit of {MAX_STEPS} steps"
+        while len(path) <= MAX_STEPS:
+            now, gradient = path[-1][None], process.probit_gradient(path[-1])
+            trials = now - lengths * gradient / (np.linalg.norm(gradient) + 1e-300)
+            probits = process.probit(trials)
+            best = trials[probits.argmin()]
+            if self.score(now)[0] < PAPER_GOAL:
+                reason = f"the score is below {PAPER_GOAL:g}"
+            elif probits.min() > process.probit(now)[0] - LEAST_FALL:
+                reason = "the score has stopped falling"
+            elif np.linalg.norm(best) > reach:
+                reason = "the next step would leave the range of the training eyes"
+            else:
+                path.append(best)
+                continue
+            break
+        return GradientRoute(np.array(path), reason, self.reduction, self.bases)
+
+    def _features_without(self, differences: Images, shares: Array) -> Array:
+        """The (shares, features) of the eye less each share of the differences."""
+        moved = [
+            point - shares[:, None] * basis.change(differences[name])
+            for point, (name, basis) in zip(self.points, self.bases.items(), strict=True)
+        ]
+        return self.reduction.transform(moved)

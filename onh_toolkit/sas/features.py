@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from onh_toolkit.channels import Kind, channel
 from onh_toolkit.errors import ModelError
 from onh_toolkit.sas.kernel import PCA, KernelPCA, squared_distances
 from onh_toolkit.sas.packet import Packet, Synthesis
@@ -16,12 +17,13 @@ from onh_toolkit.stored import stored
 
 EYES_PER_COMPONENT = 4
 MAX_FEATURES = 30
-KEPT_VARIANCE = 0.995  # the paper's 95% drops the directions in which a small notch shows
+PAPER_VARIANCE = 0.95
+KEPT_VARIANCE = 0.995  # the paper's drops the directions in which a small notch shows
 
 
 @stored("coefficient_selection", "packet", "counts", "kept", "mean", "scale", "familiar")
 @dataclass(frozen=True, eq=False)
-class Coder:
+class WaveletBasis:
     """One channel's images as points: the kept coefficients, centred, of typical length 1.
 
     counts: (size, size), how many training images marked each coefficient as large.
@@ -37,26 +39,32 @@ class Coder:
 
     @classmethod
     def fit(
-        cls, packet: Packet, coefficients: Array, most: int, people: Array
+        cls, packet: Packet, coefficients: Array, most: int, people: Array, as_published: bool
     ) -> tuple[Self, Array]:
-        """The coder of (eyes, size, size) coefficients, and their points."""
-        counts = count_large(packet, coefficients)
-        kept = select(packet, counts, most)
-        points = coefficients.reshape(len(coefficients), -1)[:, kept]
+        """The basis for (eyes, size, size) coefficients, and their points."""
+        counts = count_large(packet, coefficients, as_published)
+        kept = select(packet, counts, most, as_published)
+        points = coefficients.reshape(len(coefficients), -1).take(kept, axis=1)
         mean = points.mean(axis=0, dtype=float)
-        scale = float(np.median(np.linalg.norm(points - mean, axis=1)))
+        points -= mean
+        scale = float(np.median(np.linalg.norm(points, axis=1)))
         if scale < 1e-5:
             raise ModelError("most training images of one channel are the same image")
-        points = (points - mean) / scale
+        points /= scale
         # A new eye has no fellow eye or copy among the training eyes, so neither counts here.
         squares = squared_distances(points, points)
-        squares[(people[:, None] == people) | (squares < 1e-9)] = np.inf
+        squares[(people[:, None] == people) | (squares < 1e-5)] = np.inf
         median, far = np.sqrt(np.quantile(squares.min(axis=1), [0.5, 0.99], method="higher"))
         familiar = float(max(3 * median, 1.5 * far))
-        return cls(packet, counts, kept, mean, scale, familiar), points.astype(np.float32)
+        return cls(packet, counts, kept, mean, scale, familiar), points
 
     def encode(self, coefficients: Array) -> Array:
+        """(eyes, size, size) coefficients as (eyes, kept) points."""
         return (coefficients.reshape(len(coefficients), -1)[:, self.kept] - self.mean) / self.scale
+
+    def change(self, image: Array) -> Array:
+        """The change of a point that a change of its image brings."""
+        return self.packet.transform(image).ravel()[self.kept] / self.scale
 
     def image(self, change: Array) -> Array:
         """The change of the image that a change of its point stands for."""
@@ -77,15 +85,21 @@ class Reduction:
     pca: PCA
 
     @classmethod
-    def fit(cls, kernels: Sequence[KernelPCA], channels: Sequence[str]) -> Self:
-        # Times the width, a component keeps the scale of the points, however wide the kernel.
-        # Depth keeps a fifth of the variance, however many brightness images there are.
-        depth = max(1, (len(channels) - 1) ** 0.5 / 2)
-        named = zip(kernels, channels, strict=True)
-        scales = [kernel.width * (depth if name == "depth" else 1) for kernel, name in named]
+    def fit(cls, kernels: Sequence[KernelPCA], channels: Sequence[str], as_published: bool) -> Self:
+        """From each channel's kernel PCA. The paper joins the components as they are."""
+        scales, variance = [1.0] * len(kernels), PAPER_VARIANCE
+        if not as_published:
+            # Times the width, a component keeps the scale of the points, however wide the kernel.
+            # Depth keeps a fifth of the variance, however many brightness images there are.
+            shape_weight = max(1, (len(channels) - 1) ** 0.5 / 2)
+            scales = [
+                kernel.width * (1 if channel(name).kind is Kind.BRIGHTNESS else shape_weight)
+                for kernel, name in zip(kernels, channels, strict=True)
+            ]
+            variance = KEPT_VARIANCE
         joined = _joined([kernel.training_components for kernel in kernels], scales)
         most = min(MAX_FEATURES, max(2, len(joined) // EYES_PER_COMPONENT))
-        return cls(list(kernels), scales, PCA.fit(joined, most, KEPT_VARIANCE))
+        return cls(list(kernels), scales, PCA.fit(joined, most, variance))
 
     @cached_property
     def training_features(self) -> Array:
@@ -97,12 +111,11 @@ class Reduction:
         components = [k.transform(each) for k, each in zip(self.kernels, points, strict=True)]
         return self.pca.transform(_joined(components, self.scales))
 
-    def pre_image(self, features: Array) -> list[Array]:
-        """Each channel's point for one eye's features."""
+    def pre_image(self, features: Array, number: int) -> Array:
+        """One channel's point for one eye's features."""
         ends = np.cumsum([len(kernel.variances) for kernel in self.kernels])
-        parts = np.split(self.pca.inverse(features), ends[:-1])
-        by_channel = zip(self.kernels, parts, self.scales, strict=True)
-        return [kernel.pre_image(part / scale) for kernel, part, scale in by_channel]
+        components = np.split(self.pca.inverse(features), ends[:-1])[number]
+        return self.kernels[number].pre_image(components / self.scales[number])
 
 
 def _joined(components: Sequence[Array], scales: Sequence[float]) -> Array:

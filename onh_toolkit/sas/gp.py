@@ -19,6 +19,7 @@ from onh_toolkit.scan import Array
 from onh_toolkit.stored import stored
 
 DAMPING = 0.8
+TUNING_EYES = 320  # enough to place a guarded kernel, at an eighth of the cost of twice as many
 
 
 @stored("gaussian_process", "inputs", "lengths", "variance", "base_rate", "sites", "log_likelihood")
@@ -45,12 +46,12 @@ class GaussianProcess:
         lengths: Array,
         variance: float,
         base_rate: float = 0.5,
-        sites: Array | None = None,
+        tolerance: float = 1e-6,
     ) -> Self:
         """Run EP to convergence with the given kernel."""
-        sites = np.zeros((2, len(labels))) if sites is None else sites
+        sites = np.zeros((2, len(labels)))
         log_kernel = np.log([*lengths, variance])
-        evidence, _ = log_evidence(log_kernel, inputs, labels, base_rate, sites, 1e-6)
+        evidence, _ = log_evidence(log_kernel, inputs, labels, base_rate, sites, tolerance)
         return cls(inputs, np.asarray(lengths), float(variance), base_rate, sites, evidence)
 
     @classmethod
@@ -63,27 +64,12 @@ class GaussianProcess:
         guarded: hold the length scales near one long scale by a Gaussian prior. Free scales
         overfit few eyes, and fellow eyes, which share a label, draw them short.
         """
-        count = inputs.shape[1]
-        sd = inputs.std(axis=0) + 1e-12
-        centre = np.log([3 * np.linalg.norm(sd)] * count + [4])
-        # The ways that the kernel can move: each scale and the variance alone, all scales
-        # together, and all with their features' own SDs. Each is one prior SD long.
-        moves = np.zeros((count + 1, count + 3))
-        np.fill_diagonal(moves, [0.2 if guarded else 1] * count + [1])
-        moves[:-1, -2], moves[:-1, -1] = 0.3, 0.6 * np.log(sd / sd.max())
-        sites = np.zeros((2, len(labels)))
-
-        def loss(amounts: Array) -> tuple[float, Array]:
-            kernel = centre + moves @ amounts
-            value, gradient = log_evidence(kernel, inputs, labels, base_rate, sites, 0.03)
-            return guarded * amounts @ amounts / 2 - value, guarded * amounts - gradient @ moves
-
-        start = np.append(np.zeros(count + 2), 1.5)  # so that weak features are seen at all
-        options = {"maxfun": 40, "ftol": 2e-4, "maxcor": 30}
-        bounds = [(-6, 6)] * len(start)  # separable groups would drive the variance up for ever
-        best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-        *lengths, variance = np.exp(centre + moves @ best.x)
-        return cls.at(inputs, labels, np.array(lengths), variance, base_rate, sites)
+        # Evenly by diagnosis and first feature, so that the order of the eyes has no say.
+        order = np.lexsort((inputs[:, 0], labels))
+        count = min(len(labels), TUNING_EYES) if guarded else len(labels)
+        rows = order[np.linspace(0, len(labels) - 1, count).round().astype(int)]
+        *lengths, variance = _best_kernel(inputs[rows], labels[rows], base_rate, guarded)
+        return cls.at(inputs, labels, np.array(lengths), variance, base_rate, tolerance=1e-3)
 
     def latent(self, points: Array) -> tuple[Array, Array]:
         """The mean and variance of the latent function at (n, features) points."""
@@ -91,6 +77,12 @@ class GaussianProcess:
         cross = _kernel(points, self.inputs, self.lengths, self.variance)
         explained = np.square(cross @ whitening.T).sum(axis=1)
         return self._mean + cross @ weights, np.maximum(self.variance - explained, 0)
+
+    def interval(self, points: Array) -> tuple[Array, Array]:
+        """The central 95% of the latent function, which is the probit of the true probability."""
+        mean, variance = self.latent(points)
+        reach = ndtri(0.975) * np.sqrt(variance)
+        return mean - reach, mean + reach
 
     def probit(self, points: Array) -> Array:
         """The predictive probability is the standard normal's mass below this."""
@@ -115,6 +107,36 @@ class GaussianProcess:
         kernel = _kernel(self.inputs, self.inputs, self.lengths, self.variance)
         inverse, weights = _solve(kernel, self.sites, self._mean)
         return weights, inverse * np.sqrt(self.sites[0])
+
+
+def log_odds_of(probit: Array) -> Array:
+    """The logit of the probability that a probit stands for, exact in both tails."""
+    return log_ndtr(probit) - log_ndtr(-probit)
+
+
+def _best_kernel(inputs: Array, labels: Array, base_rate: float, guarded: bool) -> Array:
+    """The length scales, and then the variance."""
+    count = inputs.shape[1]
+    sd = inputs.std(axis=0) + 1e-12
+    centre = np.log([3 * np.linalg.norm(sd)] * count + [4])
+    # The ways that the kernel can move: each scale and the variance alone, all scales
+    # together, and all with their features' own SDs. Each is one prior SD long.
+    moves = np.zeros((count + 1, count + 3))
+    np.fill_diagonal(moves, [0.2 if guarded else 1] * count + [1])
+    moves[:-1, -2], moves[:-1, -1] = 0.3, 0.6 * np.log(sd / sd.max())
+    sites, prior_weight = np.zeros((2, len(labels))), 1 if guarded else 0
+
+    def loss(amounts: Array) -> tuple[float, Array]:
+        kernel = centre + moves @ amounts
+        value, gradient = log_evidence(kernel, inputs, labels, base_rate, sites, 0.03)
+        pull = prior_weight * amounts
+        return pull @ amounts / 2 - value, pull - gradient @ moves
+
+    start = np.append(np.zeros(count + 2), 1.5)  # so that weak features are seen at all
+    options = {"maxiter": 100, "ftol": 1e-3 if guarded else 2e-4, "maxcor": 30}
+    bounds = [(-6, 6)] * len(start)  # separable groups would drive the variance up for ever
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    return np.exp(centre + moves @ best.x)
 
 
 def log_evidence(

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from onh_toolkit.batch import LazyScans
+from onh_toolkit.channels import Kind, channel
 from onh_toolkit.disc.centre import find_centre
 from onh_toolkit.errors import ModelError, ScanError
 from onh_toolkit.gate.image import screen_scan
@@ -24,29 +25,30 @@ PAPER_MM, WIDE_MM = 2.56, 3.84
 RIM_MM = 1.0  # tilt is judged outside this radius, where damage does not reach
 
 
-@stored("grid", "cells", "levels", "centred")
+@stored("grid", "cells", "levels", "centred", "on_opening", "corrected")
 @dataclass(frozen=True)
 class Grid:
-    """`cells` of 0.32 mm a side, each of 2 ** `levels` pixels. The paper's is Grid(8, 5)."""
+    """`cells` of 0.32 mm a side, each of 2 ** `levels` pixels. The paper's has 8 and 5.
+
+    centred: on the disc. on_opening: on Bruch's membrane opening where it is found.
+    corrected: tilt, offset and gain are removed, and the images are blurred against aliasing.
+    """
 
     cells: int
     levels: int
     centred: bool = True
+    on_opening: bool = False
+    corrected: bool = True
 
     @classmethod
     def suiting(
-        cls,
-        width_mm: float,
-        pixel_mm: float,
-        field_mm: float | None,
-        levels: int | None,
-        centred: bool,
+        cls, width_mm: float, pixel_mm: float, field_mm: float | None, levels: int | None
     ) -> Self:
         """Unless told: the paper's field, or a wider one on wide scans, and the scans' fineness."""
         usual = WIDE_MM if width_mm > 5 else min(0.9 * width_mm, PAPER_MM)
         cells = int((field_mm or usual) / CELL_MM + 0.1)
         fitting = min(round(np.log2(CELL_MM / pixel_mm)), int(np.log2(256 / max(cells, 8))))
-        grid = cls(max(cells, 4), levels or max(fitting, 2), centred)
+        grid = cls(max(cells, 4), levels or max(fitting, 2))
         if grid.levels < 1 or grid.size > 1024:
             raise ModelError("field_mm and levels must give a grid of 8 to 1024 pixels a side")
         return grid
@@ -69,6 +71,7 @@ class Grid:
 class Prepared:
     """images: each channel on the grid. measured: where the depth is not filled in.
     x, y: the columns' and rows' positions in the scan. plane: what was taken from the depth.
+    gains: each brightness image's mean. device: the scan's row of the gate.
     """
 
     images: dict[str, Array]
@@ -76,34 +79,32 @@ class Prepared:
     x: Array
     y: Array
     plane: Array
+    gains: dict[str, float]
     device: dict[str, Any]
 
-    def image(self, channel: str, used: Sequence[str]) -> Array:
+    def image(self, name: str, used: Sequence[str]) -> Array:
         """One of the channels used. All brightness has one gain, so that its ratios survive."""
-        if channel == "depth":
-            return self.images[channel]
-        return self.images[channel] / float(np.mean([self._gains[n] for n in used if n != "depth"]))
-
-    @cached_property
-    def _gains(self) -> dict[str, float]:
-        return {name: float(np.abs(image).mean()) for name, image in self.images.items()}
+        gains = [self.gains[each] for each in used if each in self.gains]
+        if name not in self.gains or not gains:
+            return self.images[name]
+        return self.images[name] * (len(gains) / sum(gains))
 
 
-def prepare(scan: Scan, grid: Grid) -> Prepared:
+def prepare(scan: Scan, grid: Grid, centre: tuple[float, float] | None = None) -> Prepared:
     """Raises `ScanError` for a scan that must get no score. A blank image counts as absent."""
-    device = screen_scan(scan)
-    if scan.width_mm < 0.9 * (field := grid.cells * CELL_MM):
-        raise ScanError(f"the image is {scan.width_mm:.1f} mm across, but {field:.1f} are needed")
+    device, field = screen_scan(scan), grid.cells * CELL_MM
+    if grid.corrected and scan.width_mm < 0.9 * field:  # the paper pads a small image
+        raise ScanError(
+            f"the image is {scan.width_mm:.1f} mm across, but {field:.1f} are needed", Cause.SCALE
+        )
     if _is_blank(scan.depth):
         raise ScanError("the depth is the same everywhere")
-    x0 = y0 = 0.0
-    if grid.centred:
-        with suppress(ScanError):
-            x0, y0 = find_centre(scan)
+    x0, y0 = centre or _centre(scan, grid)
     x, y = x0 + grid.axis, y0 - grid.axis
-    blur = 0.3 * (x[1] - x[0])
+    blur, plane = 0.0, np.zeros(3)
+    if grid.corrected:
+        blur, plane = 0.3 * (x[1] - x[0]), _rim_plane(scan, x0, y0, grid.axis[-1])
     # Before the holes are filled and the edges repeated, or the tilt would leak through them.
-    plane = _rim_plane(scan, x0, y0, grid.axis[-1])
     level = scan.depth - plane_surface(plane, scan.x, scan.y)
     depth, measured = resample(scan, level, x, y, blur)
     require_valid(measured.mean(), "the area about the disc")
@@ -111,13 +112,26 @@ def prepare(scan: Scan, grid: Grid) -> Prepared:
     if depth[grid.middle].min() < -0.15 and (fit := fit_surface(scan)).cause is Cause.INVERTED:
         raise ScanError(fit.reason, fit.cause)
     images = {"depth": depth}
-    if light := {name: image for name, image in scan.images.items() if not _is_blank(image)}:
-        stack, _ = resample(scan, np.array(list(light.values()), np.float32), x, y, blur)
-        images |= dict(zip(light, stack, strict=True))
-    return Prepared(images, measured, x, y, plane, device)
+    others = {
+        n: each for n, each in scan.channels.items() if n not in images and not _is_blank(each)
+    }
+    if others:
+        stack, _ = resample(scan, np.array(list(others.values()), np.float32), x, y, blur)
+        images |= dict(zip(others, stack, strict=True))
+    light = [name for name in images if grid.corrected and channel(name).kind is Kind.BRIGHTNESS]
+    gains = {name: float(np.abs(images[name]).mean()) for name in light}
+    return Prepared(images, measured, x, y, plane, gains, device)
+
+
+def _centre(scan: Scan, grid: Grid) -> tuple[float, float]:
+    if grid.centred:
+        with suppress(ScanError):
+            return find_centre(scan)
+    return 0.0, 0.0
 
 
 def plane_surface(plane: Array, x: Array, y: Array) -> Array:
+    """The plane (offset, slope in x, slope in y) at the columns x and rows y."""
     return (plane[0] + plane[1] * x) + (plane[2] * y)[:, None]
 
 

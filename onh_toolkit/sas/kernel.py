@@ -1,11 +1,10 @@
 """Kernel PCA with a Gaussian kernel and its pre-image, and ordinary PCA."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.linalg import eigh
+from sklearn import decomposition
 
 from onh_toolkit.scan import Array
 from onh_toolkit.stored import stored
@@ -14,7 +13,9 @@ NEIGHBOURS = 10
 
 
 def squared_distances(points: Array, others: Array) -> Array:
-    distances = points @ (-2 * others.T)
+    """(points, others). Given one array twice, BLAS needs only half of the product."""
+    distances = points @ others.T
+    distances *= -2
     distances += np.einsum("ij,ij->i", points, points)[:, None]
     distances += np.einsum("ij,ij->i", others, others)
     return np.maximum(distances, 0, out=distances)
@@ -31,13 +32,9 @@ class PCA:
     @classmethod
     def fit(cls, points: Array, most: int, variance: float = 1.0) -> Self:
         """At most `most` components, and no more than explain the share `variance`."""
-        mean = points.mean(axis=0, dtype=float)
-        centred = points - mean
-        wide = centred.shape[1] > len(centred)
-        values, vectors = _leading(centred @ centred.T if wide else centred.T @ centred, most)
-        axes = (vectors / np.sqrt(values)).T @ centred if wide else vectors.T
-        count = np.searchsorted(np.cumsum(values), variance * np.vdot(centred, centred)) + 1
-        return cls(mean, axes[:count])
+        pca = decomposition.PCA(min(most, *points.shape), svd_solver="covariance_eigh").fit(points)
+        count = np.searchsorted(np.cumsum(pca.explained_variance_ratio_), variance) + 1
+        return cls(pca.mean_, pca.components_[:count])
 
     def transform(self, points: Array) -> Array:
         return (points - self.mean) @ self.axes.T
@@ -59,10 +56,13 @@ class KernelPCA:
 
     @classmethod
     def fit(cls, points: Array, width: float, most: int) -> Self:
-        exact = points.astype(float)
-        kernel = np.exp(squared_distances(exact, exact) / (-2 * width**2))
+        """At most `most` components. scikit-learn's own object could not be kept in a model file."""
+        kernel = np.exp(squared_distances(points, points) / (-2 * width**2), dtype=float)
         means = kernel.mean(axis=0)
-        values, vectors = _leading(kernel - means - means[:, None] + means.mean(), most)
+        solver = {"eigen_solver": "arpack", "tol": 1e-7, "random_state": 0, "copy_X": False}
+        pca = decomposition.KernelPCA(most, kernel="precomputed", **solver).fit(kernel)
+        real = pca.eigenvalues_ > 1e-6 * pca.eigenvalues_[0]  # the rest is float32's rounding
+        values, vectors = pca.eigenvalues_[real], pca.eigenvectors_[:, real]
         return cls(points, width, means, vectors / np.sqrt(values), values / len(points))
 
     @property
@@ -71,7 +71,7 @@ class KernelPCA:
 
     def distances(self, points: Array) -> Array:
         """Squared, to every training point."""
-        return squared_distances(points.astype(float), self._exact)
+        return squared_distances(points.astype(float), self.points.astype(float))
 
     def transform(self, points: Array) -> Array:
         # The weights sum to zero, so only the training side of the kernel needs centring.
@@ -89,20 +89,7 @@ class KernelPCA:
         in_features = components @ components - 2 * training @ components + norms
         nearest = np.argsort(in_features)[:neighbours]
         wanted = -2 * self.width**2 * np.log(np.maximum(1 - in_features[nearest] / 2, 1e-12))
-        centre = self._exact[nearest].mean(axis=0)
-        offsets = self._exact[nearest] - centre
+        centre = self.points[nearest].mean(axis=0, dtype=float)
+        offsets = self.points[nearest] - centre
         right = (np.square(offsets).sum(axis=1) - wanted) / 2
         return centre + np.linalg.pinv(offsets @ offsets.T, 1e-8) @ right @ offsets
-
-    @cached_property
-    def _exact(self) -> Array:
-        return self.points.astype(float)
-
-
-def _leading(symmetric: Array, most: int) -> tuple[Array, Array]:
-    """The largest eigenvalues and their vectors, each with its largest entry positive."""
-    size = len(symmetric)
-    values, vectors = eigh(symmetric, subset_by_index=(max(size - most, 0), size - 1))
-    real = np.flatnonzero(values > max(values[-1], 0) * 1e-9 + 1e-12)[::-1]
-    values, vectors = values[real], vectors[:, real]
-    return values, vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), range(len(real))])

@@ -21,6 +21,7 @@ from onh_toolkit.stored import stored
 
 QUADRANTS = {"a": (0, 0), "v": (0, 1), "h": (1, 0), "d": (1, 1)}
 BORDER = 4  # coefficients; those nearer to a detail node's edge are never used
+BINS = 256  # of the paper's histogram, over each node's own range
 BLOCK = 16
 RIDGE = 1e-3
 
@@ -40,7 +41,9 @@ class Packet:
         return cls(wavelet, size, tuple("a" * level for level in range(levels)))
 
     @classmethod
-    def best_basis(cls, wavelet: str, images: Array, levels: int) -> Self:
+    def best_basis(
+        cls, wavelet: str, images: Array, levels: int, as_published: bool = False
+    ) -> Self:
         """Split every approximation, and each detail whose split pays in over half the images."""
         splits, nodes = [], [("", images)]
         for name, values in nodes:
@@ -48,8 +51,7 @@ class Packet:
             parts = {
                 name + letter: children[square(letter, len(children[0]))] for letter in QUADRANTS
             }
-            # Averaging shifts loses energy, so the children's cost is taken as one distribution.
-            if not name.strip("a") or np.mean(entropy(children) < entropy(values)) > 0.5:
+            if not name.strip("a") or np.mean(_pays(values, children, as_published)) > 0.5:
                 splits.append(name)
                 nodes += parts.items() if len(name) + 1 < levels else []
         return cls(wavelet, images.shape[-1], tuple(splits))
@@ -72,12 +74,15 @@ class Packet:
                 _split(node, self.wavelet, node)
         return coefficients.reshape(images.shape)
 
-    def details(self) -> Iterator[tuple[slice, slice]]:
-        """The usable square of each detail node."""
+    def details(self, as_published: bool = False) -> Iterator[tuple[slice, slice]]:
+        """The usable square of each detail node. The paper's border is the wavelet's reach."""
         for name in self.leaves:
-            if name.strip("a"):
-                _, rows, columns = square(name, self.size)
-                edge = min(BORDER, (rows.stop - rows.start) // 8)
+            _, rows, columns = square(name, self.size)
+            side = rows.stop - rows.start
+            edge = (
+                pywt.Wavelet(self.wavelet).dec_len // 2 if as_published else min(BORDER, side // 8)
+            )
+            if name.strip("a") and side > 2 * edge + 1:
                 yield (
                     slice(rows.start + edge, rows.stop - edge),
                     slice(columns.start + edge, columns.stop - edge),
@@ -123,6 +128,26 @@ def entropy(values: Array) -> Array:
     """Coifman and Wickerhauser's additive cost: -sum(p ln p) over each value's share of energy."""
     energy = np.square(values, dtype=float)
     return entr(energy / (energy.sum(axis=(-2, -1), keepdims=True) + 1e-300)).sum(axis=(-2, -1))
+
+
+def histogram_entropy(values: Array) -> Array:
+    """The paper's cost: Shannon's entropy of the histogram of each of (images, rows, columns)."""
+    counts = np.array([np.bincount(_bins(image), minlength=BINS) for image in values])
+    return entr(counts / values[0].size).sum(axis=1)
+
+
+def _bins(image: Array) -> Array:
+    scaled = (image - image.min()) * (BINS / (np.ptp(image) + 1e-30))
+    return np.minimum(scaled.astype(int), BINS - 1).ravel()
+
+
+def _pays(parents: Array, children: Array, as_published: bool) -> Array:
+    """Whether the split lowers the cost, for each image."""
+    if as_published:
+        parts = (children[square(letter, children.shape[-1])] for letter in QUADRANTS)
+        return sum(map(histogram_entropy, parts)) < histogram_entropy(parents)
+    # Averaging shifts loses energy, so the children's cost is taken as one distribution.
+    return entropy(children) < entropy(parents)
 
 
 def _split(values: Array, wavelet: str, out: Array | None = None) -> Array:

@@ -1,37 +1,59 @@
-"""An eye's path to its healthy reference, and the maps of what differs."""
+"""An eye's path to its reference, and the maps of what differs."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from onh_toolkit.sas.features import Coder
-from onh_toolkit.sas.images import RIM_MM, Prepared, plane_surface
-from onh_toolkit.scan import Array, sector_masks
-
-SECTOR_RADIUS_MM = RIM_MM + 0.25
+from onh_toolkit.sas.descent import Route
+from onh_toolkit.sas.images import Grid, Prepared, plane_surface
+from onh_toolkit.sas.limits import HealthyLimits, profile
+from onh_toolkit.scan import Array
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class HealthyPath:
-    """scores: SAS at each step, the eye's own first. features: (steps, features).
+    """The steps from an eye to its reference. `SASClassifier.healthy_reference` makes it.
 
-    Every image is (size, size) in the right-eye frame, at the scan's own positions `x` and `y`.
-    Step -1, the default, is the healthy reference.
+    Every image has the shape (size, size), and is in the right-eye frame. Step 0 is the eye, and
+    step -1, the default, is the reference.
+
+    Attributes
+    ----------
+    scores : ndarray of shape (steps,)
+        SAS at each step.
+    features : ndarray of shape (steps, features)
+    stop_reason : str
+        Why the path ends, as a sentence.
+    abnormality : ndarray
+        The eye's depth less its reference's, in mm: positive where the eye is deeper.
+    x, y : ndarray
+        Each pixel's position in the scan, in mm.
+    channels : list of str
+        Those that have a map.
+    side : {"OD", "OS"}
+    reference_name : str
+        What the eye is compared with: "healthy reference" or "baseline".
     """
 
     scores: Array
-    features: Array
-    stop_reason: str
+    route: Route
     eye: Prepared
-    coders: dict[str, Coder]
-    changes: dict[str, Array]
-    _maps: dict[tuple[str, int], Array] = field(default_factory=dict)
+    side: str
+    grid: Grid
+    channels: list[str]
+    limits: Mapping[str, HealthyLimits]
+    reference_name: str = "healthy reference"
 
     @property
-    def channels(self) -> list[str]:
-        return list(self.coders)
+    def features(self) -> Array:
+        return self.route.features
+
+    @property
+    def stop_reason(self) -> str:
+        return self.route.stop_reason
 
     @cached_property
     def x(self) -> Array:
@@ -43,35 +65,74 @@ class HealthyPath:
 
     @cached_property
     def abnormality(self) -> Array:
-        """In mm, positive where the eye is deeper than its reference."""
         return self.map()
 
     def map(self, channel: str = "depth", step: int = -1) -> Array:
-        """The eye less its reference: mm of depth, or brightness as a share of the mean.
+        """The eye less what it has become at a step.
 
-        All NaN for a channel that the model does not use.
+        Parameters
+        ----------
+        channel : str, default "depth"
+        step : int, default -1
+
+        Returns
+        -------
+        ndarray of shape (size, size)
+            In mm, or for brightness as a share of the mean. NaN if the model lacks the channel.
         """
-        if channel not in self.coders:
+        if channel not in self.channels:
             return np.full_like(self.x, np.nan)
-        key = channel, range(len(self.scores))[step]
-        if key not in self._maps:  # a panel asks for the same ones at every move of its slider
-            self._maps[key] = self.coders[channel].image(self.changes[channel][step])
-        return self._maps[key].copy()
+        return self.route.map(channel, step)
 
     def surface(self, step: int = -1) -> Array:
-        """Depth in mm as the scan measures it, tilt included, with the holes filled."""
+        """Depth at a step, in mm as the scan measures it: tilt included, and holes filled."""
         own = self.eye.images["depth"] + plane_surface(self.eye.plane, self.eye.x, self.eye.y)
         return own - np.nan_to_num(self.map("depth", step))
 
+    def marks(self, channel: str = "depth") -> Array:
+        """Where the map is beyond the limits of healthy eyes.
+
+        Only the default path has limits. The 5% limit takes 19 healthy training eyes, and the 1%
+        limit 99.
+
+        Parameters
+        ----------
+        channel : str, default "depth"
+
+        Returns
+        -------
+        ndarray of shape (size, size)
+            1 beyond the 5% limit, 2 beyond the 1% limit, and otherwise 0. These are the chances
+            that a healthy eye has such a mark anywhere on this channel's map.
+        """
+        if channel not in self.limits:
+            return np.zeros(self.x.shape, np.int8)
+        return self.limits[channel].marks(self.map(channel)) * self.eye.measured
+
+    def profile(self, by: str = "sector", channel: str = "depth") -> pd.DataFrame:
+        """The map's mean round the disc, within 1.25 mm of its centre, with the healthy limits.
+
+        Parameters
+        ----------
+        by : {"sector", "hour"}, default "sector"
+            Clock hours are a right eye's in both eyes: 12 is superior, and 9 temporal.
+        channel : str, default "depth"
+
+        Returns
+        -------
+        DataFrame
+            A row a region: `departure`; `limit_5` and `limit_1`, which 5% and 1% of healthy eyes
+            pass in any region; and `mark`, how many of the two the departure's size passes.
+        """
+        return profile(self.map(channel), self.grid, by, self.limits.get(channel))
+
     def sectors(self, step: int = -1) -> pd.DataFrame:
-        """Each channel's mean map in the six sectors, within 1.25 mm of the disc's centre."""
-        u, v = self.x - self.eye.x.mean(), self.y - self.eye.y.mean()
-        near = np.hypot(u, v) < SECTOR_RADIUS_MM
-        maps = np.array([self.map(channel, step) for channel in self.channels])
+        """Each channel's mean map at a step: a row for each sector, and a column a channel."""
+        maps = {name: self.map(name, step) for name in self.channels}
         means = {
-            name: maps[:, part & near].mean(axis=1) for name, part in sector_masks(u, v).items()
+            name: profile(each, self.grid, "sector")["departure"] for name, each in maps.items()
         }
-        return pd.DataFrame(means, self.channels).T.rename_axis("sector")
+        return pd.DataFrame(means)
 
     def __repr__(self) -> str:
         return (

@@ -1,75 +1,157 @@
-"""The eyes that SAS learns from, as prepared images."""
+"""The eyes that SAS learns from, and the stages of learning, which a search runs apart."""
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from onh_toolkit.batch import LazyScans
-from onh_toolkit.errors import ModelError, ScanError
-from onh_toolkit.sas.images import Grid, Prepared, prepared
-from onh_toolkit.scan import Array
+from onh_toolkit.channels import Kind, channel
+from onh_toolkit.errors import ModelError
+from onh_toolkit.sas.features import EYES_PER_COMPONENT, Reduction, WaveletBasis
+from onh_toolkit.sas.gp import GaussianProcess
+from onh_toolkit.sas.images import PAPER_MM, Grid, Prepared, prepared
+from onh_toolkit.sas.kernel import KernelPCA
+from onh_toolkit.sas.packet import Packet
+from onh_toolkit.sas.screening import CHUNK
+from onh_toolkit.scan import Array, Scan
+from onh_toolkit.status import Outcome
+
+PAPER_CHANNELS = ["depth", "reflectance"]
+# What a setting of None stands for.
+OURS = {"best_basis": False, "components": (26, 10), "centre": True, "guarded": True}
+PAPERS = {
+    "best_basis": True,
+    "components": (26, 3),
+    "centre": False,
+    "guarded": False,
+    "field_mm": PAPER_MM,
+    "levels": 5,
+}
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
+    """The usable eyes. offered: the gate's row of every scan; used: which of those they are."""
+
     eyes: list[Prepared]
     labels: Array
     people: Array
     channels: list[str]
+    grid: Grid
+    offered: pd.DataFrame
+    used: Array
+
+    def images(self, name: str) -> Array:
+        return np.array([eye.image(name, self.channels) for eye in self.eyes])
+
+
+@dataclass(frozen=True)
+class Training:
+    """The settings of a `SASClassifier` that bear on training, and each stage that they govern."""
+
+    channels: Sequence[str] | None
+    wavelet: str
+    best_basis: bool
+    coefficients: int
+    width: float | tuple[float, float]
+    components: tuple[int, int]
+    field_mm: float | None
+    levels: int | None
+    centre: bool
+    max_eyes: int
+    guarded: bool
+    as_published: bool
 
     @classmethod
-    def gather(
-        cls,
-        scans: LazyScans,
-        labels: Array,
-        people: Array,
-        grid: Grid,
-        channels: Sequence[str] | None,
-    ) -> Self:
-        """The usable eyes that have the channels, which by default are those of nearly all."""
-        eyes: dict[int, Any] = dict(enumerate(prepared(scans, grid)))
-        usable = {row: eye for row, eye in eyes.items() if isinstance(eye, Prepared)}
+    def of(cls, settings: dict) -> Self:
+        """From a classifier's settings, where None stands for our value or the paper's."""
+        usual = PAPERS if settings["as_published"] else OURS
+        own = {name: settings[name] for name in cls.__dataclass_fields__}
+        return cls(**{name: usual.get(name) if own[name] is None else own[name] for name in own})
+
+    def training_set(self, scans: LazyScans, labels: Array, people: Array) -> TrainingSet:
+        """The usable eyes that have the channels, prepared."""
+        grid, rows = self._grid(scans), subset(labels, people, self.max_eyes)
+        offered = list(prepared(scans[rows], grid))
+        usable = {row: eye for row, eye in enumerate(offered) if isinstance(eye, Prepared)}
+        table = pd.DataFrame(
+            [eye.row if isinstance(eye, Outcome) else Outcome().row | eye.device for eye in offered]
+        ).assign(label=labels[rows])
         if not usable:
-            raise ModelError(f"no scan can be used: {eyes[0].reason}")
-        having = Counter(name for eye in usable.values() for name in eye.images)
-        if channels is None:
-            channels = [name for name, count in having.items() if count >= 0.9 * len(usable)]
-        channels = [channels] if isinstance(channels, str) else list(dict.fromkeys(channels))
-        if absent := [name for name in channels if having[name] < len(usable) / 2]:
+            raise ModelError(f"no scan can be used: {table['reason'].mode()[0]}")
+        channels = self._channels(list(usable.values()))
+        eyes = {row: eye for row, eye in usable.items() if eye.images.keys() >= set(channels)}
+        used = table.index.isin(eyes)
+        labels, people = labels[rows][used], people[rows][used]
+        return TrainingSet(list(eyes.values()), labels, people, channels, grid, table, used)
+
+    def decompose(
+        self, eyes: TrainingSet, name: str, train: Array | slice = slice(None)
+    ) -> tuple[Packet, Array]:
+        """One channel's packet, chosen on the `train` rows, and every eye's coefficients."""
+        images, levels = eyes.images(name), eyes.grid.levels
+        packet = Packet.standard(self.wavelet, eyes.grid.size, levels)
+        if self.best_basis:
+            packet = Packet.best_basis(self.wavelet, images[train], levels, self.as_published)
+        for start in range(0, len(images), CHUNK):  # a whole copy would double the memory
+            images[start : start + CHUNK] = packet.transform(images[start : start + CHUNK])
+        return packet, images
+
+    def basis(self, packet: Packet, values: Array, people: Array) -> tuple[WaveletBasis, Array]:
+        """The coefficients to keep of one channel, and the eyes as points."""
+        return WaveletBasis.fit(packet, values, self.coefficients, people, self.as_published)
+
+    def kernel(self, name: str, points: Array) -> KernelPCA:
+        """One channel's kernel PCA. Few eyes get fewer components."""
+        width, count = of_channel(self.width, name), int(of_channel(self.components, name))
+        if width <= 0 or count < 1:
+            raise ModelError("the width and the component counts must be positive")
+        return KernelPCA.fit(points, width, min(count, max(2, len(points) // EYES_PER_COMPONENT)))
+
+    def classifier(
+        self, kernels: dict[str, KernelPCA], labels: Array
+    ) -> tuple[Reduction, GaussianProcess]:
+        """The features of all eyes, and the process of the diagnosed ones."""
+        reduction = Reduction.fit(list(kernels.values()), list(kernels), self.as_published)
+        features, known = reduction.training_features[labels >= 0], labels[labels >= 0]
+        base_rate = 0.5 if self.as_published else float(known.mean())
+        return reduction, GaussianProcess.fit(features, known, base_rate, self.guarded)
+
+    def _grid(self, scans: LazyScans) -> Grid:
+        """The grid that suits the median of a sample of the scans, whatever their order."""
+        sample = scans[scans.ids.argsort()[:: max(1, len(scans) // 9)]]
+        results = sample.map(_extent, "Measuring images", progress=False)
+        extents = [each for each in results if not isinstance(each, Outcome)]
+        width, pixel = np.median(extents or [(2.9, 0.01)], axis=0)
+        grid = Grid.suiting(width, pixel, self.field_mm, self.levels)
+        return replace(grid, centred=self.centre, on_opening=True, corrected=not self.as_published)
+
+    def _channels(self, eyes: list[Prepared]) -> list[str]:
+        having = Counter(name for eye in eyes for name in eye.images)
+        if self.channels is None:
+            usual = PAPER_CHANNELS
+            if not self.as_published:
+                usual = ["depth", *(n for n in having if channel(n).kind is Kind.BRIGHTNESS)]
+            return [name for name in usual if having[name] >= 0.9 * len(eyes)]
+        names = [self.channels] if isinstance(self.channels, str) else list(self.channels)
+        if absent := [name for name in names if having[name] < len(eyes) / 2]:
             raise ModelError(
                 f"the channel {', '.join(absent)} is missing from "
-                f"{len(usable) - having[absent[0]]} of {len(usable)} scans"
+                f"{len(eyes) - having[absent[0]]} of {len(eyes)} scans"
             )
-        if not channels:
+        if not names:
             raise ModelError(f"choose at least one channel of {', '.join(having)}")
-        rows = [row for row, eye in usable.items() if eye.images.keys() >= set(channels)]
-        return cls([usable[row] for row in rows], labels[rows], people[rows], channels)
-
-    def images(self, channel: str) -> Array:
-        return np.array([eye.image(channel, self.channels) for eye in self.eyes])
-
-    @property
-    def devices(self) -> pd.DataFrame:
-        return pd.DataFrame([eye.device for eye in self.eyes])
+        return list(dict.fromkeys(names))
 
 
-def choose_grid(
-    scans: LazyScans, field_mm: float | None, levels: int | None, centred: bool
-) -> Grid:
-    """The grid that suits the median of a sample of the scans, whatever their order."""
-    sources = sorted(scans.sources, key=lambda source: source.id)
-    sizes = []
-    for source in sources[:: max(1, len(sources) // 9)]:
-        with suppress(ScanError):
-            scan = source.load()
-            sizes.append((scan.width_mm, scan.pixel_mm))
-    width, pixel = np.median(sizes or [(2.9, 0.01)], axis=0)
-    return Grid.suiting(width, pixel, field_mm, levels, centred)
+def of_channel(setting: float | Sequence[float], name: str) -> float:
+    """One value, or the channel's of a pair: the first for a shape, the second for brightness."""
+    shape, brightness = np.broadcast_to(setting, 2).tolist()
+    return brightness if channel(name).kind is Kind.BRIGHTNESS else shape
 
 
 def subset(labels: Array, people: Array, most: int) -> Array:
@@ -77,3 +159,7 @@ def subset(labels: Array, people: Array, most: int) -> Array:
     order = np.random.default_rng(0).permutation(people.max() + 1)[people]
     rank = pd.Series(order).groupby(labels).rank(method="first").to_numpy()
     return np.sort(np.lexsort((rank, labels < 0))[:most])
+
+
+def _extent(scan: Scan) -> tuple[float, float]:
+    return scan.width_mm, scan.pixel_mm

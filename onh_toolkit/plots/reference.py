@@ -29,7 +29,11 @@ LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "font": {"siz
 
 
 def plot_reference(
-    path: HealthyPath, channel: str = "depth", step: int = 0, angle: float | None = None
+    path: HealthyPath,
+    channel: str = "depth",
+    step: int = 0,
+    angle: float | None = None,
+    side: int = 240,
 ) -> go.Figure:
     """An eye, its reference, and the first less the second.
 
@@ -41,6 +45,8 @@ def plot_reference(
         Show the eye as it is this far along the path. Every step has the same colour scales.
     angle : float, optional
         Draw the line of `plot_section` at this angle.
+    side : int, default 240
+        Each picture's height in pixels.
 
     Returns
     -------
@@ -65,7 +71,7 @@ def plot_reference(
         eye.View(path.reference_name.capitalize(), path.side, [reference_image, *line]),
         eye.View("Difference", path.side, map_traces(path, channel, now - reference, 128)),
     ]
-    return eye.eye_figure(views)
+    return eye.eye_figure(views, side=side)
 
 
 def map_traces(path: HealthyPath, channel: str, values: Array, pixels: int) -> list[eye.Trace]:

@@ -13,8 +13,8 @@ from onh_toolkit.batch import Scans, as_scans
 from onh_toolkit.classifiers.sas import SASClassifier
 from onh_toolkit.plots import style
 from onh_toolkit.plots.eye import SIDE_NAMES, Trace, View, eye_figure, image
-from onh_toolkit.published import GROUPS
 from onh_toolkit.plots.reference import map_traces
+from onh_toolkit.published import GROUPS
 from onh_toolkit.sas.images import Prepared, prepared
 from onh_toolkit.sas.packet import Packet, entropy, histogram_entropy, square
 from onh_toolkit.sas.reference import HealthyPath

@@ -10,7 +10,7 @@ import numpy as np
 
 from onh_toolkit.batch import LazyScans
 from onh_toolkit.channels import Kind, channel
-from onh_toolkit.disc.centre import find_centre
+from onh_toolkit.disc.centre import find_centre, image_centre
 from onh_toolkit.errors import ModelError, ScanError
 from onh_toolkit.gate.image import screen_scan
 from onh_toolkit.scan import Array, Scan, centred_axis
@@ -126,7 +126,7 @@ def prepare(scan: Scan, grid: Grid, centre: tuple[float, float] | None = None) -
 def _centre(scan: Scan, grid: Grid) -> tuple[float, float]:
     if grid.centred:
         with suppress(ScanError):
-            return find_centre(scan)
+            return find_centre(scan) if grid.on_opening else image_centre(scan)
     return 0.0, 0.0
 
 

@@ -56,7 +56,7 @@ class KernelPCA:
 
     @classmethod
     def fit(cls, points: Array, width: float, most: int) -> Self:
-        """At most `most` components. scikit-learn's own object could not be kept in a model file."""
+        """At most `most` components. Only arrays are kept, as a model file needs."""
         kernel = np.exp(squared_distances(points, points) / (-2 * width**2), dtype=float)
         means = kernel.mean(axis=0)
         solver = {"eigen_solver": "arpack", "tol": 1e-7, "random_state": 0, "copy_X": False}

@@ -12,7 +12,6 @@ from onh_toolkit.sas.kernel import KernelPCA
 from onh_toolkit.scan import Array
 from onh_toolkit.status import OUTCOME_COLUMNS, Cause, Outcome, Status
 
-
 CHUNK = 64  # eyes whose images are in memory at once
 
 

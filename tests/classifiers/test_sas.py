@@ -175,7 +175,7 @@ def test_the_figures_show_the_model(model):
     scan = synthetic_eye(5, loss=0.6, eye="OS")[0]
     path = model.healthy_reference(scan)
     assert len(plots.plot_packet_tree(model, SCANS).data[1].x) == 1 + 4 * model.grid_.levels
-    assert plots.plot_selection(model).data[1].z.sum() == len(model.coders_["depth"].kept)
+    assert plots.plot_selection(model).data[1].z.sum() == len(model.bases_["depth"].kept)
     assert len(plots.plot_thumbnails(model, SCANS).layout.images) > 10
     assert len(plots.plot_features(model, path).data[-1].x) == len(path.scores)
     assert f"SAS {path.scores[0]:.2f}" in plots.plot_abnormality(path, scan).layout.title.text

@@ -161,14 +161,22 @@ class Radial(Layout):
 
     def offsets(self, ilm: Array) -> Array:
         """Every spoke crosses the centre, so there all must have one depth."""
-        order = np.argsort(np.abs(self.points[0]))
-        near = order[: max(2, 2 * round(CROSSING_MM / self.pixel_mm))]
-        known = np.flatnonzero(np.isfinite(ilm[:, near]).any(axis=1))
+        seen = np.isfinite(ilm + ilm[:, ::-1])
+        # Where the cup's floor is missing, the A-scans nearest to it must do.
+        inward = np.argsort(np.abs(self.points[0]))
+        near = inward[seen.mean(axis=0)[inward] >= 0.5]
+        near = near[: max(2, 2 * round(CROSSING_MM / self.pixel_mm))]
+        known = np.flatnonzero(seen[:, near].any(axis=1))
         offsets = np.zeros(len(ilm))
-        if len(known):
-            offsets[known] = np.nanmedian(ilm[known][:, near], axis=1)
-            offsets[known] -= offsets[known].mean()
-        return offsets
+        if not len(known):
+            return offsets
+        offsets[known] = np.nanmedian(np.where(seen, ilm, np.nan)[np.ix_(known, near)], axis=1)
+        for spoke in np.setdiff1d(np.arange(len(ilm)), known):
+            neighbour = known[np.abs(known - spoke).argmin()]
+            both = seen[spoke] & seen[neighbour]
+            apart = np.mean(ilm[spoke, both] - ilm[neighbour, both]) if both.any() else 0
+            offsets[spoke] = offsets[neighbour] + apart
+        return offsets - offsets.mean()
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,13 +36,12 @@ def find_opening(
     covered = np.interp(membrane - ilm, (0.02, 0.045) if tissue.resolved else (0.03, 0.13), (0, 1))
     ridge = (band - (over + under) / 2) * covered
     rays = _Rays(layout, start, sharp)
-    deep = tissue.under(ilm, DEEP_LAYERS_MM).mean(axis=0)
-    band, ridge, covered, deep = rays.sample(np.array([band, ridge, covered, deep]))
-    if sharp:
-        steps = rays.steps(band, 0.03, covered) + rays.steps(ridge, 0.08) / 2
-    else:
-        steps = (rays.steps(band, 0.08, covered) + rays.steps(deep, 0.08)) / 2
-        steps += rays.steps(ridge, 0.1) / 4
+    band, ridge, covered = rays.sample(np.array([band, ridge, covered]))
+    width = 0.03 if sharp else 0.08
+    steps = rays.steps(band, width, covered) + rays.steps(ridge, 0.08 if sharp else 0.1) / 2
+    if not tissue.resolved:  # deep voxels often miss the thin band, but never all the deep layers
+        deep = rays.sample(tissue.under(ilm, DEEP_LAYERS_MM).mean(axis=0))
+        steps = (steps + rays.steps(deep, width)) / 2
     radii = rays.curve(np.exp(GAIN * steps.clip(-0.4, 0.6)) * (0.05 + covered))
     beyond = rays.radii - radii[:, None]
     inner, outer = ridge[beyond < -0.1], ridge[(beyond > 0.1) & (beyond < 0.8)]

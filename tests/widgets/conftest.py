@@ -7,9 +7,15 @@ from onh_toolkit.cohort import Cohort
 from onh_toolkit.datasets.synthetic import demo_cohort
 
 
+@pytest.fixture(scope="session")
+def small_demo():
+    return demo_cohort(people=50)
+
+
 @pytest.fixture
-def cohort(tmp_path):
-    return Cohort(*demo_cohort(people=50), "small", synthetic=True, notes=tmp_path / "notes")
+def cohort(small_demo, tmp_path):
+    table, scans = small_demo
+    return Cohort(table.copy(), scans, "small", synthetic=True, notes=tmp_path / "notes")
 
 
 @pytest.fixture(scope="session")

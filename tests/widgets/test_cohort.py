@@ -33,6 +33,8 @@ def test_a_filter_that_leaves_one_group_or_none_says_so(cohort):
     panel = CohortPanel(cohort)
     panel.filters.value = {"label": ["normal"]}
     assert "one class" in panel.effects.message
+    for panel.views.menu.value in reversed(panel.views.menu.options):
+        assert panel.error is None
     assert panel.groups.figure and panel.ages.figure and panel.matrix.figure
     panel.filters.value = {"age": (200, 300)}
     assert "no eye passes" in str(panel.error) and panel.groups.figure is None
@@ -62,6 +64,7 @@ def test_ticking_features_validates_again(cohort):
     assert area(panel, "Bayes classifier") == expected.summary.at["auc", "estimate"]
     panel.features.value = ()
     assert "at least one feature" in str(panel.error)
+    assert not panel.counts and not any(cell.description for cell in panel.cells.values())
     panel.features.boxes["d"].value = True
     assert panel.error is None and panel.curves.figure
 
@@ -118,3 +121,46 @@ def test_a_score_chosen_in_review_shows_in_roc(cohort):
     assert roc.score.value == "GPS-style" and set(roc.rocs) == {"Bayes classifier", "GPS-style"}
     roc.threshold.value = 0.9
     assert len(review.ids) == roc.counts["false positive"] + roc.counts["false negative"]
+
+
+def test_a_slider_that_is_not_on_show_filters_nothing(cohort):
+    panel = CohortPanel(cohort)
+    panel.filters.column.value = "label"
+    panel.filters.low.value = 50
+    assert panel.error is None and panel.filters.value == {}
+
+
+@pytest.mark.parametrize("score", ["Bayes classifier", "r0", "c", "age"])
+def test_the_threshold_on_show_is_the_one_used(cohort, score):
+    panel = ROCPanel(cohort)
+    panel.measures.value = ("r0", "c", "age")
+    panel.score.value = score
+    eyes = panel.results.scores(score).query("label == 1")
+    for threshold in (panel.state.threshold, 0.4654):
+        panel.state.threshold = threshold
+        shown = float(format(panel.threshold.value, panel.threshold.readout_format))
+        assert shown == threshold
+        assert panel.counts["true positive"] == (eyes["score"] >= shown).sum()
+
+
+def test_no_two_curves_share_a_colour_and_each_keeps_its_own(cohort):
+    def colours():
+        curves = [trace for trace in panel.curves.figure.data if trace.line.width == 2.2]
+        return {trace.legendgroup: trace.line.color for trace in curves}
+
+    panel = ROCPanel(cohort)
+    panel.measures.value = tuple(panel.measures.boxes)[:12]
+    before = colours()
+    assert len(set(before.values())) == 13
+    panel.measures.value = panel.measures.value[3:]
+    assert colours().items() < before.items()
+
+
+def test_tried_features_keep_their_areas_until_they_are_reset(cohort):
+    panel = ROCPanel(cohort)
+    usual, areas = panel.features.value, [area(panel, "Bayes classifier")]
+    for panel.features.value in [("c",), ("zm",)]:
+        areas.append(area(panel, "Bayes classifier"))
+    assert all(f"{each:.3f}" in panel.trials.table.value for each in areas)
+    panel.trials.reset.click()
+    assert panel.features.value == usual and list(panel.trials.areas.values()) == areas[:1]

@@ -1,11 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
-from onh_widgets import FitPanel, ModelPanel
+from onh_widgets import FitPanel
 
 import onh_toolkit as onh
+from onh_toolkit.batch import LazyScans
 from onh_toolkit.errors import ScanError
-from onh_toolkit.io.sources import LazyScans, Source
+from onh_toolkit.io.sources import Source
 
 
 def traces(plot, kind="heatmap"):
@@ -83,27 +86,81 @@ def test_an_empty_or_flat_image_can_be_stepped_through(depth):
     panel = FitPanel(onh.Cohort(pd.DataFrame(index=["a"]), [scan]))
     for frame in range(int(panel.player.slider.max) + 1):
         panel.player.slider.value = frame
-        assert panel.error is None
+        for panel.views.menu.value in panel.views.menu.options:
+            assert panel.error is None
     assert panel.fit.reason[1:] in panel.outcome.value
     panel.task.value = "Disc outline"
     assert panel.error is None
 
 
-def test_each_preset_scores_as_its_group_with_indices_like_the_papers():
-    panel = ModelPanel()
-    for group, is_glaucoma in {"glaucoma": True, "normal": False}.items():
-        panel.presets[group].click()
-        assert (panel.probability > 0.8) if is_glaucoma else (panel.probability < 0.2)
-        paper = onh.published.MEASURES.loc[list(panel.indices)]
-        gaps = (pd.Series(panel.indices) - paper[f"{group}_mean"]) / paper[f"{group}_sd"]
-        assert gaps.abs().max() < 1
-    panel.roughness.value = 0
-    assert panel.indices["fR"] < 0.01
+def test_every_parameter_and_the_misfit_are_printed_at_each_step(cohort):
+    panel = FitPanel(cohort)
+    for frame, step in enumerate(panel.fit.steps, 1):
+        panel.player.slider.value = frame
+        for name, value in {**step.params, "misfit f": step.rms}.items():
+            assert f"<th>{name}</th>" in panel.values.value
+            assert f"<td>{value:.3f}</td>" in panel.values.value
 
 
-def test_no_slider_of_the_model_breaks_it_at_either_end():
-    panel = ModelPanel()
-    for end in ("min", "max"):
-        for slider in panel.sliders.values():
-            slider.value = getattr(slider, end)
-            assert panel.error is None and 0 <= panel.probability <= 1
+def test_keeping_a_fit_leaves_the_list_in_its_order(cohort):
+    panel = FitPanel(cohort)
+    panel.order.value = "Worst fits first"
+    ids = list(panel.stepper.ids)
+    assert ids == list(onh.measure(cohort)["f"].fillna(9).sort_values(ascending=False).index)
+    panel.eye = ids[5]
+    cohort.mend(ids[5], start={"x0": 1.3, "y0": 1.3, "r0": 0.05, "zm": 0.0, "s": 0.01})
+    for button in (panel.stepper.next, panel.stepper.previous, panel.undo, panel.stepper.next):
+        button.click()
+    assert panel.stepper.ids == ids and panel.eye == ids[6] and not cohort.mends
+
+
+def test_changes_that_are_not_kept_wait_for_the_user_to_come_back(cohort, on_show):
+    panel = FitPanel(cohort)
+    id, panel.sliders["r0"].value = panel.eye, 0.35
+    panel.stepper.next.click()
+    assert panel.start is None and "not kept (1)" in on_show(panel)
+    panel.reminder.click()
+    assert panel.eye == id and panel.start["r0"] == panel.sliders["r0"].value == 0.35
+    panel.revert.click()
+    panel.stepper.next.click()
+    assert "not kept" not in on_show(panel)
+
+
+def test_outline_edits_are_undone_one_by_one(cohort):
+    panel = FitPanel(cohort)
+    panel.task.value = "Disc outline"
+    editor, outlines = panel.outline, [panel.outline.points]
+    editor.pictures.on_click({"x": 0, "y": 1.2})
+    outlines.append(editor.points)
+    for width in (1.9, 2.0, 2.1):  # one drag
+        editor.sliders["width"].value = width
+    assert np.ptp(editor.points[:, 0]) == pytest.approx(2.1)
+    for outline in reversed(outlines):
+        editor.back.click()
+        np.testing.assert_array_equal(editor.points, outline)
+    assert editor.back.disabled and not editor.unkept
+
+
+def test_an_outline_shows_measures_only_if_the_cohort_would_get_them(cohort):
+    scan = cohort.scans[1]
+    scans = [scan, replace(scan, depth=-scan.depth)]
+    both = onh.Cohort(pd.DataFrame(index=["sound", "inverted"]), scans)
+    panel = FitPanel(both)
+    panel.task.value = "Disc outline"
+    for id in both.table.index:
+        panel.eye = id
+        panel.outline.sliders["width"].value = 2
+        panel.outline.keep.click()
+        area = onh.measure_disc(both).at[id, "rim_area"]
+        assert np.isnan(area) == (id == "inverted") == (id not in both.mends)
+        assert (f"{area:.3f}" in panel.outline.table.value) == (id == "sound")
+
+
+def test_a_click_on_the_en_face_picture_moves_the_b_scan(cohort):
+    panel = FitPanel(cohort)
+    panel.views.menu.value, viewer = "B-scan", panel.bscan
+    for kind in viewer.kind.options:
+        viewer.kind.value = kind
+        viewer.en_face.on_click({"x": -0.6, "y": 0.8})
+        aside = ((complex(-0.6, 0.8) - viewer.cut.origin) / viewer.cut.direction).imag
+        assert abs(aside) < 0.02 and viewer.cut.title in viewer.section.spec.replace("\\u00b0", "°")

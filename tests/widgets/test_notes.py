@@ -1,9 +1,12 @@
+import json
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 from onh_widgets import ReviewNotes
+from sklearn.metrics import cohen_kappa_score
 
 from onh_toolkit.errors import OnhError
 
@@ -52,3 +55,73 @@ def test_what_would_lose_notes_is_refused(cohort):
     with pytest.raises(OnhError, match="10,000"):
         notes.save_note(id, "x" * 10_001)
     assert notes.of(id)["note"] == "kept"
+
+
+@pytest.mark.parametrize(
+    ("stored", "before", "after", "merged"),
+    [
+        ("notch", "notch", "", ""),
+        ("notch", "", "bleed", "notch\nbleed"),
+        ("notch\nbleed", "bleed", "bleed at 6", "notch\nbleed at 6"),
+        ("a notch", "one notch", "two notches", "a notch\ntwo notches"),
+        ("a notch", "one notch", "", "a notch"),
+    ],
+)
+def test_an_edit_of_a_stale_note_keeps_the_other_writers(cohort, stored, before, after, merged):
+    id = cohort.table.index[0]
+    ReviewNotes(cohort).save_note(id, stored)
+    ReviewNotes(cohort).save_note(id, after, edited_from=before)
+    assert ReviewNotes(cohort).of(id)["note"] == merged
+
+
+def test_only_a_first_verdict_before_any_reveal_is_masked(cohort):
+    notes, (a, b) = ReviewNotes(cohort, "A"), cohort.table.index[:2]
+    for verdict in ("normal", "normal"):
+        notes.save_verdict(a, verdict, masked=True)
+    assert notes.of(a)["masked"]
+    for verdict in ("", "glaucoma"):
+        notes.save_verdict(a, verdict, masked=True)
+    notes.save_reveals([b])
+    for reviewer in "AB":
+        ReviewNotes(cohort, reviewer).save_verdict(b, "unsure", masked=True)
+    assert notes.table[["reviewer", "verdict", "masked", "masked_verdict"]].to_numpy().tolist() == [
+        ["A", "glaucoma", False, "normal"],
+        ["A", "unsure", False, ""],
+        ["B", "unsure", True, "unsure"],
+    ]
+
+
+def test_a_journal_of_the_first_release_opens_whole(cohort):
+    notes, (a, b) = ReviewNotes(cohort), cohort.table.index[:2]
+    entries = [
+        {"id": a, "verdict": "poor fit", "masked": True},
+        {"id": a, "note": "über"},
+        {"id": "since removed", "note": "kept"},
+        {"id": b, "verdict": "normal", "masked": False},
+    ]
+    notes.path.parent.mkdir()
+    stamps = [{"version": 1, "time": f"2025-01-0{day}T00:00:00+00:00"} for day in (1, 2, 3, 4)]
+    lines = (json.dumps(stamp | entry) for stamp, entry in zip(stamps, entries, strict=True))
+    notes.path.write_text("".join(f"\n{line}" for line in lines))
+    assert list(notes.table[["verdict", "masked", "note", "time"]].itertuples(name=None)) == [
+        (a, "poor fit", True, "über", stamps[1]["time"]),
+        ("since removed", "", False, "kept", stamps[2]["time"]),
+        (b, "normal", False, "", stamps[3]["time"]),
+    ]
+
+
+def test_kappa_is_scikit_learns_on_the_masked_verdicts(cohort):
+    rng, ids = np.random.default_rng(0), cohort.table.index[:40]
+    first = rng.choice(["normal", "glaucoma", "unsure"], 40)
+    second = np.where(rng.random(40) < 0.6, first, "glaucoma")
+    a, b = ReviewNotes(cohort, "A"), ReviewNotes(cohort, "B")
+    assert a.agreement().empty
+    for id, one, other in zip(ids, first, second, strict=True):
+        a.save_verdict(id, one, masked=True)
+        b.save_verdict(id, other)
+    a.save_verdict(ids[0], "poor fit")
+    a.save_verdict(cohort.table.index[40], "normal")
+    pair = a.agreement().loc["A", "B"]
+    assert pair["kappa"] == pytest.approx(cohen_kappa_score(first, second))
+    assert (pair["eyes"], pair["agreed"]) == (40, np.mean(first == second))
+    assert 0.1 < pair["kappa"] - pair["low"] < 0.35 and 0.1 < pair["high"] - pair["kappa"] < 0.35

@@ -23,7 +23,7 @@ from onh_widgets.controls import Pages, Result, box, html_table, sentence
 from onh_widgets.panel import Panel
 from onh_widgets.plot import Plot, Point, compact
 
-SIDE = 350
+SIDE = 340
 MASKED = "This shows once your verdict is in."
 
 
@@ -46,7 +46,7 @@ class Evidence(Pages):
             "Sectors": self._grades,
         }
         self.bscan = BScanViewer(panel, side=130, height=245)
-        page = box("plain", self.picture, self.neighbours, self.caption)
+        page = box("plain", self.caption, self.picture, self.neighbours)
         pages = dict.fromkeys(["Depth", "Reflectance"], page) | {"B-scan": self.bscan}
         if self.state.cohort.has_images:
             pages |= dict.fromkeys(self._views, page)
@@ -110,13 +110,13 @@ class Evidence(Pages):
         self._require_verdict()
         view = grades_view(case.scan, case.score(MRAClassifier.title), case.outline)
         key = " &emsp; ".join(f"<b>{mark}</b> {GRADES[grade]}" for grade, mark in MARKS.items())
-        self.caption.value = f"{key}<br><small>The middle mark is for the whole disc.</small>"
+        self.caption.value = f"{key} &emsp; <small>The middle mark is for the whole disc.</small>"
         return eye_figure([view], side=SIDE)
 
     def _shares(self, case: Case) -> go.Figure:
         shares = case.shares(self.state.score)
         values = shares[["own", "normal"]] if "own" in shares else None
-        return compact(plot_shares(shares["share"], values), height=250)
+        return compact(plot_shares(shares["share"], values), height=225)
 
     def _neighbours(self) -> go.Figure | None:
         self._require_verdict()

@@ -21,7 +21,7 @@ ARC_WIDTHS_MM = (0.13, 0.25)
 ARC_DEGREES = (15, 30, 60, 360)  # SDs, as the widths are
 RIM_MM = 0.7
 DRAWS = 999
-MODEL_VISITS = 8  # the noise model counts as much as this many visits of an arc's own scatter
+MODEL_VISITS = 16  # the noise model counts as much as this many visits of an arc's own scatter
 SHRINKAGE = 0.9  # the share of a deepening arc's slope that is taken as real
 LEAST_NOISE_MM = 1e-4
 
@@ -108,17 +108,22 @@ def _about_disc(frame: Frame, depth: Array, centre: complex) -> tuple[Array, Arr
 
 
 def _noise_map(residuals: Array, slopes: Array, inside: Array) -> Array:
-    """The noise SD at each point. It rises with the slope, and where fine detail is unsteady."""
-    size = np.sqrt(np.mean(residuals**2, axis=0)) + LEAST_NOISE_MM
+    """The noise SD at each point, but for a factor. It is read from the finest detail, which a loss
+    does not show in, and follows the slope as far as the slope explains it.
+    """
+    detail = (residuals - GRID.local_mean(residuals, inside, 0.07)) * inside
+    size = np.sqrt(np.mean(detail**2, axis=0)) + LEAST_NOISE_MM
     terms = np.stack([np.ones_like(size), *slopes], axis=-1)
     spread = np.ones_like(size)
     for _ in range(2):
         weights = inside / spread
         line = optimize.nnls((terms * weights[..., None]).reshape(-1, 3), (size * weights).ravel())
         spread = terms @ line[0] + 0.05 * size.mean()
-    scaled = residuals / spread
-    power = np.mean((scaled - GRID.local_mean(scaled, inside, 0.12)) ** 2, axis=0) + 1e-6
-    return spread * np.sqrt(GRID.local_mean(power, inside, 0.08) / power[inside].mean() + 0.1)
+    power = (size / spread) ** 2
+    power /= power[inside].mean()
+    by_chance = 2 / (len(residuals) - 1)  # the variance of a chi-squared over its mean
+    trust = 1 - by_chance / max(power[inside].var(), by_chance)
+    return spread * np.sqrt(1 - trust + trust * GRID.local_mean(power, inside, 0.08))
 
 
 def _arc_scores(residuals: Array, weights: Array) -> Array:
@@ -134,7 +139,7 @@ def _arc_scores(residuals: Array, weights: Array) -> Array:
         ndimage.gaussian_filter1d(np.bincount(rings.ravel(), each.ravel()), 1.0)
         for each in (power, np.ones(power.shape))
     )
-    amplitude = np.sqrt(sums / counts + 0.1 * power.mean() + 1e-6)[rings].astype(np.float32)
+    amplitude = np.sqrt(sums / counts + 0.3 * power.mean() + 1e-6)[rings].astype(np.float32)
     spectra, arcs = ((each / amplitude).reshape(len(each), -1) for each in (spectra, arcs))
     return (spectra @ _unit(arcs).T).astype(np.float32)
 
@@ -158,7 +163,7 @@ def _arcs() -> tuple[Array, Array]:
         for middle in np.radians(np.arange(0, 360, degrees)):
             aside = np.degrees(np.angle(GRID.points * np.exp(-1j * middle)))
             arcs.append(ring * _bell(aside, degrees))
-            priors.append(min(degrees, 90) * (0.1 + _bell(radius - RIM_MM, 0.2)))
+            priors.append(0.1 + _bell(radius - RIM_MM, 0.2))
     return np.array(arcs, np.float32), np.log(priors, dtype=np.float32)
 
 

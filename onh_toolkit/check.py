@@ -1,138 +1,176 @@
-"""Read a whole cohort and say what is wrong with it, before any result depends on it."""
+"""Read a whole cohort and list what the gate finds, before any result depends on it."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from onh_toolkit.batch import ScanSource
 from onh_toolkit.cohort import Cohort
-from onh_toolkit.disc.centre import disc_images, find_centre
-from onh_toolkit.errors import ScanError
+from onh_toolkit.gate.device import Device, SettingError
+from onh_toolkit.gate.image import SIDE, screen_scan
+from onh_toolkit.gate.leaks import copies
 from onh_toolkit.io.names import side_in_name
+from onh_toolkit.io.sources import Source
 from onh_toolkit.io.text import some
 from onh_toolkit.scan import Array, Scan, centred_axis
-from onh_toolkit.status import Cause, Outcome
+from onh_toolkit.status import Cause, Outcome, Status
 from onh_toolkit.surface.fit import fit_surface
 from onh_toolkit.surface.grid import resample
-from onh_toolkit.surface.quality import check_scan
 
 AXIS = centred_axis(72, 0.04)
-LEAST_EYES, LEAST_T = 5, 2.5  # to believe the direction of one side's mean slant
+
+
+class Problem(StrEnum):
+    """How much a finding matters. Only `FAILED` fails the check."""
+
+    FAILED = "failed"  # an error in the table, a file or a setting
+    EXCLUDED = "excluded"  # by a rule of quality
+    UNFITTED = "unfitted"  # the file is sound, so there may be nothing to mend
+    DOUBTFUL = "doubtful"  # it is scored, but is worth a look
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Check:
-    """problems: a row each: id (blank for the table or cohort), status and reason. The status is
-        failed (an error in the input), excluded (by MPHSD), unfitted (read, but the surface model
-        does not fit) or doubtful (measured, but worth a look).
-    means: for OD and OS, the mean depth and reflectance about the cup, as a scan.
-    counts: the number of eyes in each mean.
+    """What `check_cohort` found.
+
+    Attributes
+    ----------
+    cohort : Cohort
+    problems : DataFrame
+        A row each: `id` (blank for the table or the whole cohort), `status` and `reason`. The
+        status is failed, excluded, unfitted or doubtful.
+    means : dict of str to Scan
+        For OD and OS, the mean depth and reflectance about the cup.
+    counts : dict of str to int
+        The number of eyes in each mean.
+    is_refused : bool
+        The cohort as a whole has a wrong setting, so that no eye would get a score.
     """
 
     cohort: Cohort
     problems: pd.DataFrame
     means: dict[str, Scan]
     counts: dict[str, int]
+    is_refused: bool = False
 
     @property
     def passed(self) -> bool:
+        """Whether there is an eye to measure, and no error."""
         has_eyes = bool(self.counts) or not self.cohort.has_images
-        return has_eyes and not self.problems["status"].eq("failed").any()
+        return has_eyes and not self.problems["status"].eq(Problem.FAILED).any()
 
     @property
     def summary(self) -> str:
+        """How many scans can be used, and how many problems there are of each status."""
         found = [f"{n} {status}" for status, n in Counter(self.problems["status"]).items()]
-        usable = f"{sum(self.counts.values())} of {len(self.cohort)} scans can be measured. "
         problems = f"Problems: {', '.join(found)}." if found else "No problem was found."
-        return usable * self.cohort.has_images + problems
+        if self.is_refused:
+            return f"No eye will be scored until the cohort's setting is corrected. {problems}"
+        if not self.cohort.has_images:
+            return problems
+        usable = sum(self.counts.values())
+        return f"{usable} of {len(self.cohort)} scans can be measured. {problems}"
 
     def __repr__(self) -> str:
         lines = (
-            f"  {status}: {id}{': ' * bool(id)}{reason}"
+            f"  {status}: {id}: {reason}" if id else f"  {status}: {reason}"
             for id, status, reason in self.problems.itertuples(index=False)
         )
         return "\n".join([repr(self.cohort), *lines, self.summary])
 
 
-class _Unfitted(ScanError):
-    """The file is sound, so there may be nothing to mend."""
-
-    status = "unfitted"
-
-
 def check_cohort(cohort: Cohort, faults: Sequence[str] = (), progress: bool = True) -> Check:
-    """Every problem of every scan, after the table's `faults`."""
-    problems = [("", "failed", fault) for fault in faults]
-    slants: dict[str, list[float]] = {"OD": [], "OS": []}
-    sums = {eye: np.zeros((2, 2, len(AXIS), len(AXIS))) for eye in slants}
-    copies: dict[int, list[str]] = {}
+    """List all that would keep a cohort, or one of its eyes, from a score.
+
+    Parameters
+    ----------
+    cohort : Cohort
+    faults : sequence of str
+        Faults of its table that are known already, to be listed first.
+    progress : bool
+        Show a progress bar.
+
+    Returns
+    -------
+    Check
+
+    Examples
+    --------
+    >>> from onh_toolkit import load_cohort
+    >>> check_cohort(load_cohort("demo").select("age > 85")).passed
+    True
+    """
+    rows, own = [], []
+    counts: Counter[str] = Counter()
+    sums = {side: np.zeros((2, 2, len(AXIS), len(AXIS))) for side in ("OD", "OS")}
     scans = cohort.scans
-    looks = scans.map(_look, "Reading", durable=False, progress=progress)
-    for source, seen in zip(scans.sources, looks, strict=True):
-        if isinstance(seen, Outcome):
-            problems.append((source.id, str(seen.status), seen.reason))
-            continue
-        eye, slant, images, doubt = seen
-        copies.setdefault(hash(images.tobytes()), []).append(source.id)
-        slants[eye].append(slant)
-        sums[eye] += [np.nan_to_num(images), np.isfinite(images)]
-        if getattr(source, "files", ()) and (named := side_in_name(source.files[0].stem)) not in (
-            None,
-            eye,
-        ):
-            problems.append((source.id, "doubtful", f"it is read as {eye}, but is named {named}"))
-        if doubt:
-            problems.append((source.id, "doubtful", doubt))
-    repeats = (f"{some(ids)} are the same image" for ids in copies.values() if len(ids) > 1)
-    problems += [("", "doubtful", doubt) for doubt in (*repeats, *_mirrored(slants))]
-    counts = {eye: len(values) for eye, values in slants.items() if values}
-    means = {eye: _mean_scan(eye, *sums[eye]) for eye in counts}
-    return Check(cohort, pd.DataFrame(problems, columns=["id", "status", "reason"]), means, counts)
+    results = scans.map(_inspect, "Reading", corrected=["start"], durable=False, progress=progress)
+    for source, result in zip(scans.sources, results, strict=True):
+        row, outcome, images = ({}, result, None) if isinstance(result, Outcome) else result
+        rows.append(row | outcome.row)
+        own += [(source.id, *each) for each in _problems_of(source, row.get(SIDE), outcome)]
+        if images is not None:
+            counts[row[SIDE]] += 1
+            sums[row[SIDE]] += [np.nan_to_num(images), np.isfinite(images)]
+    wrong_settings = []
+    try:
+        Device().require_settings(pd.DataFrame(rows))
+    except SettingError as error:
+        wrong_settings.append(str(error))
+    shared = [("", Problem.FAILED, fault) for fault in (*faults, *wrong_settings, *cohort.leaks())]
+    for ids in copies(cohort.digests()):
+        if cohort.table.loc[ids, "patient"].nunique() == 1:
+            shared.append(("", Problem.DOUBTFUL, f"{some(ids)} hold the same data"))
+    return Check(
+        cohort,
+        pd.DataFrame(shared + own, columns=["id", "status", "reason"]).astype(str),
+        {side: _mean_scan(side, *sums[side]) for side in sums if side in counts},
+        dict(counts),
+        bool(wrong_settings),
+    )
 
 
-def _look(scan: Scan) -> tuple[str, float, Array, str]:
-    """The side, the slant, depth and reflectance about the cup, and any doubt about the disc."""
-    check_scan(scan)
-    fit = fit_surface(scan)
-    if fit.status == "failed":
-        raise (ScanError if fit.cause is Cause.INVERTED else _Unfitted)(fit.reason)
+def _inspect(scan: Scan, start: Any = None) -> tuple[dict[str, Any], Outcome, Array | None]:
+    """The gate's row, how the fit fared, and the depth and reflectance about its cup."""
+    row, fit = screen_scan(scan), fit_surface(scan, start)
+    if fit.status == Status.FAILED:
+        return row, fit.outcome, None
     x, y = fit.params["x0"] + AXIS, fit.params["y0"] - AXIS
-    images = np.full((2, len(AXIS), len(AXIS)), np.nan)
+    images = np.full((2, len(AXIS), len(AXIS)), np.nan, np.float32)
     for image, name in zip(images, ("depth", "reflectance"), strict=True):
         if name in scan.channels:
             values, measured = resample(scan, scan.channels[name], x, y, 0.02)
             image[measured] = values[measured]
     images[0] -= fit.params["z0"]
-    return scan.eye, fit.params["a"], images, _missing_disc(scan, fit.status)
+    return row, fit.outcome, images
 
 
-def _missing_disc(scan: Scan, status: str) -> str:
-    if not len(disc_images(scan)):
-        return "no disc found: there is no cup, and no reflectance image" * (status == "no_cup")
-    try:
-        find_centre(scan)
-    except ScanError as error:
-        return str(error)
-    return ""
+def _problems_of(
+    source: ScanSource, side: str | None, outcome: Outcome
+) -> list[tuple[Problem, str]]:
+    """`side` is None for a scan that did not pass the gate."""
+    problems = []
+    if outcome.status == Status.EXCLUDED or outcome.cause == Cause.QUALITY:
+        problems.append((Problem.EXCLUDED, outcome.reason))
+    elif outcome.status == Status.FAILED:
+        is_sound = side or outcome.cause == Cause.OUT_OF_VOLUME
+        problems.append((Problem.UNFITTED if is_sound else Problem.FAILED, outcome.reason))
+    elif outcome.status == Status.OK and outcome.reason:
+        problems.append((Problem.DOUBTFUL, outcome.reason))
+    if side and isinstance(source, Source) and source.files:
+        named = side_in_name(source.files[0].stem)
+        if named not in (None, side):
+            problems.append((Problem.DOUBTFUL, f"it is read as {side}, but is named {named}"))
+    return problems
 
 
-def _mirrored(slants: dict[str, list[float]]) -> Iterator[str]:
-    """In one frame, right and left eyes slant the same way."""
-    if min(map(len, slants.values())) < LEAST_EYES:
-        return
-    right, left = (np.mean(a) / (np.std(a, ddof=1) + 1e-3) * len(a) ** 0.5 for a in slants.values())
-    if right * left < 0 and min(abs(right), abs(left)) > LEAST_T:
-        yield (
-            "right and left eyes do not slant as mirror images: if the left eyes were mirrored on "
-            "export, add a column `flip` that says `columns` for each of them"
-        )
-
-
-def _mean_scan(eye: str, total: Array, count: Array) -> Scan:
-    depth, light = total / np.where(
-        count > count.max(axis=(1, 2), keepdims=True) / 2, count, np.nan
-    )
+def _mean_scan(side: str, total: Array, count: Array) -> Scan:
+    is_covered = count > count.max(axis=(1, 2), keepdims=True) / 2
+    depth, light = total / np.where(is_covered, count, np.nan)
     images = {"reflectance": light} if count[1].any() else {}
-    return Scan(depth, (AXIS[1] - AXIS[0],) * 2, eye, "mean", images, f"mean {eye}")
+    return Scan(depth, (AXIS[1] - AXIS[0],) * 2, side, "mean", images, f"mean {side}")

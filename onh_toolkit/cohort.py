@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
@@ -16,12 +16,15 @@ from onh_toolkit.batch import LazyScans, LoadedSource, ScanSource, as_scans
 from onh_toolkit.corrections import CorrectionStore
 from onh_toolkit.dates import parse_dates
 from onh_toolkit.errors import OnhError
+from onh_toolkit.gate.device import Device
+from onh_toolkit.gate.identity import row_digests, scan_digest
+from onh_toolkit.gate.leaks import leaks_within, respellings, shared_people, shared_scans
 from onh_toolkit.io.cache import Cache
 from onh_toolkit.io.listing import Listing, list_eyes
 from onh_toolkit.io.manifest import find_entry
 from onh_toolkit.io.sources import Source
 from onh_toolkit.io.text import nearest, some
-from onh_toolkit.measures import declare, declared, users_measure
+from onh_toolkit.measures import STRUCTURAL, columns_of, declare, declared, users_measure
 from onh_toolkit.people import checked_labels, count_scans, number_eyes
 from onh_toolkit.scan import Scan
 
@@ -38,7 +41,8 @@ class Cohort:
     table : DataFrame
         A row a scan, indexed by id: `patient`, `eye`, `date`, `label` (1 glaucoma, 0 normal, -1 no
         diagnosis) and your own columns. Where no patient is given, ids that differ only in the
-        side (007_OD, 007_OS) are one person, and any other row is a person of its own.
+        side (007_OD, 007_OS) are one person, and any other row is a person of its own. Patients
+        that differ only in case, leading zeros or punctuation are one person too.
     scans : sequence of Scan, optional
         Matched to the rows by id if they carry the table's ids, and otherwise by position.
     name : str
@@ -86,7 +90,7 @@ class Cohort:
         self._sources = _joined(as_scans(scans), self.table.index)
         if "eye" not in table and any(isinstance(s, LoadedSource) for s in self._sources.values()):
             self.table["eye"] = [source.read().eye for source in self._sources.values()]
-        self._cautions = (*_patient_caution(table), *cautions)
+        self._cautions = (*_patient_cautions(table), *cautions)
         self.name, self.synthetic, self.credit, self.inputs = name, synthetic, credit, inputs
         self.notes = None if notes is None else Path(notes)
         self._corrections = CorrectionStore(self.notes)
@@ -216,15 +220,46 @@ class Cohort:
         parts = (self.table.to_csv(), declared(self.table), self.mends, keys)
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
+    def digests(self, columns: Sequence[str] | None = None) -> pd.DataFrame:
+        """By id, digests that two rows share if they hold the same scan.
+
+        A table with no images is known by its `columns`: by default, those that measure the nerve.
+        """
+        if not self.has_images:
+            columns = columns_of(self.table, *STRUCTURAL) if columns is None else columns
+            return row_digests(self.table, columns).to_frame("measures")
+        scans = self.scans
+        depths = scans.map(scan_digest, "Comparing scans")
+        rows = [
+            (depth, _file_digest(source)) if depth and isinstance(depth, str) else (None, None)
+            for source, depth in zip(scans.sources, depths, strict=True)
+        ]
+        return pd.DataFrame(rows, self.table.index, ["depth", "file"], dtype=object)
+
+    def leaks(self, other: "Cohort | None" = None) -> list[str]:
+        """Each way in which one person counts as two, here or between this cohort and another."""
+        if other is None:
+            return leaks_within(self.table["patient"], self.digests())
+        columns = [name for name in columns_of(self.table, *STRUCTURAL) if name in other.table]
+        return (
+            shared_people(_people(self.table), _people(other.table))
+            or shared_scans(self.digests(columns), other.digests(columns))
+            or self.leaks() + other.leaks()
+        )
+
     def require_distinct(self, other: "Cohort | None" = None) -> None:
         """Raise if a model trained here could be tested on a person whom it has seen."""
-        if other is None:
-            return
-        if shared := sorted(set(self.table["patient"]) & set(other.table["patient"])):
-            raise OnhError(
-                f"{len(shared)} patients, such as {shared[0]!r}, are in both cohorts; leave them "
-                "out of one, or rename them if they are different people"
-            )
+        _raise_any(self.leaks(other))
+
+    def trained_on(self, device: Device) -> pd.Series:
+        """Whether the model with this `device_` learnt from each eye; missing if it cannot tell."""
+        if not len(device.digests):
+            return pd.Series(pd.NA, self.table.index, "boolean")
+        if device.digest_columns:
+            digests = row_digests(self.table, device.digest_columns)
+        else:
+            digests = self.digests().iloc[:, 0]
+        return digests.isin(device.digests).astype("boolean").mask(digests.isna())
 
     def refuse_overwriting(self, *outputs: Path) -> None:
         """Raise if one of these paths is a file that the cohort is read from."""
@@ -276,11 +311,7 @@ def load_cohort(name: str, root: AnyPath | None = None, manifest: AnyPath | None
     True
     """
     cohort, faults = load_with_faults(name, root, manifest)
-    if len(faults) > MAX_FAULTS_SHOWN:
-        more = len(faults) - MAX_FAULTS_SHOWN
-        faults[MAX_FAULTS_SHOWN:] = [f"and {more} more, which `onh check` lists"]
-    if faults:
-        raise OnhError("\n".join(faults))
+    _raise_any(faults)
     return cohort
 
 
@@ -314,6 +345,28 @@ def load_with_faults(
     return cohort, listing.faults
 
 
+def _raise_any(faults: list[str]) -> None:
+    shown = faults[:MAX_FAULTS_SHOWN]
+    if len(faults) > len(shown):
+        shown.append(f"and {len(faults) - len(shown)} more, which `onh check` lists")
+    if shown:
+        raise OnhError("\n".join(shown))
+
+
+def _file_digest(source: ScanSource) -> str | None:
+    """The same whatever the settings; None if the file could hold several eyes."""
+    files = source.files if isinstance(source, Source) else ()
+    return source.content() if files and files[0].suffix.lower() not in (".npz", ".mat") else None
+
+
+def _people(table: pd.DataFrame) -> pd.Series:
+    """The patients; less the side, where an id stands in for one."""
+    patients = table["patient"].astype(str)
+    return patients.mask(
+        patients.isin(table.index), patients.str.replace(SIDE_IN_ID, "", regex=True)
+    )
+
+
 def _absolute(path: AnyPath) -> Path:
     return Path(path).expanduser().absolute()  # scans load later, perhaps in another folder
 
@@ -330,15 +383,20 @@ def _joined(scans: LazyScans, ids: pd.Index) -> dict[str, ScanSource]:
     return {id: replace(source, id=id) for id, source in zip(ids, scans.sources, strict=True)}
 
 
-def _patient_caution(table: pd.DataFrame) -> list[str]:
-    unknown = int(table["patient"].isna().sum()) if "patient" in table else len(table)
-    if not unknown:
-        return []
-    return [
-        f"No patient is given for {unknown} of {len(table)} eyes. Ids that differ only in the side "
-        "count as one person, and all others as different people. If a person has other eyes or "
-        "visits here, cross-validated accuracy is too high: add a `patient` column."
-    ]
+def _patient_cautions(table: pd.DataFrame) -> list[str]:
+    patients = table.get("patient", pd.Series(None, table.index))
+    cautions = []
+    if unknown := int(patients.isna().sum()):
+        cautions.append(
+            f"No patient is given for {unknown} of {len(table)} eyes. Ids that differ only in the "
+            "side count as one person, and all others as different people. If a person has other "
+            "eyes or visits here, cross-validated accuracy is too high: add a `patient` column."
+        )
+    if merged := [" = ".join(names) for names in respellings(patients.dropna().astype(str))]:
+        cautions.append(
+            f"Patients that differ only in case, zeros or punctuation count as one: {some(merged)}."
+        )
+    return cautions
 
 
 def _completed(
@@ -350,14 +408,17 @@ def _completed(
         raise OnhError(f"these ids stand more than once: {some(list(repeated))}")
     labels = checked_labels(table.get("label", pd.Series(-1, table.index)).fillna(-1), len(table))
     ids = table.index.to_series()
-    fellows = ids.map(lambda id: SIDE_IN_ID.sub("\0", id))
+    fellows = ids.str.replace(SIDE_IN_ID, "\0", regex=True)
     patients = table.get("patient", pd.Series(None, table.index)).astype(object)
     for known in (patients, ids):
         patients = patients.where(patients.notna(), known.groupby(fellows).transform("first"))
+    patients = patients.astype(str)
+    spellings = {name: names[0] for names in respellings(patients) for name in names}
+    patients = patients.map(spellings).fillna(patients).astype(str)
     directions = dict(measures) if isinstance(measures, Mapping) else dict.fromkeys(measures)
     if absent := [name for name in directions if name not in table]:
         raise OnhError(f"the measures {some(absent)} are not columns of the table")
     return declare(
-        table.assign(patient=patients.astype(str), label=labels),
+        table.assign(patient=patients, label=labels),
         [users_measure(name, direction) for name, direction in directions.items()],
     )

@@ -185,8 +185,8 @@ class TableClassifier(EyeClassifier):
         values = feature_values(table, self.features_)
         self.n_features_in_ = len(self.features_)
         usable = (labels >= 0) & np.isfinite(values).all(axis=1)
+        self.device_ = Device.of(table, labels, usable, self.any_device, self.features_)
         require_both_groups(labels[usable])
-        self.device_ = Device.of(table[usable])
         self._train(values[usable], labels[usable], people[usable])
         return self
 

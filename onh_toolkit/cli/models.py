@@ -13,21 +13,38 @@ from onh_toolkit.errors import OnhError
 if TYPE_CHECKING:
     import pandas as pd
 
+MAX_LISTED = 20
+AnyDevice = Annotated[
+    bool,
+    typer.Option("--any-device", help="Accept another modality, pixel size or size of eye."),
+]
+
 
 def train(
     name: Name,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The model, such as model.npz.")],
     method: Annotated[str, typer.Option(help=METHOD_HELP)] = "sas",
+    as_published: Annotated[
+        bool, typer.Option("--as-published", help="Follow the method's paper to the letter.")
+    ] = False,
+    any_device: AnyDevice = False,
     manifest: Manifest = None,
     root: Root = None,
 ) -> None:
     """Train one method on a whole cohort and save the model."""
-    model = by_name(method)()
+    model = by_name(method)(any_device=any_device)
+    if as_published:
+        if "as_published" not in model.get_params():
+            raise OnhError(f"the method {method} has no published form: leave out --as-published")
+        model.set_params(as_published=True)
     cohort = announced(name, root, manifest)
     require_free(cohort, out)
     inputs = model.inputs(cohort)
-    onh.save_model(model.fit(inputs, cohort.table["label"], cohort.table["patient"]), out)
+    cohort.require_distinct()
+    model.fit(inputs, cohort.table["label"], cohort.table["patient"])
     _list_unscored(model.score_table(inputs))
+    # Whoever scores with it decides afresh whether to accept another device.
+    onh.save_model(model.set_params(any_device=False), out)
     print(f"Wrote {out}. For this method's accuracy on eyes it has not seen, run onh analyse.")
 
 
@@ -37,15 +54,14 @@ def score(
         Path,
         typer.Option(metavar="FILE", help="From onh train, or `published` for the paper's (HRT)."),
     ],
-    out: Annotated[Path, typer.Option(metavar="CSV", help="Gets id, score, status and reason.")],
-    any_device: Annotated[
-        bool, typer.Option("--any-device", help="Score other modalities and pixel sizes too.")
-    ] = False,
+    out: Annotated[Path, typer.Option(metavar="CSV", help="Gets the scores beside your table.")],
+    any_device: AnyDevice = False,
     manifest: Manifest = None,
     root: Root = None,
 ) -> None:
     """Score every eye of a cohort with a saved model."""
     from onh_toolkit.io.output import write_csv
+    from onh_toolkit.measuring import beside_users
 
     is_published = str(model) == "published" and not model.exists()
     classifier = onh.BayesClassifier.published() if is_published else onh.load_model(model)
@@ -55,16 +71,21 @@ def score(
     if out.exists() and model.exists() and out.samefile(model):
         raise OnhError(f"{out} is the model: write somewhere else")
     scores = classifier.score_table(classifier.inputs(cohort)).set_axis(cohort.table.index)
-    write_csv(scores.filter(["score", "status", "reason", "grade"]), out)
+    scores["trained_on"] = cohort.trained_on(classifier.device_)
+    write_csv(beside_users(scores, cohort.table), out)
     _list_unscored(scores)
     if scores["score"].isna().all():
         raise OnhError(f"no eye could be scored; {out} gives each reason")
     print(f"Wrote {out}: {scores['score'].count()} of {len(scores)} eyes have a score.")
+    if seen := scores["trained_on"].sum():
+        print(
+            f"The model was trained on {seen} of them (`trained_on`), so those scores flatter it."
+        )
 
 
-def _list_unscored(eyes: "pd.DataFrame", most: int = 20) -> None:
+def _list_unscored(eyes: "pd.DataFrame") -> None:
     lost = eyes[eyes["score"].isna()]
-    for id, eye in lost.head(most).iterrows():
+    for id, eye in lost.head(MAX_LISTED).iterrows():
         print(f"  {id} ({eye['status']}): {eye['reason']}")
-    if len(lost) > most:
-        print(f"  and {len(lost) - most} more")
+    if len(lost) > MAX_LISTED:
+        print(f"  and {len(lost) - MAX_LISTED} more")

@@ -1,51 +1,119 @@
 """What a model remembers of its training scans, and why it refuses others."""
 
-from dataclasses import dataclass
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from onh_toolkit.errors import ModelError
+from onh_toolkit.gate.identity import DIGEST, row_digests
+from onh_toolkit.gate.image import COLUMNS, HARMONICS, SIDE
+from onh_toolkit.gate.orientation import Pattern, learn_patterns, orientation_fault, unlike_others
+from onh_toolkit.gate.scale import learn_sizes, scale_fault
+from onh_toolkit.scan import Array
 from onh_toolkit.status import Cause, Outcome, Status
 from onh_toolkit.stored import stored
 
 MAX_PIXEL_RATIO = 2.05  # twice, and rounding
+MAX_JUDGED = 600  # more eyes tell no more of a setting
+SHARED_CAUSES = (Cause.INVERTED, Cause.SCALE)
+LEAST_FAILURES, LEAST_SHARE = 6, 0.6
+OVERRIDE = "any_device=True (--any-device)"
 
 
-@stored("device", "modality", "pixel_mm")
-@dataclass(frozen=True)
+class SettingError(ModelError):
+    """A whole batch of eyes was read with a wrong setting, which the message names."""
+
+    def __init__(self, message: str, cause: Cause = Cause.UNUSABLE) -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
+@stored("device", "modality", "pixel_mm", "patterns", "sizes", "digests", "digest_columns")
+@dataclass(frozen=True, eq=False)
 class Device:
-    """The modality and pixel size that a model learnt from; None where they are unknown."""
+    """What the training eyes were like. `Device()` knows nothing, and judges by anatomy alone.
+
+    Attributes
+    ----------
+    modality : str or None
+    pixel_mm : float or None
+    patterns : dict of str to Pattern
+        The asymmetries that each slip of orientation would reverse.
+    sizes : dict of str to (float, int)
+        The healthy eyes' median sizes, and the number of eyes behind each.
+    digests : sequence of str
+        Of the scans or, with no images, of the rows' `digest_columns`. No id is kept.
+    """
 
     modality: str | None = None
     pixel_mm: float | None = None
+    patterns: dict[str, Pattern] = field(default_factory=dict)
+    sizes: dict[str, tuple[float, int]] = field(default_factory=dict)
+    digests: Sequence[str] = ()
+    digest_columns: Sequence[str] = ()
 
     @classmethod
-    def of(cls, eyes: pd.DataFrame) -> Self:
-        """From the training eyes' rows of `screen_scan`."""
-        known = eyes.reindex(columns=["modality", "pixel_mm"])
+    def of(
+        cls,
+        eyes: pd.DataFrame,
+        labels: Array | None = None,
+        used: Array | None = None,
+        any_device: bool = False,
+        features: Sequence[str] = (),
+    ) -> Self:
+        """Learn from the `used` rows of a whole batch, or raise `SettingError`."""
+        cls().require_settings(eyes, any_device)
+        used = np.ones(len(eyes), bool) if used is None else used
+        known = eyes.reindex(columns=COLUMNS).assign(label=-1 if labels is None else labels)[used]
         modalities, pixels = sorted(known["modality"].dropna().unique()), known["pixel_mm"].dropna()
         if len(modalities) > 1:
             raise ModelError(f"cannot train on mixed modalities: {', '.join(modalities)}")
-        return cls(modalities[0] if modalities else None, pixels.median() if len(pixels) else None)
+        rows, terms = _independent(known)
+        columns = () if DIGEST in eyes else tuple(features)
+        digests = row_digests(eyes[used], columns) if columns else known[DIGEST]
+        return cls(
+            modalities[0] if modalities else None,
+            float(pixels.median()) if len(pixels) else None,
+            learn_patterns(terms, rows["label"].to_numpy()),
+            learn_sizes(rows[rows["label"] == 0]),
+            sorted(digests.dropna().unique()),  # so that their order tells nothing
+            columns,
+        )
 
     def refusals(self, eyes: pd.DataFrame, any_device: bool = False) -> dict[int, Outcome]:
         """The eyes that must not be scored, by position. An error if that leaves no eye."""
-        if any_device:
-            return {}
         known = eyes.reindex(columns=["modality", "pixel_mm"])
-        reasons = np.array([self._objection(*eye) for eye in known.to_numpy()], object)
-        refused = reasons != ""
+        reasons = [("" if any_device else self._objection(*eye)) for eye in known.to_numpy()]
+        refused = np.array([bool(reason) for reason in reasons], bool)
         if refused.any() and refused[known.notna().any(axis=1)].all():
-            raise ModelError(
-                f"{reasons[refused][0]}; train on eyes like these, or set any_device=True "
-                "(--any-device)"
+            raise SettingError(
+                f"{reasons[refused.argmax()]}; train on eyes like these, or set {OVERRIDE}",
+                Cause.OTHER_DEVICE,
             )
+        self.require_settings(eyes[~refused], any_device)
         return {
             row: Outcome(Status.REFUSED, reasons[row], Cause.OTHER_DEVICE)
             for row in np.flatnonzero(refused).tolist()
         }
+
+    def require_settings(self, eyes: pd.DataFrame, any_device: bool = False) -> None:
+        """Raise `SettingError` if the batch as a whole shows a wrong side, axis or scale."""
+        if HARMONICS not in eyes:
+            return
+        _refuse_shared_failure(eyes)
+        rows, terms = _independent(eyes.reindex(columns=COLUMNS))
+        is_familiar = not any_device and rows["modality"].eq(self.modality).all()
+        known = self if is_familiar else Device()
+        ratio = rows["pixel_mm"].median() / known.pixel_mm if known.pixel_mm else 1.0
+        # A wrong scale moves the rings that orientation is judged on, so it comes first.
+        if not any_device and (fault := scale_fault(rows, known.sizes, ratio)):
+            raise SettingError(f"{fault}. If the scales are right, set {OVERRIDE}", Cause.SCALE)
+        if fault := orientation_fault(terms, rows[SIDE].to_numpy(), known.patterns):
+            raise SettingError(fault, Cause.ORIENTATION)
 
     def _objection(self, modality: Any, pixel_mm: float) -> str:
         if modality == "synthetic":
@@ -53,5 +121,31 @@ class Device:
         if self.modality and pd.notna(modality) and modality != self.modality:
             return f"the model learnt from the modality {self.modality}, not {modality}"
         if self.pixel_mm and abs(np.log(pixel_mm / self.pixel_mm)) > np.log(MAX_PIXEL_RATIO):
-            return f"the model learnt from pixels of {self.pixel_mm:.4f} mm, not {pixel_mm:.4f} mm"
+            return (
+                f"the model learnt from pixels of {self.pixel_mm:.4f} mm, but `pixel_mm` is "
+                f"{pixel_mm:.4f}"
+            )
         return ""
+
+
+def _refuse_shared_failure(eyes: pd.DataFrame) -> None:
+    """The few eyes that a wrong setting lets through are as wrong as the many that it fails."""
+    passed, failures = eyes[HARMONICS].count(), eyes.reindex(columns=["cause", "reason"])
+    for cause in SHARED_CAUSES:
+        reasons = failures.loc[failures["cause"].eq(str(cause)).to_numpy(), "reason"]
+        total = len(reasons) + passed
+        if passed and len(reasons) >= max(LEAST_FAILURES, LEAST_SHARE * total):
+            raise SettingError(
+                f"{len(reasons)} of {total} scans fail in one way, so the rest cannot be trusted "
+                f"either. In the first, {reasons.iloc[0]}",
+                cause,
+            )
+
+
+def _independent(eyes: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
+    """The screened rows and their harmonics in mm, with an eye's many visits counted once."""
+    rows = eyes[eyes[HARMONICS].notna()]
+    rows = rows.iloc[np.linspace(0, len(rows) - 1, min(len(rows), MAX_JUDGED)).astype(int)]
+    terms = np.reshape(json.loads(f"[{','.join(rows[HARMONICS])}]"), (len(rows), 24)) / 1000
+    kept = unlike_others(terms)
+    return rows[kept], terms[kept]

@@ -1,12 +1,133 @@
 """What one image must show to get any score."""
 
+import json
 from typing import Any
 
-from onh_toolkit.scan import Scan
+import numpy as np
+
+from onh_toolkit.errors import ScanError
+from onh_toolkit.gate.identity import DIGEST, scan_digest
+from onh_toolkit.gate.orientation import asymmetry, harmonics
+from onh_toolkit.gate.relief import RIM, STEP_MM, Relief
+from onh_toolkit.gate.scale import SIZES, sizes
+from onh_toolkit.scan import Array, Scan
+from onh_toolkit.status import Cause
 from onh_toolkit.surface.quality import check_scan
+
+SIDE, HARMONICS = "gate_side", "gate_harmonics_um"
+COLUMNS = ("modality", "pixel_mm", SIDE, DIGEST, HARMONICS, *SIZES)
+
+MAX_ROUGHNESS_MM = 0.07  # twice the roughest real eye's
+MAX_STEP_MM = 0.15  # between whole rows; half the retina's thickness
+# A fovea is about 0.1 mm deep, with slopes under 0.2. The flattest discs have twice as much.
+LEAST_RELIEF_MM, LEAST_SLOPE = 0.15, 0.27
+LEAST_CONVEXITY = 0.06  # 1/mm; the back of the eye is concave, but a disc with no cup bulges
+MAX_MOUND_MM, MAX_MOUND_SLOPE = 0.33, 0.75  # a crowded or swollen disc has gentle sides
+MAX_RIM_SLOPE = 1.2  # on the outer side of the rim round a cup
+PLAIN_RELIEF_MM = 0.4  # this much is a disc, however uneven the eye around it
+WIDE_MM = 5.0
 
 
 def screen_scan(scan: Scan) -> dict[str, Any]:
-    """The columns by which `Device` judges a batch. Raises `ScanError` if the image is unfit."""
+    """The `COLUMNS` by which `Device` judges a batch. Raises `ScanError` if the image is unfit."""
     check_scan(scan)
-    return {"modality": scan.modality, "pixel_mm": scan.pixel_mm}
+    _refuse_grey_levels(scan)
+    relief = Relief.of(scan)
+    roughness = _spread((relief.residual - relief.smooth)[relief.measured])
+    if roughness > MAX_ROUGHNESS_MM:
+        raise ScanError(
+            f"the surface is too rough for a retina ({roughness:.2f} mm from point to point): is "
+            "`file` a picture or noise, and not a depth map?",
+            Cause.NO_DISC,
+        )
+    _refuse_steps(scan, relief)
+    if getattr(scan, "signal", None) is None:  # a volume's layers tell which way up it is
+        _refuse_steep_mound(relief)
+    if absence := _why_no_disc(scan, relief, roughness):
+        raise ScanError(f"the image shows no optic disc: {absence}", Cause.NO_DISC)
+    terms = harmonics(relief)
+    return {
+        "modality": scan.modality,
+        "pixel_mm": scan.pixel_mm,
+        SIDE: scan.eye,
+        DIGEST: scan_digest(scan),
+        HARMONICS: json.dumps(np.rint(1000 * terms).astype(int).tolist()),
+        **sizes(scan, relief, float(asymmetry(terms))),
+    }
+
+
+def _refuse_grey_levels(scan: Scan) -> None:
+    sample = scan.depth[::4, ::4]
+    microns = np.abs(sample[~np.isnan(sample)]) * 1000
+    if microns.size and 0 < microns.max() < 255.01 and np.allclose(microns, microns.round()):
+        raise ScanError(
+            "every depth is a whole number of µm up to 255, so these seem to be 8-bit grey levels: "
+            "set `depth_mm` to the mm in one level",
+            Cause.SCALE,
+        )
+
+
+def _refuse_steps(scan: Scan, relief: Relief) -> None:
+    """No retina has a straight cliff from one side of the image to the other."""
+    x, y = relief.centre
+    for name, lines, offsets in (
+        ("rows", scan.depth, scan.y - y),
+        ("columns", scan.depth.T, scan.x - x),
+    ):
+        steps = np.diff(lines[:, :: max(1, lines.shape[1] // 32)], axis=0)
+        typical = np.median(np.nan_to_num(steps), axis=1)
+        jumps = np.abs(typical - np.median(typical)) * (np.abs(offsets[1:]) < 1.5)
+        if jumps.max() > MAX_STEP_MM:
+            raise ScanError(
+                f"the surface jumps by {jumps.max():.2f} mm between neighbouring {name}: B-scans "
+                "are segmented on the wrong layer, or not aligned; correct them or mark them "
+                "`missing`",
+                Cause.SEGMENTATION,
+            )
+
+
+def _refuse_steep_mound(relief: Relief) -> None:
+    profile = relief.profile[RIM]
+    height = (profile - np.minimum.accumulate(profile)).max()
+    steepest = MAX_MOUND_SLOPE if relief.cup_depth < LEAST_RELIEF_MM else MAX_RIM_SLOPE
+    if height > MAX_MOUND_MM and np.diff(profile).max() / STEP_MM > steepest:
+        raise ScanError(
+            f"a steep mound {height:.2f} mm high stands where the cup should be, so the depth is "
+            "inverted or is no depth: change the sign of `depth_mm` (negative for heights), and "
+            "see that `file` is not a picture of the fundus",
+            Cause.INVERTED,
+        )
+
+
+def _why_no_disc(scan: Scan, relief: Relief, roughness: float) -> str:
+    """A cup or a raised disc stands out from the retina. Why nothing does here, or ''."""
+    convexity = relief.parabola[2:4].sum()
+    if convexity > max(LEAST_CONVEXITY, 3 * roughness):
+        return ""
+    height = np.ptp(relief.smooth[relief.near])
+    if height < max(0.01, 3.5 * roughness):
+        return "the surface is flat, or only noise; is `file` (or `array`) the depth map?"
+    if scan.outline is not None:
+        return ""
+    slope = np.quantile(np.hypot(*np.gradient(relief.smooth, STEP_MM))[relief.near], 0.95)
+    if height < LEAST_RELIEF_MM or slope < LEAST_SLOPE:
+        return (
+            f"its relief is gentle and only {height:.2f} mm high, as in the macula or the "
+            "periphery; if it is a disc, `depth_mm` is too small, or give its `outline`"
+        )
+    if height > PLAIN_RELIEF_MM:
+        return ""
+    x, y = relief.centre
+    if min(relief.x[-1] - abs(x), relief.y[0] - abs(y)) < 0.5:
+        return "nothing stands out from the retina but at the image's edge"
+    around = relief.local[relief.measured & ~relief.near]
+    if scan.width_mm > WIDE_MM and np.abs(relief.local[relief.near]).max() < 3.5 * _spread(around):
+        return (
+            "no cup or mound stands out from the lumps around it; if one does, give its `outline`"
+        )
+    return ""
+
+
+def _spread(deviations: Array) -> float:
+    """The SD about zero, unmoved by a cup or a few stray pixels."""
+    return 1.48 * float(np.median(np.abs(deviations))) if deviations.size else 0.0

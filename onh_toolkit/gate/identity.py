@@ -1,0 +1,58 @@
+"""Telling that two ids name one person, or that two rows hold one scan."""
+
+import hashlib
+import re
+import string
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from onh_toolkit.scan import Array, Scan
+
+DIGEST = "gate_digest"
+WORD = re.compile(rf"\d+|[^\d\s\u2010-\u2019{re.escape(string.punctuation)}]+")
+LEAST_COLUMNS = 4  # rows that agree in fewer measures may do so by chance
+
+
+def person_keys(patients: Iterable[object]) -> list[str]:
+    """One key for all ids that differ only in case, leading zeros or punctuation.
+
+    >>> person_keys(["P000265", "p-265", "1-11", "11-1", "12-345", "12345", 7.0, "007"])
+    ['p 265', 'p 265', '1 11', '11 1', '12345', '12345', '7', '7']
+    """
+    texts = [unicodedata.normalize("NFKC", str(id)).casefold() for id in patients]
+    words = [WORD.findall(text.removesuffix(".0")) or [text] for text in texts]
+    spaced = [_without_zeros(each) for each in words]
+    joined = [_without_zeros(WORD.findall("".join(each))) for each in words]
+    # 12-345 is 12345 where that stands too, but 1-11 is not 11-1.
+    known = set(spaced)
+    return [short if short in known else long for long, short in zip(spaced, joined, strict=True)]
+
+
+def scan_digest(scan: Scan) -> str:
+    """The same for equal depths, whatever the file, its format and the side; '' if it is blank."""
+    rows = scan.depth[:: max(1, len(scan.depth) // 64)]
+    if not np.fmax.reduce(rows, axis=None) > np.fmin.reduce(rows, axis=None):
+        return ""
+    return min(_digest(rows), _digest(rows[:, ::-1]))
+
+
+def row_digests(table: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
+    """For a table with no images: the same for equal measures; missing where too few are known."""
+    values = table.reindex(columns=columns).apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    # Grades, counts and numbers rounded to one decimal are often equal by chance.
+    telling = (np.abs(values - values.round(1)) > 1e-9).sum(axis=1) >= LEAST_COLUMNS
+    digests = pd.util.hash_pandas_object(pd.DataFrame(values.round(9), table.index), index=False)
+    return digests.astype(str).where(telling)
+
+
+def _without_zeros(words: list[str]) -> str:
+    return " ".join(word.lstrip("0") or "0" for word in words)
+
+
+def _digest(values: Array) -> str:
+    plain = np.where(np.isnan(values), np.inf, values + 0.0)  # NaN and 0 each have several codes
+    # The letter keeps a spreadsheet from reading it as a number.
+    return "x" + hashlib.sha256(plain.astype("<f4").tobytes()).hexdigest()[:15]

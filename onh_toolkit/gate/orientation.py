@@ -1,0 +1,169 @@
+"""Whether a batch of eyes lies the right way round, by asymmetries that glaucoma leaves alone.
+
+An eye is described by the first three harmonics of its depth on four rings about the cup. A slip
+reverses the sign of some of them, whatever the depth's scale and the camera's tilt.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import chdtrc
+
+from onh_toolkit.gate.relief import ANGLES, RADII, Relief
+from onh_toolkit.scan import Array
+from onh_toolkit.stored import stored
+
+RINGS = [3, 6, 9, 12]  # of `RADII`: 0.3 to 1.2 mm
+# Where each term stands among the harmonics: [order - 1, ring].
+COS, SIN = np.arange(24).reshape(2, 3, 4)
+SLANT = COS[0, -1]  # the outer ring's first harmonic is the camera's tilt, and no anatomy
+REVERSED_BY = {
+    "transposed": COS[1],
+    "mirrored": np.r_[COS[0, :-1], COS[2]],
+    "upended": np.r_[SIN[0, :-1], SIN[1], SIN[2]],
+}
+SHAPE = np.concatenate(list(REVERSED_BY.values()))
+ROUND_MM = 0.02  # an eye with less asymmetry than this has little say
+LEAST_EYES = 8
+LEAST_Z = 2.2
+
+TRANSPOSED = (
+    "the rims are highest at the sides, not above and below, so rows and columns seem swapped: "
+    "exchange them in `axes`"
+)
+MIRRORED = (
+    "nasal and temporal seem swapped in these eyes: correct the side in `eye` (or what `eyes` "
+    "maps it to); if the sides are right, the images are mirrored, so give `flip: columns`"
+)
+ONE_SIDE_MIRRORED = (
+    "nasal and temporal seem swapped in the {side} eyes alone: if they were mirrored on export, "
+    "add a column `flip` that says `columns` for each of them; otherwise correct the side in `eye`"
+)
+UPENDED = "superior and inferior seem swapped in these eyes: give `flip: rows`, or remove it"
+
+
+def harmonics(relief: Relief) -> Array:
+    """The (24,) terms of `COS` and `SIN` in mm, all but the outer ring's free of any tilt."""
+    orders = np.arange(1, 4)[:, None]
+    terms = np.exp(1j * orders * ANGLES) @ relief.rings[RINGS].T * (2 / len(ANGLES))
+    radii = RADII[RINGS]
+    terms[0, :-1] -= terms[0, -1] * radii[:-1] / radii[-1]
+    terms[0, -1] += complex(*relief.parabola[:2]) * radii[-1]
+    return np.concatenate([terms.real, terms.imag], axis=None)
+
+
+def asymmetry(terms: Array) -> Array:
+    """How far each eye is from round, in mm."""
+    return np.linalg.norm(terms[..., SHAPE], axis=-1)
+
+
+def directions(terms: Array) -> Array:
+    """Each eye's harmonics at about unit length, so that every eye has one vote."""
+    return terms / (asymmetry(terms)[:, None] + ROUND_MM)
+
+
+def unlike_others(terms: Array) -> Array:
+    """Which rows are not an earlier eye again. Two people's eyes are hardly ever so alike."""
+    unit = terms[:, SHAPE] / np.maximum(asymmetry(terms), 1e-9)[:, None]
+    return ~np.triu(unit @ unit.T > 0.9, 1).any(axis=0)
+
+
+@stored("orientation_pattern", "mean", "precision")
+@dataclass(frozen=True, eq=False)
+class Pattern:
+    """The training eyes' mean of the terms that one slip reverses, and their inverse covariance."""
+
+    mean: Array
+    precision: Array
+
+    @classmethod
+    def learn(cls, eyes: Array, labels: Array) -> Self | None:
+        """The pattern, if healthy eyes and diseased ones both show it."""
+        from sklearn.covariance import ledoit_wolf
+
+        count, size = eyes.shape
+        groups = [eyes[labels == label] for label in (0, 1)]
+        if count < 3 * LEAST_EYES or len(groups[0]) < LEAST_EYES:
+            return None
+        precision = np.linalg.inv(ledoit_wolf(eyes)[0] + 1e-4 * np.eye(size))
+        pattern = cls(eyes.mean(axis=0), precision)
+        for group in groups:
+            if len(group) >= LEAST_EYES and not pattern._shown_by(group):
+                return None
+        return pattern
+
+    def votes(self, eyes: Array) -> Array:
+        """In SDs of the training eyes: above 0 where an eye lies as they did."""
+        return eyes @ self.precision @ self.mean / np.sqrt(self._length(self.mean))
+
+    def is_reversed(self, eyes: Array) -> bool:
+        """Whether the reversed pattern explains the eyes, as a defect that they share would not."""
+        if not _is_negative(self.votes(eyes), spread=1.0):
+            return False
+        mean, chance = eyes.mean(axis=0), len(self.mean) / len(eyes)
+        return self._length(mean + self.mean) - chance < 0.5 * self._length(mean - self.mean)
+
+    def _shown_by(self, eyes: Array) -> bool:
+        evidence = len(eyes) * self._length(eyes.mean(axis=0))
+        return bool(chdtrc(len(self.mean), evidence) < 0.01 and self.votes(eyes).mean() > 0.4)
+
+    def _length(self, vector: Array) -> float:
+        return float(vector @ self.precision @ vector)
+
+
+def learn_patterns(terms: Array, labels: Array) -> dict[str, Pattern]:
+    """The pattern of each slip that these eyes can reveal."""
+    eyes = directions(terms)
+    learnt = {slip: Pattern.learn(eyes[:, at], labels) for slip, at in REVERSED_BY.items()}
+    return {slip: pattern for slip, pattern in learnt.items() if pattern}
+
+
+def orientation_fault(terms: Array, sides: Array, patterns: dict[str, Pattern]) -> str:
+    """What is wrong and how to mend it, or ''. Anatomy judges always, and `patterns` if given."""
+    if len(terms) < LEAST_EYES:
+        return ""
+    eyes = directions(terms)
+
+    def reversed_in(slip: str, rows: Array | slice = slice(None)) -> bool:
+        return slip in patterns and patterns[slip].is_reversed(eyes[rows][:, REVERSED_BY[slip]])
+
+    # A transposed eye is mirrored too, so this comes first.
+    if _seem_transposed(eyes) or reversed_in("transposed"):
+        return TRANSPOSED
+    for side, rows in {"right": sides == "OD", "left": sides == "OS"}.items():
+        mirrored = _seem_mirrored(terms[rows]) or reversed_in("mirrored", rows)
+        if mirrored and (~rows).any() and _nasal_rise(eyes[~rows]).mean() > 0.1:
+            return ONE_SIDE_MIRRORED.format(side=side)
+        if mirrored:
+            return MIRRORED
+    if _seem_mirrored(terms) or reversed_in("mirrored"):
+        return MIRRORED
+    # A mirror reverses some of the same terms.
+    if reversed_in("upended") and _nasal_rise(eyes).mean() > 0:
+        return UPENDED
+    return ""
+
+
+def _seem_transposed(eyes: Array) -> bool:
+    """Fibres arch into the poles, so the rim is highest there; and cups are taller than wide."""
+    wide_cup, high_poles = eyes[:, COS[1, :2]].mean(axis=1), eyes[:, COS[1, 2:]].mean(axis=1)
+    return _is_negative(high_poles - wide_cup, spread=0.18) and high_poles.mean() < -0.04
+
+
+def _seem_mirrored(terms: Array) -> bool:
+    """The nasal rim stands over the temporal one, and the whole surface slants the same way."""
+    is_lower = _is_negative(_nasal_rise(directions(terms)), spread=0.3)
+    return is_lower and bool(np.median(terms[:, SLANT]) > 0.025)
+
+
+def _nasal_rise(eyes: Array) -> Array:
+    """A high nasal rim and high poles leave the lowest part of the rim on the temporal side."""
+    return eyes[:, COS[2, 1:3]].mean(axis=1) - 2 * eyes[:, COS[0, 2]]
+
+
+def _is_negative(votes: Array, spread: float) -> bool:
+    """Whether the mean is clearly under 0, and beyond chance. `spread` is real eyes' SD."""
+    if len(votes) < LEAST_EYES:
+        return False
+    return bool(votes.mean() < -spread * max(LEAST_Z / np.sqrt(len(votes)), 0.35))

@@ -1,0 +1,106 @@
+"""A rough look at an image, which assumes no model of the cup and not even that there is one."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import ndimage
+
+from onh_toolkit.scan import Array, Scan, centred_axis
+from onh_toolkit.surface.grid import fit_parabola, resample
+
+STEP_MM, BLUR_MM = 0.1, 0.05
+SEARCH_MM = 7.0  # of a wider field, only the middle is looked at
+DISC_MM = 1.0  # the radius within which a disc's own relief lies
+RADII = np.arange(19) * STEP_MM
+ANGLES = np.arange(24) * np.pi / 12  # from nasal through superior
+RIM = RADII < 1.35
+
+
+@dataclass(frozen=True, eq=False)
+class Relief:
+    """The surface on a coarse grid, about whatever stands out most from the back of the eye.
+
+    Attributes
+    ----------
+    x, y : ndarray
+        The columns' and rows' positions in mm.
+    depth, measured : ndarray
+        The depth in mm, and where it is not filled in.
+    residual : ndarray
+        The depth less the parabola that fits it best, whose terms (a, b, c, d, z0) are `parabola`.
+    """
+
+    x: Array
+    y: Array
+    depth: Array
+    measured: Array
+    residual: Array
+    parabola: Array
+
+    @classmethod
+    def of(cls, scan: Scan) -> Self:
+        """The relief of a scan that has passed `check_scan`."""
+        x, y = _axis(scan.x), -_axis(scan.y)
+        depth, measured = resample(scan, scan.depth, x, y, BLUR_MM)
+        parabola, surface = fit_parabola(x, y, depth, measured)
+        return cls(x, y, depth, measured, (depth - surface) * measured, parabola)
+
+    @cached_property
+    def smooth(self) -> Array:
+        """The residual without its vessels and noise."""
+        return _blur(self.residual, 0.16)
+
+    @cached_property
+    def local(self) -> Array:
+        """The hollows and mounds that are about as wide as a disc."""
+        return self.smooth - _blur(self.residual, 0.7)
+
+    @cached_property
+    def centre(self) -> tuple[float, float]:
+        """The middle of the chief hollow or, at twice the height, of the chief mound."""
+        central = np.exp(-(self.x**2 + self.y[:, None] ** 2) / (2 * 1.3**2))
+        height = np.maximum(self.local, -self.local / 2) * self.measured * central
+        power = _blur(height**2, 0.25)
+        weights = np.maximum(power - power.max() / 2, 1e-30)
+        weights /= weights.sum()
+        return float(weights.sum(axis=0) @ self.x), float(weights.sum(axis=1) @ self.y)
+
+    @cached_property
+    def near(self) -> Array:
+        """The pixels that would belong to the disc."""
+        x, y = self.centre
+        return np.hypot(self.x - x, self.y[:, None] - y) < DISC_MM
+
+    @cached_property
+    def rings(self) -> Array:
+        """The depth at (`RADII`, `ANGLES`), less the camera's tilt."""
+        a, b = self.parabola[:2]
+        return self.polar(self.depth - a * self.x - b * self.y[:, None])
+
+    @cached_property
+    def profile(self) -> Array:
+        """The typical depth at each of `RADII`."""
+        return np.median(self.rings, axis=1)
+
+    @property
+    def cup_depth(self) -> float:
+        """How far the centre lies behind the top of the rim."""
+        return float(self.profile[0] - self.profile[RIM].min())
+
+    def polar(self, image: Array) -> Array:
+        """An image on this grid, at (`RADII`, `ANGLES`) about the centre; edges repeat."""
+        x, y = self.centre
+        rows = self.y[0] - y - RADII[:, None] * np.sin(ANGLES)
+        columns = x - self.x[0] + RADII[:, None] * np.cos(ANGLES)
+        places = np.array([rows, columns]) / STEP_MM
+        return ndimage.map_coordinates(image, places, order=1, mode="nearest")
+
+
+def _axis(positions: Array) -> Array:
+    return centred_axis(round(min(np.ptp(positions), SEARCH_MM) / STEP_MM) + 1, STEP_MM)
+
+
+def _blur(image: Array, mm: float) -> Array:
+    return ndimage.gaussian_filter(image, mm / STEP_MM, truncate=3)

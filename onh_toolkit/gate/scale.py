@@ -1,0 +1,119 @@
+"""Whether a batch of eyes has the right scales, by sizes that glaucoma changes little."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from onh_toolkit.disc.centre import disc_images
+from onh_toolkit.gate.orientation import LEAST_EYES
+from onh_toolkit.gate.relief import BLUR_MM, RADII, RIM, STEP_MM, Relief
+from onh_toolkit.scan import Scan
+from onh_toolkit.surface.grid import resample
+
+LEAST_Z = 2.0
+ANY = (0.0, np.inf)
+# A size may stray less where the pixel size differs from the model's just so as to explain it.
+EXPLAINED_RATIOS, OTHER_PIXEL = (0.87, 1.17), 1.2
+
+
+@dataclass(frozen=True)
+class Size:
+    """One size, and the limits of its median over a batch.
+
+    Attributes
+    ----------
+    anatomy : (float, float)
+        The limits in any clinic.
+    ratios : (float, float)
+        The limits as multiples of its median in a model's healthy eyes.
+    spread : float
+        The SD of its logarithm among real eyes.
+    pixel_power : int
+        It grows as `pixel_mm` to this power.
+    """
+
+    phrase: str
+    remedy: str
+    anatomy: tuple[float, float]
+    ratios: tuple[float, float]
+    spread: float
+    pixel_power: int = 0
+
+
+PIXEL_REMEDY = "correct `pixel_mm`, which is the field's width over the number of columns"
+DEPTH_REMEDY = "correct `depth_mm`, which is the mm in one voxel or one stored unit"
+RETINA, DISC, CUP, WALL = "gate_retina_mm", "gate_disc_mm", "gate_cup_mm", "gate_wall"
+SIZES = {
+    RETINA: Size("the retina is {:.2f} mm thick", DEPTH_REMEDY, (0.19, 0.48), (0.68, 1.3), 0.12),
+    DISC: Size("the disc's radius is {:.2f} mm", PIXEL_REMEDY, (0.62, 1.02), (0.78, 1.25), 0.13, 1),
+    CUP: Size("the cup is {:.2f} mm deep", DEPTH_REMEDY, (0.28, 1.35), ANY, 0.27),
+    # Glaucoma widens the cup about as much as it deepens it.
+    WALL: Size("the cup's depth is {:.2f} of its radius", DEPTH_REMEDY, ANY, (0.7, 1.6), 0.25, -1),
+}
+
+
+def sizes(scan: Scan, relief: Relief, asymmetry: float) -> dict[str, float]:
+    """The eye's rough `SIZES`; NaN for those that it does not show."""
+    found = dict.fromkeys(SIZES, np.nan)
+    if signal := getattr(scan, "signal", None):
+        found[RETINA] = signal.thickness
+    if len(images := disc_images(scan)):
+        light, _ = resample(scan, images.mean(axis=0), relief.x, relief.y, BLUR_MM)
+        # The disc is darker than the retina. Its first 0.3 mm may be a bright lamina.
+        rises = np.maximum(np.diff(np.median(relief.polar(light), axis=1))[3:], 0) ** 3
+        if rises.max() > (0.02 * np.abs(light).mean()) ** 3:
+            found[DISC] = np.average(RADII[4:] - STEP_MM / 2, weights=rises)
+    # A crowded disc is lopsided and has no cup to speak of, at any scale.
+    if relief.cup_depth > 2.5 * asymmetry + 1e-3:
+        climbed = np.maximum.accumulate(relief.profile[0] - relief.profile[RIM])
+        radius = np.interp(0.7 * relief.cup_depth, climbed, RADII[RIM])
+        found[CUP], found[WALL] = relief.cup_depth, relief.cup_depth / radius
+    return {name: round(float(value), 4) for name, value in found.items()}
+
+
+def learn_sizes(healthy: pd.DataFrame) -> dict[str, tuple[float, int]]:
+    """The median of each size that enough healthy eyes show, and the number of eyes."""
+    known = {name: healthy[name].dropna() for name in SIZES}
+    return {
+        name: (float(values.median()), len(values))
+        for name, values in known.items()
+        if len(values) >= LEAST_EYES
+    }
+
+
+def scale_fault(
+    eyes: pd.DataFrame, learnt: dict[str, tuple[float, int]], pixel_ratio: float = 1.0
+) -> str:
+    """What is wrong and how to mend it, or ''.
+
+    `pixel_ratio` is these eyes' pixel size over that of the eyes from which sizes were learnt.
+    """
+    shown = {name for name in SIZES if eyes[name].count() > len(eyes) / 2}
+    # The disease changes the cup, so that is asked only where the retina's thickness is unknown.
+    for name in [RETINA, DISC] if RETINA in shown else [DISC, CUP, WALL]:
+        size, values = SIZES[name], eyes[name].dropna().astype(float)
+        if name not in shown or len(values) < LEAST_EYES:
+            continue
+        found = f"in the typical eye {size.phrase.format(values.median())}"
+        low, high = size.anatomy
+        if _side(values.median(), size.anatomy, size.spread / np.sqrt(len(values))):
+            return f"{found}, where {low:g} to {high:g} is expected: {size.remedy}"
+        if name not in learnt:
+            continue
+        usual, count = learnt[name]
+        found += f", against {usual:.2f} in the model's healthy eyes"
+        ratio, error = values.median() / usual, size.spread * np.sqrt(1 / len(values) + 1 / count)
+        explained = _side(pixel_ratio**size.pixel_power, (1 / OTHER_PIXEL, OTHER_PIXEL), 0)
+        is_best_sign = name == DISC or DISC not in shown
+        if explained and is_best_sign and explained == _side(ratio, EXPLAINED_RATIOS, error):
+            return f"{found}: {PIXEL_REMEDY}"
+        if _side(ratio, size.ratios, error):
+            return f"{found}: {size.remedy}"
+    return ""
+
+
+def _side(value: float, limits: tuple[float, float], error: float) -> int:
+    """-1 or 1 if the value is under or over the limits beyond chance, and otherwise 0."""
+    margin = np.exp(LEAST_Z * error)
+    return int(value > limits[1] * margin) - int(value < limits[0] / margin)

@@ -1,0 +1,138 @@
+"""Slips made on real eyes, and judged by a model that was trained on other people."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import onh_toolkit as onh
+from onh_toolkit.check import check_cohort
+from onh_toolkit.errors import ModelError
+from onh_toolkit.gate.device import Device
+
+VOXEL = 0.09375
+OTHER_SIDE = {"OD": "OS", "OS": "OD"}
+
+
+@pytest.fixture(scope="module")
+def people(real_data):
+    """One eye of each of 120 people, healthy and not by turns."""
+    cohort = onh.load_cohort("nyu-oct", root=real_data / "nyu-oct")
+    eyes = cohort.table.drop_duplicates("patient").groupby("label").head(60)
+    turn = eyes.groupby("label").cumcount().sort_values(kind="stable")
+    return cohort.select(turn.index)
+
+
+@pytest.fixture(scope="module")
+def model(people, tmp_path_factory):
+    training, path = people.select(people.table.index[:80]), tmp_path_factory.mktemp("m") / "m.npz"
+    onh.save_model(onh.BayesClassifier().fit(onh.measure(training), training.table["label"]), path)
+    return onh.load_model(path)
+
+
+@pytest.fixture(scope="module")
+def cubes(people, real_data):
+    ids = people.table.index[80:]
+    return [(np.load(real_data / "nyu-oct" / f"{id}.npy"), id[-2:]) for id in ids]
+
+
+@pytest.fixture(scope="module")
+def maps(people):
+    """The same eyes' depths, as the camera saw them."""
+    return [(s.depth[:, :: 1 if s.eye == "OD" else -1], s.eye) for s in people.scans[80:]]
+
+
+def volumes(cubes, alter=lambda cube: cube, pixel=VOXEL, depth=VOXEL):
+    return [onh.Scan.from_volume(alter(cube), (pixel, pixel, depth), side) for cube, side in cubes]
+
+
+def surfaces(maps, alter=lambda depth, side: (depth, side)):
+    altered = (alter(*eye) for eye in maps)
+    return [onh.Scan.from_arrays(depth, (VOXEL, VOXEL), side, "oct") for depth, side in altered]
+
+
+def refusal(model, scans):
+    """Why no eye has a score."""
+    try:
+        scores = model.score_table(onh.measure(scans))
+    except ModelError as error:
+        return str(error)
+    assert scores["score"].isna().all()
+    return scores["reason"].iloc[0]
+
+
+def cohort_of(scans):
+    rows = range(len(scans))
+    return onh.Cohort(pd.DataFrame({"patient": rows, "label": [row % 2 for row in rows]}), scans)
+
+
+def grey_levels(depth, side):
+    return np.round(255 * (depth - np.nanmin(depth)) / 2) / 1000, side
+
+
+SLIPS = {
+    "transposed": (lambda depth, side: (depth.T, side), "`axes`"),
+    "sides swapped": (lambda depth, side: (depth, OTHER_SIDE[side]), "`eye`"),
+    "heights": (lambda depth, side: (-depth, side), "sign of `depth_mm`"),
+    "grey levels": (grey_levels, "`depth_mm`"),
+}
+
+
+@pytest.mark.parametrize(("alter", "setting"), SLIPS.values(), ids=SLIPS)
+def test_anatomy_alone_names_the_setting(model, maps, alter, setting):
+    scans = surfaces(maps, alter)
+    assert setting in refusal(model, scans)
+    check = check_cohort(cohort_of(scans))
+    assert not check.passed and setting in check.problems["reason"].iloc[0]
+    with pytest.raises(ModelError):
+        onh.cross_validate(onh.BayesClassifier(), cohort_of(scans), 2)
+
+
+@pytest.mark.parametrize(
+    ("alter", "setting"),
+    [
+        (lambda depth, side: (depth[::-1], side), "`flip: rows`"),
+        (lambda depth, side: (depth / 2, side), "`depth_mm`"),
+        (lambda depth, side: (depth[:, :: 1 if side == "OS" else -1], side), "right eyes alone"),
+    ],
+)
+def test_a_model_knows_more_slips(model, maps, alter, setting):
+    assert setting in refusal(model, surfaces(maps, alter))
+
+
+@pytest.mark.parametrize(
+    ("slip", "setting"),
+    [
+        ({"pixel": 1.5 * VOXEL}, "`pixel_mm`"),
+        ({"pixel": VOXEL / 1.5}, "`pixel_mm`"),
+        ({"depth": VOXEL / 2}, "`depth_mm`"),
+        ({"alter": lambda cube: cube[::-1]}, "`flip: depth`"),
+    ],
+)
+def test_volumes_with_a_wrong_setting_get_no_scores(model, cubes, slip, setting):
+    assert setting in refusal(model, volumes(cubes, **slip))
+
+
+def test_healthy_clinics_and_advanced_ones_are_scored(model, people):
+    eyes = onh.measure(people)[80:].join(people.table["label"])
+    advanced = eyes.query("label == 1").nlargest(12, "gr")
+    for clinic in (eyes, eyes.query("label == 0"), advanced, eyes.nsmallest(12, "zm")):
+        assert model.score_table(clinic)["score"].notna().all()
+
+
+def test_too_few_eyes_to_judge_are_scored_however_many_their_visits(model, maps):
+    swapped = surfaces(maps[:3], SLIPS["sides swapped"][0])
+    assert model.score_table(onh.measure(swapped * 10))["score"].notna().all()
+
+
+def test_a_defect_that_all_eyes_share_is_no_slip(model, maps):
+    x = (np.arange(64) - 31.5) * VOXEL
+    notch = 0.25 * np.exp(-(x**2 + (x[:, None] + 0.7) ** 2) / (2 * 0.2**2))
+    scans = surfaces(maps, lambda depth, side: (depth + notch, side))
+    assert model.score_table(onh.measure(scans))["score"].notna().mean() > 0.9
+
+
+def test_any_device_accepts_another_size_but_not_the_wrong_side(model, cubes, maps):
+    large = onh.measure(volumes(cubes, pixel=1.5 * VOXEL))
+    assert model.device_.refusals(large, any_device=True) == {}
+    with pytest.raises(ModelError, match="nasal and temporal"):
+        Device().refusals(onh.measure(surfaces(maps, SLIPS["sides swapped"][0])), any_device=True)

@@ -12,7 +12,7 @@ import pandas as pd
 from onh_toolkit.batch import ScanSource
 from onh_toolkit.cohort import Cohort
 from onh_toolkit.gate.device import Device, SettingError
-from onh_toolkit.gate.image import SIDE, screen_scan
+from onh_toolkit.gate.image import DOUBT, SIDE, screen_scan
 from onh_toolkit.gate.leaks import copies
 from onh_toolkit.io.names import side_in_name
 from onh_toolkit.io.sources import Source
@@ -113,7 +113,7 @@ def check_cohort(cohort: Cohort, faults: Sequence[str] = (), progress: bool = Tr
     for source, result in zip(scans.sources, results, strict=True):
         row, outcome, images = ({}, result, None) if isinstance(result, Outcome) else result
         rows.append(row | outcome.row)
-        own += [(source.id, *each) for each in _problems_of(source, row.get(SIDE), outcome)]
+        own += [(source.id, *each) for each in _problems_of(source, row, outcome)]
         if images is not None:
             counts[row[SIDE]] += 1
             sums[row[SIDE]] += [np.nan_to_num(images), np.isfinite(images)]
@@ -151,10 +151,11 @@ def _inspect(scan: Scan, start: Any = None) -> tuple[dict[str, Any], Outcome, Ar
 
 
 def _problems_of(
-    source: ScanSource, side: str | None, outcome: Outcome
+    source: ScanSource, row: dict[str, Any], outcome: Outcome
 ) -> list[tuple[Problem, str]]:
-    """`side` is None for a scan that did not pass the gate."""
-    problems = []
+    """`row` is empty for a scan that did not pass the gate."""
+    side = row.get(SIDE)
+    problems = [(Problem.DOUBTFUL, row[DOUBT])] if row.get(DOUBT) else []
     if outcome.status == Status.EXCLUDED or outcome.cause == Cause.QUALITY:
         problems.append((Problem.EXCLUDED, outcome.reason))
     elif outcome.status == Status.FAILED:

@@ -16,13 +16,15 @@ from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 from onh_toolkit.batch import CohortLike
 from onh_toolkit.errors import ModelError
 from onh_toolkit.gate.device import Device
+from onh_toolkit.gate.image import with_doubts
 from onh_toolkit.measuring import feature_table
 from onh_toolkit.people import aligned, labels_and_people
 from onh_toolkit.scan import Array
 from onh_toolkit.status import OUTCOME_COLUMNS, SCORED, UNMEASURED, Cause, Outcome, Status
 
 LEAST_EYES = 3  # in each group
-TABLE_STATE = ("features_", "device_", "n_features_in_")  # what a model file keeps of any table's
+# What a model file keeps of every classifier of tables.
+TABLE_STATE = ("features_", "device_", "n_features_in_", "from_opening_")
 
 
 class EyeClassifier(ClassifierMixin, BaseEstimator):
@@ -158,6 +160,7 @@ class TableClassifier(EyeClassifier):
     features: Sequence[str] | None
     any_device: bool
     default_features: ClassVar[Sequence[str]]
+    from_opening_ = False  # in a file of format 1, whose discs were outlined on the image
 
     def inputs(self, cohort: CohortLike) -> pd.DataFrame:
         return feature_table(cohort, self._wanted())
@@ -183,7 +186,7 @@ class TableClassifier(EyeClassifier):
         )
         self.features_ = self._candidates(table) if _has_headings(X) else list(table)
         values = feature_values(table, self.features_)
-        self.n_features_in_ = len(self.features_)
+        self.n_features_in_, self.from_opening_ = len(self.features_), True
         usable = (labels >= 0) & np.isfinite(values).all(axis=1)
         self.device_ = Device.of(table, labels, usable, self.any_device, self.features_)
         require_both_groups(labels[usable])
@@ -199,6 +202,11 @@ class TableClassifier(EyeClassifier):
     def embedding(self, X: Any) -> pd.DataFrame:
         table = self._as_table(X)
         return pd.DataFrame(feature_values(table, self.features_), table.index, self.features_)
+
+    @property
+    def _opening(self) -> bool:
+        """Whether discs are outlined at Bruch's membrane opening, as they were in training."""
+        return self.from_opening_ or not hasattr(self, "features_")
 
     def _screen(self, X: Any) -> tuple[pd.DataFrame, Array, Array]:
         """The score table without its scores, the features, and which rows can be scored."""
@@ -216,7 +224,7 @@ class TableClassifier(EyeClassifier):
         for row, outcome in (faults | self.device_.refusals(table, self.any_device)).items():
             if not unmeasured[row]:
                 outcomes[row] = list(outcome.row.values())
-        result = pd.DataFrame(outcomes, table.index, OUTCOME_COLUMNS, dtype=str)
+        result = with_doubts(pd.DataFrame(outcomes, table.index, OUTCOME_COLUMNS, dtype=str), table)
         result.insert(0, "score", np.nan)
         return result, values, result["status"].isin(SCORED).to_numpy()
 

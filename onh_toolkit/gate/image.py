@@ -4,18 +4,21 @@ import json
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from onh_toolkit.errors import ScanError
 from onh_toolkit.gate.identity import DIGEST, scan_digest
 from onh_toolkit.gate.orientation import asymmetry, harmonics
 from onh_toolkit.gate.relief import RIM, STEP_MM, Relief
 from onh_toolkit.gate.scale import SIZES, sizes
+from onh_toolkit.oct.faults import check_volume, volume_doubt
 from onh_toolkit.scan import Array, Scan
-from onh_toolkit.status import Cause
+from onh_toolkit.status import SCORED, Cause
 from onh_toolkit.surface.quality import check_scan
 
 SIDE, HARMONICS = "gate_side", "gate_harmonics_um"
-COLUMNS = ("modality", "pixel_mm", SIDE, DIGEST, HARMONICS, *SIZES)
+DOUBT = "gate_doubt"  # a sentence that goes with the eye's score
+COLUMNS = ("modality", "pixel_mm", SIDE, DOUBT, DIGEST, HARMONICS, *SIZES)
 
 MAX_ROUGHNESS_MM = 0.07  # twice the roughest real eye's
 MAX_STEP_MM = 0.15  # between whole rows; half the retina's thickness
@@ -30,6 +33,7 @@ WIDE_MM = 5.0
 
 def screen_scan(scan: Scan) -> dict[str, Any]:
     """The `COLUMNS` by which `Device` judges a batch. Raises `ScanError` if the image is unfit."""
+    check_volume(scan)
     check_scan(scan)
     _refuse_grey_levels(scan)
     relief = Relief.of(scan)
@@ -41,7 +45,7 @@ def screen_scan(scan: Scan) -> dict[str, Any]:
             Cause.NO_DISC,
         )
     _refuse_steps(scan, relief)
-    if getattr(scan, "signal", None) is None:  # a volume's layers tell which way up it is
+    if scan.signal is None:  # a volume's layers tell which way up it is
         _refuse_steep_mound(relief)
     if absence := _why_no_disc(scan, relief, roughness):
         raise ScanError(f"the image shows no optic disc: {absence}", Cause.NO_DISC)
@@ -50,10 +54,21 @@ def screen_scan(scan: Scan) -> dict[str, Any]:
         "modality": scan.modality,
         "pixel_mm": scan.pixel_mm,
         SIDE: scan.eye,
+        DOUBT: volume_doubt(scan).reason,
         DIGEST: scan_digest(scan),
         HARMONICS: json.dumps(np.rint(1000 * terms).astype(int).tolist()),
         **sizes(scan, relief, float(asymmetry(terms))),
     }
+
+
+def with_doubts(outcomes: pd.DataFrame, eyes: pd.DataFrame) -> pd.DataFrame:
+    """The outcomes, with the `DOUBT` in each eye's row added to its reason if it has a score."""
+    doubts = eyes.reindex(columns=[DOUBT])[DOUBT].to_numpy(object, na_value="")
+    rows = np.flatnonzero((doubts != "") & outcomes["status"].isin(SCORED).to_numpy())
+    reasons, causes = (outcomes[name].to_numpy(object, copy=True) for name in ("reason", "cause"))
+    reasons[rows] = ["; ".join(filter(None, (doubts[row], reasons[row]))) for row in rows]
+    causes[rows] = str(Cause.OUT_OF_VOLUME)
+    return outcomes.assign(reason=reasons, cause=causes).astype({"reason": str, "cause": str})
 
 
 def _refuse_grey_levels(scan: Scan) -> None:

@@ -56,8 +56,8 @@ SIZES = {
 def sizes(scan: Scan, relief: Relief, asymmetry: float) -> dict[str, float]:
     """The eye's rough `SIZES`; NaN for those that it does not show."""
     found = dict.fromkeys(SIZES, np.nan)
-    if signal := getattr(scan, "signal", None):
-        found[RETINA] = signal.thickness
+    if scan.signal:
+        found[RETINA] = scan.signal.thickness
     if len(images := disc_images(scan)):
         light, _ = resample(scan, images.mean(axis=0), relief.x, relief.y, BLUR_MM)
         # The disc is darker than the retina. Its first 0.3 mm may be a bright lamina.

@@ -128,7 +128,7 @@ def check_cohort(cohort: Cohort, faults: Sequence[str] = (), progress: bool = Tr
             shared.append(("", Problem.DOUBTFUL, f"{some(ids)} hold the same data"))
     return Check(
         cohort,
-        pd.DataFrame(shared + own, columns=["id", "status", "reason"]).astype(str),
+        pd.DataFrame(shared + own, columns=["id", "status", "reason"]).map(str),
         {side: _mean_scan(side, *sums[side]) for side in sums if side in counts},
         dict(counts),
         bool(wrong_settings),

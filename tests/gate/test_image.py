@@ -41,7 +41,11 @@ UNFIT = {
     "plane": (1 + 0.1 * X + 0.05 * Y + noise(0.005), "no_disc", "flat"),
     "periphery": (1 - 0.04 * R**2 - 0.06 * np.exp(-((X - Y / 2) ** 2) / 0.01), "no_disc", "disc"),
     "fovea": (1 + 0.14 * np.exp(-(R**2) / 0.35), "no_disc", "macula"),
-    "fundus": ((130 - 90 * (R < 0.85) + 200 * (R < 0.4) + noise(8)) * 0.00387, "inverted", "fundus"),
+    "fundus": (
+        (130 - 90 * (R < 0.85) + 200 * (R < 0.4) + noise(8)) * 0.00387,
+        "inverted",
+        "fundus",
+    ),
     "heights": (-CUP_MAP, "inverted", "`depth_mm`"),
     "torn rows": (torn(), "segmentation", "rows"),
     "torn columns": (torn().T, "segmentation", "columns"),

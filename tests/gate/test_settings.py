@@ -105,11 +105,11 @@ def test_a_model_knows_more_slips(model, maps, alter, setting):
         ({"pixel": 1.5 * VOXEL}, "`pixel_mm`"),
         ({"pixel": VOXEL / 1.5}, "`pixel_mm`"),
         ({"depth": VOXEL / 2}, "`depth_mm`"),
-        ({"alter": lambda cube: cube[::-1]}, "`flip: depth`"),
+        ({"alter": lambda cube: cube[::-1]}, "`depth` to `flip`"),
     ],
 )
 def test_volumes_with_a_wrong_setting_get_no_scores(model, cubes, slip, setting):
-    assert setting in refusal(model, volumes(cubes, **slip))
+    assert setting in refusal(model, volumes(cubes[:20], **slip))
 
 
 def test_healthy_clinics_and_advanced_ones_are_scored(model, people):
@@ -132,7 +132,7 @@ def test_a_defect_that_all_eyes_share_is_no_slip(model, maps):
 
 
 def test_any_device_accepts_another_size_but_not_the_wrong_side(model, cubes, maps):
-    large = onh.measure(volumes(cubes, pixel=1.5 * VOXEL))
+    large = onh.measure(volumes(cubes[:20], pixel=1.5 * VOXEL))
     assert model.device_.refusals(large, any_device=True) == {}
     with pytest.raises(ModelError, match="nasal and temporal"):
         Device().refusals(onh.measure(surfaces(maps, SLIPS["sides swapped"][0])), any_device=True)

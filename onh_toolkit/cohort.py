@@ -21,7 +21,7 @@ from onh_toolkit.gate.identity import row_digests, scan_digest
 from onh_toolkit.gate.leaks import leaks_within, respellings, shared_people, shared_scans
 from onh_toolkit.io.cache import Cache
 from onh_toolkit.io.listing import Listing, list_eyes
-from onh_toolkit.io.manifest import find_entry
+from onh_toolkit.io.manifest import FILE_NAME, find_entry, packaged
 from onh_toolkit.io.sources import Source
 from onh_toolkit.io.text import nearest, some
 from onh_toolkit.measures import STRUCTURAL, columns_of, declare, declared, users_measure
@@ -64,6 +64,8 @@ class Cohort:
     ----------
     table : DataFrame
         It may be sorted, or have rows dropped: `scans` follows it.
+    origin : dict of str to str
+        The arguments of `load_cohort` that open it again from any folder; empty if it has none.
 
     Examples
     --------
@@ -93,6 +95,7 @@ class Cohort:
         self._cautions = (*_patient_cautions(table), *cautions)
         self.name, self.synthetic, self.credit, self.inputs = name, synthetic, credit, inputs
         self.notes = None if notes is None else Path(notes)
+        self.origin: dict[str, str] = {}
         self._corrections = CorrectionStore(self.notes)
         # What is only in memory was never meant to reach the disk.
         self.cache = Cache(on_disk=bool(inputs))
@@ -322,6 +325,9 @@ def load_with_faults(
     entry, path, home = find_entry(name, None if manifest is None else _absolute(manifest))
     if root is None and manifest is None:
         root = os.environ.get("ONH_ROOT") or None  # as set by `onh lab`
+    origin = {"name": name}
+    if path != packaged(FILE_NAME):
+        origin["manifest"] = str(path)
     if entry.synthetic:
         from onh_toolkit.datasets.synthetic import demo_cohort
 
@@ -331,7 +337,8 @@ def load_with_faults(
 
         listing = list_eyes(entry, fetch(entry.doi, entry.credit))
     else:
-        listing = list_eyes(entry, home if root is None else _absolute(root))
+        folder = home if root is None else _absolute(root)
+        listing, origin["root"] = list_eyes(entry, folder), str(folder)
     cohort = Cohort(
         listing.table,
         listing.scans,
@@ -342,6 +349,7 @@ def load_with_faults(
         inputs=(path, *listing.inputs),
         cautions=listing.cautions,
     )
+    cohort.origin = origin
     return cohort, listing.faults
 
 
@@ -414,7 +422,7 @@ def _completed(
         patients = patients.where(patients.notna(), known.groupby(fellows).transform("first"))
     patients = patients.astype(str)
     spellings = {name: names[0] for names in respellings(patients) for name in names}
-    patients = patients.map(spellings).fillna(patients).astype(str)
+    patients = patients.map(lambda name: spellings.get(name, name)).astype(str)
     directions = dict(measures) if isinstance(measures, Mapping) else dict.fromkeys(measures)
     if absent := [name for name in directions if name not in table]:
         raise OnhError(f"the measures {some(absent)} are not columns of the table")

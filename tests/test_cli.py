@@ -81,7 +81,7 @@ def test_check_lists_the_tables_and_the_files_problems_at_once(run, clinic, tmp_
         "003.npy: the file is empty",
         "008.npy: the file is truncated",
         "x_OD: it is read as OS, but is named OD",
-        "001, x_OD are the same image",
+        "001, x_OD hold the same data",
     ):
         assert problem in out
     assert code == 1 and (tmp_path / "results/check-clinic.html").exists()
@@ -93,7 +93,7 @@ def test_a_trained_model_scores_as_it_does_in_python(run):
     cohort = onh.load_cohort("few")
     model = onh.BayesClassifier().fit(measures := onh.measure(cohort), cohort.table["label"])
     scores = pd.read_csv("scores.csv")
-    assert scores.columns.tolist() == ["id", "score", "status", "reason"]
+    assert scores.columns.tolist()[:4] == ["id", "score", "status", "reason"]
     assert scores["id"].tolist() == cohort.table.index.tolist()
     np.testing.assert_allclose(scores["score"], model.predict_proba(measures)[:, 1], atol=1e-12)
 

@@ -140,7 +140,9 @@ class SASClassifier(EyeClassifier):
         vars(self).pop("_healthy", None)  # it was an earlier fit's
         self.grid_, self.channels_, self.labels_ = eyes.grid, eyes.channels, eyes.labels
         self.people_ = eyes.people
-        self.device_ = Device.of(eyes.offered[eyes.used])
+        self.device_ = Device.of(
+            eyes.offered, eyes.offered["label"].to_numpy(), eyes.used, self.any_device
+        )
         self.bases_, kernels = {}, {}
         for name in eyes.channels:
             self.bases_[name], points = training.basis(*training.decompose(eyes, name), eyes.people)

@@ -33,7 +33,7 @@ class SettingError(ModelError):
 
 
 @stored("device", "modality", "pixel_mm", "patterns", "sizes", "digests", "digest_columns")
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Device:
     """What the training eyes were like. `Device()` knows nothing, and judges by anatomy alone.
 
@@ -51,9 +51,9 @@ class Device:
 
     modality: str | None = None
     pixel_mm: float | None = None
-    patterns: dict[str, Pattern] = field(default_factory=dict)
+    patterns: dict[str, Pattern] = field(default_factory=dict, compare=False, repr=False)
     sizes: dict[str, tuple[float, int]] = field(default_factory=dict)
-    digests: Sequence[str] = ()
+    digests: Sequence[str] = field(default=(), repr=False)
     digest_columns: Sequence[str] = ()
 
     @classmethod

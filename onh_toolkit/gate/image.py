@@ -20,13 +20,13 @@ SIDE, HARMONICS = "gate_side", "gate_harmonics_um"
 DOUBT = "gate_doubt"  # a sentence that goes with the eye's score
 COLUMNS = ("modality", "pixel_mm", SIDE, DOUBT, DIGEST, HARMONICS, *SIZES)
 
-MAX_ROUGHNESS_MM = 0.07  # twice the roughest real eye's
+MAX_ROUGHNESS_MM = 0.075  # twice the roughest real eye's
 MAX_STEP_MM = 0.15  # between whole rows; half the retina's thickness
 # A fovea is about 0.1 mm deep, with slopes under 0.2. The flattest discs have twice as much.
 LEAST_RELIEF_MM, LEAST_SLOPE = 0.15, 0.27
 LEAST_CONVEXITY = 0.06  # 1/mm; the back of the eye is concave, but a disc with no cup bulges
-MAX_MOUND_MM, MAX_MOUND_SLOPE = 0.33, 0.75  # a crowded or swollen disc has gentle sides
-MAX_RIM_SLOPE = 1.2  # on the outer side of the rim round a cup
+# The height in mm and the outer slope that no disc passes together: a raised one has gentle sides.
+MAX_MOUND, MAX_RIM = (0.3, 0.75), (0.25, 1.0)  # with no cup in it, and round a cup
 PLAIN_RELIEF_MM = 0.4  # this much is a disc, however uneven the eye around it
 WIDE_MM = 5.0
 
@@ -37,17 +37,16 @@ def screen_scan(scan: Scan) -> dict[str, Any]:
     check_scan(scan)
     _refuse_grey_levels(scan)
     relief = Relief.of(scan)
-    roughness = _spread((relief.residual - relief.smooth)[relief.measured])
-    if roughness > MAX_ROUGHNESS_MM:
+    if relief.roughness > max(MAX_ROUGHNESS_MM, relief.height / 8):
         raise ScanError(
-            f"the surface is too rough for a retina ({roughness:.2f} mm from point to point): is "
-            "`file` a picture or noise, and not a depth map?",
+            f"the surface is too rough for a retina ({relief.roughness:.2f} mm from point to "
+            "point): is `file` a picture or noise, and not a depth map?",
             Cause.NO_DISC,
         )
     _refuse_steps(scan, relief)
     if scan.signal is None:  # a volume's layers tell which way up it is
         _refuse_steep_mound(relief)
-    if absence := _why_no_disc(scan, relief, roughness):
+    if absence := _why_no_disc(scan, relief):
         raise ScanError(f"the image shows no optic disc: {absence}", Cause.NO_DISC)
     terms = harmonics(relief)
     return {
@@ -90,7 +89,9 @@ def _refuse_steps(scan: Scan, relief: Relief) -> None:
         ("columns", scan.depth.T, scan.x - x),
     ):
         steps = np.diff(lines[:, :: max(1, lines.shape[1] // 32)], axis=0)
-        typical = np.median(np.nan_to_num(steps), axis=1)
+        # The step that most of a line shares; a cup's wall crosses only a part of it.
+        low, high = np.quantile(np.nan_to_num(steps), [0.3, 0.7], axis=1)
+        typical = np.clip(0, low, high)
         jumps = np.abs(typical - np.median(typical)) * (np.abs(offsets[1:]) < 1.5)
         if jumps.max() > MAX_STEP_MM:
             raise ScanError(
@@ -104,8 +105,8 @@ def _refuse_steps(scan: Scan, relief: Relief) -> None:
 def _refuse_steep_mound(relief: Relief) -> None:
     profile = relief.profile[RIM]
     height = (profile - np.minimum.accumulate(profile)).max()
-    steepest = MAX_MOUND_SLOPE if relief.cup_depth < LEAST_RELIEF_MM else MAX_RIM_SLOPE
-    if height > MAX_MOUND_MM and np.diff(profile).max() / STEP_MM > steepest:
+    highest, steepest = MAX_MOUND if relief.cup_depth < LEAST_RELIEF_MM else MAX_RIM
+    if height > highest and np.diff(profile).max() / STEP_MM > steepest:
         raise ScanError(
             f"a steep mound {height:.2f} mm high stands where the cup should be, so the depth is "
             "inverted or is no depth: change the sign of `depth_mm` (negative for heights), and "
@@ -114,13 +115,13 @@ def _refuse_steep_mound(relief: Relief) -> None:
         )
 
 
-def _why_no_disc(scan: Scan, relief: Relief, roughness: float) -> str:
+def _why_no_disc(scan: Scan, relief: Relief) -> str:
     """A cup or a raised disc stands out from the retina. Why nothing does here, or ''."""
     convexity = relief.parabola[2:4].sum()
-    if convexity > max(LEAST_CONVEXITY, 3 * roughness):
+    if convexity > max(LEAST_CONVEXITY, 2 * relief.roughness):
         return ""
-    height = np.ptp(relief.smooth[relief.near])
-    if height < max(0.01, 3.5 * roughness):
+    height = relief.height
+    if height < max(0.01, 2.5 * relief.roughness):
         return "the surface is flat, or only noise; is `file` (or `array`) the depth map?"
     if scan.outline is not None:
         return ""
@@ -135,14 +136,9 @@ def _why_no_disc(scan: Scan, relief: Relief, roughness: float) -> str:
     x, y = relief.centre
     if min(relief.x[-1] - abs(x), relief.y[0] - abs(y)) < 0.5:
         return "nothing stands out from the retina but at the image's edge"
-    around = relief.local[relief.measured & ~relief.near]
-    if scan.width_mm > WIDE_MM and np.abs(relief.local[relief.near]).max() < 3.5 * _spread(around):
+    around = np.abs(relief.local)[relief.measured & ~relief.near]
+    if scan.width_mm > WIDE_MM and np.abs(relief.local[relief.near]).max() < 5 * np.median(around):
         return (
             "no cup or mound stands out from the lumps around it; if one does, give its `outline`"
         )
     return ""
-
-
-def _spread(deviations: Array) -> float:
-    """The SD about zero, unmoved by a cup or a few stray pixels."""
-    return 1.48 * float(np.median(np.abs(deviations))) if deviations.size else 0.0

@@ -84,6 +84,17 @@ class Relief:
         """The typical depth at each of `RADII`."""
         return np.median(self.rings, axis=1)
 
+    @cached_property
+    def height(self) -> float:
+        """From the highest to the deepest point of what would be the disc."""
+        return float(np.ptp(self.smooth[self.near]))
+
+    @cached_property
+    def roughness(self) -> float:
+        """What nine in ten points keep within, of their neighbours' median. A wall is not rough."""
+        deviations = np.abs(self.residual - ndimage.median_filter(self.residual, 3))
+        return float(np.quantile(deviations[self.measured], 0.9))
+
     @property
     def cup_depth(self) -> float:
         """How far the centre lies behind the top of the rim."""

@@ -16,7 +16,6 @@ from onh_toolkit.gate.image import screen_scan
 from onh_toolkit.scan import Array, Scan, centred_axis
 from onh_toolkit.status import Cause, Outcome
 from onh_toolkit.stored import stored
-from onh_toolkit.surface.fit import fit_surface
 from onh_toolkit.surface.grid import resample
 from onh_toolkit.surface.quality import require_valid
 
@@ -97,8 +96,6 @@ def prepare(scan: Scan, grid: Grid, centre: tuple[float, float] | None = None) -
         raise ScanError(
             f"the image is {scan.width_mm:.1f} mm across, but {field:.1f} are needed", Cause.SCALE
         )
-    if _is_blank(scan.depth):
-        raise ScanError("the depth is the same everywhere")
     x0, y0 = centre or _centre(scan, grid)
     x, y = x0 + grid.axis, y0 - grid.axis
     blur, plane = 0.0, np.zeros(3)
@@ -109,8 +106,6 @@ def prepare(scan: Scan, grid: Grid, centre: tuple[float, float] | None = None) -
     depth, measured = resample(scan, level, x, y, blur)
     require_valid(measured.mean(), "the area about the disc")
     require_valid(measured[grid.middle].mean(), "the middle of the disc")
-    if depth[grid.middle].min() < -0.15 and (fit := fit_surface(scan)).cause is Cause.INVERTED:
-        raise ScanError(fit.reason, fit.cause)
     images = {"depth": depth}
     others = {
         n: each for n, each in scan.channels.items() if n not in images and not _is_blank(each)

@@ -13,6 +13,7 @@ from onh_toolkit.errors import ScanError
 from onh_toolkit.gate.image import COLUMNS, HARMONICS, screen_scan
 from onh_toolkit.gate.orientation import COS, SHAPE, SIN, SLANT
 from onh_toolkit.gate.scale import CUP, DISC
+from onh_toolkit.surface.model import mean_params, model_surface
 
 X = np.linspace(-2, 2, 48)
 Y = -X[:, None]
@@ -76,6 +77,16 @@ def test_an_image_that_is_no_sound_disc_gets_no_score(depth, cause, words):
 )
 def test_a_disc_passes_with_or_without_a_cup(depth):
     assert tuple(screen_scan(scan_of(depth))) == COLUMNS
+
+
+@pytest.mark.parametrize("field", [2.9, 4.35, 6.0])
+@pytest.mark.parametrize("group", ["normal", "glaucoma"])
+def test_the_papers_mean_eyes_pass_on_any_field_but_not_inverted(field, group):
+    axis = np.linspace(-field / 2, field / 2, 96)
+    depth = model_surface(mean_params(group), axis, -axis)
+    screen_scan(onh.Scan.from_arrays(depth, (field / 95,) * 2, "OD"))
+    with pytest.raises(ScanError, match="inverted"):
+        screen_scan(onh.Scan.from_arrays(-depth, (field / 95,) * 2, "OD"))
 
 
 def test_an_outline_vouches_for_a_faint_disc_but_not_for_a_blank():

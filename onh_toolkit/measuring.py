@@ -8,12 +8,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from onh_toolkit.batch import CohortLike, LazyScans, Scans, as_scans
-from onh_toolkit.disc.outline import find_outline
+from onh_toolkit.disc.outline import find_outline, outline_source
 from onh_toolkit.disc.stereometry import PARAMETERS as STEREOMETRY
 from onh_toolkit.disc.stereometry import RAYS, disc_surface
 from onh_toolkit.errors import ScanError
 from onh_toolkit.gate.image import screen_scan
 from onh_toolkit.measures import GATE_PREFIX, OURS, Family, Measure, declare, declared
+from onh_toolkit.oct.measures import LAYER_MEASURES, measure_layers
 from onh_toolkit.published import CUPLESS_FP
 from onh_toolkit.scan import SECTORS, Scan
 from onh_toolkit.status import OUTCOME_COLUMNS, Outcome, Status
@@ -81,7 +82,7 @@ def measure(
 
 
 def measure_disc(
-    scans: Scans, progress: bool = True, circle_mm: float | None = None
+    scans: Scans, progress: bool = True, circle_mm: float | None = None, opening: bool = True
 ) -> pd.DataFrame:
     """Outline the disc in every scan, and measure it as the HRT does.
 
@@ -91,15 +92,17 @@ def measure_disc(
     progress : bool, default True
     circle_mm : float, optional
         The radius of a circle about mid-image to use in place of every outline.
+    opening : bool, default True
+        Take Bruch's membrane opening as the outline where a volume shows it, as in `find_outline`.
 
     Returns
     -------
     DataFrame
         A row a scan, by id: areas in mm², volumes in mm³ and depths in mm, of the whole disc and
-        of each sector; status, reason, cause, modality, pixel_mm and `outline_from` (user, image
-        or circle). An eye with no usable outline has failed, but keeps its wall steepness by
-        sector (`gr_TI` and so on), which needs only the surface fit. One whose fit failed lacks
-        those and `relative_cup_radius`.
+        of each sector; status, reason, cause, modality, pixel_mm and `outline_from` (user,
+        opening, image or circle). An eye with no usable outline has failed, but keeps its wall
+        steepness by sector (`gr_TI` and so on), which needs only the surface fit. One whose fit
+        failed lacks those and `relative_cup_radius`.
 
     Examples
     --------
@@ -119,6 +122,7 @@ def measure_disc(
         corrected=["outline"],
         progress=progress,
         circle_mm=circle_mm,
+        opening=opening,
     )
     table = discs.set_axis(screened).reindex(fitted.index)
     for name in OUTCOME_COLUMNS:
@@ -136,17 +140,23 @@ def feature_table(
     features: Sequence[str],
     model: str | SurfaceModel = "swindale",
     as_published: bool = False,
+    opening: bool = True,
 ) -> pd.DataFrame:
     """The cohort's table, joined by the measures if the features need them.
 
     The outcome is the surface fit's: an eye with no outline only lacks the disc's measures.
     """
     measures = pd.DataFrame(index=cohort.table.index)
-    if len(cohort.scans) and set(features) & {*as_model(model).columns, *MEASURES, *DISC_MEASURES}:
-        measures = measure(cohort, model=model, as_published=as_published)
-        if set(features) & set(DISC_MEASURES):
-            joined = measures.join(measure_disc(cohort)[list(DISC_MEASURES)])
-            measures = declare(joined, declared(measures).values())
+    wanted, ours = set(features), {*as_model(model).columns, *MEASURES, *DISC_MEASURES}
+    # A device's own thicknesses in the table are not measured again.
+    layers = wanted & (set(LAYER_MEASURES) - set(cohort.table))
+    if len(cohort.scans) and (wanted & ours or layers):
+        fitted = measures = measure(cohort, model=model, as_published=as_published)
+        if wanted & set(DISC_MEASURES):
+            measures = measures.join(measure_disc(cohort, opening=opening)[list(DISC_MEASURES)])
+        if layers:
+            measures = measures.join(measure_layers(cohort)[list(LAYER_MEASURES)])
+        measures = declare(measures, declared(fitted).values())
     return beside_users(measures, cohort.table)
 
 
@@ -202,13 +212,13 @@ def _measure_surface(
 
 
 def _measure_disc(
-    scan: Scan, circle_mm: float | None, outline: ArrayLike | None = None
+    scan: Scan, circle_mm: float | None, opening: bool, outline: ArrayLike | None = None
 ) -> dict[str, Any]:
-    origin = "image" if outline is None and scan.outline is None else "user"
+    origin = outline_source(scan, opening) if outline is None else "user"
     if circle_mm is not None:
         outline, origin = circle_mm * np.column_stack([RAYS.real, RAYS.imag]), "circle"
     try:
-        edge = find_outline(scan) if outline is None else np.array(outline, float)
+        edge = find_outline(scan, opening) if outline is None else np.array(outline, float)
         values = disc_surface(scan, edge).parameters()
     except ScanError as error:  # as a row, so that it is cached
         return error.outcome.row

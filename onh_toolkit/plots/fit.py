@@ -10,9 +10,9 @@ from onh_toolkit.errors import ScanError
 from onh_toolkit.plots import eye, style
 from onh_toolkit.plots.eye import Trace, View
 from onh_toolkit.scan import Array, Scan
-from onh_toolkit.surface.fit import SurfaceFit
 from onh_toolkit.surface.indices import cup_region
-from onh_toolkit.surface.model import Params, model_surface, region_radius
+from onh_toolkit.surface.model import SWINDALE, Params, SurfaceModel, region_radius
+from onh_toolkit.surface.result import Step, SurfaceFit
 from onh_toolkit.surface.window import WINDOW_MM, Window
 
 OVER_DEPTH = "#ffffff"
@@ -28,17 +28,40 @@ SMALL = {
 
 
 def plot_fit(scan: Scan, fit: SurfaceFit, step: int = -1) -> go.Figure:
-    """The image, the model and the residual at one of `fit.steps`, on scales that suit them all."""
+    """The image, the model and the residual, on scales that suit every step of the fit.
+
+    Parameters
+    ----------
+    scan : Scan
+    fit : SurfaceFit
+        From `fit_surface`, of any model.
+    step : int, default -1
+        Which of `fit.steps` to show.
+
+    Returns
+    -------
+    Figure
+    """
     return eye.eye_figure(fit_views(scan, fit, step))
 
 
 def plot_gradient(scan: Scan, fit: SurfaceFit) -> go.Figure:
-    """The image, the model and the radial gradient, with region R drawn."""
+    """The image, the model and the radial gradient, with region R drawn.
+
+    Parameters
+    ----------
+    scan : Scan
+    fit : SurfaceFit
+
+    Returns
+    -------
+    Figure
+    """
     return eye.eye_figure([*fit_views(scan, fit, region=True)[:2], gradient_view(scan, fit)])
 
 
 def plot_window(scan: Scan, fit: SurfaceFit) -> go.Figure:
-    """The whole scan, and the part of it that is fitted."""
+    """The whole scan, and the part of it that is fitted. The arguments are `plot_fit`'s."""
     views = scan_views(scan, fit)
     if fit.window:
         views.append(View("The part that is fitted", scan.eye, [_depth(fit.window.z, fit)]))
@@ -61,18 +84,18 @@ def scan_views(scan: Scan, fit: SurfaceFit) -> list[View]:
 
 def fit_views(scan: Scan, fit: SurfaceFit, step: int = -1, region: bool = False) -> list[View]:
     window, now = _window(fit), fit.steps[step]
-    model = model_surface(now.params, window.x, window.y)
-    unexplained = np.abs(window.z - model_surface(fit.steps[0].params, window.x, window.y))
-    most = max(float(np.nanpercentile(unexplained, 98)), 0.05)
+    model = now.model.surface(now.params, window.x, window.y)
+    unexplained = np.abs(window.z - SWINDALE.surface(fit.steps[0].params, window.x, window.y))
+    reach = max(float(np.nanpercentile(unexplained, 98)), 0.05)
     residual = eye.image(
         window.z - model,
         window.x,
         window.y,
         style.DIVERGING_SCALE,
-        (-most, most),
+        (-reach, reach),
         "Image − model (mm)",
     )
-    cup = _cup(now.params, region) if now.params["zm"] else []
+    cup = _region(fit) if region else _cup(now)
     deepest = []
     if now.stage == "deepest" and fit.deepest is not None:
         deepest = [eye.points(fit.deepest[:, 0], fit.deepest[:, 1], "deepest", size=4)]
@@ -85,7 +108,7 @@ def fit_views(scan: Scan, fit: SurfaceFit, step: int = -1, region: bool = False)
 
 def gradient_view(scan: Scan, fit: SurfaceFit) -> View:
     """The slope towards the cup's centre inside R. Slopes over 1 count towards gr."""
-    region, window, p = cup_region(scan, fit), _window(fit), fit.params
+    region, window, p = cup_region(scan, fit), _window(fit), fit.paper.params
     slope = np.where(region.inside & region.measured, -region.gradient, np.nan)[::2, ::2]
     x, y = region.x[::2], region.y[::2]
     picture = eye.image(slope, x, y, style.HEAT_SCALE, (0, STEEPEST), "Wall slope (mm/mm)")
@@ -95,25 +118,43 @@ def gradient_view(scan: Scan, fit: SurfaceFit) -> View:
 
 
 def plot_profile(
-    scan: Scan, params: Params, labelled: bool = True, limits: tuple[float, float] | None = None
+    scan: Scan,
+    params: Params,
+    labelled: bool = True,
+    limits: tuple[float, float] | None = None,
+    model: SurfaceModel = SWINDALE,
 ) -> go.Figure:
     """The image (dots) and the model (line) along the row through the cup's centre.
 
-    labelled: mark zm, r0, s and z0. limits: the depths that the axis spans.
+    Parameters
+    ----------
+    scan : Scan
+    params : mapping of str to float
+        Such as `fit.params`.
+    labelled : bool, default True
+        Mark zm, r0, s and z0 of the paper's model.
+    limits : (float, float), optional
+        The depths in mm that the axis spans.
+    model : SurfaceModel, optional
+        `fit.model`, if it is not the paper's.
+
+    Returns
+    -------
+    Figure
     """
     row = np.argmin(np.abs(scan.y - params["y0"]))
     near = np.abs(scan.x - params["x0"]) <= WINDOW_MM / 2
     near |= np.ptp(scan.x) < 4
     x, measured = scan.x[near], scan.depth[row, near]
     fine = np.linspace(x[0], x[-1], 160)
-    model = model_surface(params, fine, np.array([params["y0"]]))[0]
-    low, high = limits or eye.value_range(np.r_[measured, model])
+    line = model.surface(params, fine, np.array([params["y0"]]))[0]
+    low, high = limits or eye.value_range(np.r_[measured, line])
     margin = (high - low) / 8
     dots = {"mode": "markers", "marker": {"size": 3, "color": style.MUTED}}
     data = [
         {"type": "scatter", "name": "image", "x": x, "y": measured, **dots},
-        {"type": "scatter", "name": "model", "x": fine, "y": model, "line": {"color": style.INK}},
-        *(_dimensions(params) if labelled and params["zm"] else []),
+        {"type": "scatter", "name": "model", "x": fine, "y": line, "line": {"color": style.INK}},
+        *(_dimensions(params) if labelled and model.is_papers and params["zm"] else []),
     ]
     depth = {"range": [high + margin, low - margin], "title": {"text": "Depth (mm)"}}
     axes = {"xaxis": eye.x_axis(x, scan.eye), "yaxis": depth}
@@ -204,13 +245,22 @@ def _depth(z: Array, fit: SurfaceFit) -> Trace:
     return eye.image(z, window.x, window.y, limits=depth_limits(fit), key="Depth (mm)")
 
 
-def _cup(p: Params, region: bool) -> list[Trace]:
-    name, radius, colour = ("R", region_radius(p), style.ACCENT)
-    if not region:
-        name, radius, colour = ("r0", p["r0"], OVER_DEPTH)
+def _cup(step: Step) -> list[Trace]:
+    """The cup's edge at half depth, if the model knows it, and its centre."""
+    p = step.params
+    if step.model.is_papers and not p["zm"]:
+        return []
     return [
-        eye.curve(eye.circle(p["x0"], p["y0"], radius), name, colour, width=1.5),
+        eye.curve(step.model.cup_edge(p), "r0", OVER_DEPTH, width=1.5),
         eye.points([p["x0"]], [p["y0"]], "centre", OVER_DEPTH, symbol="cross", size=7),
+    ]
+
+
+def _region(fit: SurfaceFit) -> list[Trace]:
+    x0, y0 = fit.paper.centre
+    return [
+        eye.curve(eye.circle(x0, y0, region_radius(fit.paper.params)), "R", width=1.5),
+        eye.points([x0], [y0], "centre", OVER_DEPTH, symbol="cross", size=7),
     ]
 
 

@@ -10,66 +10,80 @@ from onh_toolkit.errors import OnhError
 from onh_toolkit.plots import style
 from onh_toolkit.stats.eyes import numbers
 from onh_toolkit.stats.groups import GROUPS
-from onh_toolkit.surface.model import PARAMETERS, mean_params, model_surface, region_radius
+from onh_toolkit.surface.model import SWINDALE, SurfaceModel, mean_params, region_radius
+from onh_toolkit.surface.models import as_model
 
 ACROSS, UP, DEPTH = "Temporal ↔ nasal (mm)", "Inferior ↔ superior (mm)", "Depth (mm)"
 AXIS = np.linspace(-1.4, 1.4, 141)
-ORIGIN = {
-    "x0": 0.0,
-    "y0": 0.0,
-    "z0": 0.0,
-}  # where the cup lies in the image is no part of its shape
+# Where the cup lies in the image is no part of its shape.
+ORIGIN = {"x0": 0.0, "y0": 0.0, "z0": 0.0}
+SHEAR, RISE = 0.35, 0.3  # of the oblique view: how far right and up a mm towards superior goes
 
 
-def plot_mean_meshes(eyes: pd.DataFrame) -> go.Figure:
-    """A wire mesh of each group's mean model, as a right eye, both on the same axes."""
-    knots = AXIS[::5]
+def plot_mean_meshes(eyes: pd.DataFrame, model: str | SurfaceModel = "swindale") -> go.Figure:
+    """A wire mesh of each group's mean model, as a right eye seen from its inferior edge.
+
+    Parameters
+    ----------
+    eyes : DataFrame
+        A row an eye, with `label` and the columns of `measure`.
+    model : "swindale", "oval" or SurfaceModel
+        The model that was measured.
+
+    Returns
+    -------
+    Figure
+    """
+    model, knots = as_model(model), AXIS[::5]
     x, y = np.meshgrid(knots, knots)
-    depths = {group: model_surface(mean, knots, knots) for group, mean in _means(eyes).items()}
-    span = [np.max([*depths.values()]) + 0.05, np.min([*depths.values()]) - 0.05]
-    scene = {
-        "xaxis": {"title": "Temporal ↔ nasal", "dtick": 1},
-        "yaxis": {"title": "Inferior ↔ superior", "dtick": 1},
-        "zaxis": {"title": "Depth", "range": span, "nticks": 4},
-        "aspectratio": {"x": 1, "y": 1, "z": 0.55},
-        "camera": {"eye": {"x": 0.7, "y": -1.75, "z": 0.6}, "center": {"z": -0.15}},
+    heights = {
+        group: model.surface(mean, knots, knots) - RISE * y
+        for group, mean in _means(eyes, model).items()
     }
-    traces = [
-        {
-            "type": "scatter3d",
-            "x": _wires(x),
-            "y": _wires(y),
-            "z": _wires(z),
-            "mode": "lines",
-            "line": {"color": style.GROUP_COLOURS[group], "width": 1.5},
-            "name": group,
-            "scene": name,
-            "hoverinfo": "skip",
-        }
-        for name, (group, z) in zip(["scene", "scene2"], depths.items(), strict=True)
-    ]
+    span = [np.max([*heights.values()]) + 0.05, np.min([*heights.values()]) - 0.05]
+    traces, layout = [], dict[str, Any](annotations=[])
+    for n, domain, (group, z) in zip(("", "2"), ([0, 0.47], [0.53, 1]), heights.items(), strict=True):
+        line = {"mode": "lines", "line": {"color": style.GROUP_COLOURS[group], "width": 0.7}}
+        place = {"xaxis": f"x{n}", "yaxis": f"y{n}", "hoverinfo": "skip"}
+        traces.append({"x": _wires(x + SHEAR * y), "y": _wires(z), "name": group} | line | place)
+        plain = {"showgrid": False, "nticks": 5}
+        layout[f"xaxis{n}"] = plain | {"title": ACROSS, "domain": domain, "anchor": f"y{n}"}
+        layout[f"yaxis{n}"] = plain | {"title": DEPTH, "range": span, "anchor": f"x{n}"}
+        heading = {"xref": f"x{n} domain", "yref": f"y{n} domain", "x": 0.5, "y": 1}
+        layout["annotations"].append(
+            heading | {"text": group.capitalize(), "yanchor": "bottom", "showarrow": False}
+        )
     return style.figure(
-        "The mean model of each group (mm)",
-        traces,
-        height=430,
-        margin={"l": 0, "r": 0, "b": 0},
-        legend={"orientation": "h", "x": 0.5, "xanchor": "center", "y": 1},
-        scene=scene | {"domain": {"x": [0, 0.5]}},
-        scene2=scene | {"domain": {"x": [0.5, 1]}},
+        "The mean model of each group", traces, height=380, showlegend=False, **layout
     )
 
 
-def plot_mean_profiles(eyes: pd.DataFrame, published: bool = False) -> go.Figure:
+def plot_mean_profiles(
+    eyes: pd.DataFrame, published: bool = False, model: str | SurfaceModel = "swindale"
+) -> go.Figure:
     """Each group's mean model, cut both ways through the cup's centre.
 
-    The bars are the group's mean RMS misfit: fR inside region R, and f outside it.
+    The bars are the group's mean RMS misfit: f, or for the paper's model fR inside region R.
+
+    Parameters
+    ----------
+    eyes, model
+        As for `plot_mean_meshes`.
+    published : bool, default False
+        Add the paper's mean eyes.
+
+    Returns
+    -------
+    Figure
     """
+    model = as_model(model)
     traces: list[dict[str, Any]] = []
-    for number, (group, mean) in enumerate(_means(eyes).items()):
+    for number, (group, mean) in enumerate(_means(eyes, model).items()):
         colour, bars = style.GROUP_COLOURS[group], slice(5 + 3 * number, None, 13)
-        misfit = np.where(abs(AXIS) < region_radius(mean), mean["fR"], mean["f"])
+        radius = region_radius(mean) if model.is_papers else 0
+        misfit = np.where(abs(AXIS) < radius, mean["fR"], mean["f"])
         for axis in ("x", "x2"):
-            depth = _profile(mean, axis)
+            depth = _profile(model, mean, axis)
             shared = {
                 "xaxis": axis,
                 "legendgroup": group,
@@ -90,7 +104,7 @@ def plot_mean_profiles(eyes: pd.DataFrame, published: bool = False) -> go.Figure
                 },
             ]
             if published:
-                printed = _profile(mean_params(group) | ORIGIN, axis)
+                printed = _profile(SWINDALE, mean_params(group) | ORIGIN, axis)
                 line = style.guide(AXIS, printed, color=colour)
                 traces.append(line | shared | {"name": f"{group}, published"})
     return style.figure(
@@ -103,8 +117,8 @@ def plot_mean_profiles(eyes: pd.DataFrame, published: bool = False) -> go.Figure
     )
 
 
-def _means(eyes: pd.DataFrame) -> dict[str, dict[str, float]]:
-    values = numbers(eyes, [*PARAMETERS, "f", "fR"]).dropna()
+def _means(eyes: pd.DataFrame, model: SurfaceModel) -> dict[str, dict[str, float]]:
+    values = numbers(eyes, [*model.names, "f", "fR"]).dropna()
     means = {}
     for code, group in GROUPS.items():
         if (part := values[eyes["label"][values.index] == code]).empty:
@@ -113,9 +127,9 @@ def _means(eyes: pd.DataFrame) -> dict[str, dict[str, float]]:
     return means
 
 
-def _profile(params: dict[str, float], axis: str) -> Any:
+def _profile(model: SurfaceModel, params: dict[str, float], axis: str) -> Any:
     centre = np.zeros(1)
-    return model_surface(params, *((AXIS, centre) if axis == "x" else (centre, AXIS))).ravel()
+    return model.surface(params, *((AXIS, centre) if axis == "x" else (centre, AXIS))).ravel()
 
 
 def _wires(grid: Any) -> Any:

@@ -33,6 +33,7 @@ def plot_mean_residuals(comparison: ModelComparison) -> go.Figure:
     for number, (title, residual) in enumerate(maps.items()):
         key = "Image − model (µm); red is deeper" if number == len(maps) - 1 else ""
         image = eye.image(residual, comparison.x, comparison.y, style.DIVERGING_SCALE, limits, key)
+        image["colorbar"]["tickformat"] = ".0f"
         views.append(eye.View(title, "OD", [image]))
     columns = len(maps) // len(comparison.residuals)
     return eye.eye_figure(views, columns, title="Mean residual about the cup, as a right eye")
@@ -69,16 +70,16 @@ def plot_model_comparison(comparison: ModelComparison) -> go.Figure:
             names = [[label] * len(d_prime), [style.text(each) for each in d_prime.index]]
             bars = {"type": "bar", "orientation": "h", "x": d_prime, "y": names}
             traces.append(look | bars | {"xaxis": "x3", "yaxis": "y3"})
-    left, models = [0, 0.4], {"autorange": "reversed", "type": "category"}
+    left = [0, 0.4]
     return style.figure(
         "Surface models compared",
         traces,
         height=max(440, 130 + 18 * len(comparison.parameters)),
         showlegend=False,
         xaxis={"title": "Misfit on left-out patches (µm)", "domain": left, "rangemode": "tozero"},
-        yaxis=models | {"domain": [0.6, 1]},
+        yaxis={"domain": [0.6, 1], "autorange": "reversed"},
         xaxis2={"title": "Left-out ROC area, with 95% interval", "domain": left, "anchor": "y2"},
-        yaxis2=models | {"domain": [0, 0.4], "anchor": "x2"},
+        yaxis2={"domain": [0, 0.4], "anchor": "x2", "range": [len(colours) - 0.5, -0.5]},
         xaxis3={"title": "d′, glaucoma less normal", "domain": [0.66, 1], "anchor": "y3"},
         yaxis3={"anchor": "x3", "autorange": "reversed", "tickfont": {"size": 11}},
     )

@@ -15,6 +15,8 @@ PARAMETERS = ("x0", "y0", "zm", "r0", "s", "a", "b", "c", "d", "z0")
 INDICES = ("fR", "fp", "gr", "grN", "grT", "z500")
 UNLIMITED = (-np.inf, np.inf)
 Params = Mapping[str, float]
+_ANGLES = np.linspace(0, 2 * np.pi, 72, endpoint=False)
+CIRCLE = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 
 
 class Parameter(NamedTuple):
@@ -156,6 +158,12 @@ class SurfaceModel:
                 step = -step
             rows.append((self.at({**params, name: params[name] + step}, x, y) - depth) / step)
         return np.array([*rows, depth])
+
+    def cup_edge(self, params: Params) -> Array:
+        """(n, 2) points where the cup has half its depth; none if the model does not say."""
+        if not self.is_papers:
+            return np.empty((0, 2))
+        return params["r0"] * CIRCLE + (params["x0"], params["y0"])
 
     def canonical(self, params: Params) -> dict[str, float]:
         """The parameters as they are reported, where several sets give the same surface."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from onh_toolkit.measures import LOWER
 from onh_toolkit.scan import Array
-from onh_toolkit.surface.model import UNLIMITED, Parameter, Params, SurfaceModel
+from onh_toolkit.surface.model import CIRCLE, UNLIMITED, Parameter, Params, SurfaceModel
 
 RIM_MM = 0.8  # about the disc's radius, inside which the fibres stop piling up
 CORE_MM = 0.1  # within this of the centre, the wall's width stops depending on direction
@@ -88,6 +88,10 @@ class Oval(SurfaceModel):
         rows[-2] = 1
         rows[-1] = p["cup_depth"] * cup + amounts @ fibres + curves @ globe + p["z0"]
         return rows
+
+    def cup_edge(self, params: Params) -> Array:
+        radii = params["cup_radius"] / np.hypot(*_cup_axes(params, *CIRCLE.T))
+        return radii[:, None] * CIRCLE + (params["x0"], params["y0"])
 
     def canonical(self, params: Params) -> dict[str, float]:
         """A quarter turn swaps height and width: the height is the axis nearer to the vertical."""

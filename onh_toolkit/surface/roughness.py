@@ -1,13 +1,16 @@
 """The model's surface made as rough as a real eye's, for teaching."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from onh_toolkit.scan import Array, Scan, centred_axis
-from onh_toolkit.surface.fit import SurfaceFit
+from onh_toolkit.status import Status
+from onh_toolkit.surface.fit import fit_surface
 from onh_toolkit.surface.model import Params, model_surface, region_radius
+from onh_toolkit.surface.result import SurfaceFit
 from onh_toolkit.surface.window import cut_window
 
 PIXELS, PIXEL_MM = 128, 2.9 / 128
@@ -28,7 +31,23 @@ def rough_eye(params: Params, roughness: float = 1.0) -> tuple[Scan, SurfaceFit]
     height = RETINA_MM + SHARE_OF_CUP_DEPTH * params["zm"] * in_cup
     depth = model_surface(params, axis, -axis) + roughness * height * _bumps()
     scan = Scan.from_arrays(depth, (PIXEL_MM, PIXEL_MM), "OD", "synthetic")
-    return scan, SurfaceFit(dict(params), "ok", "", window=cut_window(scan, (0, 0)))
+    window = cut_window(scan, (0, 0))
+    return scan, SurfaceFit(dict(params), Status.OK, "", window=window, as_published=True)
+
+
+def reshaped_eye(
+    scan: Scan, fit: SurfaceFit, params: Params, roughness: float = 1.0
+) -> tuple[Scan, SurfaceFit]:
+    """A fitted eye given other parameters, with `roughness` times what its model left over."""
+    fitted, wanted = (fit.model.surface(each, scan.x, scan.y) for each in (fit.params, params))
+    scan = replace(scan, depth=wanted + roughness * (scan.depth - fitted))
+    paper = None
+    if not fit.model.is_papers:
+        paper = fit_surface(scan)
+        if paper.status == Status.FAILED:  # region R then stays where it was
+            paper = fit.paper
+    window = paper.window if paper else fit.window
+    return scan, replace(fit, params=dict(params), base=paper, window=window)
 
 
 @cache

@@ -1,87 +1,218 @@
 """The Model panel: shape the surface by hand, and see the indices and P(G) follow."""
 
 from functools import partial
+from typing import Any
 
 import ipywidgets as w
+import numpy as np
 import pandas as pd
 
-from onh_toolkit import published
-from onh_toolkit.classifiers.bayes import BayesClassifier
-from onh_toolkit.plots.eye import View, eye_figure, image
+from onh_toolkit.cohort import Cohort
+from onh_toolkit.errors import OnhError, ScanError
+from onh_toolkit.measures import describe
+from onh_toolkit.plots import eye
 from onh_toolkit.plots.fit import plot_profile, plot_surface
-from onh_toolkit.surface.indices import surface_indices
-from onh_toolkit.surface.model import PARAMETERS, mean_params
-from onh_toolkit.surface.roughness import rough_eye
-from onh_widgets.controls import Result, Slider, box, button, html_table, parameter_sliders
+from onh_toolkit.scan import Scan
+from onh_toolkit.stats.typical_eyes import GROUPS, Groups, Preset
+from onh_toolkit.status import Status
+from onh_toolkit.surface.fit import fit_surface
+from onh_toolkit.surface.model import SurfaceModel
+from onh_toolkit.surface.models import as_model
+from onh_toolkit.surface.result import SurfaceFit
+from onh_toolkit.surface.window import WINDOW_MM
+from onh_widgets.controls import (
+    PARAMETER_RANGES,
+    Pages,
+    Result,
+    Slider,
+    box,
+    button,
+    html_table,
+    round_step,
+    set_visible,
+)
 from onh_widgets.panel import Panel
 from onh_widgets.plot import Plot
+from onh_widgets.state import State
 
-DEPTHS = (0.6, 2.0)  # mm; fixed, so that a change of colour is a change of depth
-GROUPS = ("normal", "glaucoma")
+NAMES = {"normal": "Mean normal eye", "glaucoma": "Mean glaucoma eye", "selected": "Selected eye"}
+PAPER, COHORT = "the paper's groups", "this cohort's groups"
 
 
 class ModelPanel(Panel):
-    """The ten parameters on sliders. Read back `params`, `indices` and `probability`."""
+    """A surface model's parameters on sliders.
+
+    Parameters
+    ----------
+    cohort : Cohort or State, optional
+        Adds its selected eye as a preset, and its groups as a choice beside the paper's.
+    surface_model : "swindale", "oval" or SurfaceModel
+    **options
+        Those of `State`.
+
+    Attributes
+    ----------
+    params, indices : dict
+        Of the surface on show.
+    probability, novelty : float
+        The Bayes classifier's.
+
+    Examples
+    --------
+    >>> ModelPanel().probability < 0.5
+    True
+    """
 
     title = "Model"
-    intro = (
-        "Ten numbers shape a synthetic right eye. The roughness stands in for vessels and an "
-        "uneven cup: without it, the indices are those of no real eye."
-    )
-    follows = ()
+    intro = "Shape an eye by hand. Roughness stands for vessels and all that the model leaves out."
+    follows = ("eye", "revision", "masked")
+
+    def __init__(
+        self,
+        cohort: Cohort | State | None = None,
+        surface_model: str | SurfaceModel = "swindale",
+        **options: Any,
+    ) -> None:
+        self.model = cohort.surface_model if isinstance(cohort, State) else as_model(surface_model)
+        super().__init__(cohort, surface_model=self.model, **options)
 
     def build(self) -> list[w.Widget]:
-        self.classifier = BayesClassifier.published()
-        self.sliders = parameter_sliders(PARAMETERS)
-        self.roughness = Slider("Roughness (1 is realistic)", 0, 2, 0.05)
-        self._set("normal")
-        self.on(self.refresh, self.roughness, *self.sliders.values())
-        self.presets = {
-            group: button(f"Mean {group} eye", partial(self.preset, group)) for group in GROUPS
-        }
+        self._has_eyes = hasattr(self, "state") and self.state.cohort.has_images
+        self._papers, self._preset_name = Groups.of_paper(self.model), "normal"
+        self._loaded: tuple[Any, ...] | None = None
+        self.sliders = {name: self._slider(name) for name in self.model.names}
+        self.roughness = Slider("Roughness", 0, 2, 0.05)
+        self.presets = {name: button(NAMES[name], partial(self.preset, name)) for name in NAMES}
+        self.groups = w.Dropdown(description="Against", options=[PAPER, COHORT])
+        self.linked = w.Checkbox(True, description="Move correlated parameters", indent=False)
+        set_visible(self.presets["selected"], self._has_eyes)
+        set_visible(self.groups, self._has_eyes and {0, 1} <= set(self._labels()))
         self.picture, self.profile = Plot("picture"), Plot("profile")
         self.solid = Plot("solid", settle=True)
         self.score, self.table = Result(), Result()
-        sliders = box("sliders", *self.sliders.values(), self.roughness)
+        self.views = Pages({"Map": box("columns", self.picture, self.profile), "3-D": self.solid})
+        self.views.add_class("onh-wide")
+        for name, slider in self.sliders.items():
+            self.on(partial(self._move, name), slider)
+        self.on(self._draw, self.roughness, self.views.menu)
+        self.on(self.refresh, self.groups)
+        self.on(self._settle, self.linked)
         return [
-            box("columns", self.picture, self.profile, self.solid),
-            box(
-                "columns",
-                box("card", box("row", *self.presets.values()), sliders),
-                box("card", self.score, self.table),
-            ),
+            box("row", *self.presets.values(), self.groups, self.linked, self.views.menu),
+            box("columns", self.views, box("card", self.score, self.table)),
+            box("card sliders three", *self.sliders.values(), self.roughness),
         ]
 
     @property
     def params(self) -> dict[str, float]:
         return {name: control.value for name, control in self.sliders.items()}
 
-    def preset(self, group: str) -> None:
-        """Go to the paper's mean eye of the group "normal" or "glaucoma"."""
-        self.run(lambda: self._set(group))
-        self.run(self.refresh)
+    def preset(self, name: str) -> None:
+        """Go to the mean eye of the group "normal" or "glaucoma", or to the "selected" eye."""
+
+        def choose() -> None:
+            if name not in NAMES or (name == "selected" and not self._has_eyes):
+                raise OnhError(f"there is no preset {name!r}")
+            self._preset_name, self._loaded = name, None
+            if name == "selected" and {0, 1} <= set(self._labels()):
+                self.groups.value = COHORT  # the paper's hold for the HRT alone
+            self.refresh()
+
+        self.run(choose)
 
     def refresh(self) -> None:
-        scan, fit = rough_eye(self.params, self.roughness.value)
-        depth = image(scan.depth, scan.x, scan.y, limits=DEPTHS, key="Depth (mm)")
-        self.picture.show(eye_figure([View("Surface", scan.eye, [depth])], side=180))
-        self.profile.show(plot_profile(scan, fit.params, limits=DEPTHS))
-        self.indices = surface_indices(scan, fit)
-        eye = pd.DataFrame([fit.params | self.indices])
-        self.probability = float(self.classifier.predict_proba(eye)[0, 1])
+        concealed = self._has_eyes and self.state.concealed
+        self.presets["selected"].disabled = concealed
+        if concealed and self._preset_name == "selected":
+            self._preset_name = "normal"
+        # Another selection, or a correction, must not undo the user's shaping of a mean eye.
+        wanted: tuple[Any, ...] = (self._preset_name, self.groups.value)
+        if self._preset_name == "selected":
+            wanted += (self.eye, self.state.revision)
+        if wanted != self._loaded:
+            self._loaded = None
+            self._load()
+            self._loaded = wanted
+        self._draw()
+
+    def _labels(self) -> pd.Series:
+        return self.state.cohort.table["label"]
+
+    def _slider(self, name: str) -> Slider:
+        low, high = self._range(name)
+        measure = self.model.measures[name]
+        title = measure.title()
+        # Three sliders to a row leave little room, so a long label gives way to the name.
+        text = title if len(title) <= 26 or self.model.is_papers else name
+        return Slider(text, low, high, round_step(low, high), tooltip=title)
+
+    def _range(self, name: str) -> tuple[float, float]:
+        return PARAMETER_RANGES[name] if self.model.is_papers else self.model.slider_range(name)
+
+    def _load(self) -> None:
+        self._groups = self._papers
+        if self.groups.value == COHORT:
+            of_cohort = partial(Groups.of_cohort, self.state.cohort, self.model)
+            self._groups = self.results.once("Measuring the groups", of_cohort)
+        if self._preset_name == "selected":
+            self._preset = self._selected_eye()
+        else:
+            self._preset = self._groups.presets[self._preset_name]
+        self.roughness.value = 1
+        for name, value in self._preset.params.items():
+            low, high = self._range(name)
+            self.sliders[name].min, self.sliders[name].max = min(low, value), max(high, value)
+            self.sliders[name].value = value
+        self._settle()
+        self.linked.disabled = self._groups.covariance.empty
+        low, high = eye.value_range(self._preset.fit.window.z)  # type: ignore[union-attr]
+        # Fixed while the user drags, so that a change of colour is a change of depth.
+        self._depths = (round(low - 0.2, 1), round(high + 0.3, 1))
+
+    def _selected_eye(self) -> Preset:
+        scan, start = self.state.scan(), self.state.cohort.mends.get(self.eye, {}).get("start")
+        fit = fit_surface(scan, start, model=self.model)
+        if fit.status == Status.FAILED:
+            raise ScanError(f"the selected eye has no fit: {fit.reason}")
+        self.state.reveal(self.eye)
+        return Preset(fit.params, scan, fit)
+
+    def _settle(self) -> None:
+        """Count later moves from here."""
+        self._start, self._chosen = self.params, dict[str, float]()
+
+    def _move(self, name: str) -> None:
+        self._chosen[name] = self.sliders[name].value
+        if self.linked.value:
+            for other, value in self._groups.together(self._start, self._chosen).items():
+                self.sliders[other].value = value
+        self._draw()
+
+    def _draw(self) -> None:
+        if self._loaded is None:
+            return self.refresh()
+        scan, fit = self._preset.shaped(self.params, self.roughness.value)
+        self._draw_surface(scan, fit)
+        self.indices, scored = self._groups.judge(scan, fit)
+        self.probability, self.novelty = float(scored["score"]), float(scored["novelty"])
+        unchanged = self.params == self._preset.params and self.roughness.value == 1
+        remark = f"Novelty {self.novelty:.2f}"
+        if self.novelty > 1:
+            remark += ": unlike both groups"
         self.score.value = (
             f'<span class="onh-big">P(G) = {self.probability:.2f}</span> '
-            f"scores as <b>{GROUPS[self.probability >= 0.5]}</b><br>"
-            "<small>The probability of glaucoma by the classifier and the group means of "
-            "Swindale et al. (2000).</small>"
+            f"scores as <b>{GROUPS[int(self.probability >= 0.5)]}</b><br><small>{remark}</small>"
         )
-        table = pd.DataFrame({"This eye": self.indices})
-        for group in GROUPS:
-            table[group.capitalize()] = published.MEASURES[f"{group}_mean"]
-        self.table.value = html_table(table.rename(index=published.label))
-        self.solid.show(plot_surface(scan.depth, scan.x, scan.y, scan.eye, DEPTHS))
+        table = pd.DataFrame({NAMES[self._preset_name] if unchanged else "Your eye": self.indices})
+        table = table.join(self._groups.means.rename(columns=str.capitalize))
+        self.table.value = html_table(table.rename(index=lambda name: describe(name).title(False)))
 
-    def _set(self, group: str) -> None:
-        self.roughness.value = 1
-        for name, value in mean_params(group).items():
-            self.sliders[name].value = value
+    def _draw_surface(self, scan: Scan, fit: SurfaceFit) -> None:
+        x0, y0 = self._preset.fit.centre
+        columns, rows = (np.abs(a) < 0.55 * WINDOW_MM for a in (scan.x - x0, scan.y - y0))
+        z, x, y = scan.depth[np.ix_(rows, columns)], scan.x[columns], scan.y[rows]
+        if self.views.menu.value == "3-D":
+            return self.solid.show(plot_surface(z, x, y, scan.eye, self._depths))
+        image = eye.image(z, x, y, limits=self._depths, key="Depth (mm)")
+        self.picture.show(eye.eye_figure([eye.View("Surface", scan.eye, [image])], side=140))
+        self.profile.show(plot_profile(scan, fit.params, limits=self._depths, model=self.model))

@@ -24,9 +24,10 @@ from onh_toolkit.stored import stored
 REGIONS = {"disc": "rim_area", **{sector: f"rim_area_{sector}" for sector in SECTORS}}
 LIMITS = np.array([0.05, 0.001])  # the shares of normal eyes below the two limits
 OUTSIDE = np.log(9)  # the log-odds at the outer limit; the inner one is at 0
-LEAST_NORMALS = 10
-LEAST_RIM = 0.01  # mm² added to every rim area, so that a sector with no rim has a logarithm
-LEAST_SPREAD = 0.01
+MIN_NORMALS = 10
+RIM_FLOOR = 0.01  # mm² added to every rim area, so that a sector with no rim has a logarithm
+MIN_SPREAD = 0.01
+TYPICAL_RADIUS_MM = 0.85
 
 
 @stored("rim_norms", "mean", "centre", "spread", "leverage", "freedom")
@@ -60,7 +61,7 @@ class Norms:
         design = _design(covariates, self.mean)
         uncertain = np.sqrt(1 + np.sum(design @ self.leverage * design, axis=1, keepdims=True))
         # Quantile lines can meet, and then every eye would be far outside them.
-        least = np.maximum(self.spread[0] / 2, LEAST_SPREAD)
+        least = np.maximum(self.spread[0] / 2, MIN_SPREAD)
         t = (log_rim - design @ self.centre) / (np.maximum(design @ self.spread, least) * uncertain)
         inner, outer = stdtrit(self.freedom, LIMITS)
         return OUTSIDE * (t - inner) / (outer - inner)
@@ -73,8 +74,22 @@ class MRAClassifier(TableClassifier):
     The worst region decides. The score is 0.5 where it becomes borderline and 0.9 where it falls
     outside limits: it ranks eyes, and is not a calibrated probability.
 
-    regression: "linear", or "quantile", whose limits can widen with disc size.
-    circle_mm: the radius of a circle about mid-image to use in place of every outline.
+    Parameters
+    ----------
+    regression : {"linear", "quantile"}
+        Quantile limits can widen with disc size, but need several hundred normal eyes.
+    circle_mm : float, optional
+        The radius of a circle about mid-image to use in place of every outline.
+    any_device : bool
+        Whether to score scans of another modality or pixel size than those it learnt from.
+
+    Examples
+    --------
+    >>> areas = np.random.default_rng(0).normal(0.3, 0.02, (20, 8))
+    >>> eyes = pd.DataFrame(areas, columns=MRAClassifier.default_features)
+    >>> model = MRAClassifier().fit(eyes, np.zeros(20))
+    >>> model.score_table(eyes[:1].assign(rim_area_TI=0.1))["grade_TI"].tolist()
+    [2.0]
     """
 
     title = "MRA-style"
@@ -94,31 +109,60 @@ class MRAClassifier(TableClassifier):
         # Not the table's disc_area: rim and disc must come from one outline.
         return measure_disc(cohort, circle_mm=self.circle_mm).join(cohort.table.filter(["age"]))
 
+    def variants(self, cohort: CohortLike) -> dict[str, dict[str, Any]]:
+        """A fixed circle in place of the outline, to show what the outline adds."""
+        if len(cohort.scans) and self.circle_mm is None:
+            return {"fixed circle": {"circle_mm": TYPICAL_RADIUS_MM}}
+        return {}
+
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Learn from the normal eyes; from their ages too, if enough of them have one."""
+        """Learn from the normal eyes; from their ages too, if enough of them have one.
+
+        Parameters
+        ----------
+        X : DataFrame
+            `disc_area`, `rim_area` and the six sectors' rim areas in mm², and `age` if known.
+        y : array-like (eyes,)
+            1 glaucoma, 0 normal, -1 no diagnosis.
+        groups : array-like (eyes,), optional
+            Each eye's person.
+
+        Returns
+        -------
+        self
+        """
         if self.regression not in ("linear", "quantile"):
             raise ModelError(f"the regression must be linear or quantile, not {self.regression!r}")
         table = self._as_table(X, training=True)
         covariates, log_rim = self._variables(table)
         measured = np.isfinite(covariates[:, 0] + log_rim.sum(axis=1))
         normal = measured & (labels_and_people(y, groups, table.index)[0] == 0)
-        if normal.sum() < LEAST_NORMALS:
+        if normal.sum() < MIN_NORMALS:
             raise ModelError(
-                f"too few normal eyes: the limits need {LEAST_NORMALS} with a disc outline, "
+                f"too few normal eyes: the limits need {MIN_NORMALS} with a disc outline, "
                 f"but there are {normal.sum()}"
             )
         aged = normal & np.isfinite(covariates[:, 1])
         self.features_, self.device_ = self._wanted(), Device.of(table[normal])
         self.norms_ = Norms.of(covariates[normal, :1], log_rim[normal], self.regression)
         self.age_norms_ = None
-        if aged.sum() >= max(LEAST_NORMALS, normal.sum() / 2):
+        if aged.sum() >= max(MIN_NORMALS, normal.sum() / 2):
             self.age_norms_ = Norms.of(covariates[aged], log_rim[aged], self.regression)
         return self
 
     def score_table(self, X: Any) -> pd.DataFrame:
-        """Score, status and reason, the eye's `grade`, and one for each region: `grade_TI`...
+        """Score and grade each eye.
 
-        A grade is 0 within limits, 1 borderline and 2 outside.
+        Parameters
+        ----------
+        X : DataFrame
+            As in `fit`.
+
+        Returns
+        -------
+        DataFrame
+            Score, status, reason, cause, the eye's `grade`, and each region's (`grade_TI`...):
+            0 within limits, 1 borderline and 2 outside.
         """
         result, log_odds = self._assess(X)
         grades = np.where(np.isnan(log_odds), np.nan, np.digitize(log_odds, [0, OUTSIDE]))
@@ -150,7 +194,7 @@ class MRAClassifier(TableClassifier):
                 f"the eye {table.index[(areas < 0).any(axis=1)][0]} has a negative area"
             )
         age = feature_values(table.reindex(columns=["age"]), ["age"])
-        return np.hstack([areas[:, :1], age]), np.log(areas[:, 1:] + LEAST_RIM)
+        return np.hstack([areas[:, :1], age]), np.log(areas[:, 1:] + RIM_FLOOR)
 
 
 def _design(covariates: Array, mean: Array) -> Array:

@@ -19,7 +19,7 @@ TYPICAL_RADIUS = 0.8
 WALL_SLOPE = 1.0
 # In OCT the disc is the gap in the bright layers that lie this deep under the rest of the retina.
 OCT_SLABS = ("slab_270", "slab_360", "slab_450")
-LEAST_CONTRAST = 0.36  # what the best circle in one image of noise seldom reaches
+MIN_CONTRAST = 0.36  # what the best circle in one image of noise seldom reaches
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +110,7 @@ def find_disc(scan: Scan) -> RoughDisc:
     score = score * (size / TYPICAL_RADIUS) ** 0.4 + 0.2 * held
     score -= 0.2 * np.log(size / TYPICAL_RADIUS) ** 2 + 0.02 * (x * x + (y * y)[:, None])
     best = np.unravel_index(score.argmax(), score.shape)
-    if not abs(contrast[best]) * len(images) ** 0.5 >= LEAST_CONTRAST:
+    if not abs(contrast[best]) * len(images) ** 0.5 >= MIN_CONTRAST:
         raise ScanError("no disc found: no round edge stands out in the image", Cause.NO_DISC)
     # Unlike the single best circle, this mean does not jump when two circles nearly tie.
     weights = np.maximum(score - (score[best] - 0.15), 0) ** 2

@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 from onh_toolkit.errors import ScanError
 from onh_toolkit.oct.layout import arrange, cube_layout
 from onh_toolkit.oct.segmentation import segment
+from onh_toolkit.oct.tissue import DEPTH_RANGE_MM
 from onh_toolkit.scan import FILLER, Array, Scan, checked_spacing
+from onh_toolkit.status import Cause
 
 LAYERS = ("ilm", "bm", "rnfl")
 
@@ -38,6 +40,14 @@ def read_bscans(
     given = _checked_layers(layers, len(ends), None if stack is None else stack.shape[2])
     if stack is None and "ilm" not in given:
         raise ScanError("there are no images, and no `ilm` among the layers")
+    deepest = DEPTH_RANGE_MM[1] if stack is None or not stack.any() else stack.shape[1] * depth_mm
+    for name, layer in given.items():
+        if (typical := np.nanmedian(layer)) > deepest > 0:
+            raise ScanError(
+                f"the layer {name} lies {typical:g} mm deep, past the images' end at {deepest:g} "
+                "mm: is it in pixels, not mm?",
+                Cause.SCALE,
+            )
     width = given["ilm"].shape[1] if stack is None else stack.shape[2]
     arrangement = arrange(*(ends @ np.array([mirror, 1j])).T, width)
     layout = arrangement.layout

@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from onh_toolkit.errors import ScanError
 from onh_toolkit.scan import FILLER, Array
+from onh_toolkit.status import Cause
 
 DEPTH_RANGE_MM = (0.5, 15.0)
 WORKING_DZ_MM = 0.016  # finer samples are averaged, which also tames the speckle
@@ -15,7 +16,7 @@ RESOLVING_DZ_MM = 0.04  # deeper voxels do not show the layers one by one
 # How many times typical tissue the brightest voxels are. Real logarithmic scans have 1.7 to 3.5.
 LINEAR_RANGE, COMPRESSED_RANGE = 4.5, 3.2
 BRIGHT_MM = 0.2  # every A-scan holds at least this much bright tissue
-LEAST_NOISE = 0.05
+MIN_NOISE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,8 @@ class Tissue:
             raise ScanError(
                 f"{len(cube)} samples of {dz:g} mm make the volume {len(cube) * dz:g} mm deep, but "
                 f"it must have 8 or more over {DEPTH_RANGE_MM[0]:g} to {DEPTH_RANGE_MM[1]:g} mm: "
-                "is depth the first axis, and its step in mm?"
+                "is depth the first axis, and its step in mm?",
+                Cause.SCALE,
             )
         merged = min(max(1, round(WORKING_DZ_MM / dz)), len(cube) // 8)
         signal, noise = _normalised(displayed(cube, merged, dz))
@@ -111,7 +113,8 @@ def _normalised(cube: Array) -> tuple[Array, float]:
     sample = _sample(cube)
     smooth = ndimage.uniform_filter1d(sample, 5, axis=2)
     threshold = smooth.mean()
-    for _ in range(8):  # isodata
+    # Isodata. scikit-image's works on a histogram, which would move stored models' scores.
+    for _ in range(8):
         bright = smooth > threshold
         if bright.all() or not bright.any():
             return np.zeros_like(cube), 1.0
@@ -122,7 +125,7 @@ def _normalised(cube: Array) -> tuple[Array, float]:
         return np.zeros_like(cube), 1.0
     cube -= vitreous
     cube /= contrast
-    return cube, max(float((vitreous - low) / contrast), LEAST_NOISE)
+    return cube, max(float((vitreous - low) / contrast), MIN_NOISE)
 
 
 def _sample(cube: Array) -> Array:

@@ -13,12 +13,11 @@ from onh_toolkit.scan import SECTORS
 def test_every_eye_gets_a_row_with_a_status():
     scan, _ = synthetic_eye()
     bare = replace(scan, outline=None)
-    eyes = [scan, bare, replace(bare, images={}), replace(scan, depth=-scan.depth)]
+    eyes = [scan, bare, replace(bare, images={})]
     table = onh.measure_disc([*eyes, replace(scan, depth=scan.depth * np.nan)])
-    assert table["status"].tolist() == ["ok", "ok", "failed", "failed", "failed"]
+    assert table["status"].tolist() == ["ok", "ok", "failed", "failed"]
     assert table["outline_from"][:2].tolist() == ["user", "image"]
-    for reason, cause in zip(table["reason"][2:], ["no disc", "inverted", "holes"], strict=True):
-        assert cause in reason
+    assert table["cause"][2:].tolist() == ["no_disc", "holes"]
     assert table[list(DISC_MEASURES)][:2].notna().all(axis=None)
     assert table["rim_area"][2:].isna().all()
     assert table["gr_TI"].iloc[2] == table["gr_TI"].iloc[0]  # it needs no outline

@@ -4,6 +4,7 @@ from scipy.special import expit
 
 import onh_toolkit as onh
 from onh_toolkit.errors import ScanError
+from onh_toolkit.volume import read_volume
 
 
 def true_surface(side):
@@ -82,3 +83,36 @@ def test_slabs_follow_the_surface():
 def test_a_depth_step_in_micrometres_is_named():
     with pytest.raises(ScanError, match="step in mm"):
         onh.Scan.from_volume(np.zeros((22, 64, 64)), (0.09, 0.09, 94), "OD")
+
+
+def layered(levels, gel=None):
+    """Three flat layers under a cup, with little noise."""
+    x = np.linspace(-2, 2, 48)
+    top = 0.4 + 0.6 * expit((0.5 - np.hypot(x, x[:, None])) / 0.1)
+    under = np.arange(128)[:, None, None] * 0.015 - top
+    grey = np.select([under < 0, under < 0.25, under < 0.31], levels[:3], levels[3]).astype(float)
+    if gel:
+        grey[(under > -0.18) & (under < 0) & (x > 1)] = gel
+    return top, grey + np.random.default_rng(0).normal(0, 5, grey.shape)
+
+
+def error_of(top, cube):
+    return np.abs(read_volume(cube, (4 / 47, 4 / 47, 0.015))[0] - top)
+
+
+@pytest.mark.parametrize("linear", [lambda g: np.exp(g / 255 * 8.3), lambda g: (g / 255) ** 4])
+def test_linear_brightness_gives_the_same_surface(linear):
+    top, grey = layered([20, 110, 220, 50])
+    assert np.percentile(error_of(top, linear(grey)), 95) < 0.012
+
+
+@pytest.mark.parametrize("filler", [np.finfo("f4").max, np.nan, -np.inf, -9999, 65535])
+def test_a_few_filler_voxels_change_nothing(filler):
+    top, grey = layered([20, 110, 220, 50])
+    grey[-1, :, 0] = grey[5, 10, 10:20] = filler
+    assert error_of(top, grey.astype("f4")).max() < 0.03
+
+
+def test_the_vitreous_gel_is_not_the_surface():
+    top, grey = layered([5, 140, 140, 5], gel=50)
+    assert np.percentile(error_of(top, grey), 99) < 0.015

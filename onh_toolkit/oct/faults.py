@@ -81,7 +81,8 @@ def _thickness(tissue: Tissue, ilm: Array, used: Array) -> float:
     full = counts > BLOCK_ASCANS**2 / 2
     sums = blocks @ (tissue.under(ilm, DISTANCES_MM) * used) @ blocks.T
     profiles = sums[:, full] / counts[full]
-    past_fibres = np.maximum.accumulate(np.diff(profiles, axis=0, prepend=0) < 0, axis=0)
+    falls = (profiles < np.roll(profiles, 1, axis=0)) & (np.maximum.accumulate(profiles) > 0.5)
+    past_fibres = np.maximum.accumulate(falls & (DISTANCES_MM[:, None] > 0))
     darkest = np.minimum.accumulate(np.where(past_fibres, profiles, np.inf), axis=0)
     rise = np.where(past_fibres & (profiles > 0.5), profiles - darkest, 0)
     depths = DISTANCES_MM[rise.argmax(axis=0)][rise.max(axis=0) > 0.08]

@@ -6,7 +6,7 @@ import pytest
 import statsmodels.api as sm
 
 import onh_toolkit as onh
-from onh_toolkit.classifiers.mra import LEAST_RIM, REGIONS
+from onh_toolkit.classifiers.mra import RIM_FLOOR, REGIONS
 from onh_toolkit.datasets.synthetic import synthetic_eye
 
 
@@ -26,11 +26,11 @@ def trained(eyes, **settings):
 @pytest.mark.parametrize(("share", "score", "grade"), [(0.05, 0.5, 1), (0.001, 0.9, 2)])
 def test_the_limits_are_those_of_statsmodels(covariates, share, score, grade):
     eyes, new = normal_eyes(40), normal_eyes(5, 1)[covariates]
-    line = sm.OLS(np.log(eyes["rim_area_TI"] + LEAST_RIM), sm.add_constant(eyes[covariates])).fit()
+    line = sm.OLS(np.log(eyes["rim_area_TI"] + RIM_FLOOR), sm.add_constant(eyes[covariates])).fit()
     low = line.get_prediction(sm.add_constant(new)).conf_int(obs=True, alpha=2 * share)[:, 0]
     new = new.assign(**dict.fromkeys(REGIONS.values(), 9))
     below, above = (
-        trained(eyes).score_table(new.assign(rim_area_TI=np.exp(low + nudge) - LEAST_RIM))
+        trained(eyes).score_table(new.assign(rim_area_TI=np.exp(low + nudge) - RIM_FLOOR))
         for nudge in (-1e-7, 1e-7)
     )
     np.testing.assert_allclose(below["score"], score, atol=1e-5)

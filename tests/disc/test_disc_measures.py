@@ -17,7 +17,8 @@ def test_every_eye_gets_a_row_with_a_status():
     table = onh.measure_disc([*eyes, replace(scan, depth=scan.depth * np.nan)])
     assert table["status"].tolist() == ["ok", "ok", "failed", "failed"]
     assert table["outline_from"][:2].tolist() == ["user", "image"]
-    assert table["cause"][2:].tolist() == ["no_disc", "holes"]
+    assert table["cause"].iloc[2] == "no_disc"
+    assert "holes" in table["reason"].iloc[3]
     assert table[list(DISC_MEASURES)][:2].notna().all(axis=None)
     assert table["rim_area"][2:].isna().all()
     assert table["gr_TI"].iloc[2] == table["gr_TI"].iloc[0]  # it needs no outline

@@ -36,7 +36,9 @@ class Phantom:
     def ilm(self, points):
         away = np.abs(points - self.centre)
         layer = self.fibres + (self.rnfl(points) - self.fibres) * np.minimum(away, 1)
-        return self.bm(points) - self.outer - layer + self.cup_depth * expit((self.cup - away) / 0.08)
+        return (
+            self.bm(points) - self.outer - layer + self.cup_depth * expit((self.cup - away) / 0.08)
+        )
 
     def edge(self, rays):
         """The opening's distance from its centre along unit vectors."""
@@ -71,7 +73,9 @@ class Phantom:
         return self.brightness(x - 1j * x[:, None], samples, **options)
 
     def scan(self, samples=22, side=64):
-        return onh.Scan.from_volume(self.cube(samples, side), (6 / side, 6 / side, 2 / samples), "OD")
+        return onh.Scan.from_volume(
+            self.cube(samples, side), (6 / side, 6 / side, 2 / samples), "OD"
+        )
 
     @staticmethod
     def spokes(count=24):

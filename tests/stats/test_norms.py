@@ -33,13 +33,17 @@ def test_percentiles_are_statsmodels_prediction_limits_without_the_person():
 def test_no_eye_is_judged_by_its_fellow_and_more_scans_give_a_person_no_more_weight():
     table = eyes(60)
     fellow = table.loc[[1]].assign(mrw=0.05)
-    assert placed(pd.concat([table, fellow], ignore_index=True))[1] == pytest.approx(placed(table)[1])
+    assert placed(pd.concat([table, fellow], ignore_index=True))[1] == pytest.approx(
+        placed(table)[1]
+    )
     thrice = pd.concat([table, *[table.loc[[1]]] * 2], ignore_index=True)
     np.testing.assert_allclose(placed(thrice)[:60], placed(table))
 
 
 def test_healthy_eyes_are_flagged_as_often_as_stated():
-    share = grades(placed(eyes(4000).assign(label=0)).to_frame())["mrw"].value_counts(normalize=True)
+    share = grades(placed(eyes(4000).assign(label=0)).to_frame())["mrw"].value_counts(
+        normalize=True
+    )
     assert share[1] == pytest.approx(0.04, abs=0.01)
     assert share[2] == pytest.approx(0.01, abs=0.005)
 

@@ -1,6 +1,3 @@
-import runpy
-from pathlib import Path
-
 import pytest
 
 from onh_toolkit.cohort import Cohort
@@ -16,12 +13,6 @@ def small_demo():
 def cohort(small_demo, tmp_path):
     table, scans = small_demo
     return Cohort(table.copy(), scans, "small", synthetic=True, notes=tmp_path / "notes")
-
-
-@pytest.fixture(scope="session")
-def jupyter_lab():
-    pytest.importorskip("playwright")
-    return runpy.run_path(Path(__file__).with_name("lab.py"))["jupyter_lab"]
 
 
 @pytest.fixture(scope="session")

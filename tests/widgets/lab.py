@@ -2,7 +2,7 @@
 
 import json
 import os
-import secrets
+import re
 import subprocess
 import sys
 import time
@@ -28,8 +28,14 @@ SETTINGS = {
 
 
 @contextmanager
-def jupyter_lab(folder: Path, chromium: str, height: int = 768):
-    """A `Lab` on a private server whose notebooks and settings are all in the folder."""
+def chromium_browser(path: str):
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
+
+
+@contextmanager
+def serving(folder: Path, *command: str):
+    """Run a Python module that serves pages, with its settings in the folder. Yields its address."""
     for name, values in SETTINGS.items():
         path = folder / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -42,34 +48,42 @@ def jupyter_lab(folder: Path, chromium: str, height: int = 768):
         "IPYTHONDIR": "ipython",
     }
     environment = os.environ | {name: str(folder / home) for name, home in homes.items()}
-    environment["JUPYTER_TOKEN"] = secrets.token_hex()
-    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--ip=127.0.0.1"]
-    command += ["--expose-app-in-browser", "--LabApp.extension_manager=readonly"]
-    command += ["--allow-root"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
     with (folder / "server.log").open("wb") as log:
+        command = [sys.executable, "-m", *command]
         server = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
     try:
-        with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
-            page = browser.new_page(viewport={"width": 1366, "height": height})
-            yield Lab(page, folder, _address(folder, server), environment["JUPYTER_TOKEN"])
+        yield _address(folder, server)
     finally:
         server.terminate()
         server.wait()
 
 
+@contextmanager
+def jupyter_lab(folder: Path, browser):
+    """A `Lab` on a private server whose notebooks and settings are all in the folder."""
+    options = ["--no-browser", "--ip=127.0.0.1", "--allow-root", "--expose-app-in-browser"]
+    with serving(folder, "jupyterlab", *options, "--LabApp.extension_manager=readonly") as address:
+        lab = Lab(browser, folder, address)
+        yield lab
+        lab.page.close()
+
+
 def _address(folder, server):
     deadline = time.monotonic() + PATIENCE_S
     while server.poll() is None and time.monotonic() < deadline:
-        if "is running at" in (folder / "server.log").read_text("utf-8"):
-            return json.loads(next(folder.glob("runtime/jpserver-*.json")).read_bytes())["url"]
+        log = (folder / "server.log").read_text("utf-8")
+        if found := re.search(r"http://127\.0\.0\.1:\d+/\w*\?token=\w+", log):
+            return found[0]
         time.sleep(0.1)
     raise RuntimeError((folder / "server.log").read_text("utf-8"))
 
 
 class Lab:
-    def __init__(self, page, folder, address, token):
-        self.page, self.folder, self.address, self.token = page, folder, address, token
+    """A page the size of a small laptop's screen."""
+
+    def __init__(self, browser, folder, address):
+        page = self.page = browser.new_page(viewport={"width": 1366, "height": 768})
+        self.folder, self.address = folder, address
         self.outside_requests, self.errors = [], []
         page.set_default_timeout(PATIENCE_S * 1000)
         expect.set_options(timeout=PATIENCE_S * 1000)
@@ -86,7 +100,7 @@ class Lab:
         notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(c) for c in cells])
         notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
         nbformat.write(notebook, self.folder / f"{name}.ipynb")
-        self.page.goto(f"{self.address}lab/tree/{name}.ipynb?reset&token={self.token}")
+        self.page.goto(self.address.replace("?", f"/tree/{name}.ipynb?reset&"))
         self.wait_for_kernel()
 
     def wait_for_kernel(self):
@@ -127,6 +141,14 @@ class Lab:
     def press(self, name):
         self.page.locator(".onh").get_by_role("button", name=name, exact=True).click()
 
+    def download(self, button):
+        with self.page.expect_download() as caught:
+            self.press(button)
+        return caught.value.path().read_text("utf-8-sig")
+
+    def run(self, code):
+        self.python("0", first=code)
+
     def drawn(self, plot, script="true"):
         """Wait until `script` is true of a plot, and return it.
 
@@ -143,7 +165,7 @@ class Lab:
             }}"""
         ).json_value()
 
-    def click_at(self, plot, x, y, axes=""):
+    def click_at(self, plot, x, y, axes="", count=1):
         """Click a plot at a position in the units of its axes."""
         self.find(f".onh-{plot}").scroll_into_view_if_needed()
         place = self.drawn(
@@ -154,7 +176,7 @@ class Lab:
         )
         self.page.mouse.move(*place)
         self.page.wait_for_selector(f".onh-{plot} .hovertext")  # plotly clicks what it hovers on
-        self.page.mouse.click(*place)
+        self.page.mouse.click(*place, click_count=count)
         self.page.mouse.move(0, 0)
 
     def slider(self, name):

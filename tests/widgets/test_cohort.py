@@ -33,7 +33,8 @@ def test_a_filter_that_leaves_one_group_or_none_says_so(cohort):
     panel = CohortPanel(cohort)
     panel.filters.value = {"label": ["normal"]}
     assert "one class" in panel.effects.message
-    for panel.views.menu.value in reversed(panel.views.menu.options):
+    for choice in reversed(panel.views.menu.options):
+        panel.views.menu.value = choice
         assert panel.error is None
     assert panel.groups.figure and panel.ages.figure and panel.matrix.figure
     panel.filters.value = {"age": (200, 300)}
@@ -159,7 +160,8 @@ def test_no_two_curves_share_a_colour_and_each_keeps_its_own(cohort):
 def test_tried_features_keep_their_areas_until_they_are_reset(cohort):
     panel = ROCPanel(cohort)
     usual, areas = panel.features.value, [area(panel, "Bayes classifier")]
-    for panel.features.value in [("c",), ("zm",)]:
+    for choice in [("c",), ("zm",)]:
+        panel.features.value = choice
         areas.append(area(panel, "Bayes classifier"))
     assert all(f"{each:.3f}" in panel.trials.table.value for each in areas)
     panel.trials.reset.click()

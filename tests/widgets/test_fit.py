@@ -86,7 +86,8 @@ def test_an_empty_or_flat_image_can_be_stepped_through(depth):
     panel = FitPanel(onh.Cohort(pd.DataFrame(index=["a"]), [scan]))
     for frame in range(int(panel.player.slider.max) + 1):
         panel.player.slider.value = frame
-        for panel.views.menu.value in panel.views.menu.options:
+        for choice in panel.views.menu.options:
+            panel.views.menu.value = choice
             assert panel.error is None
     assert panel.fit.reason[1:] in panel.outcome.value
     panel.task.value = "Disc outline"

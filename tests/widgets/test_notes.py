@@ -21,7 +21,11 @@ def test_two_writers_keep_each_others_work(cohort):
     assert cohort.table["label"].equals(labels)
     second.save_verdict(id, "")
     first.save_note(id, "")
-    assert first.table.empty
+    assert first.table.loc[id, ["verdict", "note", "masked_verdict"]].tolist() == [
+        "",
+        "",
+        "glaucoma",
+    ]
 
 
 def test_notes_survive_a_writer_that_dies_in_mid_line(cohort):

@@ -16,7 +16,8 @@ def test_mistakes_come_most_confident_first_with_held_out_evidence(cohort):
     assert panel.eye == panel.ids[1] and panel.error is None
     evidence, score = panel.evidence, scores.at[panel.eye, "score"]
     assert sum(evidence.shares.figure.data[0].x) == pytest.approx(np.log(score / (1 - score)))
-    for evidence.menu.value in ("Reflectance", "Fit", "Abnormality", "Sectors"):
+    for choice in ("Reflectance", "Fit", "Abnormality", "Sectors"):
+        evidence.menu.value = choice
         assert evidence.picture.figure
     assert "✗</b> outside" in evidence.caption.value
     similar = evidence.others.query("role == 'Similar'")
@@ -53,7 +54,8 @@ def test_a_masked_eye_is_hidden_in_every_tab_until_its_verdict(cohort, on_show):
     review.masked.value = True
     id, score = review.eye, review.results.scores("Bayes classifier").at[review.eye, "score"]
     assert id != seen and "false positive" not in dict(review.queue.options).values()
-    for review.evidence.menu.value in review.evidence.menu.options:
+    for choice in review.evidence.menu.options:
+        review.evidence.menu.value = choice
         for secret in (id, f"<b>{score:.3f}", "Diagnosis", "False", "Similar:", "MRA-", "SAS 0"):
             assert secret not in on_show(review.headline) + on_show(review.evidence)
         assert id not in on_show(review) and not review.evidence.shares.figure
@@ -139,11 +141,12 @@ def test_a_cohort_loses_only_the_views_that_need_what_it_lacks(cohort):
     assert broken_views(onh.Cohort(table.drop(columns="age"), dark, notes=notes)) == {
         "Against age",
         "Reflectance",
+        "Rim",
     }
     unlabelled = onh.Cohort(table.drop(columns="label"), scans, notes=notes)
     assert broken_views(unlabelled) == {
         *["ROC", "Healthy reference"],
-        *["Against age", "Sectors", "Abnormality"],
+        *["Against age", "Sectors", "Abnormality", "Rim"],
     }
     measures = onh.measure(cohort)[["c", "r0", "zm"]].add_prefix("own_")
     no_images = onh.Cohort(pd.concat([table, measures], axis=1), notes=notes)

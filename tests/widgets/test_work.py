@@ -12,11 +12,12 @@ from sklearn.linear_model import LogisticRegression
 
 
 @pytest.fixture
-def slow():
+def slow(monkeypatch):
     """A classifier whose folds wait for `slow.go`, and are counted in `slow.folds`."""
+    monkeypatch.setattr("onh_toolkit.jobs.WORTH_WORKERS_SECONDS", float("inf"))
 
     class Slow(LogisticRegression):
-        go, folds = threading.Event(), []  # noqa: RUF012
+        go, folds = threading.Event(), []
 
         def fit(self, X, y):
             self.folds.append(threading.current_thread())

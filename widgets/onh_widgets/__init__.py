@@ -9,6 +9,7 @@ from onh_widgets.reference import ReferencePanel
 from onh_widgets.review import ReviewPanel
 from onh_widgets.roc import ROCPanel
 from onh_widgets.state import State
+from onh_widgets.toy import Toy
 from onh_widgets.workbench import Workbench
 
 __all__ = [
@@ -21,5 +22,6 @@ __all__ = [
     "ReviewNotes",
     "ReviewPanel",
     "State",
+    "Toy",
     "Workbench",
 ]

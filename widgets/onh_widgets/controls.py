@@ -254,9 +254,11 @@ def set_visible(widget: w.DOMWidget, visible: bool) -> None:
     (widget.remove_class if visible else widget.add_class)("onh-hidden")
 
 
-def html_table(table: pd.DataFrame) -> str:
+def html_table(table: pd.DataFrame, formats: Mapping[str, str] | None = None) -> str:
+    """Numbers have three decimals, except in the columns that `formats` names."""
+    formatters = {column: text.format for column, text in (formats or {}).items()}
     return table.rename_axis(index=None, columns=None).to_html(
-        border=0, na_rep="", float_format="{:.3f}".format
+        border=0, na_rep="", float_format="{:.3f}".format, formatters=formatters
     )
 
 

@@ -10,7 +10,9 @@ import plotly.graph_objects as go
 from onh_toolkit.case import Case
 from onh_toolkit.classifiers.mra import MRAClassifier
 from onh_toolkit.errors import OnhError, ScanError
+from onh_toolkit.measures import describe
 from onh_toolkit.oct.faults import volume_doubt
+from onh_toolkit.plots.bscan import plot_profiles
 from onh_toolkit.plots.case import plot_others, plot_shares
 from onh_toolkit.plots.disc import MARKS, grades_view
 from onh_toolkit.plots.eye import View, channel, eye_figure
@@ -41,6 +43,7 @@ class Evidence(Pages):
         self._views = {
             "Depth": partial(self._image, "depth"),
             "Reflectance": partial(self._image, "reflectance"),
+            "Rim": self._rim,
             "Fit": self._fit,
             "Abnormality": self._map,
             "Sectors": self._grades,
@@ -94,6 +97,16 @@ class Evidence(Pages):
             )
         return eye_figure([View(name.capitalize(), scan.eye, [channel(scan, name)])], side=SIDE)
 
+    def _rim(self, case: Case) -> go.Figure:
+        figure, results = plot_profiles(case.scan), self.state.results
+        if not self.state.concealed:
+            names = results.percentiles.columns.intersection(results.comparators)
+            own = {"Value": results.eyes, "Percentile among healthy eyes": results.percentiles}
+            table = pd.DataFrame({title: rows.loc[case.id, names] for title, rows in own.items()})
+            table = table.astype(float).rename(lambda name: describe(name, results.eyes).title())
+            self.caption.value = html_table(table, {"Percentile among healthy eyes": "{:.1f}"})
+        return compact(figure, height=370)
+
     def _fit(self, case: Case) -> go.Figure:
         if case.fit.status == Status.FAILED:
             raise ScanError(f"the surface fit failed: {case.fit.reason}")
@@ -125,7 +138,7 @@ class Evidence(Pages):
             raise OnhError("there is no fellow or similar eye that may be shown")
         self.state.reveal(*others.index)
         if self.state.cohort.has_images:
-            return plot_others(self.state.cohort, others)
+            return plot_others(self.state.cohort, others, 3, 105, "Click an eye to open it")
         self.caption.value = html_table(others)
         return None
 

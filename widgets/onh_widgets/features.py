@@ -18,6 +18,9 @@ class FeatureTrials(w.VBox):
     def __init__(self, panel: Panel) -> None:
         self.state, self.models = panel.state, panel.results.models
         self._usual = self.models[BAYES]
+        self._usual_features = (
+            self._usual.get_params().get("features") or self.state.surface_model.features
+        )
         self.ticks = Ticks({})
         self.areas: dict[tuple[str, ...], float] = {}
         self.table = w.HTML()
@@ -39,11 +42,6 @@ class FeatureTrials(w.VBox):
         }
         table = pd.DataFrame({"Area": rows})
         self.table.value = html_table(table.assign(Change=table["Area"] - self.areas[first]))
-
-    @property
-    def _usual_features(self) -> tuple[str, ...]:
-        usual = self._usual
-        return tuple(usual.default_features if usual.features is None else usual.features)
 
     def _use(self) -> None:
         self.models[BAYES] = clone(self._usual).set_params(features=self.ticks.value)

@@ -177,7 +177,7 @@ class FitPanel(Panel):
             whose = "your values (not kept yet)"
         elif self._kept:
             whose = "the kept values, so it counts as manual"
-        reason = escape(self.reason(ScanError(fit.reason))) if fit.reason else ""
+        reason = escape(sentence(ScanError(fit.reason))) if fit.reason else ""
         self.outcome.value = f"<b>{OUTCOMES[fit.status]}</b> from {whose}. {reason}"
         self._draw()
 

@@ -58,7 +58,7 @@ class Panel(Selecting):
         self._fault = w.HTML(_dom_classes=["onh-notice"])
         self._shown, self._stale, self._working = False, True, False
         intro, alone = w.HTML(self.intro, _dom_classes=["onh-muted", "onh-grow"]), True
-        self._head = w.HBox([self._fault, intro], _dom_classes=["onh-row", "onh-head"])
+        self.head = w.HBox([self._fault, intro], _dom_classes=["onh-row", "onh-head"])
         if cohort is not None:
             self.results, alone = self.state.results, not self.state.in_workbench
             self.state.observe(self._follow, self.follows)
@@ -66,8 +66,8 @@ class Panel(Selecting):
             if alone:  # else the workbench shows both
                 if self.state.cohort.synthetic:
                     intro.value = f"{SYNTHETIC} {self.intro}"
-                self._head.children += (self.state.work.progress,)
-        self.children = [self._head, *self.build()]
+                self.head.children += (self.state.work.progress,)
+        self.children = [self.head, *self.build()]
         if alone:
             # Until the cell has ended, the panel is not on the page to show its own progress.
             with nullcontext() if cohort is None else self.state.work.progress.in_cell():
@@ -91,7 +91,8 @@ class Panel(Selecting):
         if hasattr(self, "state"):
             self.state.unobserve(self._follow, self.follows)
             self.state.unobserve(self._carry_on, "news")
-            self._head.children = self._head.children[:2]  # the progress is the state's
+            shared = self.state.work.progress
+            self.head.children = [each for each in self.head.children if each is not shared]
         close_all(self)
         if self._owns_state:
             self.state.close()

@@ -26,12 +26,3 @@ class Results(Analysis):
         """The methods, the device's scores and any others, each with its name for a menu."""
         names = [*self.models, *self.device_scores, *others]
         return {name: SPELT_OUT.get(name) or self.title(name) for name in names}
-
-    def once(self, work: str, compute: Callable[[], Any], score: str | None = None) -> Any:
-        settings = repr(self.models[score].get_params()) if score in self.models else ""
-        return self.remember((work, score, settings, score in self.reversed), work, compute)
-
-    def notice_corrections(self) -> bool:
-        if changed := super().notice_corrections():
-            self.forget(lambda key: key[1] in self.models and self.models[key[1]].reads_images)
-        return changed

@@ -1,5 +1,6 @@
 """The Review panel: one eye after another, with the evidence, a verdict and a note."""
 
+from contextlib import suppress
 from typing import Any
 
 import ipywidgets as w
@@ -12,16 +13,14 @@ from onh_widgets.headline import headline
 from onh_widgets.panel import Panel
 from onh_widgets.state import MASKED_QUEUES, QUEUES
 from onh_widgets.verdict import VerdictForm
+from onh_widgets.work import Unfinished
 
 
 class ReviewPanel(Panel):
     """Read back `eye`, `ids` (the queue), `notes.table` and `evidence.others`."""
 
     title = "Review"
-    intro = (
-        "Keys: 1 to 5 give a verdict, ← and → step, and letters go into the note. "
-        "A verdict never changes the diagnosis."
-    )
+    intro = "Keys: 1 to 5 give a verdict, ← and → step, and letters go into the note."
     follows = ("eye", "revision", "score", "threshold", "queue", "masked")
 
     def build(self) -> list[w.Widget]:
@@ -37,6 +36,10 @@ class ReviewPanel(Panel):
         self.headline = Result(_dom_classes=["onh-headline"])
         self.form = VerdictForm(self._receive)
         self.export = button("Export CSV", self.does(self._export))
+        self.page = button("Printable page", self.does(self._ask_for_page))
+        self.head.children += (self.page, self.export)
+        self._page_for: str | None = None
+        self._comparators: list[str] = []
         self.evidence = Evidence(self)
         self._drawn: object = None
         self.on(self._use_queue, self.queue)
@@ -47,7 +50,7 @@ class ReviewPanel(Panel):
         who = box("row moves", self.reviewer, self.masked)
         beside = [self.form, self.headline, self.score.add_class("onh-moves"), self.evidence.shares]
         return [
-            box("row moves", self.stepper, self.unjudged, self.queue, self.export),
+            box("row moves", self.stepper, self.unjudged, self.queue),
             box("row spread", self.evidence.menu, who),
             box("columns", box("wide", self.evidence), box("plain", *beside)),
         ]
@@ -74,7 +77,10 @@ class ReviewPanel(Panel):
         state = self.state
         queues = MASKED_QUEUES if state.masked else QUEUES
         set_options(self.queue, {queue: queue.capitalize() for queue in queues}, state.queue)
-        set_options(self.score, self.results.menu(state.score), state.score)
+        if not state.concealed:  # a masked reviewer should not wait for any measure
+            with suppress(Unfinished):
+                self._comparators = self.results.comparators
+        set_options(self.score, self.results.menu(*self._comparators, state.score), state.score)
         self.masked.value, self.reviewer.value = state.masked, state.reviewer
         self.reviewer.options = self.notes.reviewers
         try:
@@ -97,6 +103,8 @@ class ReviewPanel(Panel):
         if wanted != self._drawn or self.incomplete:
             self.evidence.show()
             self._drawn = wanted
+        with suppress(Unfinished):
+            self._send_page()
 
     def _receive(self, change: dict[str, Any]) -> str:
         try:
@@ -153,6 +161,31 @@ class ReviewPanel(Panel):
             status.insert(0, "Saved.")
         shown = {"verdict": record["verdict"], "note": record["note"], "status": " ".join(status)}
         return {"id": id, "reviewer": self.notes.reviewer, **shown}
+
+    def _ask_for_page(self) -> None:
+        scans = self.state.case.person.index
+        if len(self.state.visible(scans)) < len(scans):
+            raise OnhError("the page shows all of this person's eyes, and some are still masked")
+        self._page_for = self.eye
+        self._send_page()
+
+    def _send_page(self) -> None:
+        if (id := self._page_for) is None:
+            return
+        from onh_toolkit.report.person import person_page
+
+        results, self._page_for = self.results, None
+        title = self.state.score if self.state.score in results.models else None
+        try:
+            html = results.once(
+                f"Writing the page of {id}", lambda: person_page(results, id, title).html, title
+            )
+        except Unfinished:
+            self._page_for = id  # `refresh` comes back for it
+            raise
+        person = results.case(id)
+        self.state.reveal(*person.person.index)
+        self.form.download(f"{person.row['patient']}.html", html.encode())
 
     def _export(self) -> None:
         path, table = self.notes.export(), self.notes.table

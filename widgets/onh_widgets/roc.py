@@ -120,6 +120,7 @@ class ROCPanel(Panel):
         if not self.features.boxes:
             names = {name: describe(name, results.eyes).title(False) for name in results.columns}
             self.trials.offer(names)
+            self.methods.set_options(results.menu(*results.comparators), self.methods.value)
             self.measures.set_options({n: names[n] for n in names if n not in self.methods.boxes})
         for ticks in (self.methods, self.measures):
             if score in ticks.boxes and score != self.score.value:

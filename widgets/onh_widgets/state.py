@@ -8,7 +8,7 @@ from typing import Any
 import traitlets
 
 from onh_toolkit.case import Case
-from onh_toolkit.classifiers import METHODS, by_name
+from onh_toolkit.classifiers.adapter import adapted
 from onh_toolkit.classifiers.bayes import BayesClassifier
 from onh_toolkit.classifiers.stepwise import StepwiseClassifier
 from onh_toolkit.cohort import Cohort
@@ -16,7 +16,6 @@ from onh_toolkit.errors import OnhError
 from onh_toolkit.scan import Scan
 from onh_toolkit.stats.accuracy import OUTCOMES, calls
 from onh_toolkit.surface.model import SurfaceModel
-from onh_toolkit.surface.models import as_model
 from onh_widgets.controls import close_all, round_step
 from onh_widgets.notes import ReviewNotes
 from onh_widgets.results import Results
@@ -88,9 +87,9 @@ class State(traitlets.HasTraits):
         if not isinstance(cohort, Cohort) or not len(cohort):
             raise OnhError("a panel needs a cohort with eyes in it, such as load_cohort('demo')")
         self.cohort, self.notes = cohort, ReviewNotes(cohort)
-        self.surface_model = as_model(surface_model)
-        ours = {by_name(name).title: by_name(name)() for name in METHODS}
-        self.results = Results(cohort, ours | dict(models or {}), disc=disc)
+        self.results = Results(cohort, disc=disc, surface_model=surface_model)
+        self.results.models |= {title: adapted(model) for title, model in (models or {}).items()}
+        self.surface_model = self.results.surface_model
         self.work = self.results.work = Work(lambda: self.set_trait("news", self.news + 1))
         self.in_workbench = False
         self.on_review: Callable[[], Any] = lambda: None
@@ -98,7 +97,7 @@ class State(traitlets.HasTraits):
         self.shuffled = sorted(cohort.table.index, key=lambda id: zlib.crc32(id.encode()))
         self.eye = self.shuffled[0]
         self.chosen = False  # until then, a panel may open the eye that suits it best
-        fitted = cohort.has_images or set(BayesClassifier.default_features) <= set(cohort.table)
+        fitted = cohort.has_images or set(self.surface_model.features) <= set(cohort.table)
         self.score = (BayesClassifier if fitted else StepwiseClassifier).title
         self._shown_to_nobody: set[str] = set()
         self.reviewer, self.masked = reviewer, masked

@@ -21,6 +21,7 @@ MAX_PIXEL_RATIO = 2.05  # twice, and rounding
 MAX_JUDGED = 600  # more eyes tell no more of a setting
 SHARED_CAUSES = (Cause.INVERTED, Cause.SCALE)
 LEAST_FAILURES, LEAST_SHARE = 6, 0.6
+SYNTHETIC = "synthetic"  # made-up eyes are on no device, and have no settings to get wrong
 OVERRIDE = "any_device=True (--any-device)"
 
 
@@ -105,7 +106,8 @@ class Device:
         if HARMONICS not in eyes:
             return
         _refuse_shared_failure(eyes)
-        rows, terms = _independent(eyes.reindex(columns=COLUMNS))
+        screened = eyes.reindex(columns=COLUMNS)
+        rows, terms = _independent(screened[screened["modality"].ne(SYNTHETIC)])
         is_familiar = not any_device and rows["modality"].eq(self.modality).all()
         known = self if is_familiar else Device()
         ratio = rows["pixel_mm"].median() / known.pixel_mm if known.pixel_mm else 1.0
@@ -116,7 +118,7 @@ class Device:
             raise SettingError(fault, Cause.ORIENTATION)
 
     def _objection(self, modality: Any, pixel_mm: float) -> str:
-        if modality == "synthetic":
+        if modality == SYNTHETIC:
             return ""
         if self.modality and pd.notna(modality) and modality != self.modality:
             return f"the model learnt from the modality {self.modality}, not {modality}"

@@ -22,11 +22,11 @@ COLUMNS = ("modality", "pixel_mm", SIDE, DOUBT, DIGEST, HARMONICS, *SIZES)
 
 MAX_ROUGHNESS_MM = 0.075  # twice the roughest real eye's
 MAX_STEP_MM = 0.15  # between whole rows; half the retina's thickness
-# A fovea is about 0.1 mm deep, with slopes under 0.2. The flattest discs have twice as much.
-LEAST_RELIEF_MM, LEAST_SLOPE = 0.15, 0.27
+# A fovea is about 0.1 mm deep, with slopes under 0.2. The flattest real discs have 0.18 and 0.32.
+LEAST_RELIEF_MM, LEAST_SLOPE = 0.14, 0.25
 LEAST_CONVEXITY = 0.06  # 1/mm; the back of the eye is concave, but a disc with no cup bulges
 # The height in mm and the outer slope that no disc passes together: a raised one has gentle sides.
-MAX_MOUND, MAX_RIM = (0.3, 0.75), (0.25, 1.0)  # with no cup in it, and round a cup
+MAX_RIM, MAX_MOUND = (0.25, 1.0), (0.33, 0.8)  # the second only where it holds no cup
 PLAIN_RELIEF_MM = 0.4  # this much is a disc, however uneven the eye around it
 WIDE_MM = 5.0
 
@@ -105,8 +105,9 @@ def _refuse_steps(scan: Scan, relief: Relief) -> None:
 def _refuse_steep_mound(relief: Relief) -> None:
     profile = relief.profile[RIM]
     height = (profile - np.minimum.accumulate(profile)).max()
-    highest, steepest = MAX_MOUND if relief.cup_depth < LEAST_RELIEF_MM else MAX_RIM
-    if height > highest and np.diff(profile).max() / STEP_MM > steepest:
+    slope = np.diff(profile).max() / STEP_MM
+    limits = [MAX_RIM] if relief.cup_depth > LEAST_RELIEF_MM else [MAX_RIM, MAX_MOUND]
+    if any(height > highest and slope > steepest for highest, steepest in limits):
         raise ScanError(
             f"a steep mound {height:.2f} mm high stands where the cup should be, so the depth is "
             "inverted or is no depth: change the sign of `depth_mm` (negative for heights), and "

@@ -59,9 +59,9 @@ class Relief:
 
     @cached_property
     def centre(self) -> tuple[float, float]:
-        """The middle of the chief hollow or, at twice the height, of the chief mound."""
+        """The middle of the chief hollow or mound."""
         central = np.exp(-(self.x**2 + self.y[:, None] ** 2) / (2 * 1.3**2))
-        height = np.maximum(self.local, -self.local / 2) * self.measured * central
+        height = self.local * self.measured * central
         power = _blur(height**2, 0.25)
         weights = np.maximum(power - power.max() / 2, 1e-30)
         weights /= weights.sum()

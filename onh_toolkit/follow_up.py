@@ -165,7 +165,7 @@ class FollowUp:
         """Of each measure, among scans of one day: see `stats.trends.repeatability`."""
         table = trends.repeatability(self.values, self.visits)
         table.loc[table.index == DEEPENING.name, "icc"] = np.nan  # every eye starts from zero
-        return table
+        return table[table["within_sd"] > 0]  # not a day's value that its scans only share
 
     @cached_property
     def group_rates(self) -> pd.DataFrame:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from onh_toolkit.change.frame import Frame, Motion, Movable, plane_terms
-from onh_toolkit.change.registration import Match, Target, compare, level, refine, search
+from onh_toolkit.change.frame import Frame, Motion, Movable, Picture, plane_terms
+from onh_toolkit.change.registration import Match, compare, level, refine, search
 from onh_toolkit.scan import Array, Scan
 
 DISC_MM, MARGIN_MM = 1.05, 0.3  # the retina begins this far from the centre, and fades in
 CUP_MM = 0.3
+COARSEST_MM = 0.13
 ANCHORS_TRIED = 4
 NOISE_MM = 0.04  # two people's eyes seldom come this close, so scans that do are not told apart
 
@@ -31,31 +32,31 @@ class Alignment:
 def align(scans: Sequence[Scan], frame: Frame) -> tuple[dict[int, Alignment], list[Match]]:
     """The alignment of each scan that belongs, by position, and every scan's match."""
     names = [name for name in scans[0].images if all(_shows(scan, name) for scan in scans)]
-    movables = [Movable(scan, _images(scan, names), frame) for scan in scans]
-    anchor, motions, matches = _lay_on_anchor(movables, frame)
+    pyramids = [_pyramid(scan, names, frame) for scan in scans]
+    movables = [pyramid[-1] for pyramid in pyramids]
+    anchor, motions, matches = _lay_on_anchor(pyramids)
     strangers = _strangers(matches, anchor, _chance(frame))
     kept = [row for row in range(len(scans)) if row not in strangers]
 
     # Again on the mean of the others, which has less noise than any one scan.
-    laid = [Target(frame, *movables[row].at(motions[row](frame.points))) for row in kept]
+    laid = [movables[row].laid(motions[row]) for row in kept]
     retina = _retina(laid[kept.index(anchor)])
     images, measured, _ = _levelled(laid, retina)
     sums, counts = (images * measured).sum(axis=0), measured.sum(axis=0)
     if len(kept) > 2:
         for row, own, seen in zip(kept, images, measured, strict=True):
             others = (counts - seen)[0]
-            mean = Target(frame, (sums - own * seen) / np.maximum(others, 1), others > 0)
+            mean = Picture(frame, (sums - own * seen) / np.maximum(others, 1), others > 0)
             better = refine(movables[row], mean, motions[row], retina)
             motions[row] = _towards(motions[row], better, 1 - 1 / len(kept))
 
     back = motions[kept[0]].inverse()
     moves = [Motion(), *(motions[row].after(back) for row in kept[1:])]
-    laid = [
-        Target(frame, *movables[row].at(move(frame.points)))
-        for row, move in zip(kept, moves, strict=True)
-    ]
+    laid = [movables[row].laid(move) for row, move in zip(kept, moves, strict=True)]
     images, measured, planes = _levelled(laid, _retina(laid[kept.index(anchor)]))
     images = np.where(measured, images, np.nan)[:, : 1 + ("reflectance" in names)]
+    if len(scans) > 1:
+        matches[anchor] = _typical(matches, anchor)
     return dict(zip(kept, map(Alignment, moves, planes, images), strict=True)), matches
 
 
@@ -69,23 +70,22 @@ def find_cup(frame: Frame, depth: Array, measured: Array) -> complex:
     return complex(np.average(frame.points, weights=weights))
 
 
-def _lay_on_anchor(
-    movables: Sequence[Movable], frame: Frame
-) -> tuple[int, list[Motion], list[Match]]:
+def _lay_on_anchor(pyramids: Sequence[list[Movable]]) -> tuple[int, list[Motion], list[Match]]:
     """The anchor is the first scan, unless the others are unlike it: it may be the wrong one."""
-    trials = []
-    for anchor in np.unique(np.linspace(0, len(movables) - 1, ANCHORS_TRIED).astype(int)).tolist():
-        target = Target(frame, *movables[anchor].at(frame.points))
-        retina = _retina(target)
-        motions, matches = [Motion()] * len(movables), [Match(1.0, 1.0, 0.0)] * len(movables)
-        for row, moving in enumerate(movables):
+    trials, count = [], len(pyramids)
+    for anchor in np.unique(np.linspace(0, count - 1, ANCHORS_TRIED).astype(int)).tolist():
+        targets = [each.laid(Motion()) for each in pyramids[anchor]]
+        retinas = [_retina(target) for target in targets]
+        motions, matches = [Motion()] * count, [Match(1.0, 1.0, 0.0)] * count
+        for row, pyramid in enumerate(pyramids):
             if row != anchor:
-                motions[row] = refine(moving, target, search(moving, target), retina)
-                laid = Target(frame, *moving.at(motions[row](frame.points)))
-                matches[row] = compare(laid, target)
+                motion = search(pyramid[0], targets[0])
+                for moving, target, retina in zip(pyramid, targets, retinas, strict=True):
+                    motion = refine(moving, target, motion, retina)
+                motions[row], matches[row] = motion, compare(pyramid[-1].laid(motion), targets[-1])
         likeness = _typical(matches, anchor).likeness
         trials.append((likeness, (anchor, motions, matches)))
-        if likeness >= 1.5 * _chance(frame) or len(movables) <= 2:
+        if likeness >= 1.5 * _chance(targets[0].frame) or count <= 2:
             break
     return max(trials, key=lambda trial: trial[0])[1]
 
@@ -112,13 +112,13 @@ def _strangers(matches: Sequence[Match], anchor: int, chance: float) -> set[int]
     return strangers
 
 
-def _retina(scan: Target) -> Array:
+def _retina(scan: Picture) -> Array:
     """1 outside the disc, where little changes, and 0 inside."""
     centre = find_cup(scan.frame, scan.images[0], scan.measured)
     return np.clip((np.abs(scan.frame.points - centre) - DISC_MM) / MARGIN_MM, 0, 1)
 
 
-def _levelled(laid: Sequence[Target], retina: Array) -> tuple[Array, Array, Array]:
+def _levelled(laid: Sequence[Picture], retina: Array) -> tuple[Array, Array, Array]:
     """Every scan with the first one's offset, tilt and brightness; where measured; the planes."""
     frame = laid[0].frame
     images = np.array([each.images for each in laid])
@@ -148,11 +148,12 @@ def _shows(scan: Scan, name: str) -> bool:
     return name in scan.images and np.isnan(scan.images[name]).mean() < 0.5
 
 
-def _images(scan: Scan, names: Sequence[str]) -> Array:
+def _pyramid(scan: Scan, names: Sequence[str], frame: Frame) -> list[Movable]:
     """Depth, reflectance, and the mean of any other images: in OCT, the vessels' shadows."""
     images = [scan.depth]
     if "reflectance" in names:
         images.append(scan.images["reflectance"])
     if others := [scan.images[name] for name in names if name != "reflectance"]:
         images.append(np.mean(others, axis=0))
-    return np.array(images, np.float32)
+    stack = np.array(images, np.float32)
+    return [Movable(scan, stack, each) for each in frame.pyramid(COARSEST_MM)]

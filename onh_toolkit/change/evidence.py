@@ -17,8 +17,8 @@ from onh_toolkit.scan import Array
 
 GRID = Frame((39, 39), 0.095)  # about the disc's centre
 ARC_RADII_MM = (0.0, 0.3, 0.45, 0.6, 0.75, 0.9, 1.1, 1.4)
-ARC_WIDTHS_MM = (0.13, 0.25)
-ARC_DEGREES = (15, 30, 60, 360)  # SDs, as the widths are
+ARC_WIDTH_MM = 0.17
+ARC_DEGREES = (12, 24, 60, 360)  # SDs, as the width is
 RIM_MM = 0.7
 DRAWS = 999
 MODEL_VISITS = 16  # the noise model counts as much as this many visits of an arc's own scatter
@@ -156,10 +156,10 @@ def _log_odds(scores: Array, weights: Array) -> Array:
 def _arcs() -> tuple[Array, Array]:
     """Notches, half rims and rings as (arcs, rows, columns), and the log of each one's prior."""
     arcs, priors = [], []
-    for radius, width, degrees in itertools.product(ARC_RADII_MM, ARC_WIDTHS_MM, ARC_DEGREES):
+    for radius, degrees in itertools.product(ARC_RADII_MM, ARC_DEGREES):
         if degrees < 360 and np.radians(degrees) * radius < GRID.step:
             continue
-        ring = _bell(np.abs(GRID.points) - radius, width)
+        ring = _bell(np.abs(GRID.points) - radius, ARC_WIDTH_MM)
         for middle in np.radians(np.arange(0, 360, degrees)):
             aside = np.degrees(np.angle(GRID.points * np.exp(-1j * middle)))
             arcs.append(ring * _bell(aside, degrees))

@@ -38,10 +38,17 @@ class Frame:
     step: float
 
     @classmethod
-    def covering(cls, scan: Scan, max_pixels: int = MAX_PIXELS) -> Self:
+    def covering(cls, scan: Scan) -> Self:
         height, width = np.multiply(scan.depth.shape, scan.spacing[::-1]).tolist()
-        step = max(min(scan.spacing), max(height, width) / max_pixels)
+        step = max(min(scan.spacing), max(height, width) / MAX_PIXELS)
         return cls((round(height / step), round(width / step)), step)
+
+    def pyramid(self, coarsest_mm: float) -> list["Frame"]:
+        """Frames of the same field, each twice as fine as the one before, ending with this one."""
+        if 2 * self.step > coarsest_mm:
+            return [self]
+        coarser = Frame((self.shape[0] // 2, self.shape[1] // 2), 2 * self.step)
+        return [*coarser.pyramid(coarsest_mm), self]
 
     @property
     def x(self) -> Array:
@@ -74,6 +81,15 @@ class Frame:
         return across - 1j * down
 
 
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """Images (channels, rows, columns) on a frame, with depth first, and where they were measured."""
+
+    frame: Frame
+    images: Array
+    measured: Array
+
+
 class Movable:
     """Images of a scan, (channels, rows, columns), ready to be sampled at any points."""
 
@@ -94,6 +110,10 @@ class Movable:
             self.measured, pixels, np.float32, order=1, mode="grid-constant"
         )
         return np.array(values), measured > 0.75
+
+    def laid(self, motion: Motion) -> Picture:
+        """The images on the frame, if `motion` takes the frame's points to the scan's."""
+        return Picture(self.frame, *self.at(motion(self.frame.points)))
 
 
 def nan_mean(stack: Array) -> Array:

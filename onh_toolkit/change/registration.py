@@ -1,30 +1,19 @@
 """The shift and turn that lay one scan on another, and how alike the two then are."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
 
-from onh_toolkit.change.frame import Frame, Motion, Movable, fit_plane, plane_terms
+from onh_toolkit.change.frame import Frame, Motion, Movable, Picture, fit_plane, plane_terms
 from onh_toolkit.scan import Array
 
 DETAIL_MM = 0.15  # anything broader is as much tilt, lighting and loss as it is landmark
-SEARCH_STEP_MM = 0.09
 SEARCH_TURNS = np.arange(-16, 17, 4)
 MAX_SHIFT = 0.35  # of the field
 DISC_WEIGHT = 0.1  # the disc may change, so it decides only where the retina has no landmarks
 MAX_STEPS = 8
 LEAST_OVERLAP = 0.2
-
-
-@dataclass(frozen=True, eq=False)
-class Target:
-    """What scans are laid on: images (channels, rows, columns) with depth first."""
-
-    frame: Frame
-    images: Array
-    measured: Array
 
 
 class Match(NamedTuple):
@@ -37,35 +26,34 @@ class Match(NamedTuple):
     distance: float
 
 
-def search(moving: Movable, target: Target) -> Motion:
-    """The best of all shifts at a few turns, to about a coarse pixel."""
-    stride = max(1, round(SEARCH_STEP_MM / target.frame.step))
-    points = target.frame.points[::stride, ::stride]
-    coarse = Frame(points.shape, target.frame.step * stride)
-    shape = [fft.next_fast_len(int(count * (1 + MAX_SHIFT)) + 1, True) for count in coarse.shape]
+def search(moving: Movable, target: Picture) -> Motion:
+    """The best of all shifts at a few turns, to about a pixel."""
+    frame = target.frame
+    shape = [fft.next_fast_len(int(count * (1 + MAX_SHIFT)) + 1, True) for count in frame.shape]
 
-    def spectrum(images: Array, measured: Array) -> Array:
-        return fft.rfft2(_landmarks(coarse, images, measured, 2 * DETAIL_MM), shape)
+    def spectrum(picture: Picture) -> Array:
+        return fft.rfft2(_landmarks(frame, picture.images, picture.measured, 2 * DETAIL_MM), shape)
 
-    fixed = spectrum(target.images[:, ::stride, ::stride], target.measured[::stride, ::stride])
-    turned = [spectrum(*moving.at(Motion(0j, turn)(points))) for turn in SEARCH_TURNS]
+    fixed = spectrum(target)
+    turned = [spectrum(moving.laid(Motion(0j, turn))) for turn in SEARCH_TURNS]
     match = fft.irfft2((turned * fixed.conj()).sum(axis=1), shape)
     down, across = (fft.fftfreq(count) * count for count in shape)
-    match[:, np.hypot(across, down[:, None]) > MAX_SHIFT * min(coarse.shape)] = -np.inf
+    match[:, np.hypot(across, down[:, None]) > MAX_SHIFT * min(frame.shape)] = -np.inf
     match *= 1 - 0.1 * (SEARCH_TURNS[:, None, None] / SEARCH_TURNS.max()) ** 2  # ties: no turn
     turn, row, column = np.unravel_index(match.argmax(), match.shape)
-    shift = complex(across[column], -down[row]) * coarse.step
+    shift = complex(across[column], -down[row]) * frame.step
     return Motion(0j, float(SEARCH_TURNS[turn])).after(Motion(shift))
 
 
-def refine(moving: Movable, target: Target, motion: Motion, retina: Array) -> Motion:
+def refine(moving: Movable, target: Picture, motion: Motion, retina: Array) -> Motion:
     """Gauss-Newton steps on fine detail. `retina` is 1 outside the disc and 0 inside."""
     frame = target.frame
     trust = DISC_WEIGHT + (1 - DISC_WEIGHT) * retina
+    size_mm = min(DETAIL_MM, 3 * frame.step)
     for _ in range(MAX_STEPS):
-        images, measured = moving.at(motion(frame.points))
-        both = measured & target.measured
-        own, wanted = (_detail(frame, each, both, DETAIL_MM) for each in (images, target.images))
+        laid = moving.laid(motion)
+        both = laid.measured & target.measured
+        own, wanted = (_detail(frame, each.images, both, size_mm) for each in (laid, target))
         own[1:] *= _size(wanted[1:]) / _size(own[1:])  # brightness has no fixed gain
         misfit = wanted - own
         # Noisy channels, steep walls and places that have changed all show as local misfit.
@@ -74,12 +62,14 @@ def refine(moving: Movable, target: Target, motion: Motion, retina: Array) -> Mo
         weighted = _derivatives(frame, wanted) * (both * trust / noise).ravel().astype(np.float32)
         # Each image's slopes enter once, or their noise would add up and shorten the step.
         curvature = weighted @ _derivatives(frame, own).T
-        curvature = (curvature + curvature.T) / 2 + 0.1 * weighted @ _derivatives(frame, wanted).T
-        step = np.linalg.lstsq(curvature / 1.1, weighted @ misfit.ravel())[0]
+        # Far from the match that product means nothing, and a share of the usual one steadies it.
+        usual = weighted @ _derivatives(frame, wanted).T
+        curvature = 0.35 * (curvature + curvature.T) + 0.3 * usual
+        step = np.linalg.lstsq(curvature, weighted @ misfit.ravel())[0]
         length = float(np.linalg.norm(step))
-        x, y, turn = (step * min(1, SEARCH_STEP_MM / (length + 1e-12))).tolist()
+        x, y, turn = (step * min(1, frame.step / (length + 1e-12))).tolist()
         motion = motion.after(Motion(complex(x, y), float(np.degrees(turn))))
-        if length < 0.05 * frame.step:
+        if length < 0.03 * frame.step:
             break
     return motion
 
@@ -94,7 +84,7 @@ def level(frame: Frame, difference: Array, weights: Array) -> Array:
     return plane
 
 
-def compare(scan: Target, target: Target) -> Match:
+def compare(scan: Picture, target: Picture) -> Match:
     """How alike two registered scans are, by the channel in which they are most alike."""
     frame, both = scan.frame, scan.measured & target.measured
     if both.mean() < LEAST_OVERLAP:

@@ -195,6 +195,7 @@ def _for_reading(follow_up: FollowUp) -> dict[str, pd.DataFrame]:
         return table.rename(lambda name: describe(name, follow_up.values).title(), level="measure")
 
     table, scans = follow_up.table, follow_up.scans
+    scans = scans.assign(date=scans["date"].dt.strftime("%Y-%m-%d"))
     eyes = table.assign(
         rate=MICRONS * table["rate"],
         fastest_rate=MICRONS * table["fastest_rate"],

@@ -6,7 +6,7 @@ is a linear filter of the image. It is worked out on nodes 0.16 mm apart.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from scipy import ndimage
@@ -14,14 +14,15 @@ from scipy.linalg import solve
 
 from onh_toolkit.sas.features import WaveletBasis
 from onh_toolkit.sas.images import CELL_MM, Grid
-from onh_toolkit.sas.packet import atoms
+from onh_toolkit.sas.packet import Packet, atoms
 from onh_toolkit.scan import Array, centred_axis
 
 NODE_MM = CELL_MM / 2
 HEALTHY_MM = 0.15  # the scale of the healthy variation that the training eyes did not show
 LOSS_MM = (0.15, 0.4)  # a loss has a sharp part and a broad one
-LEAST_LOSS_MM = 0.05  # its SD where the groups do not differ
-FAINT = 1.5  # in SDs of healthy eyes' estimates: a smaller departure fades
+LEAST_LOSS_MM = 0.045  # its SD where the groups do not differ
+TYPICAL = 3.0  # the variance of how much of the groups' mean difference an eye has
+FAINT = 1.8  # in SDs of healthy eyes' estimates: a smaller departure fades
 RIDGE = 0.02
 
 
@@ -48,7 +49,7 @@ class DepartureModel:
         """The (eyes, size, size) departures of (eyes, nodes) images."""
         losses = self._one_sided(self.enlarged((nodes - self.healthy.mean(axis=0)) @ self._filter))
         # Most of a small estimate is healthy variation. A large one keeps its size.
-        return -losses * np.expm1(-np.abs(losses) / (FAINT * self.spread))
+        return -losses * np.expm1(-np.square(losses / (FAINT * self.spread)))
 
     @cached_property
     def spread(self) -> Array:
@@ -58,7 +59,7 @@ class DepartureModel:
 
     def enlarged(self, nodes: Array) -> Array:
         """(..., nodes) values on the whole grid."""
-        side, matrix = 2 * self.grid.cells, interpolation(self.grid)
+        side, matrix = 2 * self.grid.cells, _interpolation(self.grid)
         return matrix @ nodes.reshape(*nodes.shape[:-1], side, side) @ matrix.T
 
     @cached_property
@@ -68,7 +69,7 @@ class DepartureModel:
         else:
             envelope = 0.7 * np.abs(self._one_sided(self.typical)) + LEAST_LOSS_MM
         loss = np.outer(envelope, envelope) * sum(map(self._correlation, LOSS_MM))
-        loss += 0.3 * np.outer(self.typical, self.typical)
+        loss += TYPICAL * np.outer(self.typical, self.typical)
         return solve(loss + self._healthy_covariance, loss, assume_a="pos")
 
     @cached_property
@@ -90,12 +91,8 @@ class DepartureModel:
 
 def at_nodes(basis: WaveletBasis, grid: Grid, points: Array) -> Array:
     """(eyes, nodes) images, less the mean image, from the deepest level of their points."""
-    deepest = "a" * (grid.levels - 1)
-    filters = np.vstack([atoms(basis.packet, deepest + letter, 1) for letter in "av"])
-    forward = filters @ interpolation(grid)
-    normal, side = forward.T @ forward, len(forward)
-    ridge = RIDGE * np.linalg.norm(normal, 2) * np.eye(side)
-    back = (1 + RIDGE) * np.linalg.solve(normal + ridge, forward.T)
+    back = _from_coefficients(basis.packet, grid)
+    side = len(back)
     rows, columns = np.divmod(basis.kept, grid.size)
     coarse = (rows < side) & (columns < side)
     coefficients = np.zeros((len(points), side, side))
@@ -103,7 +100,19 @@ def at_nodes(basis: WaveletBasis, grid: Grid, points: Array) -> Array:
     return (back @ coefficients @ back.T).reshape(len(points), -1)
 
 
-def interpolation(grid: Grid) -> Array:
+@cache
+def _from_coefficients(packet: Packet, grid: Grid) -> Array:
+    """Along one axis, the regularised inverse of the map from nodes to the deepest level."""
+    deepest = "a" * (grid.levels - 1)
+    filters = np.vstack([atoms(packet, deepest + letter, 1) for letter in "av"])
+    forward = filters @ _interpolation(grid)
+    normal = forward.T @ forward
+    ridge = RIDGE * np.linalg.norm(normal, 2) * np.eye(len(normal))
+    return (1 + RIDGE) * np.linalg.solve(normal + ridge, forward.T)
+
+
+@cache
+def _interpolation(grid: Grid) -> Array:
     """The (size, side) matrix of cubic splines through the nodes of one axis."""
     zoom = (2 ** (grid.levels - 1), 1)
     return ndimage.zoom(np.eye(2 * grid.cells), zoom, mode="reflect", grid_mode=True)

@@ -19,7 +19,7 @@ class Design:
     smooth: float = 0.012
     smooth_mm: float = 0.2
     white: float = 0.018
-    growth: float = 3.0  # the noise is 1 + growth * slope times its size on flat retina
+    growth: float = 1.0  # the noise is 1 + growth * slope times its size on flat retina
     noise_by_visit: tuple | None = None
     noise_spread: float = 0.0  # the SD of the logarithm of a visit's noise
     heavy_tails: bool = False

@@ -15,8 +15,9 @@ from onh_toolkit.change.series import REGISTRATION
 from onh_toolkit.cohort import Cohort
 from onh_toolkit.errors import OnhError, ScanError
 from onh_toolkit.io.text import nearest
-from onh_toolkit.measures import OURS, Family, Measure, declare, declared, describe
+from onh_toolkit.measures import Family, Measure, declare, declared, describe
 from onh_toolkit.measuring import DISC_MEASURES, MEASURES, beside_users, measure, measure_disc
+from onh_toolkit.oct.measures import LAYER_MEASURES, measure_layers
 from onh_toolkit.stats import trends
 from onh_toolkit.status import OUTCOME_COLUMNS, Cause, Outcome, Status
 
@@ -26,7 +27,6 @@ COLUMNS = [
     *["outline_from", *OUTCOME_COLUMNS],
 ]
 DEEPENING = Measure("deepening", "Mean deepening of the disc", "mm")
-LAYER_MEASURES = [name for name, each in OURS.items() if each.family is Family.LAYER]
 USUAL_MEASURES = ["deepening", "rim_area", "cup_volume", "mrw", "rnfl"]
 MAX_USUAL_MEASURES = 10  # each gets a mixed model, which is slow
 
@@ -210,6 +210,7 @@ class FollowUp:
         for names, measuring, possible in [
             (MEASURES, measure, True),
             (DISC_MEASURES, measure_disc, True),
+            (LAYER_MEASURES, measure_layers, any(each.has_layers for each in self._results)),
         ]:
             if possible and (columns := [name for name in names if name in wanted]):
                 table = table.join(measuring(scans).reindex(columns=columns))

@@ -15,6 +15,8 @@ from onh_toolkit.cohort import Cohort
 from onh_toolkit.errors import OnhError
 from onh_toolkit.measures import LOWER, OURS, Family, columns_of, describe
 from onh_toolkit.stats.eyes import covariates, device_score, eye_table
+from onh_toolkit.stats.fellows import asymmetry
+from onh_toolkit.stats.maps import GroupMaps, group_maps
 from onh_toolkit.stats.norms import percentiles
 from onh_toolkit.stats.roc import ROC, roc_analysis
 from onh_toolkit.stats.validation import Validation, cross_validate, resubstitute, take
@@ -42,7 +44,7 @@ class Analysis:
     n_boot : int, default 2000
         Bootstrap samples for each ROC analysis.
     disc : bool, default True
-        Add the disc's stereometry to the measures and, for OCT, its rim width and thicknesses.
+        Add the disc's stereometry to the measures. OCT always has its rim width and thicknesses.
     device_scores : sequence of str, optional
         Columns with a device's own scores; by default those with GPS or MRA in their name.
     surface_model : "swindale", "oval" or SurfaceModel
@@ -155,6 +157,12 @@ class Analysis:
 
         return self.once("Listing the columns", listed)
 
+    @property
+    def asymmetry(self) -> pd.DataFrame:
+        """For `shape` and `comparators`, the size of each scan's gap to its fellow eye."""
+        columns = [*self.shape, *self.comparators]
+        return self.once("Pairing fellow eyes", lambda: asymmetry(self.eyes, columns))
+
     def case(self, id: str) -> Case:
         """All that is known of one scan."""
         return Case(self, id)
@@ -237,6 +245,23 @@ class Analysis:
             }
 
         return self.once(f"Resampling people: {score}", analysed, score)
+
+    @property
+    def mapper(self) -> str:
+        """The title of the first model that gives abnormality maps."""
+        for title, model in self.models.items():
+            if model.maps_abnormality:
+                return title
+        raise OnhError("no method here gives an abnormality map: add SAS")
+
+    def damage(self) -> GroupMaps:
+        """Where the groups' out-of-fold abnormality maps differ: by pixel, sector and hour."""
+        title = self.mapper
+        return self.once(
+            f"Mapping every eye: {title}",
+            lambda: group_maps(self.validation(title), self.judged.scans, self.seed),
+            title,
+        )
 
     def features(self, score: str, id: str) -> pd.DataFrame:
         """The eyes as seen by the model that scored this one; for a column, the measures."""

@@ -90,12 +90,9 @@ class Case:
         normal = values[self.cohort.table["label"][values.index] == 0].median()
         return shares.assign(own=values.loc[self.id], normal=normal)
 
-    def healthy_reference(self, method: str = "damage") -> HealthyPath:
+    def healthy_reference(self, method: str | None = None) -> HealthyPath:
         """Its path to health, by the first model that maps abnormality."""
-        for title, model in self.analysis.models.items():
-            if model.maps_abnormality:
-                return self.model(title).healthy_reference(self.scan, method)
-        raise OnhError("no method here gives an abnormality map: add SAS")
+        return self.model(self.analysis.mapper).healthy_reference(self.scan, method)
 
     def others(self, score: str) -> pd.DataFrame:
         """By id, the `role`, `diagnosis` and `score` of the fellow eye and the most similar."""

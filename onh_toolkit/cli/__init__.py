@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import onh_toolkit as onh
-from onh_toolkit.cli import analyse, change, check, models, notebooks
+from onh_toolkit.cli import analyse, case, change, check, models, notebooks
 from onh_toolkit.errors import OnhError
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ app.command()(check.check)
 app.command()(analyse.analyse)
 app.command()(models.train)
 app.command()(models.score)
+app.command()(case.case)
 app.command()(change.change)
 app.command(context_settings=PASSED_ON)(notebooks.review)
 

@@ -1,7 +1,8 @@
-"""The commands that write a report."""
+"""The command that writes a cohort's report."""
 
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -29,8 +30,23 @@ def analyse(
         list[str] | None,
         typer.Option(metavar="COLUMN", help="Give accuracy by it; may be repeated."),
     ] = None,
+    visits: Annotated[str, typer.Option(help="Of each eye: first, last or all.")] = "all",
+    surface_model: Annotated[str, typer.Option(help="swindale or oval.")] = "swindale",
+    as_published: Annotated[
+        bool, typer.Option("--as-published", help="Run the methods as their papers give them.")
+    ] = False,
+    figures: Annotated[
+        bool, typer.Option("--figures", help="Write every figure 85 and 175 mm wide.")
+    ] = False,
+    figure_format: Annotated[str, typer.Option(help="pdf, svg or png.")] = "pdf",
     test: Annotated[
         str | None, typer.Option(metavar="COHORT", help="Train on the first, and test on this.")
+    ] = None,
+    test_manifest: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="If the test cohort is in another manifest.")
+    ] = None,
+    test_root: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Where the test cohort's paths start.")
     ] = None,
     manifest: Manifest = None,
     root: Root = None,
@@ -39,7 +55,14 @@ def analyse(
 
     FOLDER gets measures.csv, scores.csv and report.html.
     """
+    if figures:
+        from onh_toolkit.plots.export import require_format
+
+        require_format(figure_format)
     cohort = announced(name, root, manifest)
+    options: dict[str, Any] = {"visits": visits}
+    if test:
+        options["test"] = _test_cohort(test, test_root, root, test_manifest or manifest)
     report = onh.analyse(
         cohort,
         out,
@@ -50,9 +73,26 @@ def analyse(
         prevalence=prevalence,
         device_scores=device_score or None,
         by=by or None,
-        test=announced(test, root, manifest) if test else None,
+        surface_model=surface_model,
+        as_published=as_published,
+        **options,
     )
     print(report.summary)
-    if cohort.has_images and report.tables["measures"]["r0"].isna().all():
+    if report.cohorts[-1].has_images and not report.tables["flow"].at["Measured", "all"]:
         raise OnhError(f"no eye could be measured; {out / 'measures.csv'} gives each reason")
-    print(f"Wrote measures.csv, scores.csv and report.html in {out}")
+    print(f"Wrote measures.csv, scores.csv and report.html in {out}", flush=True)
+    if figures:  # afterwards, so that the report is not lost for want of Chrome
+        report.save(out, figure_format)
+        print(f"Wrote {len(report.figure_specs)} figures at two widths in {out / 'figures'}")
+
+
+def _test_cohort(
+    name: str, own_root: Path | None, root: Path | None, manifest: Path | None
+) -> "onh.Cohort":
+    """--root is the first cohort's: it serves the test cohort only if that is not at home."""
+    from onh_toolkit.io.manifest import find_entry
+
+    if own_root is None and not find_entry(name, manifest)[0].doi:
+        with suppress(OnhError):
+            return announced(name, None, manifest)
+    return announced(name, own_root or root, manifest)

@@ -1,4 +1,4 @@
-"""One eye in its cohort: where it stands, what drove its score, and its path to health."""
+"""One eye in its cohort: where it stands, what drove its score, and the eyes most like it."""
 
 from contextlib import suppress
 from typing import Any
@@ -10,15 +10,13 @@ import plotly.graph_objects as go
 from onh_toolkit.cohort import Cohort
 from onh_toolkit.errors import ScanError
 from onh_toolkit.plots import eye, style
-from onh_toolkit.plots.groups import MOST_POINTS
-from onh_toolkit.plots.sas import FEATURE_AXES, channel_name, feature_traces, map_view
+from onh_toolkit.plots.groups import MAX_POINTS
+from onh_toolkit.plots.sas import channel_name
 from onh_toolkit.published import GROUPS, label
-from onh_toolkit.sas.reference import HealthyPath
-from onh_toolkit.scan import Array
 from onh_toolkit.stats.eyes import numbers
 from onh_toolkit.surface.window import cut_window, find_cup
 
-MOST_SHARES = 8
+MAX_SHARES = 8
 
 
 def plot_standing(eyes: pd.DataFrame, column: str, id: str | None = None) -> go.Figure:
@@ -32,7 +30,7 @@ def plot_standing(eyes: pd.DataFrame, column: str, id: str | None = None) -> go.
     traces: list[dict[str, Any]] = []
     for place, (code, group) in enumerate(groups.items()):
         part, colour = values[codes == code].sort_values(), style.GROUP_COLOURS[group]
-        ranks = np.linspace(0, len(part) - 1, min(len(part), MOST_POINTS // 3))
+        ranks = np.linspace(0, len(part) - 1, min(len(part), MAX_POINTS // 3))
         dots = part.iloc[ranks.round().astype(int)]  # evenly by rank, so both extremes stay
         traces += [
             {
@@ -110,7 +108,7 @@ def plot_shares(shares: pd.Series, values: pd.DataFrame | None = None) -> go.Fig
 
     values: by feature, the eye's `own` and the median of `normal` eyes, to print beside them.
     """
-    shares = shares[shares != 0].dropna().sort_values(key=abs, ascending=False)[:MOST_SHARES]
+    shares = shares[shares != 0].dropna().sort_values(key=abs, ascending=False)[:MAX_SHARES]
     known = {} if values is None else values.to_dict("index")
     names = [
         label(name) + " = {own:.3g}; normal {normal:.3g}".format(**known[name])
@@ -136,31 +134,3 @@ def plot_shares(shares: pd.Series, values: pd.DataFrame | None = None) -> go.Fig
         xaxis={"title": "Log-odds: normal ↔ glaucoma", "zeroline": True, "showgrid": False},
         yaxis={"range": [len(names) - 0.4, -0.6], "visible": False},
     )
-
-
-def levelled(path: HealthyPath, step: int) -> tuple[Array, tuple[float, float]]:
-    """The surface at a step without the tilt, which would hide the change; and limits for all."""
-    own = path.eye.images["depth"]
-    low, high = eye.value_range(own)
-    room = (high - low) / 10  # for the rim to rise into
-    return own - np.nan_to_num(path.map("depth", step)), (low - room, high)
-
-
-def plot_descent(path: HealthyPath, side: str, channel: str = "depth", step: int = -1) -> go.Figure:
-    """The surface at one step towards health, beside the map so far. Every step has one scale."""
-    depth, limits = levelled(path, step)
-    key = "Depth, levelled (mm)"
-    surface = eye.image(depth, path.eye.x, path.eye.y, limits=limits, key=key, pixels=128)
-    return eye.eye_figure(
-        [eye.View("Surface", side, [surface]), map_view(path, side, channel, step, pixels=128)]
-    )
-
-
-def plot_path(features: pd.DataFrame, labels: pd.Series, path: HealthyPath) -> go.Figure:
-    """An eye's path among other eyes' first two features, with a ring at its start."""
-    traces = feature_traces(features.to_numpy(), labels[features.index], list(features.index))
-    x, y = path.features[:, :2].T
-    way = style.guide(x, y, color=style.INK, dash="solid", width=2)
-    legend = {"orientation": "h", "y": -0.2, "tracegroupgap": 0}
-    figure = style.figure("Click a dot to open that eye", [*traces, way, ring(x[0], y[0])])
-    return figure.update_layout(FEATURE_AXES, legend=legend)

@@ -17,7 +17,7 @@ from onh_toolkit.scan import Array, Scan
 
 Trace = dict[str, Any]
 SIDE_NAMES = {"OD": "right eye", "OS": "left eye"}
-MOST_PIXELS = 256  # a side: a view is no larger, and each pixel costs the browser time
+MAX_PIXELS = 256  # a side: a view is no larger, and each pixel costs the browser time
 ABOVE, BELOW, KEY = 26, 46, 50  # pixels for a view's title, x axis and colour key
 
 
@@ -40,7 +40,7 @@ def image(
     scale: Any = style.DEPTH_SCALE,
     limits: tuple[float, float] | None = None,
     key: str = "",
-    pixels: int = MOST_PIXELS,
+    pixels: int = MAX_PIXELS,
 ) -> Trace:
     """Values (rows, columns) at the positions x and y, thinned to at most `pixels` a side.
 
@@ -67,10 +67,10 @@ def image(
     }
 
 
-def channel(scan: Scan, name: str = "depth", key: bool = True, pixels: int = MOST_PIXELS) -> Trace:
+def channel(scan: Scan, name: str = "depth", key: bool = True, pixels: int = MAX_PIXELS) -> Trace:
     """The image of one of a scan's channels: depth in colour, brightness in grey."""
     if name == "depth":
-        return image(scan.depth, scan.x, scan.y, key="Depth (mm)" * key, pixels=pixels)
+        return image(scan.depth, scan.x, scan.y, key="Depth (mm)" if key else "", pixels=pixels)
     return image(scan.images[name], scan.x, scan.y, style.LIGHT_SCALE, pixels=pixels)
 
 
@@ -84,6 +84,17 @@ def curve(points: ArrayLike, name: str = "", colour: str = style.ACCENT, **line:
     corners = np.asarray(points, float).reshape(-1, 2)
     x, y = np.concatenate([corners, corners[:1]]).T
     return _overlay(x, y, name, mode="lines", line={"color": colour, "width": 2, **line})
+
+
+def boundary(mask: Array, x: Array, y: Array, name: str = "", **line: Any) -> Trace:
+    """Black lines round the marked pixels of a (rows, columns) mask at the positions x and y."""
+    from skimage.measure import find_contours
+
+    # The padding closes every line, and a row of NaN lifts the pen between two.
+    lines = [np.vstack([each, [np.nan] * 2]) for each in find_contours(np.pad(mask, 1), 0.5)]
+    rows, columns = np.vstack([np.empty((0, 2)), *lines]).T - 1
+    corners = np.column_stack([x[0] + columns * (x[1] - x[0]), y[0] + rows * (y[1] - y[0])])
+    return curve(corners, name, "#000000", **line)
 
 
 def circle(x0: float, y0: float, radius: float) -> Array:
@@ -119,9 +130,9 @@ def eye_figure(
     """Views in rows of `columns`, at most `side` pixels high, on mm axes, marked N, T, S and I."""
     columns = columns or len(views)
     keyed = any(trace.get("showscale") for view in views for trace in view.traces)
-    pitch = ABOVE + side + BELOW + KEY * keyed
+    pitch = ABOVE + side + BELOW + (KEY if keyed else 0)
     height = pitch * -(-len(views) // columns)
-    gap = 0.14 / columns * (columns > 1)
+    gap = 0.14 / columns
     width = (1 - gap * (columns - 1)) / columns
     data: list[Trace] = []
     layout: dict[str, Any] = {"annotations": []}
@@ -162,6 +173,19 @@ def plot_scan(
 ) -> go.Figure:
     """Those of the named channels that the scan has, side by side.
 
+    Parameters
+    ----------
+    scan : Scan
+    channels : sequence of str
+    side : int
+        The height of each image in pixels.
+
+    Returns
+    -------
+    plotly Figure
+
+    Examples
+    --------
     >>> scan = Scan.from_arrays(np.zeros((256, 256)), (0.0113, 0.0113), "OS")
     >>> plot_scan(scan).layout.xaxis.title.text
     'Nasal ↔ temporal (mm)'

@@ -1,6 +1,6 @@
 """The measures of a cohort: by group, against age, and against one another."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,17 +8,30 @@ import pandas as pd
 import plotly.graph_objects as go
 from scipy.special import ndtri
 
+from onh_toolkit.measures import describe
 from onh_toolkit.plots import style
-from onh_toolkit.published import label
 from onh_toolkit.stats.eyes import Columns, numbers
 from onh_toolkit.stats.groups import GROUPS, age_effects
+from onh_toolkit.stats.severity import mean_deviation
 
 Traces = list[dict[str, Any]]
-MOST_POINTS = 1500  # more would slow the page and show no more
+MAX_POINTS = 1500  # more would slow the page and show no more
 
 
 def plot_groups(eyes: pd.DataFrame, columns: Columns = None) -> go.Figure:
-    """Each column's distribution in each group: measures, or demographics such as age."""
+    """Each column's distribution in each group: measures, or demographics such as age.
+
+    Parameters
+    ----------
+    eyes : DataFrame
+        A row a scan with label, patient and the measures, as `eye_table` gives it.
+    columns : sequence of str, optional
+        By default the measures of shape.
+
+    Returns
+    -------
+    plotly Figure
+    """
 
     def violins(values: pd.Series) -> Traces:
         return [
@@ -41,7 +54,19 @@ def plot_groups(eyes: pd.DataFrame, columns: Columns = None) -> go.Figure:
 
 
 def plot_normality(eyes: pd.DataFrame, columns: Columns = None) -> go.Figure:
-    """Each group's quantiles against a normal distribution's: a straight line is normal."""
+    """Each group's quantiles against a normal distribution's: a straight line is normal.
+
+    Parameters
+    ----------
+    eyes : DataFrame
+        A row a scan with label, patient and the measures, as `eye_table` gives it.
+    columns : sequence of str, optional
+        By default the measures of shape.
+
+    Returns
+    -------
+    plotly Figure
+    """
 
     def quantiles(values: pd.Series) -> Traces:
         traces = []
@@ -58,11 +83,23 @@ def plot_normality(eyes: pd.DataFrame, columns: Columns = None) -> go.Figure:
 
 
 def plot_age(eyes: pd.DataFrame, columns: Columns = None) -> go.Figure:
-    """Each measure against age in normal eyes, with its regression line."""
+    """Each measure against age in normal eyes, with its regression line.
+
+    Parameters
+    ----------
+    eyes : DataFrame
+        A row a scan with label, patient and the measures, as `eye_table` gives it.
+    columns : sequence of str, optional
+        By default the measures of shape.
+
+    Returns
+    -------
+    plotly Figure
+    """
     effects = age_effects(eyes, columns)
     normal = eyes[eyes["label"] == 0]
     ends = normal["age"].astype(float).agg(["min", "max"]).to_numpy()
-    normal = normal.iloc[:: len(normal) // MOST_POINTS + 1]
+    normal = normal.iloc[:: len(normal) // MAX_POINTS + 1]
 
     def scatter(values: pd.Series) -> Traces:
         line = effects.loc[values.name]
@@ -73,12 +110,50 @@ def plot_age(eyes: pd.DataFrame, columns: Columns = None) -> go.Figure:
         ]
 
     values = numbers(normal, list(effects.index))
-    return _panels("Change with age in normal eyes", values, scatter, label("age"))
+    return _panels("Change with age in normal eyes", values, scatter, describe("age").title())
+
+
+def plot_field(scores: Mapping[str, pd.Series], eyes: pd.DataFrame) -> go.Figure:
+    """Structure against function: each score against the visual field's mean deviation.
+
+    Parameters
+    ----------
+    scores : mapping of str to Series
+        By id, under their methods' names.
+    eyes : DataFrame
+        With label, patient and a column of MD.
+
+    Returns
+    -------
+    plotly Figure
+    """
+    md = mean_deviation(eyes).dropna()
+    md = md.iloc[:: len(md) // MAX_POINTS + 1]
+    values, labels = pd.DataFrame(scores).reindex(md.index), eyes["label"][md.index]
+
+    def scatter(score: pd.Series) -> Traces:
+        return [
+            _dots(md[labels == code], score[labels == code], style.GROUP_COLOURS[group])
+            | {"name": group, "legendgroup": group, "showlegend": score.name == values.columns[0]}
+            for code, group in GROUPS.items()
+        ]
+
+    return _panels("Scores against the visual field", values, scatter, "Mean deviation (dB)")
 
 
 def plot_effects(table: pd.DataFrame) -> go.Figure:
-    """d′ of each row of `group_table`, and the published one if the table has it."""
-    names = [style.text(label(name, unit=False)) for name in table.index]
+    """d′ of each row of `group_table`, and the published one if the table has it.
+
+    Parameters
+    ----------
+    table : DataFrame
+        Any rows of `stats.groups.group_table`.
+
+    Returns
+    -------
+    plotly Figure
+    """
+    names = [style.text(describe(name, table).title(unit=False)) for name in table.index]
     bars = {"type": "bar", "orientation": "h", "marker": {"color": style.PALETTE[4]}}
     traces = [bars | {"x": table["d_prime"], "y": names, "name": "This cohort"}]
     if "published_d_prime" in table:
@@ -98,7 +173,17 @@ def plot_effects(table: pd.DataFrame) -> go.Figure:
 
 
 def plot_correlations(matrix: pd.DataFrame) -> go.Figure:
-    """The matrix of `correlations`."""
+    """A matrix of correlations in colour.
+
+    Parameters
+    ----------
+    matrix : DataFrame
+        From `stats.groups.correlations`.
+
+    Returns
+    -------
+    plotly Figure
+    """
     names = [style.text(name) for name in matrix.index]
     heatmap = {
         "type": "heatmap",
@@ -141,9 +226,12 @@ def _panels(
     for number, name in enumerate(values):
         n = str(number + 1) if number else ""
         traces += [trace | {"xaxis": f"x{n}", "yaxis": f"y{n}"} for trace in draw(values[name])]
-        lowest = number + across >= values.shape[1]
-        layout[f"xaxis{n}"] = {"title": x_title if lowest else "", "hoverformat": ".3g"}
-        layout[f"yaxis{n}"] = {"hoverformat": ".3g"}
+        row, column = divmod(number, across)
+        x_domain = [column / across + 0.04, (column + 1) / across - 0.02]
+        y_domain = [1 - (row + 1) / down + 0.2 / down, 1 - row / down - 0.1 / down]
+        axis = {"hoverformat": ".3g"}
+        layout[f"xaxis{n}"] = axis | {"title": x_title, "domain": x_domain, "anchor": f"y{n}"}
+        layout[f"yaxis{n}"] = axis | {"domain": y_domain, "anchor": f"x{n}"}
         place = {
             "xref": f"x{n} domain",
             "yref": f"y{n} domain",
@@ -151,14 +239,9 @@ def _panels(
             "y": 1,
             "yanchor": "bottom",
         }
-        layout["annotations"].append(place | {"text": style.text(label(name)), "showarrow": False})
-    grid = {"rows": down, "columns": across, "pattern": "independent", "xgap": 0.25, "ygap": 0.36}
+        heading = style.text(describe(name, values).title())
+        layout["annotations"].append(place | {"text": heading, "showarrow": False})
+    margin = {"l": 10, "t": 50, "b": 10}
     return style.figure(
-        title,
-        traces,
-        grid=grid,
-        height=70 + 215 * down,
-        font={"size": 11},
-        margin={"t": 75},
-        **layout,
+        title, traces, height=60 + 230 * down, font={"size": 11}, margin=margin, **layout
     )

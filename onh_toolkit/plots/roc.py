@@ -22,11 +22,21 @@ def plot_roc(
 ) -> go.Figure:
     """A curve for each score, with its pointwise 95% band. A score of few grades shows as points.
 
-    `bands` may name the curves that get one. The shaded strip is the range of the partial area.
+    Parameters
+    ----------
+    rocs : ROC, or mapping of str to ROC
+    bands : bool, or the names of the curves that get one
+    colours : mapping of str to str, optional
+    title : str
+
+    Returns
+    -------
+    plotly Figure
+        The shaded strip is the range of the partial area.
     """
     rocs = {"Score": rocs} if isinstance(rocs, ROC) else rocs
     colours = colours or style.method_colours(rocs)
-    banded = list(rocs) * bands if isinstance(bands, bool) else bands
+    banded = rocs if bands is True else bands or ()
     shades: list[dict[str, Any]] = []
     traces = [style.guide([0, 1], [0, 1])]
     for name, roc in rocs.items():
@@ -80,8 +90,21 @@ def plot_intervals(
 ) -> go.Figure:
     """A dot and its interval for each row: of areas, differences, accuracies, subgroups...
 
-    The interval is in low and high, or in `column`_low and _high. A published_`column` shows as
-    a ring. With `colours`, the first level of the index names a series of rows.
+    Parameters
+    ----------
+    table : DataFrame
+    column : str
+        Its interval is in `column`_low and _high; that of "estimate" is in low and high. A
+        published_`column` shows as a ring.
+    title, axis : str
+    reference : float, optional
+        Where to draw a line.
+    colours : mapping of str to str, optional
+        With these, the first level of the index names a series of rows.
+
+    Returns
+    -------
+    plotly Figure
     """
     prefix = "" if column == "estimate" else f"{column}_"
     table = table[table[column].notna()]
@@ -110,7 +133,8 @@ def plot_intervals(
             printed = part[f"published_{column}"].to_numpy()
             traces.append(dots | {"x": printed, "name": "Published", "marker": style.PUBLISHED})
     shown = table.filter([f"{prefix}low", f"{prefix}high", f"published_{column}"]).stack().dropna()
-    least, most = np.sort([*shown, *[reference] * (reference is not None)])[[0, -1]]
+    ends = pd.Series([*shown, reference], dtype=float)
+    least, most = ends.min(), ends.max()
     room = (most - least) / 20
     fig = style.figure(
         title,

@@ -13,8 +13,23 @@ from onh_toolkit.plots.roc import RATE_AXIS
 from onh_toolkit.published import GROUPS
 
 
-def plot_scores(scores: pd.DataFrame, title: str = "Scores by diagnosis") -> go.Figure:
-    """The histogram of P(glaucoma) in each group, from a table with score and label."""
+def plot_scores(
+    scores: pd.DataFrame, title: str = "Scores by diagnosis", probability: bool = True
+) -> go.Figure:
+    """The histogram of a score in each group.
+
+    Parameters
+    ----------
+    scores : DataFrame
+        A row a scan with score, label and patient, as `cross_validate` gives it.
+    title : str
+    probability : bool, default True
+        False for a score that only ranks the eyes, as MRA-style's does.
+
+    Returns
+    -------
+    plotly Figure
+    """
     edges = np.arange(11) / 10
     bars = [
         {
@@ -27,13 +42,26 @@ def plot_scores(scores: pd.DataFrame, title: str = "Scores by diagnosis") -> go.
         for code, group in GROUPS.items()
         if scores["label"].eq(code).any()
     ]
-    x_axis = {"title": "Probability of glaucoma", "range": [0, 1], "dtick": 0.1}
-    fig = style.figure(title, bars, height=340, xaxis=x_axis, yaxis={"title": "Eyes"})
+    name = (
+        "Probability of glaucoma" if probability else "Score (it ranks eyes, and is no probability)"
+    )
+    x_axis = {"title": name, "range": [0, 1], "dtick": 0.1}
+    fig = style.figure(title, bars, height=340, xaxis=x_axis, yaxis={"title": "Scans"})
     return fig.add_vline(0.5, line=style.GUIDE)
 
 
 def plot_bands(bands: pd.DataFrame) -> go.Figure:
-    """Right and wrong calls in each row of `confidence_bands`."""
+    """Right and wrong calls by confidence.
+
+    Parameters
+    ----------
+    bands : DataFrame
+        From `stats.accuracy.confidence_bands`.
+
+    Returns
+    -------
+    plotly Figure
+    """
     names = [f"{edge:.1f} to {edge + 0.1:.1f}" for edge in bands.index]
     parts = [
         ("wrong", bands["mistakes"], style.ACCENT),
@@ -48,14 +76,25 @@ def plot_bands(bands: pd.DataFrame) -> go.Figure:
         barmode="stack",
         height=340,
         xaxis={"title": "Confidence, max(P, 1 − P)"},
-        yaxis={"title": "Eyes"},
+        yaxis={"title": "Scans"},
     )
 
 
 def plot_calibration(
     tables: Mapping[str, pd.DataFrame], colours: Mapping[str, str] | None = None
 ) -> go.Figure:
-    """The `calibration` table of each method. Well calibrated scores lie on the diagonal."""
+    """Observed against predicted. Well calibrated scores lie on the diagonal.
+
+    Parameters
+    ----------
+    tables : mapping of str to DataFrame
+        Each method's `stats.accuracy.calibration`.
+    colours : mapping of str to str, optional
+
+    Returns
+    -------
+    plotly Figure
+    """
     colours = colours or style.method_colours(tables)
     traces = [
         {
@@ -68,7 +107,7 @@ def plot_calibration(
                 "width": 0,
             },
             "text": table["eyes"],
-            "hovertemplate": "%{text} eyes: predicted %{x:.0%}, observed %{y:.0%}",
+            "hovertemplate": "%{text} scans: predicted %{x:.0%}, observed %{y:.0%}",
             "name": style.text(name),
             "mode": "lines+markers",
             "line": {"color": colours[name], "width": 1.5},
@@ -85,7 +124,17 @@ def plot_calibration(
 
 
 def plot_flow(flow: pd.DataFrame) -> go.Figure:
-    """The eyes of each group in each row of `flow`."""
+    """Each group's scans at each step from the cohort's list to the measures.
+
+    Parameters
+    ----------
+    flow : DataFrame
+        From `stats.counts.flow`.
+
+    Returns
+    -------
+    plotly Figure
+    """
     bar = {"type": "bar", "orientation": "h", "y": list(flow.index)}
     return style.figure(
         "From the cohort's list to the eyes analysed",
@@ -95,13 +144,25 @@ def plot_flow(flow: pd.DataFrame) -> go.Figure:
         ],
         barmode="stack",
         height=150 + 30 * len(flow),
-        xaxis={"title": "Eyes"},
+        xaxis={"title": "Scans"},
         yaxis={"autorange": "reversed"},
     )
 
 
 def plot_gallery(cohort: Cohort, mistakes: pd.DataFrame, most: int = 8) -> go.Figure:
-    """Depth images of the worst `confident_mistakes`, false positives and negatives alike."""
+    """Depth images of the worst mistakes, false positives and negatives alike.
+
+    Parameters
+    ----------
+    cohort : Cohort
+    mistakes : DataFrame
+        From `stats.accuracy.confident_mistakes`.
+    most : int, default 8
+
+    Returns
+    -------
+    plotly Figure
+    """
     if mistakes.empty:
         raise OnhError("there are no confident mistakes to show")
     turn = mistakes.groupby("label").cumcount().sort_values(kind="stable")
@@ -110,7 +171,7 @@ def plot_gallery(cohort: Cohort, mistakes: pd.DataFrame, most: int = 8) -> go.Fi
         scan = cohort.scan(id)
         verdict = {
             "mode": "text",
-            "text": [f"{row['outcome']}, P = {row['score']:.3f}"],
+            "text": [f"{row['outcome']}, {row['score']:.3f}"],
             "textfont": {"color": "white", "size": 12, "shadow": "0 0 3px black, 0 0 3px black"},
         }
         caption = eye.points([0], [0.7 * scan.y.min()]) | verdict

@@ -20,6 +20,7 @@ DIVERGING_SCALE = "RdBu_r"  # with zmid=0; positive is red
 HEAT_SCALE = "Inferno"
 
 STAMP = 18  # pixels
+SYNTHETIC = "Synthetic eyes"
 GUIDE = {"color": MUTED, "width": 1, "dash": "dot"}
 PUBLISHED = {"symbol": "circle-open", "color": INK, "size": 10}  # the marker of a paper's value
 
@@ -83,10 +84,13 @@ def translucent(colour: str, opacity: float = 0.18) -> str:
 
 def mark_synthetic(fig: go.Figure) -> go.Figure:
     """Stamp a figure of synthetic eyes, so that a copy of it cannot pass for real ones."""
+    if any(note.name == SYNTHETIC for note in fig.layout.annotations):
+        return fig
     margin = (fig.layout.margin.t or TEMPLATE.layout.margin.t) + STAMP
     fig.update_layout(margin_t=margin, height=(fig.layout.height or 450) + STAMP)
     return fig.add_annotation(
-        text="Synthetic eyes",
+        text=SYNTHETIC,
+        name=SYNTHETIC,
         font={"size": 11, "color": MUTED},
         showarrow=False,
         xref="paper",

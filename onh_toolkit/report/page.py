@@ -1,61 +1,44 @@
-"""The report's files: one offline HTML page, and its tables as CSV."""
+"""Pages that need no network, and print as they show. Each template extends base.html."""
 
-import base64
-import json
-from importlib.metadata import version
+import functools
+from typing import Any
 
 import jinja2
-import pandas as pd
+import plotly.graph_objects as go
+from markupsafe import Markup
+from plotly.io.json import to_json_plotly
 from plotly.offline import get_plotlyjs
 
 import onh_toolkit
-from onh_toolkit import published
-from onh_toolkit.io.output import csv_bytes
-from onh_toolkit.report import CONTENTS, PAGE
-from onh_toolkit.report.answer import answer, omissions
-from onh_toolkit.report.figures import make_figures
-from onh_toolkit.report.study import Study
-from onh_toolkit.report.tables import make_tables, measures_table, scores_table
+from onh_toolkit.plots.layout import laid_out
 from onh_toolkit.report.text import cells, fill
 
-LIBRARIES = ["numpy", "scipy", "pandas", "scikit-learn", "statsmodels", "plotly"]
-SETTINGS = ["methods", "folds", "seed", "n_boot", "prevalence", "device_scores", "by"]
+# Pixels. A figure is drawn once, at a width that suits a screen, a notebook and A4 alike.
+FIGURE_WIDTH, TEXT_SIZE = 650, 11
 
 
-def make_files(study: Study) -> dict[str, bytes]:
-    """Every report has the same files, so that none is left over from an earlier one."""
-    tables = make_tables(study)
-    figures = make_figures(study, tables)
-    files = {
-        f"tables/{name}.csv": csv_bytes(
-            pd.DataFrame(index=pd.Index([study.problems[name]], name="not available"))
-            if table is None
-            else table
-        )
-        for name, table in tables.items()
-    }
-    per_eye = {"measures": measures_table(study), "scores": scores_table(study)}
-    files |= {f"{name}.csv": csv_bytes(table) for name, table in per_eye.items()}
-    summary = answer(study, tables)
+def render(template: str, **context: Any) -> str:
+    """Fill in a template of this folder. Text is escaped; `plot(figure)` draws a figure."""
+    return _environment().get_template(template).render(**context)
+
+
+def plot(
+    figure: go.Figure | dict[str, Any], width: int = FIGURE_WIDTH, text_size: float = TEXT_SIZE
+) -> Markup:
+    """The markup from which base.html's script draws a figure."""
+    spec = laid_out(figure, width, text_size)
+    size = f"width:{width}px;height:{spec['layout']['height']}px"
+    return Markup(  # plotly's JSON escapes every < and >
+        f'<div class="plot" style="{size}"></div>'
+        f'<script type="application/json">{to_json_plotly(spec)}</script>'
+    )
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True
     )
-    page = environment.get_template("template.html").render(
-        study=study,
-        summary=summary,
-        tables=tables,
-        figures={name: figure.to_json() for name, figure in figures.items()},
-        published_gain=published.SAS["sas - gps"],
-        cells=cells,
-        fill=fill,
-        csv=lambda name: base64.b64encode(files[f"tables/{name}.csv"]).decode(),
-        settings={name: getattr(study, name) for name in SETTINGS},
-        toolkit_version=onh_toolkit.__version__,
-        libraries=", ".join(f"{name} {version(name)}" for name in LIBRARIES),
-        plotly=get_plotlyjs(),
-    )
-    stored = {n: t.to_dict("tight") for n, t in (per_eye | tables).items() if t is not None}
-    contents = json.dumps(
-        {"summary": summary + omissions(study, tables), "tables": stored}, default=str
-    )
-    return files | {CONTENTS: contents.encode(), PAGE: page.encode()}
+    environment.globals |= {"cells": cells, "fill": fill, "plot": plot, "plotly": get_plotlyjs}
+    environment.globals["version"] = onh_toolkit.__version__
+    return environment

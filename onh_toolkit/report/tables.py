@@ -1,7 +1,7 @@
-"""The report's tables. One that holds several methods has their titles as its first index."""
+"""The report's tables. One that holds several scores has their titles as its first index."""
 
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -9,122 +9,112 @@ import numpy as np
 import pandas as pd
 
 from onh_toolkit import published as paper
-from onh_toolkit.classifiers.columns import shape_columns
-from onh_toolkit.classifiers.stepwise import Discriminant
 from onh_toolkit.errors import OnhError
-from onh_toolkit.measures import STRUCTURAL, columns_of
-from onh_toolkit.report.study import BASELINE, Run, Study
-from onh_toolkit.stats import accuracy, counts, groups, subgroups
+from onh_toolkit.measures import GATE_PREFIX, Family, columns_of, declare, declared
+from onh_toolkit.report import calls
+from onh_toolkit.report.rivals import BASELINE, Kind, Rival, Rivals
+from onh_toolkit.stats import accuracy, counts, fellows, groups, norms, severity, subgroups
+from onh_toolkit.stats.added import added_value
 from onh_toolkit.stats.eyes import beside, covariates, require_columns
-from onh_toolkit.stats.roc import MOST_GRADES, Comparison, flat
+from onh_toolkit.stats.roc import compare_methods, flat
+from onh_toolkit.status import SCORED, Status
 
-ALL = ("method", "variant", "baseline", "device")
-PUBLISHED_ACCURACY = {
-    "bayes": {
-        "sensitivity": paper.BAYES["sensitivity"],
-        "specificity": paper.BAYES["specificity"],
-        "resubstituted": (paper.BAYES["sensitivity"] + paper.BAYES["specificity"]) / 2,
-        "left_out": paper.BAYES["leave_one_out_accuracy"],
-    },
-    "stepwise": {
-        "resubstituted": paper.STEPWISE["accuracy"],
-        "left_out": paper.STEPWISE["leave_one_out_accuracy"],
-    },
-}
+USUAL_BY = ("disc_area", "age", "site")
+N_BOOT = 2000  # for all but the comparison of methods
 
 
-def make_tables(study: Study) -> dict[str, pd.DataFrame | None]:
-    """Every table by name; None for one whose reason is in `study.problems`."""
-    eyes, seed = study.eyes, study.seed
-
-    def each(function: Callable[[Run], Any], *kinds: str) -> Callable[[], pd.DataFrame]:
-        return lambda: _stacked(study, function, kinds or ("method",))
-
+def make_tables(
+    rivals: Rivals, prevalence: float, by: Sequence[str] | None
+) -> dict[str, pd.DataFrame | None]:
+    """Every table by name; None for one whose reason is in `rivals.problems`."""
+    analysis = rivals.analysis
+    eyes, seed = analysis.eyes, analysis.seed
     own = list(eyes[covariates(eyes)].select_dtypes("number"))
 
-    def measures() -> list[str]:
-        """Ours, and any of the user's that may be a device's measures of shape."""
-        return [*shape_columns(eyes), *columns_of(eyes[own], *STRUCTURAL)]
+    def each(function: Callable[[Rival], Any], among: Mapping[str, Rival]) -> Callable[[], Any]:
+        return lambda: _stacked(rivals, function, among)
 
-    def calibrated(function: Callable[..., Any], run: Run) -> Any:
-        if "grade" in run.scores:
-            raise OnhError("a graded method's score is no probability")
-        return function(run.scores, getattr(run.model, "prior", 0.5))
+    def adjusted(column: str, rival: Rival) -> pd.Series:
+        roc = subgroups.adjusted_roc(rival.scores, eyes, column, seed=seed)
+        return pd.Series(flat(roc.summary))
 
-    def mistakes(confidence: float, run: Run) -> pd.DataFrame:
-        as_published = run.name == "bayes" and confidence == 0.5
-        return accuracy.mistake_covariates(run.scores, eyes, None, as_published, confidence)
+    def predictive(rival: Rival) -> pd.Series:
+        return pd.Series(flat(accuracy.predictive_values(rival.scores, prevalence)))
 
+    main, methods = rivals.main, rivals.methods
     makers: dict[str, Callable[[], pd.DataFrame]] = {
-        "comparison": lambda: _comparison(study),
-        "differences": lambda: _compared(study).differences,
-        "grades": each(_grades, *ALL),
+        "measures": lambda: _measures(rivals),
+        "scores": lambda: _scores(rivals),
+        "comparison": lambda: _comparison(rivals),
+        "differences": lambda: rivals.comparison.differences,
+        "by_person": lambda: _by_person(rivals),
+        "added_value": lambda: _added_value(rivals),
+        "grades": each(calls.grades, rivals.scored),
         "flow": lambda: counts.flow(eyes),
-        "statuses": each(lambda run: counts.status_counts(run.scores), *ALL),
-        "failures": lambda: _failures(study),
-        "failure_effect": each(lambda run: counts.failure_effect(run.scores)),
+        "statuses": each(lambda rival: counts.status_counts(rival.scores), rivals.scored),
+        "failures": lambda: _failures(rivals),
+        "failure_effect": each(lambda rival: counts.failure_effect(rival.scores), methods),
         "demographics": lambda: groups.demographics(eyes, published=True),
-        "groups": lambda: groups.group_table(eyes, measures(), published=True),
+        "quality": lambda: _alone(eyes, _quality(eyes), seed),
+        "quality_adjusted": lambda: pd.concat(
+            {name: _stacked(rivals, partial(adjusted, name), main) for name in _quality(eyes)},
+            names=["column"],
+        ),
+        "age_adjusted": each(partial(adjusted, "age"), main),
+        "severity": each(lambda r: severity.by_severity(r.scores, eyes, seed=seed), main),
+        "visual_field": each(lambda rival: severity.against_field(rival.scores, eyes), main),
+        "damage_by_sector": lambda: _damage(rivals, "sectors"),
+        "damage_by_hour": lambda: _damage(rivals, "hours"),
+        "damage_by_pixel": lambda: _damage(rivals, "pixels"),
+        "groups": lambda: groups.group_table(eyes, rivals.shape, published=True),
+        "single_measures": lambda: rivals.single_measures,
+        "layers": lambda: _layers(rivals),
+        "asymmetry": lambda: _asymmetry(rivals),
         "normality": lambda: groups.normality(eyes),
         "age": lambda: groups.age_effects(eyes, published=True),
         "correlations": lambda: groups.correlations(
-            eyes, [*shape_columns(eyes), *own], published=True
+            eyes, [*rivals.shape, *analysis.comparators, *own], published=True
         ),
-        "single_measures": lambda: groups.single_measures(
-            eyes, measures(), published=True, seed=seed
-        ),
-        "accuracy": each(lambda run: _accuracy(run, seed), "method", "baseline"),
-        "selection": each(_selection, "method", "baseline"),
-        "bands": each(lambda run: accuracy.confidence_bands(run.scores, run.name == "bayes")),
-        "mistakes": each(lambda run: accuracy.confident_mistakes(run.scores)),
-        "mistake_covariates": each(partial(mistakes, 0.5)),
-        "confident_mistake_covariates": each(partial(mistakes, 0.9)),
-        "calibration": each(partial(calibrated, accuracy.calibration)),
-        "calibration_summary": each(partial(calibrated, accuracy.calibration_summary)),
-        "predictive_values": each(
-            lambda run: pd.Series(flat(accuracy.predictive_values(run.scores, study.prevalence)))
-        ),
-        "subgroups": lambda: _subgroups(study),
-        "age_adjusted": each(
-            lambda run: pd.Series(
-                flat(subgroups.adjusted_roc(run.scores, eyes, seed=seed).summary)
-            ),
-            "method",
-            "baseline",
-        ),
+        **{name: each(partial(make, analysis), methods) for name, make in calls.TABLES.items()},
+        "predictive_values": each(predictive, methods),
+        "subgroups": lambda: _subgroups(rivals, by),
     }
-    return {name: study.attempt(name, make) for name, make in makers.items()}
+    return {name: rivals.attempt(name, make) for name, make in makers.items()}
 
 
-def measures_table(study: Study) -> pd.DataFrame:
-    first = study.eyes.filter(["patient", "eye", "label"])
-    return first.join(study.eyes.drop(columns=first.columns))
+def _measures(rivals: Rivals) -> pd.DataFrame:
+    """A row a scan: the cohort's columns, the measures, their percentiles and their asymmetry."""
+    analysis, first = rivals.analysis, ["patient", "eye", "date", "label"]
+    eyes = analysis.eyes.drop(columns=analysis.eyes.filter(regex=f"^{GATE_PREFIX}").columns)
+    parts = [eyes.filter(first), eyes.drop(columns=first, errors="ignore")]
+    if analysis.layers:
+        parts.append(analysis.percentiles.add_suffix("_percentile"))
+    with suppress(OnhError):
+        parts.append(analysis.asymmetry)
+    table = pd.concat(parts, axis=1)
+    return table.loc[:, ~table.columns.duplicated()]
 
 
-def scores_table(study: Study) -> pd.DataFrame:
-    """A row an eye, with each method's score, status and reason: bayes_score, bayes_status..."""
-    table = study.eyes.filter(["patient", "eye", "label"])
-    for run in study.of_kind("method", "variant", "baseline").values():
-        own = run.scores.drop(columns=["patient", "label", "fold"]).add_prefix(f"{run.name}_")
-        table = table.assign(fold=run.scores["fold"]).join(own)
-    for title, name in study.not_run.items() if study.judged.has_images else ():
-        fault = {"score": np.nan, "status": "failed", "reason": study.problems[title]}
+def _scores(rivals: Rivals) -> pd.DataFrame:
+    """A row a scan, with each method's score, status and reason: bayes_score, bayes_status..."""
+    table = rivals.analysis.eyes.filter(["patient", "eye", "date", "label"])
+    for rival in rivals.of_kind(Kind.METHOD, Kind.VARIANT, Kind.LAYER, Kind.BASELINE).values():
+        own = rival.scores.drop(columns=["patient", "label", "fold"], errors="ignore")
+        table = table.assign(**rival.scores.filter(["fold"])).join(own.add_prefix(f"{rival.name}_"))
+    for title, name in rivals.not_run.items() if rivals.analysis.judged.has_images else ():
+        fault = {"score": np.nan, "status": str(Status.FAILED), "reason": rivals.problems[title]}
         table = table.assign(**{f"{name}_{column}": value for column, value in fault.items()})
     return table
 
 
-def graded(run: Run) -> pd.Series | None:
-    """The run's grades: its column of them, or a device's score that has only a few values."""
-    few = run.kind == "device" and run.scores["score"].nunique() <= MOST_GRADES
-    return run.scores["score"] if few else run.scores.get("grade")
-
-
-def _stacked(study: Study, function: Callable[[Run], Any], kinds: tuple[str, ...]) -> pd.DataFrame:
-    """A table or row for each run that has one. An error only if none has."""
-    parts, fault = {}, OnhError(study.problems.get("comparison", "no method could be run"))
-    for title, run in study.of_kind(*kinds).items():
+def _stacked(
+    rivals: Rivals, function: Callable[[Rival], Any], among: Mapping[str, Rival]
+) -> pd.DataFrame:
+    """A table or row for each score that has one. An error only if none has."""
+    parts, fault = {}, OnhError(rivals.problems.get("comparison", "no method could be run"))
+    for title, rival in among.items():
         try:
-            parts[title] = function(run)
+            parts[title] = function(rival)
         except OnhError as error:
             fault = error
     if not parts:
@@ -134,43 +124,81 @@ def _stacked(study: Study, function: Callable[[Run], Any], kinds: tuple[str, ...
     return pd.concat(parts, names=["method"])
 
 
-def _compared(study: Study) -> Comparison:
-    if study.comparison is None:
-        raise OnhError(study.problems["comparison"])
-    return study.comparison
-
-
-def _comparison(study: Study) -> pd.DataFrame:
-    """The second paper's table, and each area's gain over the best single measure's."""
-    comparison = _compared(study)
-    pairs = comparison.differences
-    gains = (
-        pairs[pairs.index.isin([BASELINE], level="second")].droplevel("second").filter(regex="^auc")
-    )
-    table = comparison.table.join(gains.rename(columns=lambda name: name.replace("auc", "gain")))
+def _comparison(rivals: Rivals) -> pd.DataFrame:
+    """The second paper's table, and each method's gain over the best single measure."""
+    table = rivals.comparison.table.join(rivals.comparison.gains(BASELINE))
+    columns = rivals.of_kind(Kind.LAYER, Kind.DEVICE, Kind.BASELINE)
+    table["measure"] = pd.Series({title: each.source for title, each in columns.items()}, dtype=str)
     printed = {
-        title: {name: value[0] for name, value in paper.SAS.get(run.name, {}).items()}
-        for title, run in study.of_kind("method").items()
+        title: {name: value[0] for name, value in paper.SAS.get(rival.name, {}).items()}
+        for title, rival in rivals.methods.items()
     }
     return beside(table, pd.DataFrame(printed).T)
 
 
-def _grades(run: Run) -> pd.DataFrame:
-    if (grades := graded(run)) is None:
-        raise OnhError("no method gives grades")
-    cuts = [1, 2] if "grade" in run.scores else sorted(grades.dropna().unique())[1:]
-    scores = run.scores.assign(score=grades)
-    rows = {float(cut): flat(accuracy.rates(accuracy.calls(scores, cut))) for cut in cuts}
-    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("least_grade")
+def _by_person(rivals: Rivals) -> pd.DataFrame:
+    eyes = rivals.analysis.eyes
+    if not eyes["patient"].duplicated().any():
+        raise OnhError("each person has one scan, so the results by eye are those by person")
+    people = {title: fellows.by_person(each.scores, eyes) for title, each in rivals.main.items()}
+    labels = fellows.by_person(eyes.assign(score=0))["label"]
+    scores = {title: each["score"] for title, each in people.items()}
+    return compare_methods(labels, scores, None, N_BOOT, rivals.analysis.seed, pairs=[]).table
 
 
-def _failures(study: Study) -> pd.DataFrame:
-    """Each eye that lacks a measure or score, once for each reason."""
-    sources = {"Measures": study.eyes} if study.judged.has_images else {}
-    sources |= {title: run.scores for title, run in study.runs.items()}
+def _added_value(rivals: Rivals) -> pd.DataFrame:
+    analysis = rivals.analysis
+    if not analysis.comparators:
+        raise OnhError("there is no rim width or thickness to compare shape with")
+    scores = {title: each.scores["score"] for title, each in rivals.methods.items()}
+    return added_value(scores, analysis.eyes, analysis.layers, seed=analysis.seed)
+
+
+def _quality(eyes: pd.DataFrame) -> list[str]:
+    numbers = eyes.select_dtypes("number")
+    if varying := [n for n in columns_of(numbers, Family.QUALITY) if numbers[n].nunique() > 1]:
+        return varying
+    raise OnhError("there is no measure of the scans' quality")
+
+
+def _alone(eyes: pd.DataFrame, columns: list[str], seed: int) -> pd.DataFrame:
+    """Each column's group means and test, beside its ROC statistics."""
+    means = groups.group_table(eyes, columns).drop(columns="note")
+    return groups.single_measures(eyes, columns, seed=seed).join(means)
+
+
+def _layers(rivals: Rivals) -> pd.DataFrame:
+    analysis = rivals.analysis
+    if not analysis.layers:
+        raise OnhError("there is no rim width or thickness")
+    table = _alone(analysis.eyes, analysis.layers, analysis.seed).reindex(analysis.layers)
+    flagged = norms.grades(analysis.percentiles).clip(upper=1)
+    shares = flagged.groupby(analysis.eyes["label"].map(paper.GROUPS)).mean().T
+    return table.join(shares.add_suffix("_below_5th")).rename_axis("measure")
+
+
+def _asymmetry(rivals: Rivals) -> pd.DataFrame:
+    """By person, since both eyes share it."""
+    gaps, eyes = rivals.analysis.asymmetry, rivals.analysis.eyes
+    people = gaps.groupby(eyes["patient"]).mean()
+    people = people.assign(label=eyes["label"].groupby(eyes["patient"]).max(), patient=people.index)
+    people = declare(people.rename_axis(None), declared(eyes).values())
+    return _alone(people, list(gaps), rivals.analysis.seed)
+
+
+def _damage(rivals: Rivals, part: str) -> pd.DataFrame:
+    if (title := rivals.analysis.mapper) not in rivals.scored:
+        raise OnhError(rivals.problems[title])
+    return getattr(rivals.analysis.damage(), part)
+
+
+def _failures(rivals: Rivals) -> pd.DataFrame:
+    """Each scan that lacks a measure or score, once for each reason."""
+    sources = {"Measures": rivals.analysis.eyes} if rivals.analysis.judged.has_images else {}
+    sources |= {title: rival.scores for title, rival in rivals.scored.items()}
     rows: dict[tuple[str, ...], list[str]] = {}
     for title, table in sources.items():
-        lost = table[~table["status"].isin(["ok", "no_cup"])]
+        lost = table[~table["status"].isin(SCORED)]
         for id, label, status, reason in lost[["label", "status", "reason"]].itertuples():
             rows.setdefault((id, paper.GROUPS[label], status, reason), []).append(title)
     listed = [(*eye, "; ".join(titles)) for eye, titles in rows.items()]
@@ -178,46 +206,22 @@ def _failures(study: Study) -> pd.DataFrame:
     return table.set_index("id").sort_index(kind="stable")
 
 
-def _accuracy(run: Run, seed: int) -> pd.DataFrame:
-    scorings = {"left out": run.scores, "resubstituted": run.resubstituted}
-    rows = {name: flat(accuracy.accuracy(scores, seed=seed)) for name, scores in scorings.items()}
-    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("scoring")
-    printed = PUBLISHED_ACCURACY.get(run.name, {}).get
-    values = {
-        "sensitivity": [None, printed("sensitivity")],
-        "specificity": [None, printed("specificity")],
-        "accuracy": [printed("left_out"), printed("resubstituted")],
-    }
-    return beside(table, pd.DataFrame(values, table.index, dtype=float))
-
-
-def _selection(run: Run) -> pd.DataFrame:
-    """How steadily a method that picks its own measures picks the same ones."""
-    if not isinstance(run.model, Discriminant):
-        raise OnhError("no method chooses its own measures")
-    picks = Counter(name for model in run.fold_models for name in model.features_)
-    names = pd.Index(
-        dict.fromkeys([*run.model.features_, *dict(picks.most_common())]), name="measure"
-    )
-    table = {
-        "share_of_folds": [picks[name] / len(run.fold_models) for name in names],
-        "weight": pd.Series(run.model.weights_, run.model.features_),
-    }
-    return pd.DataFrame(table, names)
-
-
-def _subgroups(study: Study) -> pd.DataFrame:
+def _subgroups(rivals: Rivals, by: Sequence[str] | None) -> pd.DataFrame:
     """A column that fails leaves its own sentence, as "by <column>"."""
+    eyes, seed = rivals.analysis.eyes, rivals.analysis.seed
+    if by is None:
+        usual = [name for name in eyes if str(name).strip().casefold() in USUAL_BY]
+        by = [name for name in usual if eyes[name].notna().any()]
 
     def within(column: str) -> pd.DataFrame:
-        require_columns(study.eyes, [column])
+        require_columns(eyes, [column])
         return _stacked(
-            study,
-            lambda run: subgroups.by_column(run.scores, study.eyes, column, seed=study.seed),
-            ("method", "baseline"),
+            rivals,
+            lambda rival: subgroups.by_column(rival.scores, eyes, column, seed=seed),
+            rivals.methods,
         )
 
-    parts = {column: study.attempt(f"by {column}", within, column) for column in study.by_columns}
+    parts = {column: rivals.attempt(f"by {column}", within, column) for column in by}
     if not any(part is not None for part in parts.values()):
         raise OnhError(
             "there is no usable column, such as disc_area, age or site, to divide the eyes by"

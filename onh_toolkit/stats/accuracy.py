@@ -1,13 +1,13 @@
 """How a classifier's calls turn out. A score of 0.5 or more is a call of glaucoma.
 
-Each function takes `scores`, a row an eye with score, label and patient, as `cross_validate`
-gives it. Undiagnosed eyes are left out. Intervals are 95%, and allow for fellow eyes.
+Undiagnosed eyes are left out. Intervals are 95%, and allow for fellow eyes.
 """
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize
 from scipy.special import expit, logit
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import brier_score_loss
 
 from onh_toolkit import published as paper
 from onh_toolkit.classifiers.base import prior_log_odds
@@ -50,7 +50,20 @@ def rates(called: pd.DataFrame) -> pd.DataFrame:
 
 
 def accuracy(scores: pd.DataFrame, threshold: float = 0.5, seed: int = 0) -> pd.DataFrame:
-    """Sensitivity, specificity, and the first paper's accuracy, which is their mean."""
+    """Sensitivity, specificity, and the first paper's accuracy, which is their mean.
+
+    Parameters
+    ----------
+    scores : DataFrame
+        A row a scan with score, label and patient, as `cross_validate` gives it.
+    threshold : float, default 0.5
+    seed : int, default 0
+
+    Returns
+    -------
+    DataFrame
+        Those three rows, with estimate, low and high.
+    """
     called = calls(scores, threshold)
     table = rates(called)
     # The mean of the two is the area under the ROC curve of the calls themselves.
@@ -62,7 +75,21 @@ def accuracy(scores: pd.DataFrame, threshold: float = 0.5, seed: int = 0) -> pd.
 def predictive_values(
     scores: pd.DataFrame, prevalence: float, threshold: float = 0.5
 ) -> pd.DataFrame:
-    """How often a call of glaucoma (ppv) or normal (npv) is right, at this prevalence."""
+    """How often a call of glaucoma (ppv) or normal (npv) is right, at this prevalence.
+
+    Parameters
+    ----------
+    scores : DataFrame
+        A row a scan with score, label and patient, as `cross_validate` gives it.
+    prevalence : float
+        Between 0 and 1.
+    threshold : float, default 0.5
+
+    Returns
+    -------
+    DataFrame
+        Rows ppv and npv, with estimate, low and high.
+    """
     if not 0 < prevalence < 1:
         raise OnhError(f"the prevalence must lie between 0 and 1, not {prevalence}")
     sensitivity, specificity = rates(calls(scores, threshold)).to_numpy()
@@ -75,7 +102,20 @@ def predictive_values(
 
 
 def confidence_bands(scores: pd.DataFrame, published: bool = False) -> pd.DataFrame:
-    """Cases and mistakes by confidence, max(P, 1 - P); and in each band and those above it."""
+    """Cases and mistakes by confidence, max(P, 1 - P); and in each band and those above it.
+
+    Parameters
+    ----------
+    scores : DataFrame
+        A row a scan with score, label and patient, as `cross_validate` gives it.
+    published : bool, default False
+        Add the paper's values, as `published_...`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each tenth of confidence, by its lower edge.
+    """
     called = _probabilities(scores)
     edges = paper.BANDS.index
     band = edges[np.digitize(np.maximum(called["score"], 1 - called["score"]), edges) - 1]
@@ -93,7 +133,19 @@ def confidence_bands(scores: pd.DataFrame, published: bool = False) -> pd.DataFr
 
 
 def confident_mistakes(scores: pd.DataFrame, confidence: float = 0.9) -> pd.DataFrame:
-    """The eyes that were called wrongly with more than this confidence, the worst first."""
+    """The eyes that were called wrongly with more than this confidence, the worst first.
+
+    Parameters
+    ----------
+    scores : DataFrame
+        A row a scan with score, label and patient, as `cross_validate` gives it.
+    confidence : float, default 0.9
+
+    Returns
+    -------
+    DataFrame
+        By id: patient, label, score and outcome.
+    """
     called = _probabilities(scores)
     error = (called["score"] - called["label"]).abs().sort_values(ascending=False, kind="stable")
     wrong = called.loc[error.index[error > confidence]]
@@ -110,7 +162,23 @@ def mistake_covariates(
 ) -> pd.DataFrame:
     """What sets the wrongly called eyes of each group apart from its rightly called ones.
 
-    With a higher `confidence`, only mistakes as confident as that are compared.
+    Parameters
+    ----------
+    scores : DataFrame
+        A row a scan with score, label and patient, as `cross_validate` gives it.
+    eyes : DataFrame
+        A row a scan with label, patient and the measures, as `eye_table` gives it.
+    columns : sequence of str, optional
+        By default disc area, scan quality and your own columns.
+    published : bool, default False
+        Add the paper's values, as `published_...`.
+    confidence : float, default 0.5
+        Only mistakes as confident as this are compared.
+
+    Returns
+    -------
+    DataFrame
+        By mistake and covariate: n, mean and SD of the wrong and the right calls, and p.
     """
     called = calls(scores)
     called = called[called["correct"] | ((called["score"] - called["label"]).abs() >= confidence)]
@@ -134,7 +202,18 @@ def mistake_covariates(
 def calibration(scores: pd.DataFrame, prior: float = 0.5, bins: int = 5) -> pd.DataFrame:
     """The mean score, and the share with glaucoma, in equal steps of the score.
 
-    Scores assume `prior`, whatever the cohort's own mix, so the groups are weighted to match it.
+    Parameters
+    ----------
+    scores : DataFrame
+        A row a scan with score, label and patient, as `cross_validate` gives it.
+    prior : float, default 0.5
+        That the scores assume, whatever the cohort's own mix. The groups are weighted to match it.
+    bins : int, default 5
+
+    Returns
+    -------
+    DataFrame
+        A row a step: eyes, predicted, and observed with its low and high.
     """
     called = _weighted(scores, prior)
     tilt = np.log(called.groupby("label")["weight"].first()).diff().iloc[1]
@@ -150,18 +229,24 @@ def calibration(scores: pd.DataFrame, prior: float = 0.5, bins: int = 5) -> pd.D
 def calibration_summary(scores: pd.DataFrame, prior: float = 0.5) -> pd.Series:
     """The Brier score, and the line of the diagnosis on the score's log-odds.
 
-    The ideal line has intercept 0 and slope 1. A slope below 1 means overconfidence.
+    Parameters
+    ----------
+    scores : DataFrame
+        A row a scan with score, label and patient, as `cross_validate` gives it.
+    prior : float, default 0.5
+        That the scores assume, whatever the cohort's own mix. The groups are weighted to match it.
+
+    Returns
+    -------
+    Series
+        brier, intercept and slope. The ideal line has 0 and 1; a lower slope is overconfident.
     """
     called = _weighted(scores, prior)
     score, label, weight = called[["score", "label", "weight"]].to_numpy().T
     log_odds = logit(score.clip(1e-6, 1 - 1e-6))
-
-    def loss(line: Array) -> float:
-        fitted = line[0] + line[1] * log_odds
-        return np.average(np.logaddexp(0, fitted) - label * fitted, weights=weight)
-
-    intercept, slope = minimize(loss, [0, 1]).x
-    brier = np.average((score - label) ** 2, weights=weight)
+    line = LogisticRegression(C=1e6, solver="newton-cholesky").fit(log_odds[:, None], label, weight)
+    intercept, slope = line.intercept_.item(), line.coef_.item()
+    brier = brier_score_loss(label, score, sample_weight=weight)
     return pd.Series({"brier": brier, "intercept": intercept, "slope": slope})
 
 

@@ -3,43 +3,62 @@
 import pandas as pd
 
 from onh_toolkit import published as paper
+from onh_toolkit.people import number_eyes
 from onh_toolkit.stats.accuracy import calls
-
-STATUSES = ["ok", "no_cup", "failed", "excluded", "refused", "unfamiliar"]
+from onh_toolkit.status import SCORED, Status
 
 
 def flow(eyes: pd.DataFrame) -> pd.DataFrame:
-    """Eyes of each group at each step from the cohort's list to the measures.
+    """Count each group's scans at each step from the cohort's list to the measures.
 
-    Excluded, unreadable, failed and measured add up to those listed. The cupless and the
-    manually mended are among the measured.
+    Parameters
+    ----------
+    eyes : DataFrame
+        As `eye_table` gives it.
+
+    Returns
+    -------
+    DataFrame
+        A row a step: scans by group, `all` of them, and their `eyes` and `people`. Excluded,
+        unusable, failed and measured add up to those listed.
     """
     steps = {"Listed": pd.Series(True, eyes.index)}
     if {"status", "modality", "manual"} <= set(eyes):
         status, read = eyes["status"], eyes["modality"].notna()
-        measured = status.isin(["ok", "no_cup"])
+        measured, excluded = status.isin(SCORED), status == Status.EXCLUDED
         steps |= {
-            "Excluded for quality": status == "excluded",
-            "File missing or unusable": (status == "failed") & ~read,
-            "Fit failed": (status == "failed") & read,
+            "Excluded for quality": excluded,
+            "File missing or unusable": ~measured & ~excluded & ~read,
+            "Fit failed": ~measured & ~excluded & read,
             "Measured": measured,
-            "of which cupless": status == "no_cup",
+            "of which cupless": status == Status.NO_CUP,
             "of which manual (mended fits)": measured & eyes["manual"],
         }
     marks = pd.DataFrame(steps)
     table = pd.DataFrame({g: marks[eyes["label"] == k].sum() for k, g in paper.GROUPS.items()})
-    people = {step: eyes["patient"][rows].nunique() for step, rows in steps.items()}
-    return table.assign(all=marks.sum(), people=pd.Series(people)).rename_axis("step")
+    owners = pd.DataFrame({"eyes": number_eyes(eyes), "people": eyes["patient"]})
+    distinct = pd.DataFrame({step: owners[rows].nunique() for step, rows in steps.items()}).T
+    return table.assign(all=marks.sum()).join(distinct).rename_axis("step")
 
 
 def status_counts(scores: pd.DataFrame) -> pd.Series:
-    """How many eyes of a score table have each status."""
-    return scores["status"].value_counts().reindex(STATUSES, fill_value=0)
+    """How many scans of a score table have each status."""
+    return scores["status"].value_counts().reindex(list(map(str, Status)), fill_value=0)
 
 
 def failure_effect(scores: pd.DataFrame, threshold: float = 0.5) -> pd.DataFrame:
-    """Sensitivity and specificity of the scored eyes, and of all eyes if those with no score
-    are taken as normal (missed) or as glaucoma (referred).
+    """Sensitivity and specificity if the eyes with no score are dismissed, or referred.
+
+    Parameters
+    ----------
+    scores : DataFrame
+        A row a scan with score, label and patient, as `cross_validate` gives it.
+    threshold : float, default 0.5
+
+    Returns
+    -------
+    DataFrame
+        Each rate in the scored eyes only, and with the others taken as normal or as glaucoma.
     """
     correct = calls(scores, threshold).groupby("label")["correct"].agg(["sum", "size"])
     rows = {}

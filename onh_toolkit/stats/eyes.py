@@ -31,18 +31,18 @@ def eye_table(
     ----------
     cohort : Cohort
     disc : bool, default False
-        Add the disc's measures and, for OCT, those of `measure_layers`, whose reason for any gap
-        is in `layer_reason`.
+        Add the disc's measures.
     model, as_published
         As for `measure`.
 
     Returns
     -------
     DataFrame
-        A row a scan, by id. Status, reason and cause are the surface fit's.
+        A row a scan, by id. Status, reason and cause are the surface fit's. OCT also has the
+        columns of `measure_layers`, with the reason for any gap in `layer_reason`.
     """
     eyes = feature_table(cohort, [*SURFACE, *DISC] if disc else SURFACE, model, as_published)
-    if not (disc and len(cohort.scans) and eyes["modality"].eq("oct").any()):
+    if not (len(cohort.scans) and eyes["modality"].eq("oct").any()):
         return eyes
     found = measure_layers(cohort)
     layers = found[[*LAYER_MEASURES, "quality"]].dropna(axis=1, how="all")
@@ -67,13 +67,16 @@ def numbers(eyes: pd.DataFrame, columns: Columns = None) -> pd.DataFrame:
     """The columns as floats; by default, the measures of shape."""
     wanted = shape_columns(eyes) if columns is None else list(dict.fromkeys(columns))
     require_columns(eyes, ["label", "patient", *wanted])
-    values = eyes[wanted].apply(pd.to_numeric, errors="coerce").astype(float)
+    values = eyes[wanted]
+    worded = values.select_dtypes(exclude="number")
+    values = values.assign(**worded.apply(pd.to_numeric, errors="coerce")).astype(float)
     if len(text := np.argwhere((values.isna() & eyes[wanted].notna()).to_numpy())):
         row, column = eyes.index[text[0, 0]], wanted[text[0, 1]]
         raise OnhError(
             f"the column {column} must hold numbers, but has {eyes.at[row, column]!r} for {row}"
         )
-    return values.where(np.isfinite(values)).rename_axis(columns="measure")
+    values = values.where(np.isfinite(values)).rename_axis(columns="measure")
+    return declare(values, declared(eyes).values())
 
 
 def device_score(table: pd.DataFrame, column: str) -> pd.Series:

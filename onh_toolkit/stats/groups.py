@@ -1,8 +1,6 @@
 """The first paper's tables of measures.
 
-Each takes `eyes`, a row an eye with label, patient and the measures, as `eye_table` gives it.
-Means and correlations describe the eyes; tests count people. `published=True` adds the paper's
-values in columns named published_..., and `note` says why a row has no result.
+Means and correlations describe the scans; tests count people. `note` says why a row has no result.
 """
 
 from collections.abc import Sequence
@@ -14,29 +12,45 @@ from scipy.stats import pearsonr
 
 from onh_toolkit import published as paper
 from onh_toolkit.errors import OnhError
-from onh_toolkit.measures import LOWER, describe
+from onh_toolkit.measures import LOWER, declare, declared, describe
+from onh_toolkit.people import number_eyes
 from onh_toolkit.stats.eyes import Columns, beside, covariates, described, notes, numbers, traits_of
 from onh_toolkit.stats.inference import anova, holm
 from onh_toolkit.stats.resampling import checked_sample
 from onh_toolkit.stats.roc import compare_methods
 
 GROUPS = {0: "normal", 1: "glaucoma"}
-LEAST_PEOPLE = 5
+MIN_PEOPLE = 5
 
 
 def demographics(
     eyes: pd.DataFrame, columns: Columns = None, published: bool = False
 ) -> pd.DataFrame:
-    """Each group's eyes and people, and the n, mean and SD of the columns that are not shape.
+    """Count each group, and describe the columns that are not measures of the nerve.
 
-    A column of categories gives a row for each: its n is a count, and its mean a share.
+    Parameters
+    ----------
+    eyes : DataFrame
+        A row a scan with label, patient and the measures, as `eye_table` gives it.
+    columns : sequence of str, optional
+        By default disc area, scan quality and your own columns.
+    published : bool, default False
+        Add the paper's values, as `published_...`.
+
+    Returns
+    -------
+    DataFrame
+        Rows of counts, then each column's n, mean, SD and p. A category's mean is its share.
     """
     traits = traits_of(eyes, covariates(eyes) if columns is None else columns)
     categories = traits.select_dtypes("boolean")
-    parts = []
+    numbered, days = number_eyes(eyes), eyes.reindex(columns=["date"])["date"].astype(str).str[:10]
+    visits = days.groupby([numbered, days], dropna=False).ngroup()
+    parts, repeated = [], numbered.duplicated().any()
     for label, group in paper.GROUPS.items():
         if (rows := eyes["label"] == label).any() or label >= 0:
-            sizes = {"Eyes": rows.sum(), "People": eyes["patient"][rows].nunique()}
+            sizes = {"Scans": rows.sum(), "Visits": visits[rows].nunique()} if repeated else {}
+            sizes |= {"Eyes": numbered[rows].nunique(), "People": eyes["patient"][rows].nunique()}
             part = pd.concat([pd.DataFrame({f"{group}_n": sizes}), described(traits[rows], group)])
             part.loc[categories.columns, f"{group}_n"] = categories[rows].astype(float).sum()
             part.loc[categories.columns, f"{group}_sd"] = np.nan
@@ -52,7 +66,22 @@ def demographics(
 def group_table(
     eyes: pd.DataFrame, columns: Columns = None, published: bool = False
 ) -> pd.DataFrame:
-    """Each group's n, mean and SD, d′ and the analysis of variance, ordered by the size of d′."""
+    """Each group's n, mean and SD, d′ and the analysis of variance, ordered by the size of d′.
+
+    Parameters
+    ----------
+    eyes : DataFrame
+        A row a scan with label, patient and the measures, as `eye_table` gives it.
+    columns : sequence of str, optional
+        By default the measures of shape.
+    published : bool, default False
+        Add the paper's values, as `published_...`.
+
+    Returns
+    -------
+    DataFrame
+        A row a measure.
+    """
     values = numbers(eyes, columns)
     _require_groups(eyes)
     table = pd.concat([described(values[eyes["label"] == k], g) for k, g in GROUPS.items()], axis=1)
@@ -62,11 +91,25 @@ def group_table(
     table["note"] = notes(values[eyes["label"] >= 0], table["p"])
     table.loc[table["note"] == "constant", "d_prime"] = np.nan
     table = table.sort_values("d_prime", key=abs, ascending=False, kind="stable")
-    return beside(table, paper.MEASURES.drop(columns="r_age"), published)
+    table = beside(table, paper.MEASURES.drop(columns="r_age"), published)
+    return declare(table, declared(eyes).values())
 
 
 def normality(eyes: pd.DataFrame, columns: Columns = None) -> pd.DataFrame:
-    """Lilliefors' test in each group, on one eye a person."""
+    """Lilliefors' test in each group, on one eye a person.
+
+    Parameters
+    ----------
+    eyes : DataFrame
+        A row a scan with label, patient and the measures, as `eye_table` gives it.
+    columns : sequence of str, optional
+        By default the measures of shape.
+
+    Returns
+    -------
+    DataFrame
+        A row a measure: each group's distance, p and p_holm.
+    """
     from statsmodels.stats.diagnostic import lilliefors
 
     values = numbers(eyes, columns)
@@ -74,7 +117,7 @@ def normality(eyes: pd.DataFrame, columns: Columns = None) -> pd.DataFrame:
     for label, group in GROUPS.items():
         rows = eyes["label"] == label
         people = values[rows].groupby(eyes["patient"][rows]).first()
-        testable = (people.count() >= LEAST_PEOPLE) & (people.nunique() > 1)
+        testable = (people.count() >= MIN_PEOPLE) & (people.nunique() > 1)
         # The tabled p stops at 0.001, which is too coarse to correct for many measures.
         test = partial(lilliefors, pvalmethod="approx")
         tests = {name: test(people[name].dropna()) for name in people.columns[testable]}
@@ -86,19 +129,34 @@ def normality(eyes: pd.DataFrame, columns: Columns = None) -> pd.DataFrame:
 def age_effects(
     eyes: pd.DataFrame, columns: Columns = None, published: bool = False
 ) -> pd.DataFrame:
-    """Pearson's r with age and the slope per year, in normal eyes."""
+    """Pearson's r with age and the slope per year, in normal eyes.
+
+    Parameters
+    ----------
+    eyes : DataFrame
+        A row a scan with label, patient and the measures, as `eye_table` gives it.
+    columns : sequence of str, optional
+        By default the measures of shape.
+    published : bool, default False
+        Add the paper's values, as `published_...`.
+
+    Returns
+    -------
+    DataFrame
+        A row a measure: n, r, slope, intercept, p and p_holm.
+    """
     normal = eyes[eyes["label"] == 0]
     if "age" not in eyes or eyes["age"].isna().all():
         raise OnhError("there are no ages: give the table a column named age")
     ages, values = numbers(normal, ["age"])["age"], numbers(eyes, columns)[eyes["label"] == 0]
-    if ages.nunique() < 2 or normal["patient"][ages.notna()].nunique() < LEAST_PEOPLE:
-        raise OnhError(f"too few eyes: this needs {LEAST_PEOPLE} normal people of different ages")
+    if ages.nunique() < 2 or normal["patient"][ages.notna()].nunique() < MIN_PEOPLE:
+        raise OnhError(f"too few eyes: this needs {MIN_PEOPLE} normal people of different ages")
     rows = {}
     for name in values:
         pairs = pd.DataFrame({"age": ages, "value": values[name]}).dropna()
         people = pairs.groupby(normal["patient"]).mean()
         rows[name] = {"n": len(pairs)}
-        if len(people) >= LEAST_PEOPLE and people.nunique().min() > 1 and pairs.nunique().min() > 1:
+        if len(people) >= MIN_PEOPLE and people.nunique().min() > 1 and pairs.nunique().min() > 1:
             slope, intercept = np.polyfit(pairs["age"], pairs["value"], 1)
             rows[name] |= {"r": pairs.corr().iloc[0, 1], "slope": slope, "intercept": intercept}
             rows[name]["p"] = pearsonr(people["age"], people["value"]).pvalue
@@ -111,7 +169,22 @@ def age_effects(
 def correlations(
     eyes: pd.DataFrame, columns: Columns = None, published: bool = False
 ) -> pd.DataFrame:
-    """Pearson's r between any columns, over the diagnosed eyes of both groups."""
+    """Pearson's r between any columns, over the diagnosed eyes of both groups.
+
+    Parameters
+    ----------
+    eyes : DataFrame
+        A row a scan with label, patient and the measures, as `eye_table` gives it.
+    columns : sequence of str, optional
+        By default the measures of shape.
+    published : bool, default False
+        Add the paper's values, as `published_...`.
+
+    Returns
+    -------
+    DataFrame
+        A row and a column for each.
+    """
     table = numbers(eyes, columns)[eyes["label"] >= 0].corr(min_periods=3)
     printed = paper.CORRELATIONS.assign(md=paper.POOLED.r_md, disc_area=paper.POOLED.r_disc_area)
     return beside(table, printed.filter(table.columns), published)
@@ -128,8 +201,22 @@ def single_measures(
 ) -> pd.DataFrame:
     """Each measure's ROC area, partial area and sensitivity, ordered by distance from chance.
 
-    Higher values count as glaucoma, except in the measures named `lower`. An area below 0.5 means
-    that a measure runs the other way.
+    Parameters
+    ----------
+    eyes : DataFrame
+        A row a scan with label, patient and the measures, as `eye_table` gives it.
+    columns : sequence of str, optional
+        By default the measures of shape.
+    published : bool, default False
+        Add the paper's values, as `published_...`.
+    lower : sequence of str, optional
+        The measures in which low values count as glaucoma; by default those known to be so.
+    n_boot, seed : int
+
+    Returns
+    -------
+    DataFrame
+        A row a measure. An area below 0.5 means that it runs the other way.
     """
     values = numbers(eyes, columns)
     _require_groups(eyes)

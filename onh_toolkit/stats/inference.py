@@ -68,5 +68,6 @@ def anova(values: pd.DataFrame, second: pd.Series, patients: pd.Series) -> pd.Da
 
 def holm(p: pd.Series) -> pd.Series:
     """P-values corrected for their number, by Holm's method. NaN is no test."""
+    # statsmodels' `multipletests` gives the same, but collects garbage for 50 ms at each call.
     rising = p.astype(float).sort_values()
     return (rising * (rising.count() - np.arange(len(p)))).cummax().clip(upper=1).reindex(p.index)

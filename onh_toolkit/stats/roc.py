@@ -17,14 +17,20 @@ from onh_toolkit.stats.inference import holm, wilson
 from onh_toolkit.stats.resampling import Sample, bootstrap, checked_sample
 
 STATISTICS = ["auc", "partial_auc", "sensitivity"]
-MOST_GRADES = 5  # a score with no more values than this is drawn as points
+MAX_GRADES = 5  # a score with no more values than this is drawn as points
 BAND_SAMPLES = 1000
 MAX_BOOT = 1_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ROC:
-    """summary: rows auc, partial_auc and sensitivity; columns estimate, low and high (95%)."""
+    """The result of `roc_analysis`.
+
+    Attributes
+    ----------
+    summary : DataFrame
+        Rows auc, partial_auc and sensitivity; columns estimate, low and high (95%).
+    """
 
     summary: pd.DataFrame
     specificity: float
@@ -43,7 +49,7 @@ class ROC:
 
     @property
     def counts(self) -> dict[str, int]:
-        """Scored eyes of each group, their people, and diagnosed eyes with no score."""
+        """Scored scans of each group, their people, and diagnosed scans with no score."""
         labels, scored = self.sample.labels, self.sample.scored
         return {
             "normal": int(np.sum(labels[scored] == 0)),
@@ -63,7 +69,7 @@ class ROC:
 
     @property
     def is_graded(self) -> bool:
-        return len(self.curve) - 1 <= MOST_GRADES
+        return len(self.curve) - 1 <= MAX_GRADES
 
     @cached_property
     def band(self) -> pd.DataFrame:
@@ -84,7 +90,7 @@ class ROC:
         return f"{self.summary.round(3).to_html()}<p>{self._footnote()}</p>"
 
     def _footnote(self) -> str:
-        eyes = "{normal} normal and {glaucoma} glaucoma eyes of {people} people; {unscored} more"
+        eyes = "{normal} normal and {glaucoma} glaucoma scans of {people} people; {unscored} more"
         return f"{eyes.format(**self.counts)} had no score. {self.scale}"
 
 
@@ -92,8 +98,12 @@ class ROC:
 class Comparison:
     """Several scores of the same eyes.
 
-    differences: a row a pair: first minus second, on the eyes that both scored. Each statistic has
-        its _low, _high, _p, and _p_holm, which is corrected over the pairs.
+    Attributes
+    ----------
+    rocs : dict of str to ROC
+    differences : DataFrame
+        A row a pair: first minus second, on the eyes that both scored. Each statistic has its
+        _low, _high, _p, and _p_holm, which is corrected over the pairs.
     """
 
     rocs: dict[str, ROC]
@@ -104,6 +114,12 @@ class Comparison:
         """A row a method: its counts, and each statistic with its _low and _high."""
         rows = {name: {**roc.counts, **flat(roc.summary)} for name, roc in self.rocs.items()}
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("method")
+
+    def gains(self, over: str) -> pd.DataFrame:
+        """Each area minus that of one score: `gain`, with its _low, _high, _p and _p_holm."""
+        pairs = self.differences[self.differences.index.isin([over], level="second")]
+        areas = pairs.droplevel("second").filter(regex="^auc")
+        return areas.rename(columns=lambda name: name.replace("auc", "gain"))
 
     def _repr_html_(self) -> str:
         return self.table.round(3).to_html() + self.differences.round(3).to_html()
@@ -119,9 +135,24 @@ def roc_analysis(
 ) -> ROC:
     """The area, and the partial area and sensitivity at `specificity`, with 95% intervals.
 
-    y, scores and groups (the patients) are matched by id if they are Series.
-    Undiagnosed eyes (-1) are left out; so are eyes whose score is NaN, which are counted.
+    Parameters
+    ----------
+    y : array-like (eyes,)
+        1 glaucoma, 0 normal, -1 left out. Series are matched by id, here and below.
+    scores : array-like (eyes,)
+        Higher in glaucoma. An eye with NaN is left out, and counted.
+    groups : array-like (eyes,), optional
+        Each eye's person. By default, each is of another person.
+    n_boot, seed : int
+        The bootstrap's samples, and their seed.
+    specificity : float, default 0.85
 
+    Returns
+    -------
+    ROC
+
+    Examples
+    --------
     >>> roc = roc_analysis([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6])
     >>> print(roc.summary.loc["auc", "estimate"].round(3))
     0.889
@@ -141,7 +172,26 @@ def compare_methods(
     specificity: float = 0.85,
     pairs: Sequence[tuple[str, str]] | None = None,
 ) -> Comparison:
-    """`roc_analysis` of each named score, and paired differences: by default, of all pairs."""
+    """`roc_analysis` of several scores of the same eyes, and their paired differences.
+
+    Parameters
+    ----------
+    y, groups, n_boot, seed, specificity
+        As for `roc_analysis`.
+    scores : mapping of str to array-like (eyes,), or DataFrame
+    pairs : sequence of (str, str), optional
+        By default all.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> both = compare_methods([0, 0, 1, 1], {"good": [1, 2, 3, 4], "poor": [1, 4, 2, 3]})
+    >>> both.differences["auc"].to_dict()
+    {('good', 'poor'): 0.5}
+    """
     max_fpr = _checked_limit(specificity, n_boot)
     series = (each for each in (y, *dict(scores).values()) if isinstance(each, pd.Series))
     ids = next((each.index for each in series), None)

@@ -9,10 +9,22 @@ from onh_toolkit.errors import OnhError
 def similar_eyes(
     features: pd.DataFrame, eyes: pd.DataFrame, id: str, count: int = 2
 ) -> pd.DataFrame:
-    """The nearest normal and glaucoma eyes of other people, with their label and distance.
+    """The nearest normal and glaucoma eyes of other people.
 
-    features: a row an eye. eyes: their label and patient.
-    The distance is the RMS difference over the features, each in SDs of those other eyes.
+    Parameters
+    ----------
+    features : DataFrame
+        A row an eye.
+    eyes : DataFrame
+        Their label and patient.
+    id : str
+    count : int, default 2
+        From each group.
+
+    Returns
+    -------
+    DataFrame
+        By id: label, patient and distance, the RMS difference in SDs of those other eyes.
     """
     own = features.loc[id].astype(float)
     if own.isna().any():

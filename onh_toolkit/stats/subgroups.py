@@ -13,7 +13,8 @@ from onh_toolkit.stats.eyes import numbers, require_columns
 from onh_toolkit.stats.resampling import Sample, checked_sample, draws, strata
 from onh_toolkit.stats.roc import ROC, flat, roc_analysis, summarised
 
-MOST_LEVELS = 50
+MAX_LEVELS = 50
+SLOPES = 40
 
 
 def by_column(
@@ -26,7 +27,21 @@ def by_column(
 ) -> pd.DataFrame:
     """ROC area, and sensitivity and specificity at a score of 0.5, at each level of a column.
 
-    Numbers are cut into `bins` groups of equal size. Eyes with no value form a level of their own.
+    Parameters
+    ----------
+    scores : DataFrame
+        A row a scan with score, label and patient, as `cross_validate` gives it.
+    eyes : DataFrame
+    column : str
+        Of `eyes`. Scans with no value form a level of their own.
+    bins : int, default 3
+        Numbers are cut into so many groups of equal size.
+    n_boot, seed : int
+
+    Returns
+    -------
+    DataFrame
+        A row a level.
     """
     require_columns(eyes, [column])
     called = calls(scores)
@@ -58,6 +73,20 @@ def adjusted_roc(
     So a score earns nothing for the glaucoma group being older (Janes and Pepe's adjustment).
     The expectation is a line through the normal eyes' scores, refitted in every bootstrap sample.
     Scores are first made normal by rank, so that their scale does not matter.
+
+    Parameters
+    ----------
+    scores : DataFrame
+        A row a scan with score, label and patient, as `cross_validate` gives it.
+    eyes : DataFrame
+    column : str, default "age"
+        Of `eyes`, such as "quality".
+    n_boot, seed, specificity
+        As for `roc_analysis`.
+
+    Returns
+    -------
+    ROC
     """
     if column == "age" and eyes.reindex(columns=["age"])["age"].isna().all():
         raise OnhError("there are no ages: give the table a column named age")
@@ -70,18 +99,25 @@ def adjusted_roc(
     if np.ptp(x[normal]) == 0:
         raise OnhError(f"{column} is constant in the normal eyes")
 
-    def adjusted(weights: Array) -> Sample:
+    def slopes(weights: Array) -> Array:
+        """The line's slope for each column of (people, samples) weights."""
         weight = weights[whole.people[normal]] + 1e-9  # a sample may hold but one age
-        spread = np.cov(x[normal], whole.scores[normal], aweights=weight, ddof=0)
-        return Sample(whole.labels, whole.scores - spread[0, 1] / spread[0, 0] * x, whole.people)
+        offsets = x[normal, None] - x[normal] @ weight / weight.sum(axis=0)
+        return whole.scores[normal] @ (weight * offsets) / np.sum(weight * offsets**2, axis=0)
+
+    def adjusted(slope: float) -> Sample:
+        return Sample(whole.labels, whole.scores - slope * x, whole.people)
 
     limit, stratum = 1 - specificity, strata(whole.labels, whole.people)
+    weights = np.hstack(list(draws(stratum, n_boot, seed)))
+    drawn = slopes(weights)
+    # Samples with nearly one slope share it, and so share the sorting of the eyes.
     resampled = [
-        adjusted(weights).staircase.statistics(weights[:, None], limit, [limit])
-        for block in draws(stratum, n_boot, seed)
-        for weights in block.T
+        adjusted(drawn[alike].mean()).staircase.statistics(weights[:, alike], limit, [limit])
+        for alike in np.array_split(np.argsort(drawn), min(n_boot, SLOPES))
     ]
-    return summarised(adjusted(np.ones(len(stratum))), np.hstack(resampled), specificity, seed)
+    estimate = adjusted(slopes(np.ones((len(stratum), 1))).item())
+    return summarised(estimate, np.hstack(resampled), specificity, seed)
 
 
 def _levels(values: pd.Series, bins: int) -> pd.Series:
@@ -94,6 +130,6 @@ def _levels(values: pd.Series, bins: int) -> pd.Series:
     else:
         names = values.map(str)
     names = names.where(values.notna(), "not known")
-    if names.nunique() > MOST_LEVELS:
-        raise OnhError(f"{values.name} has over {MOST_LEVELS} different values")
+    if names.nunique() > MAX_LEVELS:
+        raise OnhError(f"{values.name} has over {MAX_LEVELS} different values")
     return names.astype(pd.CategoricalDtype(names[values.sort_values().index].unique()))

@@ -1,0 +1,165 @@
+"""The scores of an `Analysis` that a report sets side by side, and why any part is absent."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import pandas as pd
+
+from onh_toolkit.analysis import Analysis
+from onh_toolkit.classifiers.columns import shape_columns
+from onh_toolkit.errors import OnhError
+from onh_toolkit.gate.device import SettingError
+from onh_toolkit.measures import LOWER, Family, columns_of, describe
+from onh_toolkit.oct.measures import LAYER_MEASURES
+from onh_toolkit.stats.eyes import covariates, numbers
+from onh_toolkit.stats.groups import single_measures
+from onh_toolkit.stats.resampling import checked_sample
+from onh_toolkit.stats.roc import MAX_GRADES, Comparison, compare_methods
+from onh_toolkit.status import Status
+
+BASELINE = "Best single measure"
+
+
+class Kind(Enum):
+    METHOD = auto()
+    VARIANT = auto()  # a method with other settings
+    LAYER = auto()  # rim width or a thickness
+    DEVICE = auto()
+    BASELINE = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Rival:
+    """One score of every scan. `source` is the title of its model, or its column."""
+
+    name: str
+    kind: Kind
+    source: str
+    scores: pd.DataFrame
+
+    @property
+    def grades(self) -> pd.Series | None:
+        """Its column of grades, or a device's score that has only a few values."""
+        few = self.kind is Kind.DEVICE and self.scores["score"].nunique() <= MAX_GRADES
+        return self.scores["score"] if few else self.scores.get("grade")
+
+
+class Rivals:
+    """By title: `scored`, and the short names of those `not_run`. `problems` says why."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        self.analysis, self.repeatable = analysis, True
+        self.scored: dict[str, Rival] = {}
+        self.not_run: dict[str, str] = {}
+        self.problems: dict[str, str] = {}
+        for title, name in analysis.names.items():
+            self._add(title, name, Kind.METHOD, title, analysis.scores, title)
+        for title, method in self.of_kind(Kind.METHOD).items():
+            for variant in analysis.variants(title):
+                name = f"{method.name}_{variant.replace(' ', '_')}"
+                scores = analysis.variant_scores, title, variant
+                self._add(f"{title}, {variant}", name, Kind.VARIANT, title, *scores)
+        for column in analysis.comparators:
+            title = describe(column, analysis.eyes).title(unit=False)
+            self._add(title, column, Kind.LAYER, column, analysis.scores, column)
+        for column in analysis.device_scores:
+            title = f"{column} (device)"
+            self._add(title, f"device_{column}", Kind.DEVICE, column, analysis.scores, column)
+        if best := self.attempt(BASELINE, lambda: self.single_measures.index[0]):
+            self._add(BASELINE, "best_measure", Kind.BASELINE, best, self._best_measure, best)
+
+    @cached_property
+    def shape(self) -> list[str]:
+        """The measures of shape, and any of a device's that the user's table holds beside them."""
+        eyes = self.analysis.eyes
+        users = columns_of(eyes[covariates(eyes)].select_dtypes("number"), Family.SHAPE)
+        return [*shape_columns(eyes), *users]
+
+    @cached_property
+    def single_measures(self) -> pd.DataFrame:
+        return single_measures(self.analysis.eyes, self.shape, True, seed=self.analysis.seed)
+
+    @cached_property
+    def comparison(self) -> Comparison:
+        """Of each method with every other score, and with its own variants."""
+        eyes, analysis = self.analysis.eyes, self.analysis
+        checked_sample(eyes["label"], eyes["label"], eyes["patient"])
+        if not self.scored:
+            raise OnhError(self.problems[BASELINE])
+        methods, others = self.of_kind(Kind.METHOD), self.main
+        pairs = [(a, b) for a, b in combinations(others, 2) if a in methods]
+        pairs += [(each.source, title) for title, each in self.of_kind(Kind.VARIANT).items()]
+        scores = {title: each.scores["score"] for title, each in self.scored.items()}
+        return compare_methods(
+            eyes["label"], scores, eyes["patient"], analysis.n_boot, analysis.seed, pairs=pairs
+        )
+
+    @property
+    def main(self) -> dict[str, Rival]:
+        """All but the variants."""
+        return self.of_kind(Kind.METHOD, Kind.LAYER, Kind.DEVICE, Kind.BASELINE)
+
+    @property
+    def methods(self) -> dict[str, Rival]:
+        return self.of_kind(Kind.METHOD)
+
+    @property
+    def leader(self) -> str:
+        """The method with the greatest ROC area."""
+        return self.comparison.table["auc"][list(self.methods)].idxmax()
+
+    def of_kind(self, *kinds: Kind) -> dict[str, Rival]:
+        return {title: each for title, each in self.scored.items() if each.kind in kinds}
+
+    def attempt(self, name: str, function: Callable[..., Any], *args: Any) -> Any:
+        """The function's result; or None, with the reason kept under `name`."""
+        try:
+            return function(*args)
+        except SettingError:  # every other result of such a cohort would be as wrong
+            raise
+        except OnhError as error:
+            self.problems[name] = str(error)
+        except Exception as error:  # an hour's work must not be lost to one part of it
+            self.problems[name] = f"unexpected {type(error).__name__}: {error}"
+            self.repeatable = False
+        return None
+
+    def _add(
+        self,
+        title: str,
+        name: str,
+        kind: Kind,
+        source: str,
+        scoring: Callable[..., Any],
+        *args: str,
+    ) -> None:
+        def checked() -> pd.DataFrame:
+            scores = scoring(*args)
+            checked_sample(scores["label"], scores["score"], scores["patient"])
+            return scores if "status" in scores else self._with_status(scores, source)
+
+        if (scores := self.attempt(title, checked)) is None:
+            self.not_run[title] = name
+        else:
+            self.scored[title] = Rival(name, kind, source, scores)
+
+    def _best_measure(self, column: str) -> pd.DataFrame:
+        """The measure as a score, turned if it runs against its expected direction."""
+        eyes = self.analysis.eyes
+        values = numbers(eyes, [column])[column]
+        turned = self.single_measures.at[column, "auc"] < 0.5
+        is_lower = (describe(column, eyes).direction == LOWER) != turned
+        return eyes[["label", "patient"]].assign(score=-values if is_lower else values)
+
+    def _with_status(self, scores: pd.DataFrame, column: str) -> pd.DataFrame:
+        eyes, missing = self.analysis.eyes, scores["score"].isna()
+        why = eyes.get("layer_reason" if column in LAYER_MEASURES else "reason")
+        reason = pd.Series(f"no value for {column}", scores.index)
+        if why is not None and column not in self.analysis.judged.table:
+            reason = why.where(why.fillna("") != "", reason)
+        status = missing.map({False: str(Status.OK), True: str(Status.FAILED)})
+        return scores.assign(status=status, reason=reason.where(missing, ""))

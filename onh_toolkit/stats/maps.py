@@ -1,0 +1,133 @@
+"""Where two groups differ, over any number of pixels or sectors, with people as the cases."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import stdtrit
+
+from onh_toolkit.batch import LazyScans
+from onh_toolkit.errors import OnhError
+from onh_toolkit.people import labels_and_people
+from onh_toolkit.scan import Array
+from onh_toolkit.stats.validation import Validation
+
+MIN_PEOPLE = 3
+BLOCK = 250  # permutations at a time
+MAX_SIDE, MAX_SCANS, CHUNK = 64, 4000, 128  # pixels; scans of each group; scans at a time
+
+
+@dataclass(frozen=True, eq=False)
+class GroupMaps:
+    """The groups' abnormality, in mm deeper than healthy, as right eyes centred on the disc.
+
+    Attributes
+    ----------
+    pixels, sectors, hours : DataFrame
+        Each from `compare_places`, and so corrected by itself. `pixels` is indexed by y and x.
+    x, y : ndarray
+        The columns' and rows' positions in mm, +x nasal and +y superior.
+    """
+
+    pixels: pd.DataFrame
+    sectors: pd.DataFrame
+    hours: pd.DataFrame
+    x: Array
+    y: Array
+
+    def image(self, column: str) -> Array:
+        """A column of `pixels` as (rows, columns)."""
+        return self.pixels[column].to_numpy().reshape(len(self.y), len(self.x))
+
+
+def group_maps(validation: Validation, scans: LazyScans, seed: int = 0) -> GroupMaps:
+    """Compare the groups' abnormality maps, each made by the model that left its person out."""
+    table = validation.scores.assign(row=np.arange(len(scans)))
+    table = table[(table["label"] >= 0) & table["score"].notna()]
+    table = table.sample(frac=1, random_state=seed).groupby("label").head(MAX_SCANS)
+    parts: dict[str, list[pd.DataFrame]] = {"pixel": [], "sector": [], "hour": []}
+    for fold, rows in table.groupby("fold")["row"]:
+        for some in np.split(np.sort(rows), range(CHUNK, len(rows), CHUNK)):
+            maps = validation.classifiers[fold].abnormality_maps(scans[some])
+            step = -(-len(maps.x) // MAX_SIDE)
+            kept = slice(step // 2, None, step)
+            x, y = maps.x[kept], maps.y[kept]
+            values = maps.values[:, kept, kept].reshape(len(some), -1).copy()
+            parts["pixel"].append(pd.DataFrame(values, maps.ids))
+            for by in ("sector", "hour"):
+                parts[by].append(maps.profiles(by).rename_axis(columns=by))
+    pixels, sectors, hours = (
+        compare_places(pd.concat(part), table["label"], table["patient"], seed=seed)
+        for part in parts.values()
+    )
+    pixels.index = pd.MultiIndex.from_product([y, x], names=["y", "x"])
+    return GroupMaps(pixels, sectors, hours, x, y)
+
+
+def compare_places(
+    values: pd.DataFrame,
+    labels: ArrayLike,
+    patients: ArrayLike | None = None,
+    permutations: int = 1999,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Compare the groups at every place, allowing for the number of places.
+
+    Each person counts once, with the mean of their scans; one with an eye in each group counts as
+    glaucoma, with that eye. The diagnoses are shuffled among the people, and each place's Welch t
+    is set against the largest anywhere (Westfall and Young). So if the groups do not differ, the
+    chance that any p is below 0.05 is 5%.
+
+    Parameters
+    ----------
+    values : DataFrame
+        A row a scan, and a column a pixel or sector. A row with any NaN is left out.
+    labels, patients : array-like (scans,)
+    permutations, seed : int
+
+    Returns
+    -------
+    DataFrame
+        A row a place: `normal` and `glaucoma`, the means, each with the `_low` and `_high` of its
+        95% interval and its `_people`; their `difference`; `t`; and `p_corrected`.
+
+    Examples
+    --------
+    >>> values = pd.DataFrame({"TI": [*range(8), *range(10, 18)], "N": [1, 2] * 8})
+    >>> (compare_places(values, [0] * 8 + [1] * 8)["p_corrected"] < 0.05).to_dict()
+    {'TI': True, 'N': False}
+    """
+    labels, people = labels_and_people(labels, patients, values.index)
+    known = (labels >= 0) & values.notna().all(axis=1).to_numpy()
+    worst = pd.Series(np.where(known, labels, -1)).groupby(people).transform("max").to_numpy()
+    used = known & (labels == worst)
+    means = values[used].groupby(people[used]).mean().to_numpy(np.float32)
+    ill = pd.Series(labels[used]).groupby(people[used]).max().to_numpy() == 1
+    if min(ill.sum(), (~ill).sum()) < MIN_PEOPLE:
+        raise OnhError(f"too few eyes: this needs {MIN_PEOPLE} people in both groups")
+    table = pd.DataFrame(index=values.columns)
+    for group, part in {"normal": means[~ill], "glaucoma": means[ill]}.items():
+        mean, count = part.mean(axis=0, dtype=float), len(part)
+        half = stdtrit(count - 1, 0.975) * part.std(axis=0, ddof=1) / np.sqrt(count)
+        parts = {"": mean, "_low": mean - half, "_high": mean + half, "_people": count}
+        table = table.assign(**{group + end: value for end, value in parts.items()})
+    centred = means - means.mean(axis=0)
+    [t] = _welch(ill[None], centred)
+    shuffled = np.random.default_rng(seed).permuted(np.tile(ill, (permutations, 1)), axis=1)
+    blocks = np.split(shuffled, range(BLOCK, permutations, BLOCK))
+    largest = np.sort(np.concatenate([np.abs(_welch(b, centred)).max(axis=1) for b in blocks]))
+    beyond = permutations - np.searchsorted(largest, np.abs(t) * (1 - 1e-4))  # ties count
+    difference = table["glaucoma"] - table["normal"]
+    return table.assign(difference=difference, t=t, p_corrected=(1 + beyond) / (1 + permutations))
+
+
+def _welch(ill: Array, centred: Array) -> Array:
+    """(groupings, places): t for each grouping of people whose values sum to zero."""
+    first, second = int(ill[0].sum()), int((~ill[0]).sum())
+    members, squared = ill.astype(np.float32), centred**2
+    sums, squares, total = members @ centred, members @ squared, squared.sum(axis=0)
+    variance = (squares - sums**2 / first) / (first * (first - 1))
+    variance += (total - squares - sums**2 / second) / (second * (second - 1))
+    least = 1e-7 * total / len(centred) + 1e-30
+    return sums * (1 / first + 1 / second) / np.sqrt(np.maximum(variance, least))

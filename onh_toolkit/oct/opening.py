@@ -14,7 +14,7 @@ DEGREES = np.arange(3.75, 360, 7.5)
 RAYS = -np.exp(-1j * np.radians(DEGREES))
 RADII_MM = (0.2, 1.9)
 AREA_MM2 = (0.4, 8.0)
-MIN_GAP = 0.5  # of the membrane's contrast, the least that an opening must lack
+MIN_GAP = 0.4  # of the membrane's contrast, the least that an opening must lack
 DEEP_LAYERS_MM = np.array([0.3, 0.37, 0.44, 0.51])  # under the ILM: bright outside the disc only
 GAIN = 6.0  # from a step in brightness to the log-odds of an edge
 
@@ -41,7 +41,7 @@ def find_opening(
     steps = rays.steps(band, width, covered) + rays.steps(ridge, 0.08 if sharp else 0.1) / 2
     if not tissue.resolved:  # deep voxels often miss the thin band, but never all the deep layers
         deep = rays.sample(tissue.under(ilm, DEEP_LAYERS_MM).mean(axis=0))
-        steps = (steps + rays.steps(deep, width)) / 2
+        steps = 0.3 * steps + 0.8 * rays.steps(deep, width)
     radii = rays.curve(np.exp(GAIN * steps.clip(-0.4, 0.6)) * (0.05 + covered))
     beyond = rays.radii - radii[:, None]
     inner, outer = ridge[beyond < -0.1], ridge[(beyond > 0.1) & (beyond < 0.8)]
@@ -91,7 +91,7 @@ class _Rays:
         waves = RAYS[:, None] ** orders
         terms = np.column_stack([np.ones(len(RAYS)), waves.real, waves.imag])
         # The rough circle counts as this many rays with a clear edge, against each term.
-        stiffness = orders**2 / (6 if self.sharp else 0.5)
+        stiffness = orders**2 / (6 if self.sharp else 0.3)
         prior = np.r_[stiffness[0], stiffness, stiffness]
         shape = rough = np.r_[self.radius, np.zeros(2 * len(orders))]
         for width in np.geomspace(0.25, 0.04, 12) if self.sharp else [0.12] * 8:

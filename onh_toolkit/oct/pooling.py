@@ -16,7 +16,7 @@ from onh_toolkit.oct.tissue import Tissue, along_depth
 from onh_toolkit.scan import Array
 
 STEP_MM, RIDGE_STEPS = 0.03, 3  # the ridge is brighter than what lies 3 steps over and under it
-THICKNESSES_MM = np.arange(0.075, 0.6, STEP_MM)
+THICKNESSES_MM = np.arange(0.105, 0.6, STEP_MM)
 SHIFTS_MM = np.arange(-0.18, 0.19, STEP_MM)
 KNOT_MM, MAX_KNOTS = 0.55, 16
 PIXEL_MM = 0.094  # the weights below are for A-scans this far apart

@@ -123,7 +123,7 @@ def _completed(
         if tissue.resolved:
             membrane = sharpen_membrane(tissue, membrane, frame.blur)
         around = (membrane - ilm)[(frame.from_disc > 0.3) & (frame.from_disc < 1.2)]
-        if not around.size or np.quantile(around, 0.2) < THINNEST_RETINA_MM:
+        if not around.size or np.quantile(around, 0.25) < THINNEST_RETINA_MM:
             return layers, None
         bias = 0 if tissue.resolved or "ilm" in given else COARSE_ILM_BIAS * tissue.step
         layers["bm"] = np.where(seen | (frame.from_centre < frame.disc[2]), membrane - bias, np.nan)

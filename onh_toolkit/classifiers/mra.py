@@ -107,7 +107,8 @@ class MRAClassifier(TableClassifier):
         if not len(cohort.scans):
             return beside_users(cohort.table[[]], cohort.table)
         # Not the table's disc_area: rim and disc must come from one outline.
-        return measure_disc(cohort, circle_mm=self.circle_mm).join(cohort.table.filter(["age"]))
+        discs = measure_disc(cohort, circle_mm=self.circle_mm, opening=self._opening)
+        return discs.join(cohort.table.filter(["age"]))
 
     def variants(self, cohort: CohortLike) -> dict[str, dict[str, Any]]:
         """A fixed circle in place of the outline, to show what the outline adds."""
@@ -136,14 +137,16 @@ class MRAClassifier(TableClassifier):
         table = self._as_table(X, training=True)
         covariates, log_rim = self._variables(table)
         measured = np.isfinite(covariates[:, 0] + log_rim.sum(axis=1))
-        normal = measured & (labels_and_people(y, groups, table.index)[0] == 0)
+        labels, _ = labels_and_people(y, groups, table.index)
+        normal = measured & (labels == 0)
+        device = Device.of(table, labels, normal, self.any_device, self._wanted())
         if normal.sum() < MIN_NORMALS:
             raise ModelError(
                 f"too few normal eyes: the limits need {MIN_NORMALS} with a disc outline, "
                 f"but there are {normal.sum()}"
             )
         aged = normal & np.isfinite(covariates[:, 1])
-        self.features_, self.device_ = self._wanted(), Device.of(table[normal])
+        self.features_, self.device_, self.from_opening_ = self._wanted(), device, True
         self.norms_ = Norms.of(covariates[normal, :1], log_rim[normal], self.regression)
         self.age_norms_ = None
         if aged.sum() >= max(MIN_NORMALS, normal.sum() / 2):

@@ -1,10 +1,13 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from scipy.stats import spearmanr
+from sklearn.metrics import roc_auc_score
 
 import onh_toolkit as onh
 from onh_toolkit.datasets.synthetic import demo_cohort, synthetic_eye
+from onh_toolkit.disc.centre import centroid
 from onh_toolkit.disc.outline import detect_outline
 
 
@@ -28,11 +31,17 @@ def test_the_users_outline_wins():
     )
 
 
-def test_real_fellow_eyes_have_like_discs(real_data):
+def test_real_fellow_eyes_have_like_discs_and_rims(real_data):
     cohort = onh.load_cohort("nyu-oct", root=real_data / "nyu-oct")
     pairs = cohort.table.groupby("patient").filter(lambda eyes: len(eyes) == 2)
-    pairs = pairs.sort_values("patient")[:200]
-    discs = onh.measure_disc(cohort.select(pairs.index))
-    assert (discs["status"] == "ok").mean() >= 0.98
-    areas = pairs.join(discs).pivot(index="patient", columns="eye", values="disc_area").dropna()
-    assert spearmanr(areas["OD"], areas["OS"]).statistic >= 0.5
+    pairs = pairs.sort_values("patient")[:160]
+    cohort = cohort.select(pairs.index)
+    eyes = pairs.join(onh.measure_layers(cohort))
+    eyes["image"] = [centroid(detect_outline(scan) @ [1, 1j])[1] for scan in cohort.scans]
+    assert (eyes["status"] == "ok").mean() >= 0.98
+    for column, least in {"image": 0.5, "bmo_area": 0.5, "mrw": 0.75}.items():
+        fellows = eyes.pivot(index="patient", columns="eye", values=column).dropna()
+        assert spearmanr(fellows["OD"], fellows["OS"]).statistic >= least
+    eyes = eyes.dropna(subset="mrw")
+    assert roc_auc_score(eyes["label"], -eyes["mrw"]) >= 0.88
+    assert eyes.query("label == 0")["mrw"].median() == pytest.approx(0.305, abs=0.035)

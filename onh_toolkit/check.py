@@ -119,7 +119,8 @@ def check_cohort(cohort: Cohort, faults: Sequence[str] = (), progress: bool = Tr
             sums[row[SIDE]] += [np.nan_to_num(images), np.isfinite(images)]
     wrong_settings = []
     try:
-        Device().require_settings(pd.DataFrame(rows))
+        for position, refusal in Device().refusals(pd.DataFrame(rows)).items():
+            own.append((scans.sources[position].id, Problem.EXCLUDED, refusal.reason))
     except SettingError as error:
         wrong_settings.append(str(error))
     shared = [("", Problem.FAILED, fault) for fault in (*faults, *wrong_settings, *cohort.leaks())]

@@ -163,7 +163,7 @@ class TableClassifier(EyeClassifier):
     from_opening_ = False  # in a file of format 1, whose discs were outlined on the image
 
     def inputs(self, cohort: CohortLike) -> pd.DataFrame:
-        return feature_table(cohort, self._wanted())
+        return feature_table(cohort, self._wanted(), opening=self._opening)
 
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn from the eyes that have a diagnosis and every feature.

@@ -10,8 +10,14 @@ import pandas as pd
 
 from onh_toolkit.errors import ModelError
 from onh_toolkit.gate.identity import DIGEST, row_digests
-from onh_toolkit.gate.image import COLUMNS, HARMONICS, SIDE
-from onh_toolkit.gate.orientation import Pattern, learn_patterns, orientation_fault, unlike_others
+from onh_toolkit.gate.image import COLUMNS, HARMONICS, QUALITY, SIDE
+from onh_toolkit.gate.orientation import (
+    LEAST_EYES,
+    Pattern,
+    learn_patterns,
+    orientation_fault,
+    unlike_others,
+)
 from onh_toolkit.gate.scale import learn_sizes, scale_fault
 from onh_toolkit.scan import Array
 from onh_toolkit.status import Cause, Outcome, Status
@@ -22,6 +28,7 @@ MAX_JUDGED = 600  # more eyes tell no more of a setting
 SHARED_CAUSES = (Cause.INVERTED, Cause.SCALE)
 LEAST_FAILURES, LEAST_SHARE = 6, 0.6
 SYNTHETIC = "synthetic"  # made-up eyes are on no device, and have no settings to get wrong
+NOISY_SHARE, CLEAN_DB = 0.25, 8.0  # from this quality up, noise has not been seen to fill a cup
 OVERRIDE = "any_device=True (--any-device)"
 
 
@@ -96,7 +103,7 @@ class Device:
                 Cause.OTHER_DEVICE,
             )
         self.require_settings(eyes[~refused], any_device)
-        return {
+        return _marginal_in_noise(eyes) | {
             row: Outcome(Status.REFUSED, reasons[row], Cause.OTHER_DEVICE)
             for row in np.flatnonzero(refused).tolist()
         }
@@ -142,6 +149,20 @@ def _refuse_shared_failure(eyes: pd.DataFrame) -> None:
                 f"either. In the first, {reasons.iloc[0]}",
                 cause,
             )
+
+
+def _marginal_in_noise(eyes: pd.DataFrame) -> dict[int, Outcome]:
+    """Among many that are too noisy, a volume that barely passes has most likely done so by luck."""
+    known = eyes.reindex(columns=["cause", "status", QUALITY])
+    noisy = (known["cause"].eq(Cause.QUALITY) & known["status"].eq(Status.FAILED)).sum()
+    if noisy < max(LEAST_EYES / 2, NOISY_SHARE * (noisy + known[QUALITY].count())):
+        return {}
+    reason = (
+        f"{noisy} volumes of this cohort are too noisy, and this one is nearly so, with a quality "
+        f"under {CLEAN_DB:g} dB: scan the eye again"
+    )
+    rows = np.flatnonzero(known[QUALITY].astype(float) < CLEAN_DB).tolist()
+    return dict.fromkeys(rows, Outcome(Status.REFUSED, reason, Cause.QUALITY))
 
 
 def _independent(eyes: pd.DataFrame) -> tuple[pd.DataFrame, Array]:

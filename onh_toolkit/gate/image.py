@@ -12,13 +12,13 @@ from onh_toolkit.gate.orientation import asymmetry, harmonics
 from onh_toolkit.gate.relief import RIM, STEP_MM, Relief
 from onh_toolkit.gate.scale import SIZES, sizes
 from onh_toolkit.oct.faults import check_volume, volume_doubt
-from onh_toolkit.scan import Array, Scan
+from onh_toolkit.scan import Scan
 from onh_toolkit.status import SCORED, Cause
 from onh_toolkit.surface.quality import check_scan
 
-SIDE, HARMONICS = "gate_side", "gate_harmonics_um"
+SIDE, QUALITY, HARMONICS = "gate_side", "gate_quality_db", "gate_harmonics_um"
 DOUBT = "gate_doubt"  # a sentence that goes with the eye's score
-COLUMNS = ("modality", "pixel_mm", SIDE, DOUBT, DIGEST, HARMONICS, *SIZES)
+COLUMNS = ("modality", "pixel_mm", SIDE, QUALITY, DOUBT, DIGEST, HARMONICS, *SIZES)
 
 MAX_ROUGHNESS_MM = 0.075  # twice the roughest real eye's
 MAX_STEP_MM = 0.15  # between whole rows; half the retina's thickness
@@ -53,6 +53,7 @@ def screen_scan(scan: Scan) -> dict[str, Any]:
         "modality": scan.modality,
         "pixel_mm": scan.pixel_mm,
         SIDE: scan.eye,
+        QUALITY: round(scan.signal.quality, 2) if scan.signal else np.nan,
         DOUBT: volume_doubt(scan).reason,
         DIGEST: scan_digest(scan),
         HARMONICS: json.dumps(np.rint(1000 * terms).astype(int).tolist()),
@@ -90,8 +91,8 @@ def _refuse_steps(scan: Scan, relief: Relief) -> None:
     ):
         steps = np.diff(lines[:, :: max(1, lines.shape[1] // 32)], axis=0)
         # The step that most of a line shares; a cup's wall crosses only a part of it.
-        low, high = np.quantile(np.nan_to_num(steps), [0.3, 0.7], axis=1)
-        typical = np.clip(0, low, high)
+        ranked, third = np.sort(np.where(np.isnan(steps), 0, steps)), steps.shape[1] // 3
+        typical = np.clip(0, ranked[:, third], ranked[:, -1 - third])
         jumps = np.abs(typical - np.median(typical)) * (np.abs(offsets[1:]) < 1.5)
         if jumps.max() > MAX_STEP_MM:
             raise ScanError(

@@ -49,7 +49,7 @@ SIZES = {
     DISC: Size("the disc's radius is {:.2f} mm", PIXEL_REMEDY, (0.62, 1.02), (0.78, 1.25), 0.13, 1),
     CUP: Size("the cup is {:.2f} mm deep", DEPTH_REMEDY, (0.28, 1.5), ANY, 0.27),
     # Glaucoma widens the cup about as much as it deepens it.
-    WALL: Size("the cup's depth is {:.2f} of its radius", DEPTH_REMEDY, ANY, (0.7, 1.6), 0.25, -1),
+    WALL: Size("the cup's depth is {:.2f} of its radius", DEPTH_REMEDY, ANY, (0.66, 1.6), 0.25, -1),
 }
 
 

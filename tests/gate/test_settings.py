@@ -112,6 +112,12 @@ def test_volumes_with_a_wrong_setting_get_no_scores(model, cubes, slip, setting)
     assert setting in refusal(model, volumes(cubes[:20], **slip))
 
 
+def test_heavy_noise_leaves_no_score(model, cubes):
+    rng = np.random.default_rng(0)
+    noisy = volumes(cubes, lambda cube: np.clip(cube + rng.normal(0, 30, cube.shape), 0, 255))
+    assert "noisy" in refusal(model, noisy)
+
+
 def test_healthy_clinics_and_advanced_ones_are_scored(model, people):
     eyes = onh.measure(people)[80:].join(people.table["label"])
     advanced = eyes.query("label == 1").nlargest(12, "gr")

@@ -348,6 +348,7 @@ def load_with_faults(
         notes=home / "onh-notes" / name,
         inputs=(path, *listing.inputs),
         cautions=listing.cautions,
+        measures=listing.measures,
     )
     cohort.origin = origin
     return cohort, listing.faults

@@ -1,18 +1,19 @@
-"""What a table's headings and cells mean."""
+"""What a table's headings, diagnoses and sides mean."""
 
 import contextlib
 import re
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 
-from onh_toolkit import published
 from onh_toolkit.errors import OnhError, ScanError
-from onh_toolkit.io.manifest import ScanSettings
-from onh_toolkit.io.text import BLANKS, folded, keyword, nearest, parse_number
+from onh_toolkit.io.manifest import CohortEntry, ScanSettings
+from onh_toolkit.io.text import BLANKS, folded, keyword, nearest
+from onh_toolkit.measures import OURS
 from onh_toolkit.scan import parse_eye
 
-SETTINGS = [name for name in ScanSettings.model_fields if name != "layouts"]
+SETTINGS = [name for name in ScanSettings.model_fields if name not in ("eye", "layouts")]
 TEXT = ["id", "file", "patient", "eye", "label", "date"]
 NUMBERS = ["age", "md", "disc_area"]
 # Other headings that stand for ours, best first.
@@ -23,14 +24,17 @@ SYNONYMS = {
     "participant_id person person_id mrn",
     "eye": "side laterality",
     "label": "diagnosis",
+    "date": "scan_date exam_date examination_date visit_date acquisition_date study_date "
+    "image_date imaging_date date_of_scan date_of_exam date_of_examination date_of_visit scandate "
+    "examdate visitdate studydate acquisitiondate acquisitiondatetime date_time datetime "
+    "exam_date_time datum untersuchungsdatum fecha",
     "age": "age_years",
     "md": "md_db",
     "disc_area": "disc_area_mm2",
     "mphsd": "mphsd_um mphsd_μm mphsd_mm",
 }
 SPELLINGS = {
-    name: [keyword(name), *SYNONYMS.get(name, "").split()]
-    for name in [*TEXT, *SETTINGS, *published.NAMES]
+    name: [keyword(name), *SYNONYMS.get(name, "").split()] for name in [*TEXT, *SETTINGS, *OURS]
 }
 LABELS = {
     **dict.fromkeys(["0", "normal", "healthy", "control", "controls", "no glaucoma"], 0),
@@ -41,31 +45,44 @@ LABELS = {
 }
 
 
-def known_headings(columns: Mapping[str, str]) -> set[str]:
+def known_headings(entry: CohortEntry) -> set[str]:
     """The keywords by which a header is recognised."""
     ours = (spelling for spellings in SPELLINGS.values() for spelling in spellings)
-    return {*ours, *map(keyword, columns.values())} - {""}
+    return {*ours, *map(keyword, [*entry.columns.values(), *entry.measures])} - {""}
 
 
-def named(cells: pd.DataFrame, columns: Mapping[str, str]) -> pd.DataFrame:
-    """The table under our headings where it has them, and the user's own elsewhere."""
+def mapped_names(columns: Mapping[str, str]) -> list[str]:
+    """The keys of a manifest's `columns`, in our spelling where they are ours."""
+    ours = {keyword(name): name for name in SPELLINGS}
+    for name in columns:
+        if keyword(name) not in ours and (hint := nearest(name, TEXT)).endswith("?"):
+            raise OnhError(f"unknown key {name!r} under `columns` in the manifest: {hint}")
+    return [ours.get(keyword(name), name) for name in columns]
+
+
+def find_heading(heading: str, headings: list[str]) -> int:
+    """The position of a heading that the manifest names, in any case and punctuation."""
+    words = [keyword(each) for each in headings]
+    if keyword(heading) not in words:
+        raise OnhError(f"there is no heading {heading!r}: {nearest(heading, headings)}")
+    return words.index(keyword(heading))
+
+
+def find_columns(cells: pd.DataFrame, columns: Mapping[str, str]) -> dict[str, int]:
+    """Each column's position, by our name for it where we have one, else by its heading."""
     headings = list(cells.columns)
     words = [keyword(heading) for heading in headings]
 
     def position(word: str) -> int:
-        found = [at for at, other in enumerate(words) if other == word]
-        if any(not cells.iloc[:, at].equals(cells.iloc[:, found[0]]) for at in found):
-            raise OnhError(f"the heading {headings[found[0]]!r} stands more than once")
-        return found[0]
+        first, *repeats = (at for at, other in enumerate(words) if other == word)
+        if any(not cells.iloc[:, at].equals(cells.iloc[:, first]) for at in repeats):
+            raise OnhError(f"the heading {headings[first]!r} stands more than once")
+        return first
 
-    ours = {keyword(name): name for name in SPELLINGS}
-    taken = {}
-    for name, heading in columns.items():
-        if keyword(heading) not in words:
-            raise OnhError(f"there is no heading {heading!r}: {nearest(heading, headings)}")
-        if keyword(name) not in ours and (hint := nearest(name, TEXT)).endswith("?"):
-            raise OnhError(f"unknown key {name!r} under `columns` in the manifest: {hint}")
-        taken[ours.get(keyword(name), name)] = position(keyword(heading))
+    taken = {
+        name: position(words[find_heading(heading, headings)])
+        for name, heading in zip(mapped_names(columns), columns.values(), strict=True)
+    }
     for name, spellings in SPELLINGS.items():
         free = [
             word for word in spellings if word in words and position(word) not in taken.values()
@@ -77,8 +94,7 @@ def named(cells: pd.DataFrame, columns: Mapping[str, str]) -> pd.DataFrame:
     for at, heading in enumerate(headings):
         if heading and at not in taken.values():
             taken[f"{heading} (column {at + 1})" if heading in taken else heading] = at
-    in_order = sorted(taken, key=taken.__getitem__)
-    return cells.iloc[:, [taken[name] for name in in_order]].set_axis(in_order, axis=1)
+    return dict(sorted(taken.items(), key=lambda item: item[1]))
 
 
 def label_spellings(labels: Mapping[str, str | None]) -> dict[str, int]:
@@ -94,7 +110,8 @@ def label_spellings(labels: Mapping[str, str | None]) -> dict[str, int]:
 
 def read_labels(cells: pd.Series, labels: Mapping[str, str | None]) -> pd.Series:
     """1, 0 or -1; NaN where the diagnosis is unknown."""
-    return cells.map(_word).map(label_spellings(labels))
+    spellings = label_spellings(labels)
+    return cells.map({cell: spellings.get(_word(cell), np.nan) for cell in cells.unique()})
 
 
 def read_eyes(cells: pd.Series, eyes: Mapping[str, str]) -> pd.Series:
@@ -106,19 +123,7 @@ def read_eyes(cells: pd.Series, eyes: Mapping[str, str]) -> pd.Series:
             return spellings.get(_word(cell)) or parse_eye(cell)
         return cell
 
-    return cells.map(side)
-
-
-def read_numbers(cells: pd.Series, marks: set[str]) -> tuple[pd.Series, dict[str, str]]:
-    """A column with each number parsed, and why each other cell is none."""
-    values: dict[str, float | str] = {}
-    faults = {}
-    for cell in cells.unique():
-        try:
-            values[cell] = parse_number(cell, marks)
-        except ValueError as error:
-            values[cell], faults[cell] = cell, str(error)
-    return cells.map(values), faults
+    return cells.map({cell: side(cell) for cell in cells.unique()})
 
 
 def _word(cell: str) -> str:

@@ -17,6 +17,7 @@ MAX_CELLS = 20_000_000
 
 
 def check_file(path: Path, limit: int) -> None:
+    """Refuse a file that is absent, empty or over `limit` bytes."""
     if not path.is_file():
         raise OnhError(
             "this is not a file" if path.exists() else f"file not found in {path.parent}"
@@ -27,11 +28,13 @@ def check_file(path: Path, limit: int) -> None:
 
 
 def check_bytes(count: int, limit: int) -> None:
+    """Refuse a size over `limit`."""
     if count > limit:
         raise OnhError(f"too large: {count / MB:,.0f} MB is past the limit of {limit // MB:,} MB")
 
 
 def check_shape(shape: Sequence[int], item_bytes: int = 1) -> None:
+    """Refuse an array that is too large."""
     if max(shape, default=0) > MAX_SIDE or math.prod(shape) > MAX_VOXELS:
         raise OnhError(
             f"too large: the shape {tuple(shape)} is past the limit of {MAX_SIDE} samples a side "
@@ -41,6 +44,7 @@ def check_shape(shape: Sequence[int], item_bytes: int = 1) -> None:
 
 
 def check_table(rows: int, columns: int) -> None:
+    """Refuse a table that is too large."""
     if rows > MAX_ROWS or rows * columns > MAX_CELLS:
         raise OnhError(
             f"too large: {rows:,} rows of {columns:,} columns are past the limit of "

@@ -2,27 +2,33 @@
 
 import functools
 from dataclasses import dataclass, field
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from onh_toolkit.batch import LazyScans
 from onh_toolkit.errors import OnhError, ScanError
 from onh_toolkit.io import columns
+from onh_toolkit.io.cells import Interpreter
 from onh_toolkit.io.manifest import CohortEntry
 from onh_toolkit.io.names import FIELD, Folder, match_files
 from onh_toolkit.io.outlines import names_file
 from onh_toolkit.io.readers import read_scan
-from onh_toolkit.io.sources import LazyScans, Source
+from onh_toolkit.io.readers.folders import folder_files
+from onh_toolkit.io.sources import Source
 from onh_toolkit.io.tables import read_table
-from onh_toolkit.io.text import BLANKS, folded, some
+from onh_toolkit.io.text import some
 from onh_toolkit.scan import Scan
 
 
 @dataclass
 class Listing:
-    """faults: what must be mended in the table before any result can be trusted.
+    """A cohort as its files give it.
+
+    faults: what must be corrected in the table before any result can be trusted.
     cautions: what the user should know, but that stops nothing.
+    measures: the columns that the manifest declares, each "higher" or "lower" in glaucoma, or None.
     """
 
     table: pd.DataFrame
@@ -30,105 +36,66 @@ class Listing:
     inputs: tuple[Path, ...] = ()
     faults: list[str] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
+    measures: dict[str, str | None] = field(default_factory=dict)
 
 
 def list_eyes(entry: CohortEntry, root: Path) -> Listing:
+    """The eyes that an entry lists, with its paths starting from `root`."""
     folder = Folder(root)
     path = folder.find(entry.table) if entry.table else None
     origin, unmatched = path or entry.files, list[str]()
     try:
         if path:
-            cells, marks = read_table(path, columns.known_headings(entry.columns), entry.sheet)
+            cells, marks = read_table(path, columns.known_headings(entry), entry.sheet)
         else:
             (cells, unmatched), marks = match_files(root, str(entry.files)), {"."}
-        cells = columns.named(cells, entry.columns)
-        if "file" not in cells and entry.scan.model_fields_set - {"modality", "eye"}:
-            raise OnhError(
-                f"no heading is `file` among {', '.join(cells)}: name the one that lists the "
-                "scans in the manifest, as in `columns: {file: Image}`"
-            )
-        table, faults = _interpreted(cells, marks, entry)
+        reader = Interpreter(cells, marks, entry, folder)
+        table = reader.table()
     except OnhError as error:
-        credit = f" ({entry.credit})" if entry.credit and path and not path.exists() else ""
-        raise OnhError(f"{origin}: {error}{credit}") from None
+        if entry.credit and path and not path.exists():
+            raise OnhError(f"{origin}: {error} ({entry.credit})") from None
+        raise OnhError(f"{origin}: {error}") from None
 
-    listing = Listing(table.set_index("id"), LazyScans([]), (path,) if path else ())
-    listing.faults = [f"{origin}, {fault}" for fault in faults]
-    if unmatched:
-        listing.cautions.append(
-            f"Files left out because they do not fit {origin}: {some(unmatched)}."
-        )
+    sources = []
     if "file" in table:
         shared = entry.scan.model_dump(exclude_unset=True)
-        rows = zip(table.to_dict("records"), cells.to_dict("records"), strict=True)
-        listing.scans = LazyScans(_source(row, typed, shared, folder) for row, typed in rows)
-    return listing
-
-
-def _interpreted(
-    cells: pd.DataFrame, marks: set[str], entry: CohortEntry
-) -> tuple[pd.DataFrame, list[str]]:
-    """The table with its ids, sides, labels and numbers; and its faults, each with its rows."""
-    blank = pd.Series("", cells.index, object)
-    table, faults = dict(cells.items()), []
-
-    def fault(rows: pd.Series, message: str) -> None:
-        faults.append(f"row{'s' * (int(rows.sum()) > 1)} {some(list(rows.index[rows]))}: {message}")
-
-    for name in cells.columns.difference(columns.TEXT, sort=False):
-        numbers, wrong = columns.read_numbers(cells[name], marks)
-        if name in columns.NUMBERS:
-            for cell, cause in wrong.items():
-                fault(cells[name] == cell, f"{name} {cause}")
-            table[name] = pd.to_numeric(numbers, errors="coerce")
-        elif name in columns.SETTINGS:
-            table[name] = numbers  # a wrong one fails its own scan
-        elif not wrong and not cells[name].str.match(r"0\d").any():  # 007 is a code
-            table[name] = numbers
-
-    table["label"] = columns.read_labels(cells.get("label", blank), entry.labels)
-    for cell in cells.get("label", blank)[table["label"].isna()].unique():
-        fault(
-            cells["label"] == cell,
-            f"unknown diagnosis {cell!r}; say in the manifest whether it means normal, glaucoma "
-            f"or undiagnosed, as in `labels: {{{cell!r}: undiagnosed}}`",
-        )
-
-    if "eye" in cells or "file" in cells:
-        sides = cells.get("eye", blank).replace("", entry.scan.eye or "")
-        table["eye"] = columns.read_eyes(sides, entry.eyes)
-    if "patient" in cells:  # p01 and P01 are one person
-        people = cells["patient"].map(folded)
-        table["patient"] = cells["patient"].groupby(people).transform("first")
-        table["patient"] = table["patient"].mask(people.isin(BLANKS))
-
-    stems = cells.get("file", blank).map(lambda name: PureWindowsPath(name).stem)
-    ids = cells.get("id", blank).where(lambda id: id != "", stems)
-    ids = ids.where(ids != "", [f"row {row}" for row in cells.index])
-    for id in ids[ids.duplicated()].unique():
-        fault(ids == id, f"duplicate id {id!r}; give each scan its own in a column `id`")
-    table["id"] = ids.mask(ids.duplicated(), [f"{id} (row {row})" for row, id in ids.items()])
-    values = {name: column.mask(column.eq("")).tolist() for name, column in table.items()}
-    return pd.DataFrame(values), faults
+        rows = table[["id", "file", "eye", *reader.settings]].to_dict("records")
+        for row, typed in zip(rows, reader.cells.to_dict("records"), strict=True):
+            sources.append(_source(row, typed, shared, folder))
+    cautions = reader.cautions
+    if unmatched:
+        cautions.append(f"Files left out because they do not fit {origin}: {some(unmatched)}.")
+    return Listing(
+        table.set_index("id"),
+        LazyScans(sources),
+        inputs=(path,) if path else (),
+        faults=[f"{origin}, {fault}" for fault in reader.faults],
+        cautions=cautions,
+        measures=reader.measures,
+    )
 
 
 def _source(
     row: dict[str, Any], typed: dict[str, str], shared: dict[str, Any], folder: Folder
 ) -> Source:
-    if pd.isna(row["file"]):
-        return Source(row["id"], _no_file)
-    own = {name: row[name] for name in columns.SETTINGS if name in row and pd.notna(row[name])}
+    own = {name: value for name, value in row.items() if pd.notna(value)}
+    id = own.pop("id")
+    if "file" not in own:
+        return Source(id, _no_file)
     if "pixel_mm" in own:
         shared = {**shared, "pixel_x_mm": None, "pixel_y_mm": None}
+    path = folder.find(own.pop("file"))
     settings = shared | own
-    files: dict[str, Any] = {"path": folder.find(row["file"])}
-    for name in ("reflectance", "outline"):
+    beside: dict[str, Any] = {}
+    for name in ("reflectance", "outline", "positions"):
         if names_file(value := str(settings.get(name, ""))):
-            files[name] = folder.find(FIELD.sub(lambda field: typed.get(field[1], ""), value))
-    # A name can tell the format, the eye and the kind of scan; its folder tells nothing.
-    key = repr(sorted((settings | {name: file.name for name, file in files.items()}).items()))
-    read = functools.partial(read_scan, **settings | files)
-    return Source(row["id"], read, tuple(files.values()), key)
+            value = FIELD.sub(lambda field: typed.get(field[1], ""), value)
+            beside[name] = folder.find(value)
+    files = [*folder_files(path), *beside.values()]
+    # A name can tell the format, the eye, the kind of scan and the B-scans' order.
+    names = {name: file.name for name, file in beside.items()}
+    key = repr([sorted((settings | names).items()), path.name, [file.name for file in files]])
+    return Source(id, functools.partial(read_scan, path, **settings | beside), tuple(files), key)
 
 
 def _no_file() -> Scan:

@@ -36,6 +36,33 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _codes(value: Any) -> Any:
+    """One code or a list of them; or those of each column."""
+    if isinstance(value, Mapping):
+        return {heading: _codes(codes) for heading, codes in value.items()}
+    codes = value if isinstance(value, list | tuple) else [value]
+    return [str(code) for code in codes if code is not None]
+
+
+def _directions(value: Any) -> Any:
+    """A heading, a list of them, or each with its direction, as the last."""
+    directions = {}
+    for item in value if isinstance(value, list) else [value]:
+        directions |= item if isinstance(item, Mapping) else {str(item): None}
+    return directions
+
+
+def _word(value: Any) -> Any:
+    return folded(value) if isinstance(value, str) else value
+
+
+def _centre(value: Any) -> Any:
+    spellings = {"optic disc": "disc", "disk": "disc", "onh": "disc", "fovea": "macula"}
+    return spellings.get(folded(str(value)), _word(value))
+
+
+Direction = Annotated[Literal["higher", "lower"], BeforeValidator(_word)]
+Codes = Annotated[tuple[str, ...] | dict[str, tuple[str, ...]], BeforeValidator(_codes)]
 Axes = Annotated[tuple[Literal["depth", "rows", "columns"], ...], BeforeValidator(_listed)]
 Shape = Annotated[tuple[PositiveInt, ...], BeforeValidator(_listed)]
 Length = Annotated[FiniteFloat, Field(gt=0)]
@@ -57,21 +84,26 @@ class Section(BaseModel):
 
     @classmethod
     def _hint(cls, key: str) -> str:
+        if "scan" in cls.model_fields and key == "missing":
+            return "'missing' belongs under `scan`; a table's codes are `missing_codes`"
         if "scan" in cls.model_fields and key in ScanSettings.model_fields:
             return f"{key!r} belongs under `scan`"
         return f"unknown key {key!r}: {nearest(key, cls.model_fields)}"
 
     @classmethod
     def checked(cls, given: Any) -> Self:
+        """The section, or an `OnhError` that names the place of each fault."""
         try:
             return cls.model_validate(given)
         except ValidationError as error:
             faults = []
             for fault in error.errors():
-                place = ".".join(map(str, fault["loc"]))
                 message = fault["msg"].removeprefix("Value error, ")
-                value = f", not {fault['input']!r}" if isinstance(fault["input"], str) else ""
-                faults.append(f"{place}{': ' * bool(place)}{message}{value[:80]}")
+                if fault["loc"]:
+                    message = f"{'.'.join(map(str, fault['loc']))}: {message}"
+                if isinstance(fault["input"], str):
+                    message += f", not {fault['input'][:70]!r}"
+                faults.append(message)
             raise OnhError("\n".join(faults)) from None
 
 
@@ -99,7 +131,11 @@ class ScanSettings(Section):
     shape: Shape | None = None
     dtype: str | None = None
     array: str | None = None
-    centre: Annotated[Literal["disc", "macula"], BeforeValidator(folded)] | None = None
+    centre: Annotated[Literal["disc", "macula"], BeforeValidator(_centre)] | None = None
+    bscans: str | None = None
+    positions: str | None = None
+    spoke_angle: FiniteFloat | None = None
+    spoke_step: FiniteFloat | None = None
     reflectance: str | None = None
     outline: str | None = None
     outline_x_mm: FiniteFloat | None = None
@@ -119,11 +155,16 @@ class ScanSettings(Section):
 
 
 class Synthetic(Section):
+    """The arguments of `demo_cohort`."""
+
     seed: Annotated[int, Field(ge=0)] = 0
     people: PositiveInt = 200
+    visits: PositiveInt = 1
 
 
 class CohortEntry(Section):
+    """Where one cohort's eyes are listed, and how to read the list."""
+
     table: str | None = None
     files: str | None = None
     synthetic: Synthetic | None = None
@@ -131,6 +172,9 @@ class CohortEntry(Section):
     columns: dict[str, str] = {}
     labels: dict[str, str | None] = {}
     eyes: dict[str, str] = {}
+    measures: Annotated[dict[str, Direction | None], BeforeValidator(_directions)] = {}
+    missing_codes: Codes = ()
+    date_order: Annotated[Literal["dmy", "mdy", "ymd"], BeforeValidator(_word)] | None = None
     scan: ScanSettings = Field(default_factory=ScanSettings)
     doi: Annotated[str, Field(pattern=r"^10\.\d+/\S+$")] | None = None
     credit: str = ""
@@ -143,6 +187,8 @@ class CohortEntry(Section):
 
 
 class Manifest(Section):
+    """A whole file: its cohorts by name."""
+
     version: int = FORMAT_VERSION
     cohorts: dict[str, CohortEntry]
 
@@ -175,6 +221,7 @@ _Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"(?i)-?\.(i
 
 
 def read_manifest(path: Path) -> Manifest:
+    """A manifest, or an `OnhError` that names the file and the line or key."""
     try:
         text = read_text(path, MAX_MANIFEST_BYTES).replace("\xa0", " ").expandtabs(4)
         given = yaml.load(text, _Loader)

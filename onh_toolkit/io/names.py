@@ -24,10 +24,11 @@ class Folder:
         self._listings: dict[Path, dict[str, list[Path]]] = {}
 
     def find(self, name: str) -> Path:
+        """The path of a name under the root, whether or not it exists."""
         path = self.root / Path(name.replace("\\", "/"))
         try:
             return self._respelt(path)
-        except OSError:
+        except (OSError, ValueError):
             return path  # reading it names the cause
 
     def _respelt(self, path: Path) -> Path:
@@ -50,17 +51,25 @@ def side_in_name(name: str) -> str | None:
 
 def match_files(root: Path, pattern: str) -> tuple[pd.DataFrame, list[str]]:
     """A row for each file that fits a pattern such as "{patient}_{eye}.npy", its fields as
-    columns; and the files of the same type beside them that do not fit."""
+    columns; and the files of the same type beside them that do not fit.
+
+    A pattern that ends in a slash finds folders.
+    """
     pattern = pattern.replace("\\", "/").removeprefix("./")
+    wants_folders, pattern = pattern.endswith("/"), pattern.rstrip("/")
     if Path(pattern).anchor:
         raise OnhError("the pattern must be a relative path: give its folder as the root")
     shortest, longest = _expression(pattern, "[^/]+?"), _expression(pattern, "[^/]+")
     folders = re.sub(r"\*+", "*", FIELD.sub("*", pattern[: pattern.rfind("/") + 1]))
-    suffix = "" if "}" in Path(pattern).suffix else Path(pattern).suffix.lower()
+    suffix = Path(pattern).suffix.lower()
+    if wants_folders or "}" in suffix:
+        suffix = ""
     rows, others = {}, []
     for path in sorted(root.glob(f"{folders}*"), key=Path.as_posix):
         name = path.relative_to(root).as_posix()
-        if path.name.startswith(".") or not name.lower().endswith(suffix) or path.is_dir():
+        if path.name.startswith(".") or not name.lower().endswith(suffix):
+            continue
+        if path.is_dir() != wants_folders:
             continue
         short, long = shortest.fullmatch(name), longest.fullmatch(name)
         if not (short and long):
@@ -73,7 +82,7 @@ def match_files(root: Path, pattern: str) -> tuple[pd.DataFrame, list[str]]:
         else:
             rows[name] = {"file": name, **short.groupdict()}
     if not rows:
-        raise OnhError(f"no file in {root} fits this pattern")
+        raise OnhError(f"no file in {root} fits this pattern (one for folders ends in /)")
     table = pd.DataFrame.from_dict(rows, orient="index", dtype=object)
     if "id" not in table and len({Path(name).stem for name in rows}) < len(rows):
         table["id"] = [name.removesuffix(Path(name).suffix) for name in rows]  # 007/OD.npy

@@ -1,6 +1,5 @@
 """A CSV, TSV or xlsx file as a table of text, wherever its header stands."""
 
-import contextlib
 import csv
 import datetime
 import io
@@ -14,12 +13,14 @@ from typing import Any
 
 import pandas as pd
 
+from onh_toolkit.dates import iso_text
 from onh_toolkit.errors import OnhError
 from onh_toolkit.io import limits
 from onh_toolkit.io.text import decimal_marks, folded, keyword, nearest, read_text
 
 HEADER_WITHIN_ROWS = 50
-Rows = list[list[str]]
+DELIMITERS = ",;\t|"
+Rows = dict[int, list[str]]  # the rows that hold anything, by their number in the file
 
 
 def read_table(
@@ -42,51 +43,90 @@ def read_table(
             "no row is a header with file, eye, id, patient or label: "
             "name your own headings under `columns` in the manifest"
         )
-    header = rows[top]
-    width = max(position for position, heading in enumerate(header, 1) if heading)
-    body = {
-        number: row
-        for number, row in enumerate(rows[top + 1 :], top + 2)
-        if any(row) and row != header
-    }
+    header = _trimmed(rows[top])
+    body = {number: row for number, row in rows.items() if number > top and row != rows[top]}
     if not body:
         raise OnhError("there are no rows under the header")
-    if delimiter and (long := [number for number, row in body.items() if any(row[len(header) :])]):
-        raise OnhError(
-            f"row {long[0]} has more cells than the header: "
-            f"put quotes round a value that holds {delimiter!r}"
-        )
-    cells = [(row + [""] * width)[:width] for row in body.values()]
+    cells = [(row + [""] * len(header))[: len(header)] for row in body.values()]
     marks = decimal_marks(set(itertools.chain(*cells))) or set(".," if delimiter == ";" else ".")
-    return pd.DataFrame(cells, list(body), header[:width], object), marks
+    return pd.DataFrame(cells, list(body), header, object), marks
 
 
-def _header(rows: Iterable[list[str]], headings: Collection[str]) -> tuple[tuple[int, int], int]:
-    """How good the best header is (known headings, then all headings), and its position."""
-    merits = [
-        (len(set(map(keyword, row)).intersection(headings)), sum(map(bool, row)))
-        for row in itertools.islice(rows, HEADER_WITHIN_ROWS)
-    ] or [(0, 0)]
-    return max(merits), merits.index(max(merits))
+def _header(rows: Rows, headings: Collection[str]) -> tuple[tuple[int, int], int]:
+    """How good the best header is (known headings, then all headings), and its row."""
+    merits = {
+        number: (len(set(map(keyword, row)).intersection(headings)), sum(map(bool, row)))
+        for number, row in itertools.islice(rows.items(), HEADER_WITHIN_ROWS)
+    } or {0: (0, 0)}
+    best = max(merits, key=merits.__getitem__)
+    return merits[best], best
+
+
+def _filled(rows: Iterable[list[str]]) -> Rows:
+    """Only what is filled counts towards the limits: spreadsheets pad with empty cells."""
+    filled, width = {}, 0
+    for number, row in enumerate(rows, 1):
+        if any(row):
+            filled[number] = row
+            if any(row[width:]):
+                width = len(_trimmed(row))
+            limits.check_table(len(filled), width)
+    return filled
+
+
+def _trimmed(row: list[str]) -> list[str]:
+    return row[: max((at for at, cell in enumerate(row, 1) if cell), default=0)]
 
 
 def _text_rows(path: Path, headings: Collection[str]) -> tuple[Rows, str]:
     text = read_text(path)
+    end = len(text.rstrip(DELIMITERS + " \r\n"))
+    text = text[:end] + re.split("[\r\n]", text[end : end + 20_000])[0]  # less its empty rows
 
-    def split(text: str, delimiter: str, strict: bool) -> Iterator[list[str]]:
-        lines = io.StringIO(text, newline="")
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
-        return ([cell.strip() for cell in row] for row in reader)
+    def merit(delimiter: str) -> tuple[int, int]:
+        sample = itertools.islice(
+            filter(any, _split(text[:100_000], delimiter)), HEADER_WITHIN_ROWS
+        )
+        return _header(dict(enumerate(sample)), headings)[0]
 
-    delimiter = max(",;\t|", key=lambda d: _header(split(text[:100_000], d, False), headings)[0])
-    lines = max(text.count("\n"), text.count("\r"), 1)
-    limits.check_table(lines, text.count(delimiter) // lines + 1)
-    rows: Rows = []
-    try:
-        rows.extend(split(text, delimiter, True))  # or a stray quote would swallow rows
-    except csv.Error as error:
-        raise OnhError(f"row {len(rows) + 1} has a quote out of place ({error})") from None
+    delimiter = max(DELIMITERS, key=merit)
+    if not merit(delimiter)[0]:
+        delimiter = " "  # R's default, and the last resort, since a title has spaces too
+    rows = _filled(_split(text, delimiter, strict=True))
+    (found, _), top = _header(rows, headings)
+    body = {number: row for number, row in rows.items() if number > top}
+    if found and (long := [number for number, row in body.items() if any(row[len(rows[top]) :])]):
+        if not _has_row_names(rows[top], list(body.values()), text, delimiter):
+            raise OnhError(
+                f"row {long[0]} has more cells than the header: give each column a heading, and "
+                f"put quotes round a value that holds {delimiter!r}"
+            )
+        rows[top] = ["", *rows[top]]
     return rows, delimiter
+
+
+def _split(text: str, delimiter: str, strict: bool = False) -> Iterator[list[str]]:
+    """Unless it is `strict`, a stray quote swallows rows."""
+    lines = io.StringIO(text, newline="")
+    count = 0
+    try:
+        for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict):
+            count += 1
+            yield [cell.strip() for cell in row]
+    except csv.Error as error:
+        raise OnhError(f"row {count + 1} has a quote out of place ({error})") from None
+
+
+def _has_row_names(header: list[str], body: list[list[str]], text: str, delimiter: str) -> bool:
+    """R's write.table starts each row with its name, and puts no heading over those."""
+    names = {row[0] for row in body}
+    if len(names) < len(body) or {len(row) for row in body} != {len(header) + 1}:
+        return False
+    if delimiter not in ", " or text.startswith('"'):
+        return True
+    # A decimal comma, or a name with a comma or a space, would add a cell to each row as well.
+    has_points = "." in decimal_marks(itertools.chain(*body))
+    return all(map(str.isdecimal, names)) and (delimiter == " " or has_points)
 
 
 def _workbook_rows(path: Path, headings: Collection[str], name: str | None) -> Rows:
@@ -97,22 +137,20 @@ def _workbook_rows(path: Path, headings: Collection[str], name: str | None) -> R
         with zipfile.ZipFile(path) as archive:
             unzipped = sum(member.file_size for member in archive.infolist())
         limits.check_bytes(unzipped, limits.MAX_TEXT_BYTES)
-        with warnings.catch_warnings(action="ignore"):  # about styles, which are of no use here
-            with contextlib.closing(openpyxl.load_workbook(path, read_only=True)) as unread:
-                for sheet in unread.worksheets:
-                    limits.check_table(sheet.max_row or 0, sheet.max_column or 0)
-            # Only a workbook that is read whole tells which cells are merged.
-            book = openpyxl.load_workbook(path, data_only=True, keep_links=False)
+        # Its warnings are about styles, which are of no use here.
+        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+            if name is None:
+                wanted = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+            else:
+                wanted = [sheet for sheet in book.worksheets if folded(sheet.title) == folded(name)]
+            sheets = {sheet.title: _sheet_rows(sheet) for sheet in wanted}
     except OnhError:
         raise
     except Exception as error:  # openpyxl has no error class of its own for a damaged file
         raise OnhError(f"the workbook is damaged or has a password ({error})") from None
-    if name is not None:
-        named = [sheet for sheet in book.worksheets if folded(sheet.title) == folded(name)]
-        if not named:
-            raise OnhError(f"there is no sheet {name!r}: {nearest(name, book.sheetnames)}")
-        return _sheet_rows(named[0])
-    sheets = {s.title: _sheet_rows(s) for s in book.worksheets if s.sheet_state == "visible"}
+    if not sheets:
+        raise OnhError(f"there is no sheet {name!r}: {nearest(name or '', book.sheetnames)}")
     found = {title: _header(rows, headings)[0][0] for title, rows in sheets.items()}
     best = [title for title in found if found[title] == max(found.values())]
     if len(best) > 1 and found[best[0]]:
@@ -121,20 +159,35 @@ def _workbook_rows(path: Path, headings: Collection[str], name: str | None) -> R
 
 
 def _sheet_rows(sheet: Any) -> Rows:
-    limits.check_table(sheet.max_row, sheet.max_column)
-    rows = [[_shown(cell) for cell in row] for row in sheet.iter_rows()]
-    for merged in sheet.merged_cells.ranges:  # one patient or diagnosis beside both eyes
-        column = merged.min_col - 1
-        for row in rows[merged.min_row : merged.max_row]:
-            row[column] = rows[merged.min_row - 1][column]
+    from openpyxl.utils import range_boundaries
+
+    # A streamed sheet tells neither its merged cells nor where its values end, but its XML does.
+    with sheet._get_source() as source:
+        xml = source.read()
+    last_value = max(xml.rfind(b"</v>"), xml.rfind(b"</is>"), 0)
+    start = xml.rfind(b"<row ", 0, last_value)
+    last_row = re.match(rb'<row r="(\d+)"', xml[start:last_value])
+    count = int(last_row[1]) if last_row else None
+    limits.check_table(count or 0, 1)
+    sheet.reset_dimensions()  # which count the cells that are only formatted
+    rows = _filled([_shown(cell) for cell in row] for row in sheet.iter_rows(max_row=count))
+    for merged in re.findall(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"', xml):
+        left, top, _, bottom = range_boundaries(merged.decode())
+        if len(rows.get(top, [])) >= left:  # one patient or diagnosis beside both eyes
+            for number in filter(rows.__contains__, range(top + 1, bottom + 1)):
+                rows[number] += [""] * (left - len(rows[number]))
+                rows[number][left - 1] = rows[top][left - 1]
     return rows
 
 
 def _shown(cell: Any) -> str:
     value = cell.value
+    if value is None:
+        return ""
     if isinstance(value, datetime.datetime):
-        return value.isoformat(" ").removesuffix(" 00:00:00")
+        return iso_text(value)
     if type(value) in (int, float) and float(value).is_integer():
-        padded = re.fullmatch("0+", cell.number_format)  # how a spreadsheet shows 7 as 007
-        return str(int(value)).zfill(len(cell.number_format) if padded else 0)
-    return "" if value is None else str(value).strip()
+        if re.fullmatch("0+", cell.number_format):  # how a spreadsheet shows 7 as 007
+            return str(int(value)).zfill(len(cell.number_format))
+        return str(int(value))
+    return str(value).strip()

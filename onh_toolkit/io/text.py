@@ -1,6 +1,7 @@
 """Text as people type it: words in any case, and numbers with either decimal mark."""
 
 import difflib
+import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -14,6 +15,7 @@ _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def read_text(path: Path, limit: int = limits.MAX_TEXT_BYTES) -> str:
+    """A file's text, from UTF-8, UTF-16 or Western European Windows."""
     from bs4.dammit import UnicodeDammit
 
     limits.check_file(path, limit)
@@ -64,4 +66,6 @@ def parse_number(cell: str, marks: set[str]) -> float:
         raise ValueError(f"{cell!r} is not a plain number")
     if _MAYBE_THOUSANDS.fullmatch(cell) and cell[-4] not in marks:
         raise ValueError(f"{cell!r} may be a decimal or thousands: drop any thousands separator")
-    return float(cell.replace(",", "."))
+    if not math.isfinite(number := float(cell.replace(",", "."))):
+        raise ValueError(f"{cell!r} is too large")
+    return number

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from onh_toolkit.surface.measures import MEASURES
 
 import onh_toolkit as onh
 from onh_toolkit.io import readers
+from onh_toolkit.measuring import MEASURES
 from onh_toolkit.scan import centred_axis
 
 

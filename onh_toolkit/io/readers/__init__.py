@@ -1,50 +1,78 @@
 """`read_scan`, and one reader per format behind it."""
 
+import functools
+from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from onh_toolkit.errors import ExcludedScan, OnhError, ScanError
 from onh_toolkit.io import limits
 from onh_toolkit.io.manifest import ScanSettings
-from onh_toolkit.io.outlines import read_outline
 from onh_toolkit.io.readers.arrays import read_arrays, read_plain
+from onh_toolkit.io.readers.assembly import assemble
 from onh_toolkit.io.readers.cirrus import read_cirrus
+from onh_toolkit.io.readers.dicom import is_dicom, read_dicom
+from onh_toolkit.io.readers.folders import place_bscans, read_folder
 from onh_toolkit.io.readers.iowa import read_iowa
-from onh_toolkit.io.readers.reading import flipped, refuse_macula
+from onh_toolkit.io.readers.reading import Grid, Sections, refuse_macula
 from onh_toolkit.io.readers.spectralis import read_spectralis
-from onh_toolkit.scan import Array, Scan, parse_eye
+from onh_toolkit.scan import Scan
 
 DEVICES = {".vol": read_spectralis, ".xml": read_iowa, ".img": read_cirrus}
 NOT_READ = {
     ".e2e": "E2E holds no reliable lateral scale: in HEYEX, export the scan as raw data (.vol)",
-    ".fda": "Topcon .fda is not read: save the cube or its surface as .npy, and give its scales",
-    ".dcm": "DICOM is not read: save the cube or its surface as .npy, and give its scales",
+    ".fda": "Topcon .fda is not read: export the scan as DICOM, or save the cube as .npy",
 }
 
 
 def read_scan(path: str | PathLike[str], eye: str | None = None, **settings: Any) -> Scan:
-    """One file as a `Scan`, or a `ScanError` that names the file and the cause.
+    """Read one scan from a file, or from a folder of B-scans.
 
-    The settings are those under `scan` in a manifest. A plain array needs `eye`, `pixel_mm` and
-    `depth_mm`; a device's file brings its own.
+    Parameters
+    ----------
+    path : str or path
+        An array, an image, a device's export or a folder: see "Formats" in the manual.
+    eye : str, optional
+        The side, such as "OD" or "left". It may be left out if the file tells it.
+    **settings
+        Those under `scan` in a manifest. An array or a picture needs `pixel_mm`, the distance
+        between pixels, and `depth_mm`, the mm per stored unit. A device's file brings its own.
 
+    Returns
+    -------
+    Scan
+        In mm and in the right-eye frame, with the file's name as its id.
+
+    Raises
+    ------
+    ScanError
+        It names the file and the cause.
+
+    Examples
+    --------
+    >>> import numpy as np
     >>> np.save("eye.npy", np.full((256, 256), -300))
     >>> float(read_scan("eye.npy", "left", pixel_mm=0.0113, depth_mm=-0.001).depth[0, 0])
     0.3
     """
-    path = Path(path)
+    path = Path(path).absolute()
     given = {key: fspath(v) if isinstance(v, PathLike) else v for key, v in settings.items()}
     try:
-        return _read(path, ScanSettings.checked({"eye": eye, **given}))
+        checked = ScanSettings.checked({"eye": eye, **given})
+        scan = _read(path, checked)
     except ExcludedScan:
         raise
+    except ScanError as error:
+        raise ScanError(f"{path.name}: {error}", error.cause) from None
     except (OnhError, PermissionError, MemoryError) as error:
         raise ScanError(f"{path.name}: {error}") from None
     except Exception as error:  # each library has its own errors for a broken file
         raise ScanError(f"{path.name}: the file is damaged or truncated ({error})") from error
+    if scan.read_bscans is None:
+        return scan
+    # They are read again when they are asked for, so that a list of scans holds no volumes.
+    return replace(scan, read_bscans=functools.partial(_read_bscans, path, checked))
 
 
 def _read(path: Path, settings: ScanSettings) -> Scan:
@@ -54,44 +82,28 @@ def _read(path: Path, settings: ScanSettings) -> Scan:
         if microns >= settings.max_mphsd_um:
             raise ExcludedScan(f"MPHSD is {microns:g} µm; the limit is {settings.max_mphsd_um:g}")
     refuse_macula(settings.centre == "macula", "`centre` says so")
+    if path.is_dir():
+        return assemble(read_folder(path, settings), settings, path.name)
+    return assemble(_read_file(path, settings), settings, path.stem)
+
+
+def _read_file(path: Path, settings: ScanSettings) -> Grid | Sections:
     suffix = path.suffix.lower()
     if suffix in NOT_READ:
         raise ScanError(NOT_READ[suffix])
     limits.check_file(path, limits.MAX_SCAN_BYTES)
-    reader = read_plain if settings.dtype else DEVICES.get(suffix, read_plain)
-    reading = reader(path, settings)
-
-    eye, modality = _side(settings.eye, reading.eye), settings.modality or reading.modality
-    outline = read_outline(settings, np.multiply(reading.values.shape[:-3:-1], reading.spacing[:2]))
-    if len(reading.spacing) == 3:
-        if settings.reflectance:
-            raise ScanError("a volume gives its own reflectance image: remove `reflectance`")
-        return Scan.from_volume(
-            reading.values, reading.spacing, eye, modality, id=path.stem, outline=outline
-        )
-    light = _reflectance(settings) if settings.reflectance else reading.reflectance
-    return Scan.from_arrays(
-        reading.values, reading.spacing, eye, modality, light, id=path.stem, outline=outline
-    )
+    if is_dicom(path):
+        return read_dicom([path], settings)
+    if suffix == ".dcm":
+        raise ScanError("the file is truncated, or is no DICOM: export the scan as DICOM again")
+    if suffix in DEVICES and not settings.dtype:
+        return DEVICES[suffix](path, settings)
+    if settings.positions or settings.spoke_angle is not None or settings.spoke_step is not None:
+        stack, _ = read_arrays(path, settings, settings.array or "depth")
+        return place_bscans(stack, settings)
+    return read_plain(path, settings)
 
 
-def _side(told: str | None, in_file: str | None) -> str:
-    try:
-        sides = {parse_eye(side) for side in (told, in_file) if side}
-    except ScanError as error:
-        raise ScanError(f"{error}; a manifest maps other spellings under `eyes`") from None
-    if not sides:
-        raise ScanError("the eye is blank: give its side, right (OD, R) or left (OS, L), as `eye`")
-    if len(sides) > 1:
-        raise ScanError(f"the eye is given as {told}, but the file says {in_file}")
-    return sides.pop()
-
-
-def _reflectance(settings: ScanSettings) -> Array:
-    path = Path(str(settings.reflectance))
-    try:
-        limits.check_file(path, limits.MAX_SCAN_BYTES)
-        image, _ = read_arrays(path, settings, "reflectance")
-    except Exception as error:
-        raise ScanError(f"its reflectance image {path.name} cannot be read: {error}") from error
-    return flipped(image, settings.flip)
+def _read_bscans(path: Path, settings: ScanSettings) -> Any:
+    read_bscans = _read(path, settings).read_bscans
+    return read_bscans and read_bscans()

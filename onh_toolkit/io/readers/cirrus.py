@@ -9,13 +9,14 @@ import numpy as np
 from onh_toolkit.errors import ScanError
 from onh_toolkit.io.manifest import ScanSettings
 from onh_toolkit.io.names import side_in_name
-from onh_toolkit.io.readers.reading import Reading, flipped, refuse_macula, require_bytes
+from onh_toolkit.io.readers.reading import Grid, flipped, refuse_macula, require_bytes
 
 STORED_SHAPE = (200, 1024, 200)  # B-scan, depth, column
 SPACING_MM = (6 / 200, 6 / 200, 2 / 1024)
 
 
-def read_cirrus(path: Path, settings: ScanSettings) -> Reading:
+def read_cirrus(path: Path, settings: ScanSettings) -> Grid:
+    """The Optic Disc Cube 200 x 200."""
     name = path.stem.lower()
     refuse_macula("macula" in name, "its name says so")
     require_bytes(path.stat().st_size, math.prod(STORED_SHAPE), "a Cirrus 200 x 200 cube")
@@ -30,4 +31,4 @@ def read_cirrus(path: Path, settings: ScanSettings) -> Reading:
             "[depth, rows, columns], and look at the result with `onh check`"
         )
     cube = np.fromfile(path, np.uint8).reshape(STORED_SHAPE).transpose(1, 0, 2)
-    return Reading(flipped(cube, settings.flip), SPACING_MM, eye=side_in_name(name))
+    return Grid(flipped(cube, settings.flip), SPACING_MM, eye=side_in_name(name))

@@ -1,5 +1,6 @@
 """The surfaces that Iowa's OCTExplorer writes as XML: x across, y in depth, z the B-scan."""
 
+import re
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -9,13 +10,16 @@ from defusedxml import DefusedXmlException, ElementTree
 from onh_toolkit.errors import ScanError
 from onh_toolkit.io import limits
 from onh_toolkit.io.manifest import ScanSettings
-from onh_toolkit.io.readers.reading import Reading, flipped, refuse_macula
+from onh_toolkit.io.readers.reading import Sections, raster_lines, refuse_macula
 from onh_toolkit.io.text import folded
+from onh_toolkit.scan import Array
 
 MM_PER_UNIT = {"mm": 1.0, "um": 0.001, "μm": 0.001}
+LAYERS = {"ilm": "ilm", "rnfl": "r?nfl-gcl", "bm": r"ob_rpe|outer boundary of rpe|bruch|\bbm\b"}
 
 
-def read_iowa(path: Path, settings: ScanSettings) -> Reading:
+def read_iowa(path: Path, settings: ScanSettings) -> Sections:
+    """The ILM and, where the file has them, the nerve fibre layer and Bruch's membrane."""
     limits.check_file(path, limits.MAX_TEXT_BYTES)
     try:
         root = ElementTree.parse(path).getroot()
@@ -35,19 +39,30 @@ def read_iowa(path: Path, settings: ScanSettings) -> Reading:
         raise ScanError(f"expected surfaces in voxels of mm or µm, not {depth_unit} of {unit}")
     dx, dz, dy = (float(_text(about, f"voxel_size/{axis}")) * MM_PER_UNIT[unit] for axis in "xyz")
 
-    inner = [s for s in root.iter("surface") if "ilm" in s.findtext("name", "").lower()]
-    if not inner:
-        raise ScanError("no surface is named ILM")
-    rows = [[y.text or "0" for y in bscan.iter("y")] for bscan in inner[0].iter("bscan")]
-    if len(rows) != shape[0] or {len(row) for row in rows} != {shape[1]}:
-        raise ScanError(f"the ILM is not {shape[0]} B-scans of {shape[1]} points, as declared")
-    voxels = np.array(rows, float)
-    voxels[voxels == 0] = np.nan
+    undefined = np.zeros(shape, bool)
     for ascan in root.iterfind("undefined_region/ascan"):
-        voxels[int(_text(ascan, "z")), int(_text(ascan, "x"))] = np.nan
+        undefined[int(_text(ascan, "z")), int(_text(ascan, "x"))] = True
+    surfaces = {folded(each.findtext("name", "")): each for each in root.iter("surface")}
+    layers = {}
+    for layer, pattern in LAYERS.items():
+        if names := [name for name in surfaces if re.search(pattern, name)]:
+            voxels = _voxels(surfaces[names[0]], layer, shape)
+            layers[layer] = np.where(undefined | (voxels == 0), np.nan, voxels * dz)
+    if "ilm" not in layers:
+        raise ScanError("no surface is named ILM")
     side = folded(about.findtext("laterality", "")).upper()
     eye = None if side in ("", "NA") else side
-    return Reading(flipped(voxels * dz, settings.flip), (dx, dy), eye=eye)
+    # OCTExplorer has put the superior B-scan first, whichever the device took first.
+    return Sections(None, raster_lines(*shape, dx, dy), dz, layers, eye=eye)
+
+
+def _voxels(surface: Element, layer: str, shape: tuple[int, int]) -> Array:
+    rows = [[y.text or "0" for y in bscan.iter("y")] for bscan in surface.iter("bscan")]
+    if len(rows) != shape[0] or {len(row) for row in rows} != {shape[1]}:
+        raise ScanError(
+            f"the {layer.upper()} is not {shape[0]} B-scans of {shape[1]} points, as declared"
+        )
+    return np.array(rows, float)
 
 
 def _text(parent: Element, path: str) -> str:

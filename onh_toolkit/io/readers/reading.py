@@ -1,19 +1,23 @@
-"""What every reader returns, and the rules that they share."""
+"""What the readers return, and the rules that they share. Nothing else in a header leaves them."""
 
-from dataclasses import dataclass
+import importlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from onh_toolkit.errors import ScanError
 from onh_toolkit.scan import Array
+from onh_toolkit.status import Cause
 
 CUBE_AXES = ("depth", "rows", "columns")
+Fundus = Callable[[Array, Array], Array]
 
 
 @dataclass(frozen=True)
-class Reading:
-    """A file's content as the camera saw it. Nothing else in a header leaves its reader.
+class Grid:
+    """An image or a volume as the camera saw it.
 
     values, spacing: depths in mm with (dx, dy), or a cube[depth, row, column] with (dx, dy, dz).
     eye: the side, if the file tells it.
@@ -26,19 +30,80 @@ class Reading:
     reflectance: Array | None = None
 
 
+@dataclass(frozen=True)
+class Sections:
+    """B-scans and their places, as `Scan.from_bscans` takes them, before any `flip`.
+
+    may_be_macula: whether the file does not say what it shows, though it has the layers to tell.
+    """
+
+    images: Array | None
+    lines: Array
+    depth_mm: float
+    layers: Mapping[str, Array] = field(default_factory=dict)
+    modality: str = "oct"
+    eye: str | None = None
+    reflectance: Fundus | None = None
+    may_be_macula: bool = False
+
+
 def flipped(values: Array, flip: tuple[str, ...] | None) -> Array:
     """An image or a cube[depth, row, column] with the named axes reversed."""
     if values.ndim == 2 and "depth" in (flip or ()):
         raise ScanError("only a volume's depth can be flipped: for heights, make depth_mm negative")
-    return np.flip(values, tuple(CUBE_AXES.index(axis) - 3 for axis in flip or ()))
+    return np.flip(values, tuple({CUBE_AXES.index(axis) - 3 for axis in flip or ()}))
+
+
+def raster_lines(count: int, width: int, dx: float, dy: float) -> Array:
+    """The (count, 2, 2) ends of level B-scans, from the top down."""
+    lines = np.zeros((count, 2, 2))
+    lines[:, 1, 0] = (width - 1) * dx
+    lines[..., 1] = -dy * np.arange(count)[:, None]
+    return lines
+
+
+def fundus_scale(ends: Array, width: int, pixel_mm: float) -> float:
+    """The mm in a pixel of a fundus image, from the (n, 2, 2) ends on it of straight B-scans."""
+    length = np.median(np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1))
+    if not length > 0:
+        raise ScanError("the B-scans have no positions: each starts where it ends")
+    return float((width - 1) * pixel_mm / length)
+
+
+def fundus(image: Array, pixel_mm: tuple[float, float], corner: Any = (0, 0)) -> Fundus:
+    """An image's brightness at x and y in mm, with y up and its first pixel at `corner`."""
+    from scipy.ndimage import map_coordinates
+
+    def brightness(x: Array, y: Array) -> Array:
+        at = np.array([(corner[1] - y) / pixel_mm[1], (x - corner[0]) / pixel_mm[0]])
+        values = map_coordinates(image, at, float, order=1, mode="nearest")
+        inside = (at >= -0.5).all(axis=0) & (np.subtract(image.shape, 0.5) >= at.T).T.all(axis=0)
+        return np.where(inside, values, np.nan)
+
+    return brightness
 
 
 def refuse_macula(is_macula: bool, evidence: str) -> None:
+    """Raise if `is_macula`, giving the evidence."""
     if is_macula:
-        raise ScanError(f"this is a scan of the macula, not of the optic disc: {evidence}")
+        raise ScanError(
+            f"this is a scan of the macula, not of the optic disc: {evidence}", Cause.NO_DISC
+        )
 
 
 def require_bytes(found: int, expected: int, of: str) -> None:
+    """Raise unless a file has the size that its content takes."""
     if found != expected:
         fault = "truncated" if found < expected else "too long"
         raise ScanError(f"the file is {fault}: it has {found:,} bytes, but {of} takes {expected:,}")
+
+
+def from_extra(module: str, purpose: str) -> Any:
+    """A module of the extra `devices`, or an error that says how to get it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise ScanError(
+            f'reading {purpose} needs the extra `devices`: run pip install ".[devices]" in the '
+            f"toolkit's folder, or pip install {module.split('.')[0]}"
+        ) from None

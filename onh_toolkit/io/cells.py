@@ -1,0 +1,205 @@
+"""From a table's text to its ids, sides, diagnoses, dates and numbers."""
+
+from pathlib import PureWindowsPath
+
+import pandas as pd
+
+from onh_toolkit.dates import iso_text, possible_dates, read_dates
+from onh_toolkit.errors import OnhError
+from onh_toolkit.io import columns
+from onh_toolkit.io.manifest import CohortEntry
+from onh_toolkit.io.names import Folder
+from onh_toolkit.io.numbers import read_numbers, undeclared_codes, without_codes
+from onh_toolkit.io.row_settings import holds_setting
+from onh_toolkit.io.rows import other_rows
+from onh_toolkit.io.text import BLANKS, folded, some
+from onh_toolkit.measures import STRUCTURAL, Family, describe
+from onh_toolkit.people import number_eyes
+
+
+class Interpreter:
+    """Reads a table by a manifest's entry, and collects its faults, each with its rows.
+
+    cells: the eyes' text, under our headings where it has them.
+    settings: the columns that override the entry's `scan`.
+    measures: the columns that the entry declares, with their directions.
+    """
+
+    def __init__(
+        self, typed: pd.DataFrame, marks: set[str], entry: CohortEntry, folder: Folder
+    ) -> None:
+        self.marks, self.entry, self.folder = marks, entry, folder
+        self.faults: list[str] = []
+        self.cautions: list[str] = []
+        self._headings = list(typed.columns)
+        self._positions = columns.find_columns(typed, entry.columns)
+        if "file" not in self._positions and entry.scan.model_fields_set - {"modality", "eye"}:
+            raise OnhError(
+                f"no heading is `file` among {', '.join(self._positions)}: name the one that lists "
+                "the scans in the manifest, as in `columns: {file: Image}`"
+            )
+        self.cells = typed.iloc[:, list(self._positions.values())]
+        self.cells = self.cells.set_axis(list(self._positions), axis=1)
+        self._leave_out_other_rows()
+        self._own_codes = self._blank_missing_codes()
+        self.settings = self._find_settings()
+        self.measures = {self._column(name): way for name, way in entry.measures.items()}
+        if ours := [name for name in self.measures if name in columns.TEXT]:
+            raise OnhError(f"`{ours[0]}` is no measure: remove it from `measures` in the manifest")
+
+    def table(self) -> pd.DataFrame:
+        """A row for each eye, with NaN for a blank."""
+        table = dict(self.cells.items())
+        for name in self.cells.columns.difference(columns.TEXT, sort=False):
+            table[name] = self._numbers(name)
+        table["label"] = self._labels()
+        if "eye" in table or "file" in table:
+            sides = self._text("eye").replace("", self.entry.scan.eye or "")
+            table["eye"] = columns.read_eyes(sides, self.entry.eyes)
+        if "patient" in table:
+            table["patient"] = table["patient"].mask(table["patient"].map(folded).isin(BLANKS))
+        table["id"] = self._ids()
+        values = {name: column.mask(column.eq("")).tolist() for name, column in table.items()}
+        if "date" in table:
+            values["date"] = self._dates(pd.DataFrame(values)).tolist()
+        return pd.DataFrame(values)
+
+    def _text(self, name: str) -> pd.Series:
+        return self.cells.get(name, pd.Series("", self.cells.index, object))
+
+    def _column(self, heading: str) -> str:
+        """Our name for a column that the manifest calls by either name."""
+        if heading in self._positions:
+            return heading
+        at = columns.find_heading(heading, [*self._headings, *self._positions])
+        if at >= len(self._headings):
+            return list(self._positions)[at - len(self._headings)]
+        return next(name for name, position in self._positions.items() if position == at)
+
+    def _fault(self, rows: pd.Series, message: str) -> None:
+        noun = "row" if rows.sum() == 1 else "rows"
+        self.faults.append(f"{noun} {some(list(self.cells.index[rows]))}: {message}")
+
+    def _leave_out_other_rows(self) -> None:
+        if not self.entry.table:
+            return
+        diagnosed = columns.read_labels(self._text("label"), self.entry.labels) >= 0
+        sided = columns.read_eyes(self._text("eye"), self.entry.eyes).isin(["OD", "OS"])
+        if others := other_rows(self.cells, diagnosed, sided):
+            self.cells = self.cells.drop(index=list(others))
+            rows = [f"{number} ({content})" for number, content in others.items()]
+            self.cautions.append(f"Rows of the table left out as no eyes: {some(rows)}.")
+        if self.cells.empty:
+            raise OnhError("there are no eyes under the header")
+
+    def _blank_missing_codes(self) -> set[str]:
+        """Returns the columns that have codes of their own, where no other value is suspected."""
+        codes = self.entry.missing_codes
+        if isinstance(codes, dict):
+            by_column = {self._column(heading): own for heading, own in codes.items()}
+        else:
+            # 999 may be a patient, 0 a diagnosis, and -999 what marks a file's empty pixels.
+            kept = ["id", "file", "patient", "eye", "label", "missing"]
+            by_column = dict.fromkeys(self.cells.columns.difference(kept), codes)
+            spellings = columns.label_spellings(self.entry.labels)
+            if "label" in self.cells:
+                by_column["label"] = tuple(code for code in codes if folded(code) not in spellings)
+        self.cells = self.cells.copy()
+        for name, own in by_column.items():
+            self.cells[name] = without_codes(self.cells[name], own, self.marks)
+        return set(by_column) if isinstance(codes, dict) else set()
+
+    def _find_settings(self) -> list[str]:
+        """A column that holds something else goes back under the user's own heading."""
+        mapped = columns.mapped_names(self.entry.columns)
+        settings, users = [], {}
+        for name in self.cells.columns.intersection(columns.SETTINGS, sort=False):
+            if name in mapped or self._holds_setting(name):
+                settings.append(name)
+                continue
+            users[name] = self._headings[self._positions[name]]
+            if name == "flip" and "file" in self.cells:
+                self.cautions.append(
+                    f"The column {users[name]} flips no scan: to do so it must say rows, columns "
+                    "or depth."
+                )
+        self.cells = self.cells.rename(columns=users)
+        self._positions = {users.get(name, name): at for name, at in self._positions.items()}
+        return settings
+
+    def _holds_setting(self, name: str) -> bool:
+        return holds_setting(
+            name, self.cells[name], self._text("file"), self.entry.scan, self.folder
+        )
+
+    def _numbers(self, name: str) -> pd.Series:
+        cells = self.cells[name]
+        values, wrong = read_numbers(cells, self.marks)
+        if name in self.settings:
+            return values  # a wrong one fails its own scan
+        numbers = pd.to_numeric(values.mask(cells.isin(list(wrong)))).rename(name)
+        family = describe(name, self.cells).family
+        required = name in columns.NUMBERS or name in self.measures
+        # A column of words, such as "Rim area: normal", is a grade that shares a measure's name.
+        is_measure = family in STRUCTURAL and cells.str.match(r"\W?\d").any()
+        is_score = family == Family.DEVICE_SCORE and numbers.count() > cells.isin(list(wrong)).sum()
+        if not (required or is_measure or is_score):
+            if wrong or cells.str.match(r"0\d").any():  # 007 is a code
+                return cells
+            if family in (Family.CLINICAL, Family.BOOKKEEPING):
+                return numbers
+        for cell, cause in wrong.items():
+            self._fault(cells == cell, f"{name} {cause}; {_how_to_declare(repr(cell))}")
+        if name not in self._own_codes:
+            for code in undeclared_codes(numbers):
+                self._fault(
+                    numbers == code,
+                    f"{name} {code:g} is far from every other value; {_how_to_declare(f'{code:g}')}"
+                    f" (if it is real, give `missing_codes: {{{name!r}: []}}`)",
+                )
+                numbers = numbers.mask(numbers == code)
+        return numbers
+
+    def _labels(self) -> pd.Series:
+        cells = self._text("label")
+        labels = columns.read_labels(cells, self.entry.labels)
+        for cell in cells[labels.isna()].unique():
+            self._fault(
+                cells == cell,
+                f"unknown diagnosis {cell!r}; say in the manifest whether it means normal, "
+                f"glaucoma or undiagnosed, as in `labels: {{{cell!r}: undiagnosed}}`",
+            )
+        return labels
+
+    def _ids(self) -> pd.Series:
+        ids = self._text("id")
+        ids = ids.where(ids != "", self._text("file").map(self._stem))
+        ids = ids.where(ids != "", [f"row {row}" for row in ids.index])
+        for id in ids[ids.duplicated()].unique():
+            self._fault(ids == id, f"duplicate id {id!r}; give each scan its own in a column `id`")
+        return ids.mask(ids.duplicated(), [f"{id} (row {row})" for row, id in ids.items()])
+
+    def _stem(self, file: str) -> str:
+        path = PureWindowsPath(file)
+        if path.suffix[1:2].isalpha() or not self.folder.find(file).is_dir():
+            return path.stem
+        return path.name  # a folder such as 2021.03.25
+
+    def _dates(self, table: pd.DataFrame) -> pd.Series:
+        """As ISO text. Where no eye has two dates nothing depends on them, and any text passes."""
+        cells = self.cells["date"]
+        cells = cells.mask(cells.map(folded).isin([*BLANKS, "-", "?", ".", "nat"]))
+        found, wrong = read_dates(cells.dropna().unique(), self.entry.date_order)
+        if wrong:
+            eyes = number_eyes(table.assign(patient=table.get("patient", table["id"])))
+            has_visits = cells.groupby(eyes.to_numpy()).nunique().max() > 1
+            if not has_visits or not any(map(possible_dates, [*found, *wrong])):
+                return cells
+            ambiguous = [cell for cell in wrong if len(possible_dates(cell)) > 1]
+            for cell in sorted(wrong.keys() - ambiguous[1:]):  # one setting settles them all
+                self._fault(cells == cell, f"the date {cell!r} {wrong[cell]}")
+        return cells.map({cell: iso_text(date) for cell, date in found.items()})
+
+
+def _how_to_declare(code: str) -> str:
+    return f"if it marks a missing value, give `missing_codes: [{code}]` in the manifest"

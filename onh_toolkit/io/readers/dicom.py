@@ -1,0 +1,170 @@
+"""DICOM ophthalmic tomography: frames that are B-scans, placed as the standard's A.52 lays down."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from onh_toolkit.errors import ScanError
+from onh_toolkit.io import limits
+from onh_toolkit.io.manifest import ScanSettings
+from onh_toolkit.io.readers.reading import (
+    Sections,
+    from_extra,
+    fundus_scale,
+    raster_lines,
+    refuse_macula,
+)
+from onh_toolkit.scan import Array
+
+TOMOGRAPHY = "1.2.840.10008.5.1.4.1.1.77.1.5.4"
+# No other attribute is parsed, so no name or date of birth can reach a message.
+TAGS = """SOPClassUID Modality SeriesInstanceUID SeriesDescription ProtocolName InstanceNumber
+    ImageLaterality Laterality Rows Columns NumberOfFrames BitsAllocated PhotometricInterpretation
+    PixelSpacing SliceThickness SpacingBetweenSlices ImagePositionPatient ImageOrientationPatient
+    SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence""".split()  # noqa: SIM905
+Frame = dict[str, Any]
+
+
+def is_dicom(path: Path) -> bool:
+    """By its content, since archives name their files in any way."""
+    with path.open("rb") as file:
+        return file.read(132)[128:] == b"DICM"
+
+
+def read_dicom(paths: list[Path], settings: ScanSettings) -> Sections:
+    """The frames of one file, or of the files of one series."""
+    pydicom = from_extra("pydicom", "DICOM")
+    with warnings.catch_warnings(action="ignore"):  # they quote the values that they are about
+        headers = {
+            path: pydicom.dcmread(path, stop_before_pixels=True, specific_tags=TAGS)
+            for path in paths
+        }
+        headers = _one_series(headers)
+        first = next(iter(headers.values()))
+        count = sum(int(header.get("NumberOfFrames") or 1) for header in headers.values())
+        limits.check_shape((count, first.Rows, first.Columns), first.BitsAllocated // 8)
+        frames = [frame for header in headers.values() for frame in _frames(header)]
+        title = f"{first.get('SeriesDescription')} {first.get('ProtocolName')}".lower()
+        if settings.centre != "disc":
+            refuse_macula(
+                "macula" in title and "disc" not in title,
+                "its description says so (if it does show the disc, give `centre: disc`)",
+            )
+        images = np.concatenate([_pixels(path, header) for path, header in headers.items()])
+
+    # A circle has a pair of coordinates for each column, and a frame en face two corners.
+    straight = [frame.get("OphthalmicImageOrientation", "LINEAR") == "LINEAR" for frame in frames]
+    if not any(straight):
+        raise ScanError("its frames are circles or lie en face: export a raster or radial scan")
+    frames = [frame for frame, kept in zip(frames, straight, strict=True) if kept]
+    if not all(straight):
+        images = images[straight]
+    spacings = _values(frames, "PixelSpacing")
+    if spacings is None or not np.allclose(spacings, spacings[0], rtol=0.01) or spacings.min() <= 0:
+        raise ScanError("the frames must have one Pixel Spacing, which gives the scale")
+    depth_mm, pixel_mm = spacings[0].tolist()
+    lines = _lines(frames, images.shape[2], pixel_mm, settings)
+    sides = (frames[0].get(name) for name in ("ImageLaterality", "FrameLaterality", "Laterality"))
+    return Sections(images, lines, depth_mm, eye=next((s for s in sides if s in ("R", "L")), None))
+
+
+def _one_series(headers: dict[Path, Any]) -> dict[Path, Any]:
+    """Less any fundus photographs and reports, in the order of their numbers."""
+    scans = [
+        (path, header)
+        for path, header in headers.items()
+        if header.get("SOPClassUID") == TOMOGRAPHY or header.get("Modality") == "OPT"
+    ]
+    if not scans:
+        raise ScanError(
+            "this DICOM holds no OCT B-scans (Ophthalmic Tomography): export the scan as such, "
+            "not as a photograph, a report or the maker's raw data"
+        )
+    series = {header.get("SeriesInstanceUID") for _, header in scans}
+    volumes = [path for path, header in scans if int(header.get("NumberOfFrames") or 1) > 1]
+    if len(series) > 1 or len(volumes) > 1:
+        raise ScanError("the folder holds several DICOM scans: list each file in a row of its own")
+    return dict(sorted(scans, key=lambda scan: int(scan[1].get("InstanceNumber") or 0)))
+
+
+def _frames(header: Any) -> list[Frame]:
+    """Each frame's attributes: its own, else those that all frames share, else the file's."""
+
+    def attributes(group: Any) -> Frame:
+        items = [macro.value[0] for macro in group if macro.VR == "SQ" and macro.value]
+        return {each.keyword: each.value for item in items for each in item if not each.is_empty}
+
+    shared = {each.keyword: each.value for each in header if not each.is_empty}
+    for group in header.get("SharedFunctionalGroupsSequence", []):
+        shared |= attributes(group)
+    count = int(header.get("NumberOfFrames") or 1)
+    groups = header.get("PerFrameFunctionalGroupsSequence") or [[]] * count
+    if len(groups) != count:
+        raise ScanError(f"the file describes {len(groups)} frames, but declares {count}")
+    return [shared | attributes(group) for group in groups]
+
+
+def _pixels(path: Path, header: Any) -> Array:
+    from pydicom.pixels import get_decoder, pixel_array
+
+    syntax = header.file_meta.TransferSyntaxUID
+    if not syntax.is_transfer_syntax or not get_decoder(syntax).is_available:
+        raise ScanError(f"the compression ({syntax.name}) is not read: export it uncompressed")
+    if not header.PhotometricInterpretation.startswith("MONOCHROME"):
+        raise ScanError("the frames are in colour: export the B-scans as grey levels")
+    frames = pixel_array(path).reshape(-1, header.Rows, header.Columns)
+    return frames.max() - frames if header.PhotometricInterpretation == "MONOCHROME1" else frames
+
+
+def _values(frames: list[Frame], name: str) -> Array | None:
+    if any(name not in frame for frame in frames):
+        return None
+    return np.array([frame[name] for frame in frames], float)
+
+
+def _lines(frames: list[Frame], width: int, pixel_mm: float, settings: ScanSettings) -> Array:
+    """From the frames' places on the fundus image, else in the patient, else from their order."""
+    in_patient = _in_patient(frames, (width - 1) * pixel_mm)
+    step = frames[0].get("SpacingBetweenSlices")
+    on_fundus = _values(frames, "ReferenceCoordinates")
+    if on_fundus is not None and np.ptp(on_fundus, axis=0).any():
+        ends = on_fundus.reshape(len(frames), -1, 2)[:, [0, -1], ::-1]  # stored as row, column
+        lines = ends * (1, -1) * fundus_scale(ends, width, pixel_mm)
+        # The fundus image's pixels need not be square, so a stated distance comes first.
+        if in_patient is not None:
+            step = _raster_step(in_patient)
+        if step and (seen := _raster_step(lines)):
+            across = np.ptp(lines.mean(axis=1), axis=0).argmax()
+            if np.ptp(lines[0, :, across]) < pixel_mm:
+                lines[..., across] *= float(step) / seen
+        return lines
+    if in_patient is not None:
+        return in_patient
+    step = step or frames[0].get("SliceThickness") or settings.pixel_y_mm
+    if not step or settings.flip is None:
+        raise ScanError(
+            "the file does not say where its frames lie. If they are a raster, give `flip` as none "
+            "(the first is superior) or rows, and pixel_y_mm if the file gives no distance either"
+        )
+    return raster_lines(len(frames), width, pixel_mm, abs(float(step)))
+
+
+def _in_patient(frames: list[Frame], length_mm: float) -> Array | None:
+    """The camera faces the patient: x, to their left, is its right, z is up, and y is depth."""
+    starts = _values(frames, "ImagePositionPatient")
+    directions = _values(frames, "ImageOrientationPatient")
+    if starts is None or directions is None or (directions[:, 4] < 0.9).any():
+        return None
+    lines = np.stack([starts, starts + length_mm * directions[:, :3]], axis=1)[..., [0, 2]]
+    return lines if np.ptp(lines, axis=0).any() else None
+
+
+def _raster_step(lines: Array) -> float | None:
+    """The usual distance between B-scans, if they are parallel."""
+    along = lines[:, 1] - lines[:, 0]
+    if not np.allclose(along, along[0], atol=0.05):
+        return None
+    across = np.array([-along[0, 1], along[0, 0]]) / np.linalg.norm(along[0])
+    return float(np.median(np.diff(np.unique((lines[:, 0] @ across).round(6)))))

@@ -1,0 +1,174 @@
+"""A folder with a picture for each B-scan: a raster, spokes, or wherever a list places them."""
+
+import contextlib
+import fnmatch
+import json
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from onh_toolkit.errors import OnhError, ScanError
+from onh_toolkit.io import limits
+from onh_toolkit.io.manifest import ScanSettings
+from onh_toolkit.io.matrix import parse_matrix
+from onh_toolkit.io.readers.arrays import on_grid, read_reflectance
+from onh_toolkit.io.readers.dicom import is_dicom, read_dicom
+from onh_toolkit.io.readers.pictures import PICTURES, read_picture
+from onh_toolkit.io.readers.reading import Grid, Sections, fundus, fundus_scale
+from onh_toolkit.io.text import read_text, some
+from onh_toolkit.scan import Array
+
+POSITIONS_FILE = "locations.json"
+
+
+def folder_files(path: Path) -> list[Path]:
+    """All that a scan's path holds: the file itself, or a folder's files, the middle one first."""
+    with contextlib.suppress(OSError, ValueError):
+        if path.is_dir() and (files := _listed(path)):
+            # The first file stands for the scan's content, and B-scans at the edge may be blank.
+            return [files.pop(len(files) // 2), *files]
+    return [path]
+
+
+def read_folder(path: Path, settings: ScanSettings) -> Grid | Sections:
+    """The B-scans in the order of the numbers in their names."""
+    files = _listed(path)
+    if settings.bscans:
+        files = [
+            file for file in files if fnmatch.fnmatch(file.name.lower(), settings.bscans.lower())
+        ]
+    if dicoms := list(filter(is_dicom, files)):
+        return read_dicom(dicoms, settings)
+    files = _numbered([file for file in files if file.suffix.lower() in PICTURES], settings)
+    return place_bscans(_stack(files), settings, path / POSITIONS_FILE)
+
+
+def place_bscans(
+    images: Array, settings: ScanSettings, usual_positions: Path | None = None
+) -> Grid | Sections:
+    """A stack (B-scans, depth, width), placed by `positions`, as spokes, or else as a raster."""
+    axes = ("rows", "depth", "columns")
+    if "axes" in settings.model_fields_set:
+        axes = settings.axes  # type: ignore[assignment]
+    are_spokes = (settings.spoke_angle, settings.spoke_step) != (None, None)
+    positions = Path(settings.positions) if settings.positions else None
+    if not positions and not are_spokes and usual_positions and usual_positions.exists():
+        positions = usual_positions
+    if not positions and not are_spokes:
+        return on_grid(images, axes, settings.depth_mm, settings)
+
+    pixel_mm, depth_mm = settings.pixel_x_mm or settings.pixel_mm, settings.depth_mm
+    if pixel_mm is None or depth_mm is None:
+        raise ScanError(
+            "the scale is never guessed: give pixel_mm and depth_mm, the width and the height of "
+            "a B-scan's pixel"
+        )
+    if images.ndim != 3 or sorted(axes) != ["columns", "depth", "rows"]:
+        raise ScanError(f"an array of the shape {images.shape} holds no B-scans along {axes}")
+    images = images.transpose([axes.index(axis) for axis in ("rows", "depth", "columns")])
+    if depth_mm < 0:
+        images = images[:, ::-1]
+    count, _, width = images.shape
+    if not positions:
+        lines = _spokes(count, (width - 1) * pixel_mm, settings)
+        return Sections(images, lines, abs(depth_mm))
+    ends = _read_positions(positions, count)
+    scale = fundus_scale(ends, width, pixel_mm)
+    light = fundus(read_reflectance(settings), (scale, scale)) if settings.reflectance else None
+    return Sections(images, ends * (scale, -scale), abs(depth_mm), reflectance=light)
+
+
+def _listed(folder: Path) -> list[Path]:
+    files = [each for each in folder.iterdir() if each.is_file() and each.name[0] != "."]
+    return sorted(files, key=lambda file: (_numbers(file), file.name))
+
+
+def _numbers(file: Path) -> list[int]:
+    return [int(digits) for digits in re.findall(r"\d+", file.stem)]
+
+
+def _numbered(pictures: list[Path], settings: ScanSettings) -> list[Path]:
+    """The longest run of names that differ only in a number, which leaves out a fundus image."""
+    runs = defaultdict(list)
+    for picture in pictures:
+        runs[re.sub(r"\d+", "#", picture.name.lower())].append(picture)
+    if not runs:
+        fit = f" that fits {settings.bscans}" if settings.bscans else ""
+        raise ScanError(f"the folder holds no B-scan{fit}: they must be PNG, TIFF, BMP or JPEG")
+    longest, *rest = sorted(runs.values(), key=len, reverse=True)
+    numbers = np.array([_numbers(file) for file in longest])
+    counters = numbers[:, np.ptp(numbers, axis=0) > 0]
+    if counters.shape[1] != 1 or (rest and 2 * len(rest[0]) > len(longest)):
+        raise ScanError(
+            "the B-scans' names must differ in one number only, which gives their order; pick "
+            f"them with a pattern, as in `bscans: 'oct_*.png'`, from {some(list(runs), 4)}"
+        )
+    steps = np.diff(counters[:, 0])
+    if (odd := np.flatnonzero(steps != max(1, steps.min()))).size:
+        raise ScanError(
+            f"a B-scan is absent or repeated between {longest[odd[0]].name} and "
+            f"{longest[odd[0] + 1].name}"
+        )
+    return longest
+
+
+def _stack(files: list[Path]) -> Array:
+    images: list[Array] = []
+    for file in files:
+        try:
+            limits.check_file(file, limits.MAX_SCAN_BYTES)
+            image = read_picture(file).squeeze()
+        except OnhError as error:
+            raise ScanError(f"{file.name}: {error}") from None
+        except Exception as error:  # each library has its own errors for a broken file
+            raise ScanError(f"{file.name} is damaged or truncated ({error})") from error
+        limits.check_shape((len(files), *image.shape), image.itemsize)
+        images.append(image)
+        if image.ndim != 2 or image.shape != images[0].shape:
+            raise ScanError(
+                f"the B-scans must be single images of one shape, but {file.name} has "
+                f"{image.shape} and {files[0].name} {images[0].shape}"
+            )
+    return np.array(images)
+
+
+def _spokes(count: int, length_mm: float, settings: ScanSettings) -> Array:
+    if settings.spoke_angle is None or settings.spoke_step is None:
+        raise ScanError("the spokes' directions are never guessed: give spoke_angle and spoke_step")
+    if not np.isclose(turn := count * abs(settings.spoke_step), [180, 360], rtol=0.01).any():
+        raise ScanError(
+            f"{count} spokes {abs(settings.spoke_step):g}° apart cover {turn:g}°, not 180°: "
+            "correct spoke_step or, if some images are circles, remove them or give `positions`"
+        )
+    angles = np.radians(settings.spoke_angle + settings.spoke_step * np.arange(count))
+    ends = length_mm / 2 * np.column_stack([np.cos(angles), np.sin(angles)])
+    return np.stack([-ends, ends], axis=1)
+
+
+def _read_positions(path: Path, count: int) -> Array:
+    """Each B-scan's start and end on a fundus image; a circle's start and centre."""
+    try:
+        text = read_text(path)
+        if path.suffix.lower() == ".json":
+            ends = np.array([_json_ends(place) for place in json.loads(text)], float)
+        else:
+            ends = parse_matrix(text)
+    except (ValueError, KeyError, TypeError) as error:
+        cause = f"an entry lacks {error}" if isinstance(error, KeyError) else error
+        raise ScanError(f"its positions in {path.name} cannot be read: {cause}") from None
+    if len(ends) != count or ends.size != 4 * count or not np.isfinite(ends).all():
+        raise ScanError(
+            f"{path.name} must give x and y of the start and of the end for each of the {count} "
+            f"B-scans, but has {np.isfinite(ends).sum()} numbers for {len(ends)}"
+        )
+    return ends.reshape(count, 2, 2)
+
+
+def _json_ends(place: dict[str, Any]) -> list[tuple[float, float]]:
+    if "radius" in place:
+        centre = place.get("center") or place["centre"]
+        return [(centre["x"] - place["radius"], centre["y"]), (centre["x"], centre["y"])]
+    return [(place[end]["x"], place[end]["y"]) for end in ("start", "end")]

@@ -19,7 +19,7 @@ from onh_toolkit.measures import Family, Measure, declare, declared, describe
 from onh_toolkit.measuring import DISC_MEASURES, MEASURES, beside_users, measure, measure_disc
 from onh_toolkit.oct.measures import LAYER_MEASURES, measure_layers
 from onh_toolkit.stats import trends
-from onh_toolkit.status import OUTCOME_COLUMNS, Cause, Outcome, Status
+from onh_toolkit.status import OUTCOME_COLUMNS, UNMEASURED, Cause, Outcome, Status
 
 COLUMNS = [
     *["patient", "eye", "group", "visits", "years", "p_value", "flagged", "rate"],
@@ -122,6 +122,11 @@ class FollowUp:
         results = pd.concat([each.scans for each in self._results]).reindex(columns=columns)
         return self.visits.drop(columns="visit").join(results)
 
+    @property
+    def left_out(self) -> pd.Series:
+        """Which scans were unusable, undated, or of another eye, person or device."""
+        return self.scans["status"].isin(UNMEASURED)
+
     @cached_property
     def visits(self) -> pd.DataFrame:
         return self.cohort.visits
@@ -142,8 +147,7 @@ class FollowUp:
         The disc is measured within the eye's shared outline. A scan that was left out has no row.
         """
         several = self.visits.index.map(self.eye_of).duplicated(keep=False)
-        used = several & self.scans["status"].fillna(Status.OK).eq(Status.OK)
-        part = self.cohort.select(used)
+        part = self.cohort.select(several & ~self.left_out)
         table = beside_users(self._measured(part), part.table)
         names = list(self.measures or self._usual(table))
         if self.model is not None and len(part):

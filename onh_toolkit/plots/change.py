@@ -10,7 +10,16 @@ from onh_toolkit.change.detection import LEVEL, Change
 from onh_toolkit.change.frame import nan_mean
 from onh_toolkit.measures import SECTOR_NAMES
 from onh_toolkit.plots import style
-from onh_toolkit.plots.eye import Trace, View, curve, eye_figure, image, points, value_range
+from onh_toolkit.plots.eye import (
+    Trace,
+    View,
+    boundary,
+    curve,
+    eye_figure,
+    image,
+    points,
+    value_range,
+)
 from onh_toolkit.scan import Array
 from onh_toolkit.stats.trends import YEAR, eye_trends
 
@@ -73,7 +82,8 @@ def rate_view(change: Change) -> View:
     trace = _image(change, rate, style.DIVERGING_SCALE, (-limit, limit), "Deepening (µm a year)")
     trace["colorbar"]["tickformat"] = ".0f"
     title = "Rate, not tested" if np.isnan(change.p_value) else f"Rate, p = {change.p_value:.3f}"
-    return View(title, change.series.eye, [trace, _outline(change), _ring(change)])
+    ring = boundary(change.significant, change.x[0], change.y[:, 0], "significant", width=1.5)
+    return View(title, change.series.eye, [trace, _outline(change), ring])
 
 
 def marked(view: View, x: float, y: float) -> View:
@@ -183,16 +193,3 @@ def _round_limit(values: Array, least: float) -> float:
 
 def _outline(change: Change) -> Trace:
     return curve(change.series.outline, "outline", style.ACCENT, dash="dot", width=1.5)
-
-
-def _ring(change: Change) -> Trace:
-    from skimage.measure import find_contours
-
-    frame = change.series.frame
-    # A row of NaN lifts the pen between two patches.
-    edges = [
-        np.vstack([edge, [np.nan] * 2]) for edge in find_contours(np.pad(change.significant, 1))
-    ]
-    rows, columns = (np.vstack([np.empty((0, 2)), *edges]) - 1).T
-    ring = points(frame.x[0] + columns * frame.step, frame.y[0] - rows * frame.step, "significant")
-    return ring | {"mode": "lines", "line": {"color": "#000000", "width": 1.5}}

@@ -1,6 +1,6 @@
 """The follow-up report: a table of eyes, and one offline page."""
 
-import html
+import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,11 +8,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import pandas as pd
-from plotly.offline import get_plotlyjs
+import plotly.graph_objects as go
 
-import onh_toolkit
 from onh_toolkit.change.detection import LEVEL
 from onh_toolkit.cohort import Cohort
 from onh_toolkit.errors import OnhError
@@ -21,10 +19,9 @@ from onh_toolkit.io.output import csv_bytes, write_set
 from onh_toolkit.measures import SECTOR_NAMES, describe
 from onh_toolkit.plots import style
 from onh_toolkit.plots.change import MICRONS, plot_change, plot_rates, plot_sector_trend
-from onh_toolkit.report.text import cells
-from onh_toolkit.status import Status
+from onh_toolkit.report import PAGE, framed
+from onh_toolkit.report.page import render
 
-PAGE = "report.html"
 TABLE_FILES = {
     "change": "change.csv",
     "scans": "tables/scans.csv",
@@ -53,14 +50,15 @@ class ChangeReport:
         """A row an eye, flagged and fastest first."""
         return self.follow_up.table
 
-    @property
+    @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
         """Every table, by the name of its file."""
         follow_up = self.follow_up
-        scans = follow_up.scans.join(follow_up.values, rsuffix=" (table)")
+        values = follow_up.values
+        measures = values.drop(columns=values.columns.intersection(follow_up.scans.columns))
         return {
             "change": self.table,
-            "scans": scans.drop(columns="deepening (table)", errors="ignore"),
+            "scans": follow_up.scans.join(measures),
             "trends": follow_up.trends,
             "group_rates": follow_up.group_rates,
             "repeatability": follow_up.repeatability,
@@ -92,54 +90,45 @@ class ChangeReport:
     @cached_property
     def html(self) -> str:
         """The page, which needs no network."""
-        follow_up = self.follow_up
-        environment = jinja2.Environment(
-            loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True
-        )
-        drawn = self.table.dropna(subset="fastest_rate").index[:EYES_DRAWN]
-        changes = {name: follow_up.change(name) for name in drawn}
-        return environment.get_template("change.html").render(
+        follow_up, changes = self.follow_up, {}
+        for name in self.table.dropna(subset="fastest_rate").index[:EYES_DRAWN]:
+            change = follow_up.change(name)
+            figures = plot_change(change, 170), plot_sector_trend(change, 290)
+            changes[name] = (change.summary, *map(self._marked, figures))
+        return render(
+            "change.html",
             follow_up=follow_up,
             cohort=follow_up.cohort,
             summary=self.summary.splitlines(),
-            tables=_for_reading(follow_up),
-            files=TABLE_FILES,
+            tables=self.tables,
+            readable=_readable(follow_up),
+            problems={},
+            label=lambda name: describe(name, follow_up.values).title(),
+            csv=lambda name: base64.b64encode(self._csv(name)).decode(),
             changes=changes,
-            overview=self._figure(plot_rates(self.table))
+            overview=self._marked(plot_rates(self.table))
             if self.table["p_value"].count()
             else None,
-            maps=lambda change: self._figure(plot_change(change, 200)),
-            trend=lambda change: self._figure(plot_sector_trend(change)),
-            cells=cells,
-            version=onh_toolkit.__version__,
-            plotly=get_plotlyjs(),
         )
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write report.html, change.csv and tables/*.csv."""
         _require_free(self.follow_up.cohort, Path(folder))
-        files = {TABLE_FILES[name]: csv_bytes(table) for name, table in self._labelled().items()}
+        files = {path: self._csv(name) for name, path in TABLE_FILES.items()}
         write_set(folder, files | {PAGE: self.html.encode()})
 
     def __repr__(self) -> str:
         return self.summary
 
     def _repr_html_(self) -> str:
-        return (
-            '<iframe title="Follow-up report" sandbox="allow-scripts allow-downloads" '
-            f'style="width:100%;height:800px;border:1px solid #ccc" srcdoc="{html.escape(self.html)}">'
-            "</iframe>"
-        )
+        return framed(self.html, "Follow-up report")
 
-    def _labelled(self) -> dict[str, pd.DataFrame]:
-        if self.follow_up.cohort.synthetic:
-            return {name: table.assign(synthetic=True) for name, table in self.tables.items()}
-        return self.tables
+    def _csv(self, name: str) -> bytes:
+        table = self.tables[name]
+        return csv_bytes(table.assign(synthetic=True) if self.follow_up.cohort.synthetic else table)
 
-    def _figure(self, figure: Any) -> str:
-        if self.follow_up.cohort.synthetic:
-            style.mark_synthetic(figure)
-        return str(figure.to_json())
+    def _marked(self, figure: go.Figure) -> go.Figure:
+        return style.mark_synthetic(figure) if self.follow_up.cohort.synthetic else figure
 
 
 def analyse_change(
@@ -188,12 +177,8 @@ def _require_free(cohort: Cohort, folder: Path) -> None:
         raise OnhError(f"{folder} holds the report of `onh analyse`: write somewhere else")
 
 
-def _for_reading(follow_up: FollowUp) -> dict[str, pd.DataFrame]:
-    """The page's tables: rates of depth in µm, and measures and sectors by their names."""
-
-    def titled(table: pd.DataFrame) -> pd.DataFrame:
-        return table.rename(lambda name: describe(name, follow_up.values).title(), level="measure")
-
+def _readable(follow_up: FollowUp) -> dict[str, pd.DataFrame]:
+    """Tables as the page shows them: depths in µm, and sectors by their names."""
     table, scans = follow_up.table, follow_up.scans
     scans = scans.assign(date=scans["date"].dt.strftime("%Y-%m-%d"))
     eyes = table.assign(
@@ -214,8 +199,6 @@ def _for_reading(follow_up: FollowUp) -> dict[str, pd.DataFrame]:
     ]
     return {
         "change": eyes,
-        "scans": scans[scans["status"].notna() & scans["status"].ne(Status.OK)],
+        "left_out": scans[follow_up.left_out],
         "registration": quality.set_axis(names, axis=1).agg(["min", "median", "max"]).T.dropna(),
-        "group_rates": titled(follow_up.group_rates),
-        "repeatability": titled(follow_up.repeatability),
     }

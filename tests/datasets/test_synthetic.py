@@ -88,3 +88,14 @@ def test_the_outline_is_the_stated_disc():
 def test_impossible_damage_is_refused(damage):
     with pytest.raises(onh.OnhError, match=next(iter(damage))):
         synthetic_eye(**damage)
+
+
+def test_the_follow_up_demo_has_stable_and_progressing_eyes():
+    table, scans = demo_cohort(people=24, visits=6)
+    eyes = table.groupby(["patient", "eye"])
+    assert eyes["date"].nunique().value_counts().to_dict() == {6: 37, 3: 1}
+    assert 0.2 < (eyes["true_rate"].first() > 0).mean() < 0.5
+    assert table.query("label == 0")["true_rate"].eq(0).all()
+    assert scans[0].modality == "synthetic"
+    assert np.array_equal(scans[1].depth, scans[1].depth)
+    assert not np.array_equal(scans[0].depth, scans[1].depth)

@@ -32,7 +32,7 @@ class FollowUpPanel(Panel):
         self.player = Player("Visit", FLICKER_MS)
         self.player.slider.readout = False  # it counts from 0, and the picture's title has the date
         self.flicker = w.ToggleButton(description="Flicker", tooltip="Against the first visit")
-        self._beat = w.Play(max=1, interval=FLICKER_MS, repeat=True, _dom_classes=["onh-hidden"])
+        self.beat = w.Play(max=1, interval=FLICKER_MS, repeat=True, _dom_classes=["onh-hidden"])
         self.headline, self.left_out = Result(), Result()
         self.picture, self.map = (
             Plot(name, self.does(self._clicked)) for name in ("visit", "rate")
@@ -41,12 +41,12 @@ class FollowUpPanel(Panel):
         self.change: Change | None = None
         self.point = (0.0, 0.0)
         self.on(self.refresh, self.method)
-        self.on(self._draw_visit, self.player.slider, self.view, self._beat)
+        self.on(self._draw_visit, self.player.slider, self.view, self.beat)
         self.on(self._flick, self.flicker)
         return [
             box("row", self.stepper, self.method),
             self.headline,
-            box("row", self.view, self.flicker, self._beat, box("grow", self.player)),
+            box("row", self.view, self.flicker, self.beat, box("grow", self.player)),
             box("columns", self.picture, self.map, self.trend),
             self.left_out,
         ]
@@ -54,7 +54,7 @@ class FollowUpPanel(Panel):
     @property
     def visit(self) -> int:
         """The visit on show, from 0."""
-        return 0 if self.flicker.value and self._beat.value else self.player.frame
+        return 0 if self.flicker.value and self.beat.value else self.player.frame
 
     def refresh(self) -> None:
         state, method, self.change = self.state, self.method.value, None
@@ -115,7 +115,7 @@ class FollowUpPanel(Panel):
             self.picture.show(eye_figure([marked(view, *self.point)], side=SIDE))
 
     def _flick(self) -> None:
-        self._beat.playing = self.flicker.value
+        self.beat.playing = self.flicker.value
         self._draw_visit()
 
 

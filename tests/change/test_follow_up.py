@@ -1,0 +1,98 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import onh_toolkit as onh
+from onh_toolkit.cli import app
+from onh_toolkit.follow_up import FollowUp
+
+HOSTILE = "=<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture(scope="module")
+def cohort(worsening, photograph, years):
+    blank = replace(worsening[0], depth=worsening[0].depth * np.nan)
+    eyes = {
+        "stable": [photograph(seed + 20, person=1) for seed in range(4)] + [photograph(0)],
+        "short": worsening[:2],
+        "once": worsening[:1],
+        "blank": [blank] * 2,
+        HOSTILE: worsening,
+    }
+    rows = [
+        {"patient": patient, "date": date, "md": -1.0 * year}
+        for patient, scans in eyes.items()
+        for year, date in enumerate(years(len(scans)))
+    ]
+    table = pd.DataFrame(rows).rename(lambda row: f"scan {row}")
+    return onh.Cohort(table, [scan for scans in eyes.values() for scan in scans], synthetic=True)
+
+
+def test_every_eye_keeps_a_row_and_the_report_says_why(cohort, tmp_path):
+    report = onh.analyse_change(cohort, tmp_path)
+    table = pd.read_csv(tmp_path / "change.csv", index_col="patient")
+    assert table.index.tolist()[:3] == [f"'{HOSTILE}", "stable", "short"]
+    assert table["flagged"].tolist()[:2] == [True, False]
+    assert table.loc[["short", "once"], "cause"].eq("too_few").all()
+    assert "too many holes" in table.loc["blank", "reason"]
+    assert table.loc["stable", ["visits", "left_out"]].tolist() == [4, 1]
+    assert table["synthetic"].all()
+    assert len(pd.read_csv(tmp_path / "tables/scans.csv")) == len(cohort)
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "1 of the 2 eyes tested deepened" in report.summary
+    assert "<img src=x" not in page and "scan 4" in page and "Synthetic eyes" in page
+
+    trends = report.tables["trends"]
+    assert trends.loc[("md", "stable", "OD"), ["visits", "rate"]].tolist() == pytest.approx(
+        [4, -1], 0.01
+    )
+    assert trends.loc[("deepening", HOSTILE, "OD"), "low"] > 0
+
+
+def test_any_measure_or_score_is_followed_within_one_outline(cohort):
+    part = cohort.select(cohort.table["patient"] == HOSTILE)
+    model = onh.BayesClassifier.published().set_params(any_device=True)
+    values = FollowUp(part, model=model, measures=["disc_area", "r0"]).values
+    assert values.columns.tolist() == ["disc_area", "r0", "log_odds"]
+    assert values["disc_area"].std() < 1e-3 and values["r0"].notna().all()
+    scores = model.score_table(model.inputs(part))["score"]
+    assert (1 / (1 + np.exp(-values["log_odds"]))).tolist() == pytest.approx(
+        scores.tolist(), abs=1e-9, nan_ok=True
+    )
+    with pytest.raises(onh.OnhError, match="did you mean 'rim_area'"):
+        FollowUp(part, measures=["rim_aera"])
+
+
+def test_a_cohort_with_no_dates_or_no_images_gets_an_answer(cohort):
+    undated = onh.Cohort(cohort.table.drop(columns="date")[5:8], cohort.scans[5:8])
+    assert "add a `date` column" in onh.analyse_change(undated).html
+    report = onh.analyse_change(onh.Cohort(cohort.table.assign(eye="OD")))
+    assert "the cohort has no images" in report.html
+    assert report.tables["trends"]["rate"].dropna().tolist() == pytest.approx([-1] * 4, 0.01)
+
+
+def test_the_report_of_another_analysis_is_not_overwritten(cohort, tmp_path):
+    for name in ("report.html", "scores.csv"):
+        (tmp_path / name).write_text("mine")
+    with pytest.raises(onh.OnhError, match="somewhere else"):
+        onh.analyse_change(cohort, tmp_path)
+    assert (tmp_path / "report.html").read_text() == "mine"
+
+
+def test_the_command_reads_visits_from_files(worsening, tmp_path):
+    for row, scan in enumerate(worsening[:4]):
+        np.save(tmp_path / f"{row}.npy", scan.depth)
+    dates = ["25/03/2020", "01/02/2021", "3 Mar 2022", "2023-06-01"]
+    table = pd.DataFrame({"file": [f"{row}.npy" for row in range(4)], "date": dates})
+    table.assign(patient="P1", eye="OD").to_csv(tmp_path / "eyes.csv", index=False)
+    (manifest := tmp_path / "data_manifest.yaml").write_text(
+        "version: 1\ncohorts: {clinic: {table: eyes.csv, "
+        "scan: {modality: hrt, pixel_mm: 0.06, depth_mm: 1}}}"
+    )
+    command = ["change", "clinic", "--manifest", str(manifest), "--out", str(tmp_path / "out")]
+    result = CliRunner().invoke(app, command, catch_exceptions=False)
+    assert "1 of the 1 eyes tested deepened" in result.output
+    assert pd.read_csv(tmp_path / "out/change.csv")["years"].round(1).tolist() == [3.2]

@@ -15,10 +15,16 @@ MODELS = {
     "SAS, topography and reflectance": SAS(PAPER),
     "SAS, topography": SAS(["depth"]),
     "SAS, reflectance": SAS(["reflectance"]),
+    "SAS as published": SAS(as_published=True),
     "Bayes": onh.BayesClassifier(),
     "Bayes, the paper's rule": onh.BayesClassifier(rule="quadratic"),
 }
+USUAL = ["depth", "reflectance", *(f"slab_{top}" for top in range(0, 720, 90))]
 IDEAS = {
+    "retinal thickness too": SAS([*USUAL, "thickness"]),
+    "depth behind the opening too": SAS([*USUAL, "bm_depth"]),
+    "that depth in place of the levelled one": SAS(["bm_depth", *USUAL[1:]]),
+    "no prior on the length scales": SAS(guarded=False),
     "not centred on the disc": SAS(centre=False),
     "the paper's field, 2.56 mm": SAS(field_mm=2.56),
     "a field of 5.12 mm": SAS(field_mm=5.12),

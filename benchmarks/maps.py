@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import ndimage
 
 import onh_toolkit as onh
+from onh_toolkit.errors import ScanError
 from onh_toolkit.plots import eye as pictures
 from onh_toolkit.plots.sas import map_view
 from onh_toolkit.surface.grid import resample
@@ -45,13 +46,16 @@ def response(model, scan, path, shape, channel="depth"):
         loss = -DARKER * shape * scan.images[channel]
         harmed = replace(scan, images={**scan.images, channel: scan.images[channel] + loss})
         loss = loss / np.mean(list(path.eye.gains.values()))
-    after = model.healthy_reference(harmed)
+    try:
+        after = model.healthy_reference(harmed)
+    except ScanError:
+        return 0, 0
     found = (after.map(channel) - path.map(channel)).ravel()
     loss = resample(scan, loss, path.x[0], path.y[:, 0], 0)[0].ravel()
     return np.corrcoef(found, loss)[0, 1], found @ loss / (loss @ loss)
 
 
-def measure(validation, cohort, ids, plant_every=4):
+def measure(validation, cohort, ids, plant_every=5):
     """A row an eye, and each eye's default path."""
     rng, rows, paths = np.random.default_rng(0), {}, {}
     for count, id in enumerate(ids):

@@ -16,6 +16,7 @@ from onh_toolkit.batch import CohortLike, LazyScans, Scans, as_scans
 from onh_toolkit.classifiers.base import EyeClassifier, prior_log_odds, require_both_groups
 from onh_toolkit.errors import ModelError, ScanError
 from onh_toolkit.gate.device import Device
+from onh_toolkit.gate.image import with_doubts
 from onh_toolkit.jobs import one_thread
 from onh_toolkit.people import labels_and_people
 from onh_toolkit.sas.descent import Descent, Route
@@ -344,4 +345,4 @@ class SASClassifier(EyeClassifier):
         read = table.reindex(columns=["modality"])["modality"].notna()
         if read.any() and table.loc[read, "cause"].eq(Cause.MISSING_CHANNEL).all():
             raise ModelError(table.loc[read, "reason"].iloc[0])
-        return table
+        return with_doubts(table, table)

@@ -17,6 +17,7 @@ from onh_toolkit.batch import CohortLike, LazyScans, Scans
 from onh_toolkit.classifiers.base import EyeClassifier
 from onh_toolkit.classifiers.sas import SASClassifier
 from onh_toolkit.errors import ModelError
+from onh_toolkit.gate.device import Device
 from onh_toolkit.jobs import counted, one_thread
 from onh_toolkit.sas.gp import log_odds_of
 from onh_toolkit.sas.kernel import KernelPCA
@@ -112,6 +113,10 @@ class SASSearch(EyeClassifier):
         settings = {name: winner[name] for name in ("wavelet", "width", "components")}
         self.best_ = model.set_params(**settings).fit(X, y, groups)
         return self
+
+    @property
+    def device_(self) -> Device:
+        return self.best_.device_
 
     @property
     def results(self) -> pd.DataFrame:

@@ -9,6 +9,7 @@ dependencies:
   - cachetools>=5
   - defusedxml>=0.7
   - filelock>=3.13
+  - imagecodecs>=2024.6
   - ipywidgets>=8.1
   - jinja2>=3.1
   - joblib>=1.4

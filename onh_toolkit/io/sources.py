@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from onh_toolkit.batch import LazyScans, ScanSource  # noqa: F401
+from onh_toolkit.batch import ScanSource
 from onh_toolkit.errors import OnhError
 from onh_toolkit.io import cache, limits
 from onh_toolkit.scan import Scan

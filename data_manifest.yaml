@@ -5,6 +5,9 @@ cohorts:
   demo:
     synthetic: {seed: 0, people: 200}
 
+  demo-follow-up:
+    synthetic: {seed: 0, people: 24, visits: 6}
+
   # Downloaded on first use, unless --root names a folder that holds the cubes.
   nyu-oct:
     files: "{label}-{patient}-{date}-{eye}.npy"

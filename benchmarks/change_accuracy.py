@@ -5,6 +5,7 @@ python benchmarks/change_accuracy.py NYU_OCT_FOLDER [EYES] [PART ...]
 
 import sys
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -116,7 +117,7 @@ def strangers(eyes):
     print("| one of four scans is another person's | named alone |\n|---|---|")
     for name in list(GRIDS)[1::2]:
         design, named = replace(GRIDS[name], years=(0, 1, 2, 3)), []
-        for seed, (eye, other) in enumerate(zip(eyes[:40], eyes[1:], strict=False)):
+        for seed, (eye, other) in enumerate(pairwise(eyes[:41])):
             scans, dates, *_ = simulate(*eye, design, seed)
             scans[seed % 4] = simulate(*other, replace(design, years=(0,)), seed + 1000)[0][0]
             table = register_series(scans, dates).table

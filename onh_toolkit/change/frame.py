@@ -83,7 +83,7 @@ class Frame:
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    """Images (channels, rows, columns) on a frame, with depth first, and where they were measured."""
+    """Images (channels, rows, columns) on a frame, depth first, and where they were measured."""
 
     frame: Frame
     images: Array

@@ -23,7 +23,7 @@ class FollowUpPanel(Panel):
     """Go through the eyes fastest first. Read back `eye`, `change`, `visit` and `point`."""
 
     title = "Follow-up"
-    intro = "Did this eye get worse? Drag or flicker through its visits, and click a point for its series."
+    intro = "Did this eye get worse? Flicker through its visits, and click a point for its series."
     follows = ("eye", "revision", "masked")
 
     def build(self) -> list[w.Widget]:

@@ -130,7 +130,6 @@ def test_a_flat_surface_has_no_cup(noise):
         (lambda s: s.depth * 1000, "µm"),
         (lambda s: np.where(s.depth == s.depth.max(), -9999, s.depth), "filler"),
         (lambda s: s.depth / 1000, "too small"),
-        (lambda s: -s.depth, "inverted"),
         (lambda s: np.random.default_rng(0).normal(0, 0.5, s.depth.shape), "no cup stands out"),
     ],
 )
@@ -144,9 +143,12 @@ def test_a_bad_image_gets_a_reason_and_no_number(spoil, cause):
 
 @pytest.mark.parametrize("field", [2.9, 4.35, 6])
 @pytest.mark.parametrize("changes", [{"zm": 0.3}, {"zm": 1.0, "r0": 0.7, "c": 0.0}, {"r0": 0.25}])
-def test_inverted_depth_is_caught_on_any_field(field, changes):
-    scan = phantom(NORMAL | changes, (192, 192), field, noise=0.01)
-    assert onh.fit_surface(changed(scan, -scan.depth)).cause == "inverted"
+def test_a_mound_has_no_cup_and_its_height_is_measured(field, changes):
+    truth = NORMAL | changes
+    scan = phantom(truth, (192, 192), field, noise=0.01)
+    fit = onh.fit_surface(changed(scan, -scan.depth))
+    assert fit.status == "no_cup"
+    assert fit.mound == pytest.approx(truth["zm"], rel=0.3)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -37,6 +37,7 @@ from onh_widgets.state import State
 
 NAMES = {"normal": "Mean normal eye", "glaucoma": "Mean glaucoma eye", "selected": "Selected eye"}
 PAPER, COHORT = "the paper's groups", "this cohort's groups"
+TWO_COLUMNS_HOLD = 13  # parameters; more need a third column, and so shorter labels
 
 
 class ModelPanel(Panel):
@@ -91,17 +92,19 @@ class ModelPanel(Panel):
         self.solid = Plot("solid", settle=True)
         self.score, self.table = Result(), Result()
         self.views = Pages({"Map": box("columns", self.picture, self.profile), "3-D": self.solid})
-        self.views.add_class("onh-wide")
         for name, slider in self.sliders.items():
             self.on(partial(self._move, name), slider)
         self.on(self._draw, self.roughness, self.views.menu)
         self.on(self.refresh, self.groups)
         self.on(self._settle, self.linked)
-        return [
-            box("row", *self.presets.values(), self.groups, self.linked, self.views.menu),
-            box("columns", self.views, box("card", self.score, self.table)),
-            box("card sliders three", *self.sliders.values(), self.roughness),
-        ]
+        self.views.layout.flex = "1 1 515px"
+        verdict = box("card", box("row spread", self.score, self.views.menu), self.table)
+        verdict.layout.flex = "1 1 360px"
+        sliders = box("card sliders", *self.sliders.values(), self.roughness)
+        if len(self.sliders) > TWO_COLUMNS_HOLD:
+            sliders.add_class("onh-three")
+        choices = box("row", *self.presets.values(), self.groups, self.linked)
+        return [choices, box("columns", self.views, verdict), sliders]
 
     @property
     def params(self) -> dict[str, float]:
@@ -141,10 +144,10 @@ class ModelPanel(Panel):
     def _slider(self, name: str) -> Slider:
         low, high = self._range(name)
         measure = self.model.measures[name]
-        title = measure.title()
-        # Three sliders to a row leave little room, so a long label gives way to the name.
-        text = title if len(title) <= 26 or self.model.is_papers else name
-        return Slider(text, low, high, round_step(low, high), tooltip=title)
+        text = measure.title()
+        if len(self.model.names) > TWO_COLUMNS_HOLD:
+            text = f"{name} ({measure.unit})" if measure.unit else name
+        return Slider(text, low, high, round_step(low, high), tooltip=measure.title())
 
     def _range(self, name: str) -> tuple[float, float]:
         return PARAMETER_RANGES[name] if self.model.is_papers else self.model.slider_range(name)
@@ -201,7 +204,7 @@ class ModelPanel(Panel):
             remark += ": unlike both groups"
         self.score.value = (
             f'<span class="onh-big">P(G) = {self.probability:.2f}</span> '
-            f"scores as <b>{GROUPS[int(self.probability >= 0.5)]}</b><br><small>{remark}</small>"
+            f"<br>scores as <b>{GROUPS[int(self.probability >= 0.5)]}</b>. <small>{remark}</small>"
         )
         table = pd.DataFrame({NAMES[self._preset_name] if unchanged else "Your eye": self.indices})
         table = table.join(self._groups.means.rename(columns=str.capitalize))

@@ -123,7 +123,9 @@ class BayesClassifier(TableClassifier):
         return model
 
     def inputs(self, cohort: CohortLike) -> pd.DataFrame:
-        return feature_table(cohort, self._wanted(), self.surface_model, self.as_published)
+        return feature_table(
+            cohort, self._wanted(), self.surface_model, self.as_published, self._opening
+        )
 
     def score_table(self, X: Any) -> pd.DataFrame:
         result, values, usable = self._screen(X)

@@ -110,7 +110,10 @@ def _second_look(scan: Scan, fit: SurfaceFit) -> SurfaceFit | None:
     """A fit of the true cup, or of no cup, where least squares has settled on something else."""
     found, radius = fit.status == Status.OK, fit.params["r0"]
     left = fit.f / (fit.steps[0].rms or 1)  # of the parabola's misfit
-    if not found or left > 0.55 or radius > 0.85:
+    # A large cup fills a 10° image, and leaves too little retina to tell it from a mound's foot.
+    if found and radius > 0.75 and (dist(fit.centre, MIDDLE) < CENTRAL_MM or left < 0.4):
+        return None
+    if not found or left > 0.55 or radius > 0.75:
         relief = disc_relief(scan)
         if relief.is_mound and (better := _in_mound(scan, fit, relief)):
             return better

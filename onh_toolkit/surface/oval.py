@@ -30,7 +30,9 @@ def oval_depth(p: Params, x: Array, y: Array) -> Array:
     fibres = sum(p[name] * term for name, term in zip(FIBRES, harmonics, strict=True))
     powers = (x, y, x * x, y * y, x * y)
     globe = sum(p[name] * term for name, term in zip(GLOBE, powers, strict=True))
-    return cup - fibres * thinning + globe
+    # Inside the disc they turn into the nerve, and leave a hollow that is wider than the cup.
+    hollow = p["disc_hollow"] * RIM_MM * thinning * (1 - squared * thinning**2)
+    return cup + hollow - fibres * thinning + globe
 
 
 def _cup_axes(p: Params, x: Array, y: Array) -> tuple[Array, Array]:
@@ -47,7 +49,7 @@ class Oval(SurfaceModel):
         p, rows = params, np.empty((len(self.names) + 1, len(x)), x.dtype)
         x, y = x - p["x0"], y - p["y0"]
         by_x0, by_y0, cup, by_radius, by_aspect, by_turn, by_width = rows[:7]
-        by_side, fibres, globe = rows[7:9], rows[9:14], rows[14:19]
+        by_side, hollow, fibres, globe = rows[7:9], rows[9], rows[10:15], rows[15:20]
         globe[:] = x, y, x * x, y * y, x * y
         offsets, squared = globe[:2], globe[2] + globe[3] + 1e-12
 
@@ -71,11 +73,14 @@ class Oval(SurfaceModel):
         fibres[1:3] = offsets * -falloff
         second = fibres[0] * falloff
         fibres[3:] = (globe[3] - globe[2]) * second, 2 * globe[4] * second
+        outer = squared * falloff
+        hollow[:] = RIM_MM * fibres[0] * (outer - 1)
         _, nasal, superior, poles, oblique = amounts = np.array([p[n] for n in FIBRES], x.dtype)
         a, b, c, d, e = curves = np.array([p[name] for name in GLOBE], x.dtype)
 
         # Moving the centre is moving every point the other way.
-        inwards = (amounts * _FALLS) @ fibres * squared * falloff * falloff
+        inwards = (amounts * _FALLS) @ fibres * outer * falloff
+        inwards += RIM_MM * p["disc_hollow"] * second * (3 * outer + 2) * (outer - 1)
         inwards += widening * side / (soft * soft)
         sideways = widening / soft
         polar, mixed = 2 * poles * second, 2 * oblique * second + e
@@ -86,7 +91,8 @@ class Oval(SurfaceModel):
         by_y0 += (inwards - polar - 2 * d) * y - mixed * x + superior * falloff - b
 
         rows[-2] = 1
-        rows[-1] = p["cup_depth"] * cup + amounts @ fibres + curves @ globe + p["z0"]
+        rows[-1] = p["cup_depth"] * cup + p["disc_hollow"] * hollow + p["z0"]
+        rows[-1] += amounts @ fibres + curves @ globe
         return rows
 
     def cup_edge(self, params: Params) -> Array:
@@ -114,6 +120,7 @@ OVAL = Oval(
         Parameter("wall_width", "mm", (0.005, 0.4), "s", "Wall width", LOWER),
         Parameter("wall_nasal", "ln", (-2.0, 2.0), 0.0, "Wall widening, nasal"),
         Parameter("wall_superior", "ln", (-2.0, 2.0), 0.0, "Wall widening, superior"),
+        Parameter("disc_hollow", "mm", (0.0, 0.5), 0.0, "Hollow of the whole disc"),
         Parameter("fibres", "mm²", UNLIMITED, 0.0, "Fibre cross-section per radian", LOWER),
         Parameter("fibres_nasal", "mm²", UNLIMITED, 0.0, "Fibre excess, nasal", LOWER),
         Parameter("fibres_superior", "mm²", UNLIMITED, 0.0, "Fibre excess, superior"),
@@ -134,6 +141,7 @@ OVAL = Oval(
         "wall_width": 0.116,
         "wall_nasal": 0.0,
         "wall_superior": 0.0,
+        "disc_hollow": 0.0,
     },
     reach=2.5,
 )

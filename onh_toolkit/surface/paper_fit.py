@@ -114,9 +114,10 @@ def fit_cupless(
     """The paper's fit to an eye with no cup: zm is 0, and r0 and s are the normal group's means."""
     window = cut_window(scan, centre)
     x, y, valid = window.x - centre[0], window.y - centre[1], ~np.isnan(window.z)
-    middle = x**2 + y[:, None] ** 2 < 0.6**2
+    radii = np.hypot(x, y[:, None])
     try:
-        require_valid(valid[middle].mean(), "the middle of the disc")  # a hole may hide the cup
+        for radius in (0.3, 0.6):  # a hole may hide the cup
+            require_valid(valid[radii <= max(radius, radii.min())].mean(), "the middle of the disc")
     except ScanError as error:
         return attempt.failed(str(error), error.cause)
     terms, _ = fit_parabola(x, y, window.z, valid)
@@ -129,11 +130,11 @@ def fit_cupless(
 
 
 def at_limits(model: SurfaceModel, params: Params, held: tuple[str, ...]) -> str:
-    """A note of each free parameter that a limit stopped."""
+    """A note of each free parameter that ran to a limit."""
     return "; ".join(
         f"{name} is at its limit of {params[name]:g} {unit}".strip()
-        for name, unit, limits, *_ in model.parameters
-        if params[name] in limits and name not in held
+        for name, unit, limits, start, *_ in model.parameters
+        if params[name] in limits and params[name] != start and name not in held
     )
 
 

@@ -3,11 +3,14 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 from scipy.special import expit, logit
-from scipy.stats import multivariate_normal
+from scipy.stats import chi2, multivariate_normal
 
 from onh_toolkit import BayesClassifier, Scan, measure
+from onh_toolkit.datasets.synthetic import synthetic_eye
 from onh_toolkit.errors import ModelError
+from onh_toolkit.surface.model import mean_params, model_surface
 
 PUBLISHED = BayesClassifier.published()
 
@@ -56,13 +59,51 @@ def test_the_papers_rule_calls_a_very_damaged_eye_normal_and_ours_does_not():
 
 
 def test_a_flat_disc_is_scored_as_normal_and_a_failed_eye_is_not_scored():
-    depths = [np.ones((256, 256)), np.full((256, 256), np.nan)]
+    axis = np.linspace(-1.44, 1.44, 256)
+    rim = model_surface(mean_params("normal") | {"zm": 0}, axis, axis)
+    depths = [rim, np.full((256, 256), np.nan)]
     scans = [Scan.from_arrays(depth, (0.0113, 0.0113), "OD", "hrt") for depth in depths]
     flat, failed = PUBLISHED.score_table(measure(scans)).itertuples()
     assert (flat.status, failed.status) == ("no_cup", "failed")
     assert flat.score < 0.05
     assert np.isnan(failed.score)
     assert "holes" in failed.reason
+
+
+def worsened(model, eyes, feature):
+    """(eyes, steps) scores and novelties, as one feature gets up to 8 SDs worse."""
+    step = np.sign(model.means_[1] - model.means_[0]) * np.sqrt(np.diag(model.covariances_[1]))
+    moves = np.outer(np.linspace(0, 8, 33), step * (np.array(model.features_) == feature))
+    table = model.score_table((np.asarray(eyes)[:, None] + moves).reshape(-1, len(step)))
+    return (table[name].to_numpy().reshape(len(eyes), -1) for name in ("score", "novelty"))
+
+
+@pytest.mark.parametrize("feature", PUBLISHED.features_)
+def test_no_eye_unlike_both_groups_turns_normal_because_one_measure_got_worse(feature):
+    for model in (PUBLISHED, BayesClassifier().fit(X, Y)):
+        score, novelty = worsened(model, X[::4], feature)
+        was_glaucoma = np.maximum.accumulate(score, axis=1) > 0.52
+        assert not (was_glaucoma & (score < 0.5) & (novelty > 1)).any()
+
+
+def test_novelty_is_the_distance_from_the_nearer_group_over_its_99th_centile():
+    groups = zip(PUBLISHED.means_, PUBLISHED.covariances_, strict=True)
+    distances = [cdist(X, [mean], "mahalanobis", VI=np.linalg.inv(cov)) for mean, cov in groups]
+    expected = np.min(distances, axis=0)[:, 0] / np.sqrt(chi2.ppf(0.99, 7))
+    np.testing.assert_allclose(PUBLISHED.score_table(X)["novelty"], expected)
+
+
+def test_the_published_model_reads_the_indices_as_the_paper_computed_them():
+    scans = [synthetic_eye(seed, shape=(256, 256), loss=0.2)[0] for seed in range(3)]
+    ours, papers = measure(scans), measure(scans, as_published=True)
+    assert (ours["fR"] < papers["fR"] - 0.003).all()
+    np.testing.assert_allclose(PUBLISHED.predict_proba(ours), PUBLISHED.predict_proba(papers))
+
+
+def test_as_published_is_the_plain_rule():
+    plain = BayesClassifier(rule="quadratic").fit(X, Y).predict_proba(X * 1.2)
+    switched = BayesClassifier(as_published=True).fit(X, Y).predict_proba(X * 1.2)
+    np.testing.assert_array_equal(switched, plain)
 
 
 def test_covariances_are_pooled_only_when_the_groups_are_far_from_gaussian():

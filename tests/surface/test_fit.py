@@ -57,7 +57,7 @@ def test_the_model_is_the_papers_equation():
             "x0": st.floats(-0.4, 0.4),
             "y0": st.floats(-0.4, 0.4),
             "zm": st.floats(0.15, 1.3),
-            "r0": st.floats(0.2, 0.9),
+            "r0": st.floats(0.2, 1.0),
             "s": st.floats(0.05, 0.2),
             "a": st.floats(-0.3, 0.3),
             "c": st.floats(-0.1, 0.35),
@@ -135,9 +135,10 @@ def test_a_flat_surface_has_no_cup(noise):
 )
 def test_a_bad_image_gets_a_reason_and_no_number(spoil, cause):
     scan = phantom(noise=0.01)
-    row = onh.measure([changed(scan, spoil(scan))]).iloc[0]
+    spoilt = changed(scan, spoil(scan))
+    assert cause in onh.fit_surface(spoilt).reason
+    row = onh.measure([spoilt]).iloc[0]
     assert row.status == "failed"
-    assert cause in row.reason
     assert np.isnan(row[["r0", "zm", "grT", "fp"]].astype(float)).all()
 
 
@@ -210,4 +211,93 @@ def test_the_retina_beside_a_raised_disc_is_not_its_cup():
     scan = phantom(NORMAL | {"zm": 0, "c": 0, "d": 0}, (64, 64), 6, noise=0.02)
     ridge = 0.2 * np.exp(-(((scan.x - 0.1) / 0.35) ** 2) - (scan.y[:, None] / 0.7) ** 2)
     fit = onh.fit_surface(changed(scan, scan.depth - ridge))
-    assert fit.status == "no_cup" or fit.cause == "inverted"
+    assert fit.status == "no_cup"
+
+
+@pytest.mark.parametrize("changes", [{"zm": 0.3, "y0": 0.4}, {"zm": 1.2, "x0": -0.3}])
+def test_a_cup_that_fills_a_narrow_field_is_not_a_mounds_foot(changes):
+    fit = onh.fit_surface(phantom(NORMAL | {"r0": 1.0} | changes, (96, 96), noise=0.06))
+    assert fit.params["r0"] == pytest.approx(1.0, abs=0.05)
+
+
+def test_a_fit_that_fails_on_holes_keeps_its_stages():
+    scan = phantom(noise=0.01)
+    hole = np.hypot(scan.x + 0.1, scan.y[:, None]) < 0.4
+    fit = onh.fit_surface(changed(scan, np.where(hole, np.nan, scan.depth)))
+    assert (fit.status, fit.cause) == ("failed", "holes")
+    assert fit.steps and fit.window
+
+
+def test_no_start_gives_a_fit_with_the_cup_cut_out():
+    scan = synthetic_eye(1, shape=(96, 96), field_mm=6, loss=0.3)[0]
+    unaided, accepted = onh.fit_surface(scan), 0
+    for x0 in np.linspace(-1.8, 1.8, 7):
+        for y0 in np.linspace(-1.8, 1.8, 7):
+            fit = onh.fit_surface(scan, {"x0": x0, "y0": y0})
+            if fit.status != "failed":
+                accepted += 1
+                assert fit.f == pytest.approx(unaided.f, rel=0.03)
+                assert np.hypot(*np.subtract(fit.window.centre, fit.centre)) < 0.2
+    assert accepted >= 3
+
+
+def test_a_start_on_a_second_cup_moves_the_window_there():
+    flat = NORMAL | {"c": 0, "d": 0}
+    scan = phantom(flat | {"x0": -0.8}, (128, 128), 6, noise=0.01)
+    other = paper_surface(flat | {"x0": 1.5, "zm": 0.5, "a": 0, "b": 0}, scan.x, scan.y)
+    fit = onh.fit_surface(changed(scan, scan.depth + other), {"x0": 1.2, "y0": 0.2})
+    assert fit.params["x0"] == pytest.approx(1.5, abs=0.02)
+    assert fit.window.centre[0] == pytest.approx(1.5, abs=0.15)
+
+
+@pytest.mark.parametrize(("shape", "field"), [((256, 256), 2.9), ((64, 64), 6)])
+@pytest.mark.parametrize("height", [0.25, 0.4])
+def test_a_small_cup_in_a_high_mound_is_found(shape, field, height):
+    truth = NORMAL | {"zm": 0.25, "r0": 0.18, "s": 0.05, "c": 0, "d": 0}
+    scan = phantom(truth, shape, field, noise=0.015)
+    mound = height * np.exp(-((scan.x - 0.05) ** 2 + scan.y[:, None] ** 2) / (2 * 0.5**2))
+    fit = onh.fit_surface(changed(scan, scan.depth - mound))
+    assert fit.status == "ok"
+    assert fit.centre == pytest.approx((-0.1, 0.05), abs=0.05)
+    assert fit.params["r0"] == pytest.approx(0.18, abs=0.06)
+
+
+@pytest.mark.parametrize(("shape", "field"), [((256, 256), 2.9), ((64, 64), 6)])
+def test_a_cup_that_vessels_split_is_fitted_whole(shape, field):
+    truth = NORMAL | {"zm": 0.5, "r0": 0.55, "s": 0.07, "c": 0, "d": 0}
+    scan = phantom(truth, shape, field, noise=0.015)
+    vessels = np.exp(-(((scan.x + 0.03) / 0.13) ** 2) / 2)
+    cup = scan.depth - paper_surface(truth | {"zm": 0}, scan.x, scan.y)
+    split = changed(scan, scan.depth - vessels * (cup + 0.1))
+    assert onh.fit_surface(split, as_published=True).params["r0"] < 0.4
+    fit = onh.fit_surface(split)
+    assert fit.centre == pytest.approx((-0.1, 0.05), abs=0.1)
+    assert fit.params["r0"] == pytest.approx(0.55, abs=0.1)
+
+
+def test_as_published_has_no_limit_and_no_blur():
+    truth = NORMAL | {"zm": 2.8}
+    assert onh.fit_surface(phantom(truth)).params["zm"] == 2.5
+    unlimited = onh.fit_surface(phantom(truth), as_published=True)
+    assert unlimited.params["zm"] == pytest.approx(2.8, abs=0.01)
+
+    scan = phantom(mean_params("normal"), noise=0.01)
+    row, usual = onh.measure([scan], as_published=True).iloc[0], onh.measure([scan]).iloc[0]
+    x, y = np.meshgrid(scan.x - row.x0, scan.y - row.y0)
+    r, z = np.hypot(x, y), scan.depth
+    slope = -(x * (np.roll(z, -1, 1) - z) + y * (np.roll(z, 1, 0) - z)) / r / scan.spacing[0]
+    inside = r <= row.r0 + np.log(9) * row.s
+    assert row.grT == pytest.approx(np.log(slope[inside & (x < 0) & (slope > 1)].sum()), abs=0.005)
+    assert row.fR == pytest.approx(0.01, rel=0.03)
+    assert usual.grT_unblurred == pytest.approx(row.grT) and usual.grT < row.grT - 0.2
+
+
+def test_real_eyes_that_mislead_least_squares(real_data):
+    cohort = onh.load_cohort("nyu-oct", root=real_data / "nyu-oct")
+    scan = cohort.scan("POAG-003159-2008-09-09-OD")
+    assert "misses the cup" in onh.fit_surface(scan, {"x0": -1.2, "y0": -0.8}).reason
+    for id in ('Normal-000221-2010-03-26-OS', 'POAG-001327-2008-11-20-OD', 'Normal-002743-2009-03-26-OD'):
+        scan = cohort.scan(id)
+        fit = onh.fit_surface(scan)
+        assert fit.status == "ok" and fit.params["r0"] < 0.4
+        assert np.hypot(*np.subtract(fit.centre, onh.find_centre(scan))) < 0.6

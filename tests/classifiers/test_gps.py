@@ -90,5 +90,7 @@ def test_a_flat_cupless_disc_is_not_called_glaucomatous():
     cohort = onh.load_cohort("demo")
     model = onh.GPSClassifier().fit(onh.measure(cohort), cohort.table["label"])
     x = np.linspace(-1.45, 1.45, 128)
-    flat = onh.Scan.from_arrays(1 + 0.05 * x**2 + 0.01 * x[:, None] ** 2, (0.023, 0.023), "OD", "synthetic")
+    flat = onh.Scan.from_arrays(
+        1 + 0.1 * x**2 + 0.02 * x[:, None] ** 2, (0.023, 0.023), "OD", "synthetic"
+    )
     assert model.predict(onh.measure([flat])) == [0]

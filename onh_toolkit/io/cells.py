@@ -1,6 +1,9 @@
 """From a table's text to its ids, sides, diagnoses, dates and numbers."""
 
+import itertools
+from collections.abc import Mapping
 from pathlib import PureWindowsPath
+from typing import Any
 
 import pandas as pd
 
@@ -15,6 +18,9 @@ from onh_toolkit.io.rows import other_rows
 from onh_toolkit.io.text import BLANKS, folded, some
 from onh_toolkit.measures import STRUCTURAL, Family, describe
 from onh_toolkit.people import number_eyes
+
+NAMES = ["id", "file", "patient", "eye"]
+MAX_FAULTS = 20  # of one kind in one column
 
 
 class Interpreter:
@@ -76,9 +82,13 @@ class Interpreter:
             return list(self._positions)[at - len(self._headings)]
         return next(name for name, position in self._positions.items() if position == at)
 
-    def _fault(self, rows: pd.Series, message: str) -> None:
-        noun = "row" if rows.sum() == 1 else "rows"
-        self.faults.append(f"{noun} {some(list(self.cells.index[rows]))}: {message}")
+    def _report(self, cells: pd.Series, messages: Mapping[Any, str]) -> None:
+        """A fault for each value that has a message, with the rows that hold it."""
+        for value, message in itertools.islice(messages.items(), MAX_FAULTS):
+            rows = list(cells.index[cells == value])
+            self.faults.append(f"{'row' if len(rows) == 1 else 'rows'} {some(rows)}: {message}")
+        if len(messages) > MAX_FAULTS:
+            self.faults.append(f"{len(messages) - MAX_FAULTS} more values have such a fault")
 
     def _leave_out_other_rows(self) -> None:
         if not self.entry.table:
@@ -94,20 +104,19 @@ class Interpreter:
 
     def _blank_missing_codes(self) -> set[str]:
         """Returns the columns that have codes of their own, where no other value is suspected."""
-        codes = self.entry.missing_codes
-        if isinstance(codes, dict):
-            by_column = {self._column(heading): own for heading, own in codes.items()}
-        else:
-            # 999 may be a patient, 0 a diagnosis, and -999 what marks a file's empty pixels.
-            kept = ["id", "file", "patient", "eye", "label", "missing"]
-            by_column = dict.fromkeys(self.cells.columns.difference(kept), codes)
+        by_heading = dict(self.entry.missing_codes)
+        shared = by_heading.pop("", [])
+        own = {self._column(heading): codes for heading, codes in by_heading.items()}
+        # 999 may be a patient, 0 a diagnosis, and -999 what marks a file's empty pixels.
+        by_column = dict.fromkeys(self.cells.columns.difference([*NAMES, "missing"]), shared)
+        if "label" in by_column:
             spellings = columns.label_spellings(self.entry.labels)
-            if "label" in self.cells:
-                by_column["label"] = tuple(code for code in codes if folded(code) not in spellings)
+            by_column["label"] = [code for code in shared if folded(code) not in spellings]
         self.cells = self.cells.copy()
-        for name, own in by_column.items():
-            self.cells[name] = without_codes(self.cells[name], own, self.marks)
-        return set(by_column) if isinstance(codes, dict) else set()
+        for name, codes in (by_column | own).items():
+            if codes:
+                self.cells[name] = without_codes(self.cells[name], codes, self.marks)
+        return set(own)
 
     def _find_settings(self) -> list[str]:
         """A column that holds something else goes back under the user's own heading."""
@@ -148,35 +157,36 @@ class Interpreter:
                 return cells
             if family in (Family.CLINICAL, Family.BOOKKEEPING):
                 return numbers
-        for cell, cause in wrong.items():
-            self._fault(cells == cell, f"{name} {cause}; {_how_to_declare(repr(cell))}")
-        if name not in self._own_codes:
-            for code in undeclared_codes(numbers):
-                self._fault(
-                    numbers == code,
-                    f"{name} {code:g} is far from every other value; {_how_to_declare(f'{code:g}')}"
-                    f" (if it is real, give `missing_codes: {{{name!r}: []}}`)",
-                )
-                numbers = numbers.mask(numbers == code)
-        return numbers
+        self._report(
+            cells,
+            {cell: f"{name} {why}; {_how_to_declare(repr(cell))}" for cell, why in wrong.items()},
+        )
+        codes = [] if name in self._own_codes else undeclared_codes(numbers)
+        messages = {
+            code: f"{name} {code:g} is far from every other value; {_how_to_declare(f'{code:g}')} "
+            f"(if it is real, give `missing_codes: [{name!r}: []]`)"
+            for code in codes
+        }
+        self._report(numbers, messages)
+        return numbers.mask(numbers.isin(codes)) if codes else numbers
 
     def _labels(self) -> pd.Series:
         cells = self._text("label")
         labels = columns.read_labels(cells, self.entry.labels)
-        for cell in cells[labels.isna()].unique():
-            self._fault(
-                cells == cell,
-                f"unknown diagnosis {cell!r}; say in the manifest whether it means normal, "
-                f"glaucoma or undiagnosed, as in `labels: {{{cell!r}: undiagnosed}}`",
-            )
+        messages = {
+            cell: f"unknown diagnosis {cell!r}; say in the manifest whether it means normal, "
+            f"glaucoma or undiagnosed, as in `labels: {{{cell!r}: undiagnosed}}`"
+            for cell in cells[labels.isna()]
+        }
+        self._report(cells, messages)
         return labels
 
     def _ids(self) -> pd.Series:
         ids = self._text("id")
         ids = ids.where(ids != "", self._text("file").map(self._stem))
         ids = ids.where(ids != "", [f"row {row}" for row in ids.index])
-        for id in ids[ids.duplicated()].unique():
-            self._fault(ids == id, f"duplicate id {id!r}; give each scan its own in a column `id`")
+        advice = "give each scan its own in a column `id`"
+        self._report(ids, {id: f"duplicate id {id!r}; {advice}" for id in ids[ids.duplicated()]})
         return ids.mask(ids.duplicated(), [f"{id} (row {row})" for row, id in ids.items()])
 
     def _stem(self, file: str) -> str:
@@ -189,15 +199,17 @@ class Interpreter:
         """As ISO text. Where no eye has two dates nothing depends on them, and any text passes."""
         cells = self.cells["date"]
         cells = cells.mask(cells.map(folded).isin([*BLANKS, "-", "?", ".", "nat"]))
-        found, wrong = read_dates(cells.dropna().unique(), self.entry.date_order)
+        order = self.entry.date_order
+        found, wrong = read_dates(cells.dropna().unique(), order)
         if wrong:
             eyes = number_eyes(table.assign(patient=table.get("patient", table["id"])))
             has_visits = cells.groupby(eyes.to_numpy()).nunique().max() > 1
             if not has_visits or not any(map(possible_dates, [*found, *wrong])):
                 return cells
-            ambiguous = [cell for cell in wrong if len(possible_dates(cell)) > 1]
-            for cell in sorted(wrong.keys() - ambiguous[1:]):  # one setting settles them all
-                self._fault(cells == cell, f"the date {cell!r} {wrong[cell]}")
+            ambiguous = [cell for cell in wrong if len(possible_dates(cell, order)) > 1]
+            for cell in ambiguous[1:]:  # one setting settles them all
+                del wrong[cell]
+            self._report(cells, {cell: f"the date {cell!r} {why}" for cell, why in wrong.items()})
         return cells.map({cell: iso_text(date) for cell, date in found.items()})
 
 

@@ -37,15 +37,18 @@ def _listed(value: Any) -> Any:
 
 
 def _codes(value: Any) -> Any:
-    """One code or a list of them; or those of each column."""
-    if isinstance(value, Mapping):
-        return {heading: _codes(codes) for heading, codes in value.items()}
-    codes = value if isinstance(value, list | tuple) else [value]
-    return [str(code) for code in codes if code is not None]
+    """Codes for all columns, under "", and those of single columns, under their headings."""
+    codes: dict[str, Any] = {}
+    for item in value if isinstance(value, list) else [value]:
+        if isinstance(item, Mapping):
+            codes |= {name: own if isinstance(own, list) else [own] for name, own in item.items()}
+        elif item is not None:
+            codes.setdefault("", []).append(item)
+    return codes
 
 
 def _directions(value: Any) -> Any:
-    """A heading, a list of them, or each with its direction, as the last."""
+    """A heading, a list of them, or headings with directions, as a mapping."""
     directions = {}
     for item in value if isinstance(value, list) else [value]:
         directions |= item if isinstance(item, Mapping) else {str(item): None}
@@ -62,7 +65,6 @@ def _centre(value: Any) -> Any:
 
 
 Direction = Annotated[Literal["higher", "lower"], BeforeValidator(_word)]
-Codes = Annotated[tuple[str, ...] | dict[str, tuple[str, ...]], BeforeValidator(_codes)]
 Axes = Annotated[tuple[Literal["depth", "rows", "columns"], ...], BeforeValidator(_listed)]
 Shape = Annotated[tuple[PositiveInt, ...], BeforeValidator(_listed)]
 Length = Annotated[FiniteFloat, Field(gt=0)]
@@ -173,7 +175,7 @@ class CohortEntry(Section):
     labels: dict[str, str | None] = {}
     eyes: dict[str, str] = {}
     measures: Annotated[dict[str, Direction | None], BeforeValidator(_directions)] = {}
-    missing_codes: Codes = ()
+    missing_codes: Annotated[dict[str, list[str]], BeforeValidator(_codes)] = {}
     date_order: Annotated[Literal["dmy", "mdy", "ymd"], BeforeValidator(_word)] | None = None
     scan: ScanSettings = Field(default_factory=ScanSettings)
     doi: Annotated[str, Field(pattern=r"^10\.\d+/\S+$")] | None = None

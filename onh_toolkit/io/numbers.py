@@ -34,8 +34,7 @@ def without_codes(cells: pd.Series, codes: Iterable[str], marks: set[str]) -> pd
             return parse_number(text, marks)
         return folded(text)
 
-    if not (meanings := {meaning(code, {"."}) for code in codes}):
-        return cells
+    meanings = {meaning(code, {"."}) for code in codes}
     coded = [cell for cell in cells.unique() if meaning(cell, marks) in meanings]
     return cells.mask(cells.isin(coded), "")
 

@@ -40,3 +40,27 @@ def study(tmp_path, scales):
         return onh.load_cohort("study", manifest=manifest)
 
     return load
+
+
+@pytest.fixture
+def bscans(surface):
+    """That eye's B-scans of 64 A-scans along any lines, at 0.02 mm a sample."""
+
+    def along(lines):
+        ilm = np.array([np.diag(surface(*np.linspace(*line, 64).T)) for line in np.array(lines)])
+        below = np.arange(120)[:, None] * 0.02 - (ilm[:, None] - 0.4)
+        tissue = np.clip(below / 0.02 + 0.5, 0, 1) * np.where(below < 0.35, 140, 60)
+        return (20 + tissue + np.random.default_rng(0).normal(0, 4, below.shape)).astype(np.uint8)
+
+    return along
+
+
+@pytest.fixture
+def misfit(surface):
+    """The RMS distance in mm of a scan's middle from that eye, apart from its offset."""
+
+    def distance(scan):
+        inside = np.hypot(scan.x, scan.y[:, None]) < 1.4
+        return np.std((scan.depth - surface(scan.x, scan.y))[inside])
+
+    return distance

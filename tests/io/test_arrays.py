@@ -1,5 +1,6 @@
 import zipfile
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,11 +15,24 @@ from onh_toolkit import read_scan
 from onh_toolkit.errors import ExcludedScan, ScanError
 from onh_toolkit.io.matrix import parse_matrix
 
+
+def save_v73(path, arrays):
+    """As MATLAB does: HDF5 behind a text header, with each array's axes reversed."""
+    with h5py.File(path, "w", userblock_size=512) as file:
+        for name, values in arrays.items():
+            dataset = file.create_dataset(name, data=values.T, compression="gzip")
+            dataset.attrs["MATLAB_class"] = np.bytes_("char" if name == "who" else "double")
+    with path.open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
+
+
 WRITERS = {
     "a.npy": np.save,
     "fortran.npy": lambda path, a: np.save(path, np.asfortranarray(a).astype(">f4")),
     "a.npz": lambda path, a: np.savez_compressed(path, a),
     "a.mat": lambda path, a: savemat(path, {"topography": a, "scale": 3, "who": "name"}),
+    "struct.mat": lambda path, a: savemat(path, {"eye": {"layers": {"ilm": a}, "scale": 3}}),
+    "v73.mat": lambda path, a: save_v73(path, {"eye/ilm": a, "who": np.ones((2, 5), "u2")}),
     "a.txt": lambda path, a: np.savetxt(path, a, header="two lines\nof 1 2 3 comment"),
     "a.csv": lambda path, a: np.savetxt(path, a, "%d", ","),
     "numbered.csv": lambda path, a: pd.DataFrame(a).to_csv(path),
@@ -121,6 +135,22 @@ def test_arrays_in_a_bundle_are_picked_by_name(tmp_path, microns, scales):
     assert_allclose(read_scan(path, "OD", array="z", **scales).depth, microns / 1000)
 
 
+def test_a_structs_field_is_picked_by_name(tmp_path, microns, scales):
+    savemat(old := tmp_path / "old.mat", {"layers": {"ilm": microns, "bm": microns + 300}})
+    save_v73(new := tmp_path / "new.mat", {"layers/ilm": microns, "layers/bm": microns + 300})
+    for path in (old, new):
+        with pytest.raises(ScanError, match=r"layers\.ilm.*name the right one"):
+            read_scan(path, "OD", **scales)
+        for name in ("ilm", "layers.ilm"):
+            assert_allclose(read_scan(path, "OD", array=name, **scales).depth, microns / 1000)
+
+
+def test_a_reflectance_image_is_turned_like_its_depths(tmp_path, microns, scales):
+    np.save(path := tmp_path / "a.npy", microns.T)
+    scan = read_scan(path, "OD", axes="columns rows", flip="rows", reflectance=path, **scales)
+    assert_array_equal(scan.reflectance, microns[::-1])
+
+
 @pytest.mark.parametrize(("mphsd", "kept"), [(49, True), (0.049, True), (50, False), (0.05, False)])
 def test_mphsd_of_50_microns_excludes(tmp_path, microns, scales, mphsd, kept):
     np.save(path := tmp_path / "a.npy", microns)
@@ -148,7 +178,7 @@ def test_a_huge_array_is_refused_from_its_header(tmp_path, scales, shape):
             read_scan(tmp_path / name, "OD", **scales)
 
 
-@pytest.mark.parametrize("name", ["a.png", "a.tif", "a.mat", "a.txt"])
+@pytest.mark.parametrize("name", ["a.png", "a.tif", "a.mat", "struct.mat", "v73.mat", "a.txt"])
 def test_an_image_past_the_limit_is_refused(tmp_path, scales, name):
     WRITERS.get(name, tifffile.imwrite)(tmp_path / name, np.ones((8, 5000)))
     with pytest.raises(ScanError, match="past the limit"):

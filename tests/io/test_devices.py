@@ -14,13 +14,15 @@ from onh_toolkit.scan import centred_axis
 AXIAL_MM, FUNDUS_MM, MIDDLE = 0.004, 0.05, np.array([4.0, 4.5])
 
 
-def pack_vol(path, lines, layers, eye="OD", pattern=3):
+def pack_vol(path, lines, layers, eye="OD", pattern=3, images=None):
     """`lines` are (start, end) in mm from the scan's middle with y up; `layers` are in mm."""
     count, width = layers[0].shape
+    axial = AXIAL_MM if images is None else 0.02
+    images = np.zeros((count, 4, width)) if images is None else images
     step = np.hypot(*np.subtract(*lines[0])) / (width - 1)
     header = struct.pack(
         "<12s3I3d2I2dId4sQiI",
-        *(b"HSF-OCT-103", width, count, 4, step, 0, AXIAL_MM),
+        *(b"HSF-OCT-103", width, count, images.shape[1], step, 0, axial),
         *(180, 180, FUNDUS_MM, FUNDUS_MM, 30, 0, eye.encode(), 0, pattern, 256 + 12 * width),
     )
     private = bytes(36) + "Müller".encode("cp1252").ljust(24, b"\0") + struct.pack("<d", 2e4)
@@ -30,9 +32,9 @@ def pack_vol(path, lines, layers, eye="OD", pattern=3):
         line = np.array([start, end]) + np.outer([-0.5, 0.5], end - start) / (width - 1)
         ends = (MIDDLE + np.multiply(line, (1, -1))).ravel()
         bscan = struct.pack("<12sI4d2I", b"HSF-BS-103", 256 + 12 * width, *ends, len(layers), 256)
-        pixels = np.nan_to_num([layer[row] / AXIAL_MM for layer in layers], nan=3.4e38)
+        pixels = np.nan_to_num([layer[row] / axial for layer in layers], nan=3.4e38)
         content += bscan.ljust(256, b"\0") + pixels.astype("<f4").tobytes().ljust(12 * width, b"\0")
-        content += bytes(16 * width)
+        content += images[row].astype("<f4").tobytes()
     path.write_bytes(content)
     return path
 
@@ -80,6 +82,42 @@ def test_spectralis_invalid_points_are_missing_and_no_others(tmp_path, surface):
     ilm[0, 5:9] = np.nan
     scan = read_scan(pack_vol(tmp_path / "a.vol", raster(), [ilm]))
     assert np.argwhere(np.isnan(scan.depth)).tolist() == [[72, column] for column in range(5, 9)]
+
+
+def test_spectralis_can_be_flipped(tmp_path, surface):
+    path = pack_vol(tmp_path / "a.vol", raster(), [along(surface, raster())])
+    plain, turned = read_scan(path), read_scan(path, flip=["rows", "columns"])
+    assert_allclose(turned.depth, plain.depth[::-1, ::-1], atol=1e-6)
+    assert_allclose(turned.reflectance, plain.reflectance[::-1, ::-1])
+    with pytest.raises(ScanError, match="remove depth from `flip`"):
+        read_scan(path, flip="depth")
+
+
+def test_spectralis_zeros_and_gaps_are_missing(tmp_path, surface):
+    ilm = along(surface, raster())
+    ilm[33:38] = 0
+    scan = read_scan(pack_vol(tmp_path / "a.vol", raster(), [ilm]))
+    assert np.flatnonzero(np.isnan(scan.depth).any(axis=1)).tolist() == list(range(35, 40))
+    lines = np.delete(raster(), range(28, 45), axis=0)
+    scan = read_scan(pack_vol(tmp_path / "a.vol", lines, [along(surface, lines)]))
+    assert np.isnan(scan.depth[np.abs(scan.y) < 0.4]).all()
+
+
+def test_spectralis_spokes_are_aligned_and_its_circles_left_out(tmp_path, surface, misfit):
+    lines = [*SPOKES, *([(-radius, 0), (0, 0)] for radius in (1.75, 2.05, 2.35))]
+    ilm = along(surface, lines) + np.random.default_rng(0).normal(0, 0.05, (27, 1))
+    assert misfit(read_scan(pack_vol(tmp_path / "a.vol", lines, [ilm], pattern=0))) < 0.005
+
+
+def test_spectralis_layers_and_bscans_are_kept(tmp_path, surface, bscans, misfit):
+    ilm, images = along(surface, raster(), 64), bscans(raster()) / 255
+    layers = [ilm - 0.4, ilm + 0.2, ilm - 0.3]
+    scan = read_scan(pack_vol(tmp_path / "a.vol", raster(), layers, images=images))
+    assert_allclose((scan.layers["bm"] - scan.depth)[0], 0.6, atol=1e-5)
+    assert_allclose((scan.layers["rnfl"] - scan.depth)[0], 0.1, atol=1e-5)
+    assert_allclose(scan.read_bscans().values[:, 0], images[-1], atol=1e-6)
+    unsegmented = pack_vol(tmp_path / "b.vol", raster(), [0 * ilm], images=images)
+    assert misfit(read_scan(unsegmented)) < 0.015
 
 
 def test_spectralis_faults_are_named(tmp_path, surface, monkeypatch):
@@ -135,6 +173,8 @@ def test_the_real_iowa_file_parses_once_it_claims_to_be_a_disc(tmp_path, real_da
     scan = read_scan(path)
     assert (scan.eye, scan.spacing, scan.depth.shape) == ("OD", (0.01168, 0.249175), (19, 512))
     assert scan.depth[0, 0] == pytest.approx(173 * 0.003872)
+    assert 0.02 < np.nanmedian(scan.layers["rnfl"] - scan.depth) < 0.05
+    assert 0.27 < np.nanmedian(scan.layers["bm"] - scan.depth) < 0.33
     assert np.isnan(scan.depth).sum() == 84 and np.isnan(scan.depth[18, 498:]).all()
 
 
@@ -156,6 +196,7 @@ def test_iowa_surface(tmp_path, microns):
     expected[[5, 1], [6, 3]] = np.nan
     scan = read_scan(path, flip="rows")
     assert_allclose(scan.depth, expected[::-1, ::-1])
+    assert_allclose(read_scan(path).depth, expected[:, ::-1])  # B-scan 0 is superior
     assert scan.spacing == (0.05, 0.06)
 
 

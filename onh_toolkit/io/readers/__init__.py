@@ -1,6 +1,8 @@
 """`read_scan`, and one reader per format behind it."""
 
+import contextlib
 import functools
+from collections.abc import Iterator
 from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
@@ -58,9 +60,19 @@ def read_scan(path: str | PathLike[str], eye: str | None = None, **settings: Any
     """
     path = Path(path).absolute()
     given = {key: fspath(v) if isinstance(v, PathLike) else v for key, v in settings.items()}
-    try:
+    with _naming(path):
         checked = ScanSettings.checked({"eye": eye, **given})
         scan = _read(path, checked)
+    if scan.read_bscans is None:
+        return scan
+    # They are read again when they are asked for, so that a list of scans holds no volumes.
+    return replace(scan, read_bscans=functools.partial(_read_bscans, path, checked))
+
+
+@contextlib.contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
     except ExcludedScan:
         raise
     except ScanError as error:
@@ -69,10 +81,6 @@ def read_scan(path: str | PathLike[str], eye: str | None = None, **settings: Any
         raise ScanError(f"{path.name}: {error}") from None
     except Exception as error:  # each library has its own errors for a broken file
         raise ScanError(f"{path.name}: the file is damaged or truncated ({error})") from error
-    if scan.read_bscans is None:
-        return scan
-    # They are read again when they are asked for, so that a list of scans holds no volumes.
-    return replace(scan, read_bscans=functools.partial(_read_bscans, path, checked))
 
 
 def _read(path: Path, settings: ScanSettings) -> Scan:
@@ -105,5 +113,6 @@ def _read_file(path: Path, settings: ScanSettings) -> Grid | Sections:
 
 
 def _read_bscans(path: Path, settings: ScanSettings) -> Any:
-    read_bscans = _read(path, settings).read_bscans
+    with _naming(path):
+        read_bscans = _read(path, settings).read_bscans
     return read_bscans and read_bscans()

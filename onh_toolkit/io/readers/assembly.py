@@ -79,10 +79,8 @@ def _spanning(image: Array, lines: Array) -> Fundus:
 
 
 def _has_fovea(scan: Scan) -> bool:
-    """A fovea leaves about 0.22 mm of retina inside an even ring of 0.33 mm. A disc breaks the
-    membrane, or dips further, or has an uneven rim."""
-    if "bm" not in scan.layers:
-        return False
+    """A fovea leaves about 0.22 mm of retina inside an even ring of 0.33 mm. A disc dips further,
+    or has an uneven rim."""
     thickness, (x, y) = scan.layers["bm"] - scan.depth, np.meshgrid(scan.x, scan.y)
     central = np.hypot(x, y) < 1.0
     if np.isnan(thickness[central]).mean() > 0.02:

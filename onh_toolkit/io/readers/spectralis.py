@@ -34,6 +34,7 @@ def read_spectralis(path: Path, settings: ScanSettings) -> Sections:
     layers = {name: _layer(vol, index) for index, name in enumerate(LAYERS)}
     if not ((images > 0) & (images < FILLER)).any() and np.isnan(layers["ilm"]).all():
         raise ScanError("the file has no ILM: segment the scan in HEYEX and export it again")
+    middle = layers["bm"][:, vol.size_x // 3 : -vol.size_x // 3]  # a disc may leave a hole
     light = None
     if vol.localizer.any():  # an anonymised export may have it blanked
         light = fundus(vol.localizer, (vol.scale_x_slo, vol.scale_y_slo))
@@ -44,7 +45,7 @@ def read_spectralis(path: Path, settings: ScanSettings) -> Sections:
         layers,
         eye=vol.scan_position.strip(),
         reflectance=light,
-        may_be_macula=True,
+        may_be_macula=bool(np.isnan(middle).mean() < 0.01),
     )
 
 

@@ -1,0 +1,195 @@
+"""Folders of B-scans and DICOM, of an eye that is lopsided both ways so that a flip shows."""
+
+import json
+import sys
+
+import numpy as np
+import pydicom
+import pytest
+from numpy.testing import assert_array_equal
+from PIL import Image
+from pydicom import Dataset
+
+import onh_toolkit as onh
+from onh_toolkit.errors import ScanError
+
+PIXEL = 4 / 63
+SCALES = {"pixel_x_mm": PIXEL, "pixel_y_mm": 0.1, "depth_mm": 0.02}
+RASTER = np.array([[(-2, y), (2, y)] for y in np.linspace(2, -2, 41)])
+ANGLES = np.radians(90 - 7.5 * np.arange(24))
+SPOKES = 2 * np.c_[np.cos(ANGLES), np.sin(ANGLES)][:, None] * [[-1], [1]]
+CLOSE, FLIPPED = 0.015, 0.05
+
+
+def on_fundus(lines):
+    return np.array(lines) * (100, -100) + 300
+
+
+def save(folder, images, name="oct_{}.png"):
+    folder.mkdir(exist_ok=True)
+    for number, image in enumerate(images):
+        Image.fromarray(image).save(folder / name.format(number))
+    return folder
+
+
+def test_a_raster_is_stacked_by_number_without_its_fundus_image(study, tmp_path, bscans, misfit):
+    images = bscans(RASTER)
+    folder = save(tmp_path / "p1_2021.03.25_OD", images)
+    Image.new("L", (99, 99)).save(folder / "fundus_0.png")
+    cohort = study(files="{patient}_{date}_{eye}/", scan=SCALES)
+    assert cohort.table["date"].to_dict() == {"p1_2021.03.25_OD": "2021-03-25"}
+    expected = onh.Scan.from_volume(images.transpose(1, 0, 2), (PIXEL, 0.1, 0.02), "OD")
+    assert_array_equal(cohort.scans[0].depth, expected.depth)
+    assert misfit(expected) < CLOSE
+    save(folder, [images[0][::-1]])  # the cache must notice any one picture
+    assert cohort.scans[0].digest != expected.digest
+
+
+@pytest.mark.parametrize("by", ["angles", "json", "text", "stack"])
+def test_spokes_are_placed_by_angles_or_by_positions(tmp_path, bscans, misfit, by):
+    path, settings = save(tmp_path / "a", bscans(SPOKES)), {"spoke_angle": 90, "spoke_step": -7.5}
+    if by == "json":
+        save(path, [*bscans(SPOKES), bscans(RASTER)[0]])
+        ends = [[{"x": x, "y": y} for x, y in line] for line in on_fundus(SPOKES).tolist()]
+        places = [{"start": start, "end": end} for start, end in ends]
+        circle = {"centre": {"x": 300, "y": 300}, "radius": 170}
+        (path / "locations.json").write_text(json.dumps([*places, circle]), "utf-8")
+        settings = {}
+    if by == "text":
+        settings = {"positions": tmp_path / "where.csv"}
+        rows = on_fundus(SPOKES).reshape(-1, 4)
+        np.savetxt(settings["positions"], rows, "%.2f", ",", header="x0,y0,x1,y1", comments="")
+    if by == "stack":
+        np.save(path := tmp_path / "a.npy", bscans(SPOKES))
+    assert misfit(onh.read_scan(path, "OD", **SCALES, **settings)) < CLOSE
+    assert misfit(onh.read_scan(path, "OD", **SCALES, **settings, flip="rows")) > FLIPPED
+
+
+def test_a_folders_faults_are_named(tmp_path, bscans):
+    def refused(cause, **settings):
+        with pytest.raises(ScanError, match=cause):
+            onh.read_scan(folder, "OD", **SCALES | settings)
+
+    folder = save(tmp_path / "a", [])
+    refused("holds no B-scan")
+    images = bscans(SPOKES)
+    save(folder, images)
+    refused("give spoke_angle and spoke_step", spoke_step=7.5)
+    refused("cover 240°", spoke_angle=0, spoke_step=10)
+    refused("give pixel_mm and depth_mm", spoke_angle=0, spoke_step=7.5, depth_mm=None)
+    (where := tmp_path / "where.txt").write_text("1 2 3 4\n5 6 7 8", "utf-8")
+    refused("for each of the 24 B-scans", positions=where)
+    save(folder, images, "mask_{}.png")
+    refused("pick them with a pattern")
+    assert onh.read_scan(folder, "OD", **SCALES, bscans="OCT*").depth.shape == (24, 64)
+    Image.fromarray(images[0][1:]).save(folder / "oct_7.png")
+    refused(r"oct_7.png has \(119, 64\)", bscans="oct*")
+    (folder / "oct_7.png").write_bytes(b"\x89PNG")
+    refused("oct_7.png is damaged", bscans="oct*")
+    (folder / "oct_7.png").unlink()
+    refused("absent or repeated between oct_6.png and oct_8.png", bscans="oct*")
+
+
+def test_the_real_radial_scan_loads_from_a_manifest(study, real_data):
+    scan = {"pixel_mm": 0.0057, "depth_mm": 0.0038, "reflectance": "{file}/SLO_IR-0_0.png"}
+    scan = study(f"file,eye\n{real_data}/devices/radial-scan,OD", scan).scans[0]
+    assert scan.width_mm == pytest.approx(767 * 0.0057, rel=0.001)
+    radius = np.hypot(scan.x, scan.y[:, None])
+    assert np.nanmean(scan.depth[radius < 0.2]) > np.nanmean(scan.depth[radius > 1]) + 0.5
+    rim, retina = (radius > 0.5) & (radius < 0.7), (radius > 1) & (radius < 1.5)
+    assert scan.reflectance[rim].mean() < scan.reflectance[retina].mean() / 2
+
+
+def item(**attributes):
+    dataset = Dataset()
+    dataset.update(attributes)
+    return dataset
+
+
+def dicom(path, images, groups, shared=(), **attributes):
+    measures = item(PixelSpacing=[0.02, round(PIXEL, 8)], **dict(shared))
+    dataset = item(
+        SOPClassUID=pydicom.uid.OphthalmicTomographyImageStorage,
+        PatientName="Müller^Eva",
+        PatientBirthDate="19500102",
+        SharedFunctionalGroupsSequence=[item(PixelMeasuresSequence=[measures])],
+        PerFrameFunctionalGroupsSequence=groups,
+    )
+    dataset.set_pixel_data(images[0] if len(images) == 1 else images, "MONOCHROME2", 8)
+    dataset.update({"ImageLaterality": "R", **attributes})
+    dataset.save_as(path, enforce_file_format=True)
+    return path
+
+
+def located(lines, orientation="LINEAR"):
+    places = (
+        item(
+            ReferenceCoordinates=ends[:, ::-1].ravel().tolist(),
+            OphthalmicImageOrientation=orientation,
+        )
+        for ends in on_fundus(lines)
+    )
+    return [item(OphthalmicFrameLocationSequence=[place]) for place in places]
+
+
+def in_patient(lines):
+    groups = []
+    for start, end in lines:
+        x, z = ((end - start) / 4).round(8).tolist()
+        position = item(ImagePositionPatient=[round(start[0], 8), 0, round(start[1], 8)])
+        direction = item(ImageOrientationPatient=[x, 0, z, 0, 1, 0])
+        groups.append(item(PlanePositionSequence=[position], PlaneOrientationSequence=[direction]))
+    return groups
+
+
+@pytest.mark.parametrize("groups", [located, in_patient])
+@pytest.mark.parametrize(
+    ("lines", "side"), [(RASTER[::-1], "R"), (RASTER[..., ::-1], "L"), (SPOKES, "L")]
+)
+def test_dicom_frames_lie_where_the_file_says(tmp_path, bscans, misfit, groups, lines, side):
+    images = bscans(lines * (1 if side == "R" else -1, 1))
+    scan = onh.read_scan(dicom(tmp_path / "IM0001", images, groups(lines), ImageLaterality=side))
+    assert misfit(scan) < CLOSE
+    assert (scan.eye, scan.modality) == ({"R": "OD", "L": "OS"}[side], "oct")
+    assert "ller" not in repr(vars(scan)) and "1950" not in repr(scan)
+
+
+def test_dicom_circles_are_left_out_and_a_stated_distance_is_kept(tmp_path, bscans, misfit):
+    circle = located(
+        [1.7 * np.c_[np.cos(turn := np.linspace(0, 6.2, 64)), np.sin(turn)]], "NONLINEAR"
+    )
+    path = dicom(tmp_path / "a.dcm", bscans([RASTER[0], *SPOKES]), circle + located(SPOKES))
+    assert misfit(onh.read_scan(path)) < CLOSE
+    dicom(path, bscans(RASTER), located(RASTER * (1, 0.5)), {"SpacingBetweenSlices": 0.1})
+    assert misfit(onh.read_scan(path)) < CLOSE
+
+
+def test_a_dicom_series_of_single_frames_is_read_from_its_folder(tmp_path, bscans, misfit):
+    for number, (image, group) in enumerate(zip(bscans(SPOKES), located(SPOKES), strict=True)):
+        dicom(tmp_path / f"{number * 7 % 24}.dcm", image[None], [group], SeriesInstanceUID="1.2")
+    photograph = {"SOPClassUID": pydicom.uid.OphthalmicPhotography8BitImageStorage}
+    dicom(tmp_path / "fundus.dcm", np.ones((1, 9, 9), "u1"), [], **photograph)
+    assert misfit(onh.read_scan(tmp_path)) < CLOSE
+
+
+def test_dicom_faults_are_named(tmp_path, bscans, misfit, monkeypatch):
+    images, path = bscans(RASTER), tmp_path / "a.dcm"
+    dicom(path, images, [], {"SliceThickness": 0.1})
+    with pytest.raises(ScanError, match="give `flip`"):
+        onh.read_scan(path)
+    assert misfit(onh.read_scan(path, flip="none")) < CLOSE
+    faults = {
+        "scan of the macula": {"SeriesDescription": "Macular Cube, Müller"},
+        "no OCT B-scans": {"SOPClassUID": pydicom.uid.CTImageStorage},
+        "eye is blank": {"ImageLaterality": "B"},
+        "past the limit": {"Rows": 60_000},
+        "Pixel Spacing": {"SharedFunctionalGroupsSequence": []},
+        "truncated": {"Rows": 121},
+    }
+    for cause, attributes in faults.items():
+        with pytest.raises(ScanError, match=cause) as refusal:
+            onh.read_scan(dicom(path, images, located(RASTER), **attributes))
+        assert "ller" not in str(refusal.value)
+    monkeypatch.setitem(sys.modules, "pydicom", None)
+    with pytest.raises(ScanError, match=r"pip install .*devices"):
+        onh.read_scan(path)

@@ -1,0 +1,188 @@
+"""Cells and rows that once gave a confident wrong answer."""
+
+import datetime
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from onh_toolkit import OnhError
+from onh_toolkit.measures import LOWER, STRUCTURAL, columns_of, describe
+
+ROWS = [f"{n + 995},{n % 2},{1.5 - n % 2 / 2 + n / 64},{50 + n}" for n in range(10)]
+CLEAN = "\n".join(["patient,label,Rim area,age", *ROWS, ""])
+RIM = "1.078125"  # in row 7
+
+
+@pytest.fixture
+def load(study):
+    return lambda text=None, **entry: study(text, scan=None, **entry)
+
+
+@pytest.mark.parametrize("cell", ["n.d.", "#DIV/0!", '"1,234.5"', "<0.01", "Inf", "1e999"])
+def test_text_in_a_measure_is_named_until_it_is_declared(load, cell):
+    with pytest.raises(OnhError, match=r"eyes.csv, row 7: rim_area '.*missing_codes"):
+        load(CLEAN.replace(RIM, cell))
+    rim = load(CLEAN.replace(RIM, cell), missing_codes=cell.strip('"')).table["rim_area"]
+    assert np.flatnonzero(rim.isna()).tolist() == [5]
+
+
+@pytest.mark.parametrize("code", ["-999", "999", "-99.9", "9999.0", "-1", "-9", "99", "888"])
+def test_a_missing_code_is_named_until_it_is_declared(load, code):
+    text = CLEAN.replace(RIM, code)
+    with pytest.raises(OnhError, match=f"row 7: rim_area {float(code):g} is far from"):
+        load(text)
+    table = load(text, missing_codes=[float(code)]).table
+    assert table["rim_area"].count() == 9 and "999" in table["patient"].tolist()
+    assert load(text, missing_codes={"rim area": []}).table["rim_area"].iloc[5] == float(code)
+
+
+def test_codes_in_an_age_and_a_diagnosis(load):
+    assert load(CLEAN.replace(",55", ",99")).table["age"].max() == 99
+    text = CLEAN.replace(",55", ",999").replace("995,0", "995,-9")
+    with pytest.raises(OnhError, match="row 7: age 999"):
+        load(text)
+    table = load(text, missing_codes=[-9, 0, {"age": 999}]).table
+    assert table["age"].max() == 59 and table["label"].tolist()[:3] == [-1, 1, 0]
+
+
+def test_the_real_hrt_table_holds_no_code(load, real_data):
+    cohort = load(table=str(real_data / "GlaucomaM.csv"), columns={"label": "Class"})
+    assert cohort.table.count().min() == 196
+
+
+def test_an_unknown_column_is_a_measure_only_if_the_manifest_says_so(load):
+    text = CLEAN.replace("Rim area", "My index")
+    assert columns_of(load(text.replace(RIM, "n.d.")).table, *STRUCTURAL) == []
+    assert columns_of(load(text, measures=["my index"]).table, *STRUCTURAL) == ["My index"]
+    assert describe("My index", load(text, measures={"My index": "Lower"}).table).direction == LOWER
+    for measures, cause in [
+        ("My index", "row 7"),
+        ("My indx", "mean 'My index'"),
+        ("label", "no m"),
+    ]:
+        with pytest.raises(OnhError, match=cause):
+            load(text.replace(RIM, "n.d."), measures=measures)
+
+
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [
+        (",,mm²,years\n", ""),
+        ("id,0/1,(mm2),y\n", "Total,5,13.2,545\n"),
+        ("", "Mean,,1.3,54.5\nSD,,0.2,3\nMin,0,1,50\nMax,1,1.6,59\n"),
+        ("", ",,13.2,545\n"),
+        ("", "\nExported on 2 May 2024\n"),
+    ],
+)
+def test_units_totals_and_notes_are_no_eyes(load, above, below):
+    cohort = load(CLEAN.replace("age\n", "age\n" + above) + below)
+    assert cohort.table.to_numpy().tolist() == load(CLEAN).table.to_numpy().tolist()
+    assert cohort.cautions[-1].startswith("Rows of the table left out as no eyes")
+
+
+def test_people_called_max_or_mm_are_eyes(load):
+    assert len(load(CLEAN.replace("995", "MM").replace("1004", "Max"))) == 10
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "patient\tlabel\tcup_area\n1\ta\t0\t1.4\n2\tb\t1\t\n",
+        "patient,label,cup_area\n1,a,0,1.4\n2,b,1,NA\n",
+        '"patient" "label" "cup_area"\n"1" "a" 0 1.4\n"2" "b" 1 NA\n',
+        '"patient";"label";"cup_area"\n"1";"a";0;1,4\n"2";"b";1;NA\n',
+    ],
+)
+def test_rs_write_table(load, text):
+    expected = {"patient": ["a", "b"], "label": [0, 1], "cup_area": [1.4, np.nan]}
+    expected = pd.DataFrame(expected, pd.Index(["1", "2"], name="id"))
+    pd.testing.assert_frame_equal(load(text).table, expected)
+
+
+def test_decimal_commas_are_not_taken_for_row_names(load):
+    with pytest.raises(OnhError, match="more cells than the header"):
+        load("patient,label,cup_area\n1,0,1,4\n2,1,0,9\n")
+
+
+def test_empty_rows_and_formatting_do_not_count_towards_the_limit(load, tmp_path):
+    assert len(load(CLEAN + ",,,\r\n" * 1_048_000)) == 10
+    book = openpyxl.Workbook()
+    for line in CLEAN.splitlines():
+        book.active.append(line.split(","))
+    book.active["XFD1048576"].number_format = book.active["XFD3"].number_format = "0.00"
+    book.save(tmp_path / "eyes.xlsx")
+    pd.testing.assert_frame_equal(load(table="eyes.xlsx").table, load(CLEAN).table)
+
+
+def visits(*dates, heading="date", patients="aa"):
+    rows = (f"{n},{patients[n]},OD,{date}" for n, date in enumerate(dates))
+    return "\n".join([f"id,patient,eye,{heading}", *rows])
+
+
+def test_dates_become_iso_text(load, tmp_path):
+    expected = ["2021-02-01", "2022-03-25 09:30:00"]
+    text = visits("01/02/2021", "25/03/2022 9:30", heading="Exam Date")
+    assert load(text).table["date"].tolist() == expected
+    book = openpyxl.Workbook()
+    for row in [["id", "date"], [1, 44228], [2, datetime.datetime(2022, 3, 25, 9, 30)]]:
+        book.active.append(row)
+    book.save(tmp_path / "eyes.xlsx")
+    assert load(table="eyes.xlsx").table["date"].tolist() == expected
+
+
+def test_a_doubtful_date_is_an_error_only_where_an_eye_has_visits(load):
+    dates = ["01/02/2021", "03/04/2022"]
+    with pytest.raises(OnhError, match=r"row 2: the date '01/02/2021' may be .*date_order: dmy"):
+        load(visits(*dates))
+    with pytest.raises(OnhError, match="row 3: the date '2021-02-30' is no date"):
+        load(visits("2020-02-01", "2021-02-30"))
+    assert load(visits(*dates), date_order="MDY").table["date"].iloc[0] == "2021-01-02"
+    assert load(visits(*dates, patients="ab")).table["date"].tolist() == dates
+    assert load(visits("baseline", "year 1")).table["date"].iloc[0] == "baseline"
+
+
+USERS_OWN = {
+    "Centre": ["London", "Leeds"],
+    "centre": [1, 2],
+    "Shape": ["oval", "round"],
+    "Array": ["A1", "B2"],
+    "Missing": [0, 3],
+    "missing": ["no", "fields"],
+    "Outline": ["manual", "Dr. Roe"],
+    "Reflectance": [0.53, 0.61],
+    "Axes": [90, 175],
+    "Flip": ["yes", "no"],
+    "Dtype": ["f", "b"],
+    "Modality": ["drops", "surgery"],
+    "Depth (mm)": [0.62, 0.35],
+    "Positions": ["sitting", "supine"],
+    "Bscans": [25, 49],
+}
+
+
+@pytest.mark.parametrize("heading", USERS_OWN)
+def test_a_column_that_only_shares_a_settings_name_stays_the_users(
+    study, tmp_path, microns, heading
+):
+    for name in "ab":
+        np.savez(tmp_path / name, microns)
+    first, second = USERS_OWN[heading]
+    cohort = study(f"file,eye,{heading}\na.npz,R,{first}\nb.npz,R,{second}", {"modality": "hrt"})
+    assert cohort.table[heading].tolist() == [first, second]
+    for scan in cohort.scans:
+        assert_allclose(scan.depth, microns / 1000)
+        assert scan.modality == "hrt"
+
+
+def test_a_column_that_holds_a_setting_is_one(study, tmp_path, microns):
+    np.savez(tmp_path / "a.npz", z=np.pad(microns, 1, constant_values=-1)[::-1] * 2, sd=microns)
+    header = "id,file,eye,Centre,Array,Flip,Missing,Depth (mm),Modality,Shape"
+    rows = (f"{centre},a.npz,R,{centre},z,rows,-2,0.0005,OCT,50 66" for centre in ("Disc", "dics"))
+    cohort = study("\n".join([header, *rows]), {"modality": "hrt"})
+    assert_allclose(cohort.scans[0].depth, np.pad(microns, 1, constant_values=np.nan) / 1000)
+    assert cohort.scans[0].modality == "oct"
+    with pytest.raises(OnhError, match=r"centre: .*'dics'"):
+        cohort.scans[1]

@@ -13,7 +13,7 @@ VARIATION = {"x0": 0.06, "y0": 0.06, "zm": 0.15, "r0": 0.07, "a": 0.1, "c": 0.06
 
 
 def round_cup(seed):
-    """A noisy round cup with a notch at any angle on its rim, and its twin with none."""
+    """A noisy round cup with a notch at any angle on its rim, and the same cup with none."""
     rng, axis = np.random.default_rng(seed), centred_axis(128, 2.9 / 128)
     p = mean_params("normal")
     p |= {name: rng.normal(p[name], sd) for name, sd in VARIATION.items()}
@@ -48,8 +48,8 @@ def truth(model, pairs, method="damage"):
         if model.score_table(pair)["score"].isna().any():
             rows.append([False, 0, np.nan, np.nan])
             continue
-        (scan, twin), (path, healthy) = pair, (model.healthy_reference(s, method) for s in pair)
-        loss = resample(scan, scan.depth - twin.depth, path.x[0], path.y[:, 0], 0)[0].ravel()
+        (scan, whole), (path, healthy) = pair, (model.healthy_reference(s, method) for s in pair)
+        loss = resample(scan, scan.depth - whole.depth, path.x[0], path.y[:, 0], 0)[0].ravel()
         found, at = path.abnormality.ravel(), (path.x + 1j * path.y).ravel()
         at -= at.mean()
         near = found.any() and abs(np.angle(at[found.argmax()] / at[loss.argmax()])) < np.pi / 6

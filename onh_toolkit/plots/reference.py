@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 from scipy import ndimage
-from skimage.measure import find_contours
 
 from onh_toolkit import channels
 from onh_toolkit.channels import Kind
@@ -85,12 +84,9 @@ def map_traces(path: HealthyPath, channel: str, values: Array, pixels: int) -> l
         eye.image(under, x, y, style.LIGHT_SCALE, pixels=pixels) | {"opacity": 0.6},
         eye.image(values, x, y, MAP_SCALE, (-limit, limit), _map_key(path, channel), pixels),
     ]
-    marks = np.pad(path.marks(channel), 1)  # so that every outline closes
+    marks = path.marks(channel)
     for level, (chance, line) in enumerate(MARKS.items()):
-        outlines = [np.vstack([each, [np.nan] * 2]) for each in find_contours(marks > level, 0.5)]
-        rows, columns = np.vstack([np.empty((0, 2)), *outlines]).T - 1
-        points = np.column_stack([x[0] + columns * (x[1] - x[0]), y[0] + rows * (y[1] - y[0])])
-        traces.append(eye.curve(points, f"beyond the {chance} limit", "#000000", **line))
+        traces.append(eye.boundary(marks > level, x, y, f"beyond the {chance} limit", **line))
     return traces
 
 

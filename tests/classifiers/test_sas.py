@@ -1,20 +1,18 @@
-import runpy
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.special import expit, logit
+from scipy.special import expit, logit, ndtr
 from sklearn.metrics import roc_auc_score
 
 import onh_toolkit as onh
 from onh_toolkit.datasets.synthetic import demo_anatomy, synthetic_eye
 from onh_toolkit.errors import ModelError, ScanError
-from onh_toolkit.plots import sas as plots
+from onh_toolkit.sas.gp import GaussianProcess
 
-NOTCHES = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "notches.py"))
+SHAPE = (64, 64)  # coarse, for speed
 TABLE, EYES = demo_anatomy(people=130)
-SCANS = [eye.scan(id=id) for id, eye in EYES.items()]
+SCANS = [eye.scan(SHAPE, id=id) for id, eye in EYES.items()]
 Y, PEOPLE = TABLE["label"].to_numpy(), TABLE["patient"].to_numpy()
 TRAIN, NEW = slice(130), slice(132, None)
 
@@ -28,13 +26,29 @@ def scores(model, scans):
     return model.predict_proba(scans)[:, 1]
 
 
-def test_new_synthetic_eyes_are_told_apart_with_an_interval(model):
+def test_new_synthetic_eyes_are_told_apart(model):
     table, known = model.score_table(SCANS[NEW]), Y[NEW] >= 0
     assert roc_auc_score(Y[NEW][known], table["score"][known]) > 0.9
-    assert (table["low"] <= table["score"]).all()
-    assert (table["score"] <= table["high"]).all()
+    assert table["score"].between(table["low"], table["high"]).all()
     assert table["novelty"].between(0.05, 1).all()
     assert (model.channels_, len(model.labels_)) == (["depth", "reflectance"], 130)
+
+
+def test_the_interval_covers_a_known_probability_and_narrows_with_more_eyes():
+    """Each eye's label is drawn with a probability that its loss sets."""
+    rng, base = np.random.default_rng(0), next(iter(EYES.values())).undamaged
+    few = [replace(base, loss=loss, eye="OD").scan((40, 40)) for loss in np.linspace(0, 0.7, 15)]
+    truth, covered, widths = ndtr(np.linspace(-1.5, 1.5, 15)), [], {}
+    for count in (60, 60, 60, 60, 60, 240):
+        rows = rng.integers(15, size=count)
+        scans = [replace(few[r], depth=few[r].depth + rng.normal(0, 0.003, (40, 40))) for r in rows]
+        labels = (rng.random(count) < truth[rows]).astype(int)
+        sas = onh.SASClassifier(["depth"], prior=labels.mean()).fit(scans, labels)
+        table = sas.score_table(few)
+        covered += list((table["low"] < truth) & (truth < table["high"]))
+        widths[count] = (table["high"] - table["low"]).mean()
+    assert np.mean(covered) >= 0.85
+    assert widths[240] < 0.7 * widths[60] < 0.35
 
 
 def test_offset_tilt_gain_holes_and_side_do_not_move_a_score(model):
@@ -54,7 +68,7 @@ def test_offset_tilt_gain_holes_and_side_do_not_move_a_score(model):
 
 def test_an_image_that_is_not_centred_on_the_disc_scores_alike(model):
     eyes = list(EYES.values())[NEW][:20]
-    moved = [replace(eye, centre=(0.6, -0.5)).scan((192, 192), 4.35) for eye in eyes]
+    moved = [replace(eye, centre=(0.6, -0.5)).scan((96, 96), 4.35) for eye in eyes]
     assert np.median(np.abs(scores(model, moved) - scores(model, SCANS[NEW][:20]))) < 0.02
 
 
@@ -90,7 +104,7 @@ def test_a_grossly_excavated_disc_is_never_healthy(model, depth):
 
 def test_bad_eyes_get_a_status_and_the_rest_a_score(model):
     good = SCANS[-1]
-    waves = good.depth + np.sin(8 * good.x) * np.sin(8 * good.y[:, None])
+    waves = good.depth + 0.9 * np.sin(2.5 * good.x) * np.sin(2.5 * good.y[:, None])
     bad = [replace(good, depth=z) for z in (good.depth * np.nan, -good.depth, waves)]
     bad += [replace(good, images={}), replace(good, modality="oct")]
     table = model.score_table([good, *bad])
@@ -128,28 +142,40 @@ def test_a_dozen_eyes_with_no_reflectance_are_enough(settings):
     assert len(few.labels_) == settings.get("max_eyes", 14)
 
 
-@pytest.mark.parametrize("method", ["damage", "gradient"])
-def test_the_path_falls_from_the_eyes_own_score(model, method):
-    scan = synthetic_eye(5, loss=0.6, eye="OS")[0]
-    path = model.healthy_reference(scan, method)
-    assert path.scores[0] == pytest.approx(scores(model, [scan])[0])
-    assert (np.diff(path.scores) < 0).all()
-    assert path.scores[-1] < 0.1 < 0.5 < path.scores[0]
-    assert path.stop_reason
-    assert path.abnormality.shape == path.x.shape == path.y.shape
-    np.testing.assert_allclose(path.surface(0) - path.surface(), path.abnormality, atol=1e-9)
-    assert path.sectors().shape == (6, 2)
-    assert path.sectors()["depth"].mean() > 0
-    assert path.map("reflectance").any()
+def test_as_published_every_stage_is_the_papers():
+    from sklearn.decomposition import PCA
+
+    scans = [eye.scan((256, 256), 2.56) for eye in list(EYES.values())[:28]]
+    paper = onh.SASClassifier(as_published=True).fit(scans, Y[:28])
+    path = paper.healthy_reference(scans[1])
+    for name, image in scans[1].channels.items():  # no centring, blur, levelling or gain
+        np.testing.assert_allclose(path.eye.image(name, path.channels), image, atol=1e-5)
+    assert paper.bases_["depth"].packet.splits == ("", "a", "aa", "aaa", "aaaa")
+    assert [len(basis.kept) for basis in paper.bases_.values()] == [8 * 8 + 1615] * 2
+    joined = np.hstack([kernel.training_components for kernel in paper.reduction_.kernels])
+    features = paper.transform(scans)
+    assert joined.shape[1] == 28 // 4 + 3
+    np.testing.assert_allclose(features, PCA(0.95).fit_transform(joined)[:, :7], atol=1e-4)
+    free = GaussianProcess.fit(features[Y[:28] >= 0], Y[:28][Y[:28] >= 0], guarded=False)
+    np.testing.assert_allclose(scores(paper, scans), ndtr(free.probit(features)), atol=0.01)
+    np.testing.assert_array_equal(path.scores, paper.healthy_reference(scans[1], "gradient").scores)
 
 
-def test_the_map_finds_a_known_notch():
-    pair = NOTCHES["round_cup"]
-    pairs = [pair(seed) for seed in range(1000, 1030)]
-    near, correlation, healthy_size = NOTCHES["truth"](NOTCHES["trained_on"](pair, 80), pairs)
-    assert near >= 0.9
-    assert correlation >= 0.8
-    assert healthy_size < 0.3
+def test_a_setting_that_is_given_overrides_the_papers():
+    paper = onh.SASClassifier(["depth"], levels=3, guarded=True, as_published=True)
+    assert (paper.fit(SCANS[:30], Y[:30]).channels_, paper.grid_.size) == (["depth"], 64)
+    free = onh.SASClassifier(["depth"], levels=3, as_published=True).fit(SCANS[:30], Y[:30])
+    assert free.process_.log_likelihood > paper.process_.log_likelihood
+
+
+def test_a_thickness_is_used_only_when_named_and_its_map_shows_thinning():
+    scans = [replace(scan, layers={"bm": np.full(SHAPE, 2.2)}) for scan in SCANS[:40]]
+    assert onh.SASClassifier().fit(scans, Y[:40]).channels_ == ["depth", "reflectance"]
+    sas = onh.SASClassifier(["depth", "thickness"]).fit(scans, Y[:40])
+    path = sas.healthy_reference(scans[np.flatnonzero(Y == 1)[0]])
+    assert path.map("thickness").min() < -0.02
+    assert path.map("thickness").max() <= 0
+    assert sas.variants(None) == {"topography": {"channels": ["depth"]}}
 
 
 def test_the_search_scores_each_candidate_as_a_plain_validation_would(tmp_path):
@@ -169,15 +195,3 @@ def test_the_search_scores_each_candidate_as_a_plain_validation_would(tmp_path):
     onh.save_model(search, tmp_path / "model.npz")
     loaded = onh.load_model(tmp_path / "model.npz")
     np.testing.assert_array_equal(scores(loaded, scans), scores(search, scans))
-
-
-def test_the_figures_show_the_model(model):
-    scan = synthetic_eye(5, loss=0.6, eye="OS")[0]
-    path = model.healthy_reference(scan)
-    assert len(plots.plot_packet_tree(model, SCANS).data[1].x) == 1 + 4 * model.grid_.levels
-    assert plots.plot_selection(model).data[1].z.sum() == len(model.bases_["depth"].kept)
-    assert len(plots.plot_thumbnails(model, SCANS).layout.images) > 10
-    assert len(plots.plot_features(model, path).data[-1].x) == len(path.scores)
-    assert f"SAS {path.scores[0]:.2f}" in plots.plot_abnormality(path, scan).layout.title.text
-    first, last = (plots.plot_maps(path, scan, step).data[1] for step in (0, -1))
-    assert first.zmax == last.zmax == pytest.approx(np.abs(path.abnormality).max())

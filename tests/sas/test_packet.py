@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 import pywt
+import scipy.stats
 from skimage.filters import threshold_isodata
 
 from onh_toolkit.classifiers.search import WAVELETS
-from onh_toolkit.sas.packet import Packet, Synthesis, square
+from onh_toolkit.sas.packet import Packet, Synthesis, histogram_entropy, square
 from onh_toolkit.sas.selection import count_large, isodata, select
 
 RNG = np.random.default_rng(0)
@@ -81,3 +82,9 @@ def test_the_most_often_large_details_are_kept_but_never_at_a_border():
     coefficients[:, 90, 100] = coefficients[:, 65, 100] = 50
     kept = select(packet, count_large(packet, coefficients), 1)
     assert (len(kept), kept[-1]) == (16 * 16 + 1, 90 * 128 + 100)
+
+
+def test_the_papers_entropy_is_that_of_a_histogram():
+    images = RNG.laplace(size=(3, 32, 32))
+    expected = [scipy.stats.entropy(np.histogram(image, 256)[0]) for image in images]
+    np.testing.assert_allclose(histogram_entropy(images), expected, atol=1e-3)

@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+
+from onh_widgets import ReferencePanel
+from onh_widgets.state import State
+
+
+def test_it_opens_on_the_eye_itself_and_scrubs_to_the_reference(cohort):
+    panel = ReferencePanel(cohort)
+    path, last = panel.path, len(panel.path.scores) - 1
+    assert panel.step == 0
+    assert path.scores[0] == pytest.approx(panel.results.scores("SAS")["score"].max())
+    scales, sizes, places = set(), [], []
+    for step in (0, last // 2, last):
+        panel.player.slider.value = step
+        images = [each for each in panel.pictures.figure.data if each.type == "heatmap"]
+        scales.add(tuple((each.zmin, each.zmax) for each in images))
+        sizes.append(np.nanmax(np.abs(images[-1].z)))
+        assert f'"onh-big">SAS {path.scores[0]:.2f}' in panel.headline.value
+        assert f"SAS {path.scores[step]:.2f}" in panel.headline.value
+        *_, line, ring = panel.scatter.figure.data
+        places.append(ring.x[0] - line.x[step])
+    assert len(scales) == 1
+    assert sizes[0] > sizes[1] > 1e-6 > sizes[2]
+    assert places == pytest.approx([0, 0, 0])
+
+    panel.pictures.on_click({"x": path.x.mean() - 1, "y": path.y.mean()})
+    assert panel.angle.value == 0
+    assert panel.section.figure.layout.xaxis.title.text == "Nasal ↔ temporal (mm)"
+    panel.by.value, panel.channel.value = "sector", "reflectance"
+    expected = path.sectors()["reflectance"]
+    np.testing.assert_allclose(panel.profile.figure.data[0].y, expected)
+    panel.method.value = "gradient"
+    assert (panel.error, panel.step) == (None, 0)
+    assert panel.note.value.startswith("The paper's descent")
+
+
+def test_a_masked_eye_shows_nothing(cohort, on_show):
+    panel = ReferencePanel(State(cohort, masked=True))
+    assert panel.path is None
+    assert panel.eye not in on_show(panel)
+    assert "Diagnosis" not in on_show(panel)

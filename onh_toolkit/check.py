@@ -127,9 +127,10 @@ def check_cohort(cohort: Cohort, faults: Sequence[str] = (), progress: bool = Tr
     for ids in copies(cohort.digests()):
         if cohort.table.loc[ids, "patient"].nunique() == 1:
             shared.append(("", Problem.DOUBTFUL, f"{some(ids)} hold the same data"))
+    gravest_first = sorted(shared + own, key=lambda found: list(Problem).index(found[1]))
     return Check(
         cohort,
-        pd.DataFrame(shared + own, columns=["id", "status", "reason"]).map(str),
+        pd.DataFrame(gravest_first, columns=["id", "status", "reason"]).map(str),
         {side: _mean_scan(side, *sums[side]) for side in sums if side in counts},
         dict(counts),
         bool(wrong_settings),

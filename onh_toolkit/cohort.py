@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
@@ -17,8 +16,8 @@ from onh_toolkit.corrections import CorrectionStore
 from onh_toolkit.dates import parse_dates
 from onh_toolkit.errors import OnhError
 from onh_toolkit.gate.device import Device
-from onh_toolkit.gate.identity import row_digests, scan_digest
-from onh_toolkit.gate.leaks import leaks_within, respellings, shared_people, shared_scans
+from onh_toolkit.gate.identity import completed_patients, respellings, row_digests, scan_digest
+from onh_toolkit.gate.leaks import leaks_within, shared_people, shared_scans
 from onh_toolkit.io.cache import Cache
 from onh_toolkit.io.listing import Listing, list_eyes
 from onh_toolkit.io.manifest import FILE_NAME, find_entry, packaged
@@ -29,7 +28,6 @@ from onh_toolkit.people import checked_labels, count_scans, number_eyes
 from onh_toolkit.scan import Scan
 
 AnyPath = str | os.PathLike[str]
-SIDE_IN_ID = re.compile(r"(?i)(?<![a-z])(o[ds]|[rl]e?|right|left)(?![a-z])")
 MAX_FAULTS_SHOWN = 20
 
 
@@ -245,7 +243,7 @@ class Cohort:
             return leaks_within(self.table["patient"], self.digests())
         columns = [name for name in columns_of(self.table, *STRUCTURAL) if name in other.table]
         return (
-            shared_people(_people(self.table), _people(other.table))
+            shared_people(self.table["patient"], other.table["patient"])
             or shared_scans(self.digests(columns), other.digests(columns))
             or self.leaks() + other.leaks()
         )
@@ -365,15 +363,8 @@ def _raise_any(faults: list[str]) -> None:
 def _file_digest(source: ScanSource) -> str | None:
     """The same whatever the settings; None if the file could hold several eyes."""
     files = source.files if isinstance(source, Source) else ()
-    return source.content() if files and files[0].suffix.lower() not in (".npz", ".mat") else None
-
-
-def _people(table: pd.DataFrame) -> pd.Series:
-    """The patients; less the side, where an id stands in for one."""
-    patients = table["patient"].astype(str)
-    return patients.mask(
-        patients.isin(table.index), patients.str.replace(SIDE_IN_ID, "", regex=True)
-    )
+    is_one_scan = len(files) == 1 and files[0].suffix.lower() not in (".npz", ".mat")
+    return source.content() if is_one_scan else None
 
 
 def _absolute(path: AnyPath) -> Path:
@@ -416,14 +407,7 @@ def _completed(
         repeated = table.index[table.index.duplicated()].unique()
         raise OnhError(f"these ids stand more than once: {some(list(repeated))}")
     labels = checked_labels(table.get("label", pd.Series(-1, table.index)).fillna(-1), len(table))
-    ids = table.index.to_series()
-    fellows = ids.str.replace(SIDE_IN_ID, "\0", regex=True)
-    patients = table.get("patient", pd.Series(None, table.index)).astype(object)
-    for known in (patients, ids):
-        patients = patients.where(patients.notna(), known.groupby(fellows).transform("first"))
-    patients = patients.astype(str)
-    spellings = {name: names[0] for names in respellings(patients) for name in names}
-    patients = patients.map(lambda name: spellings.get(name, name)).astype(str)
+    patients = completed_patients(table.get("patient", pd.Series(None, table.index)))
     directions = dict(measures) if isinstance(measures, Mapping) else dict.fromkeys(measures)
     if absent := [name for name in directions if name not in table]:
         raise OnhError(f"the measures {some(absent)} are not columns of the table")

@@ -72,3 +72,13 @@ def test_mends_are_kept_beside_the_manifest(tmp_path):
     assert again.select([id]).mends == {id: {"start": {"r0": 0.3}}} and again.key() != key
     again.mend(id)
     assert not cohort.mends and cohort.key() == key
+
+
+def test_a_cohort_knows_how_to_open_itself_from_another_folder(tmp_path, monkeypatch):
+    (tmp_path / "data_manifest.yaml").write_text("cohorts: {s: {table: s.csv}}", "utf-8")
+    (tmp_path / "s.csv").write_text("patient,label\na,0\n", "utf-8")
+    monkeypatch.chdir(tmp_path)
+    cohort = onh.load_cohort("s")
+    monkeypatch.chdir(tmp_path.parent)
+    assert onh.load_cohort(**cohort.origin).table.equals(cohort.table)
+    assert onh.load_cohort("demo").origin == {"name": "demo"}

@@ -152,7 +152,7 @@ def _refuse_shared_failure(eyes: pd.DataFrame) -> None:
 
 
 def _marginal_in_noise(eyes: pd.DataFrame) -> dict[int, Outcome]:
-    """Among many that are too noisy, a volume that barely passes has most likely done so by luck."""
+    """Among many that are too noisy, a volume that barely passes has likely done so by luck."""
     known = eyes.reindex(columns=["cause", "status", QUALITY])
     noisy = (known["cause"].eq(Cause.QUALITY) & known["status"].eq(Status.FAILED)).sum()
     if noisy < max(LEAST_EYES / 2, NOISY_SHARE * (noisy + known[QUALITY].count())):

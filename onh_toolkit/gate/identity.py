@@ -13,6 +13,7 @@ from onh_toolkit.scan import Array, Scan
 
 DIGEST = "gate_digest"
 WORD = re.compile(rf"\d+|[^\d\s\u2010-\u2019{re.escape(string.punctuation)}]+")
+SIDE_IN_ID = re.compile(r"(?i)(?<![a-z])(o[ds]|[rl]e?|right|left)(?![a-z])")
 LEAST_COLUMNS = 4  # rows that agree in fewer measures may do so by chance
 
 
@@ -29,6 +30,30 @@ def person_keys(patients: Iterable[object]) -> list[str]:
     # 12-345 is 12345 where that stands too, but 1-11 is not 11-1.
     known = set(spaced)
     return [short if short in known else long for long, short in zip(spaced, joined, strict=True)]
+
+
+def respellings(patients: pd.Series) -> list[list[str]]:
+    """The spellings of each person who has several, in the order in which they stand."""
+    names = pd.Series(patients.dropna().unique(), dtype=object)
+    keys = pd.Series(person_keys(names), dtype=object)
+    return [list(each) for _, each in names[keys.duplicated(keep=False)].groupby(keys)]
+
+
+def completed_patients(patients: pd.Series) -> pd.Series:
+    """Each row's person under one spelling; if missing, its fellow eye's, or else its id."""
+    ids, patients = patients.index.to_series(), patients.astype(object)
+    fellows = ids.str.replace(SIDE_IN_ID, "\0", regex=True)
+    for known in (patients, ids):
+        patients = patients.where(patients.notna(), known.groupby(fellows).transform("first"))
+    patients = patients.astype(str)
+    spellings = {name: names[0] for names in respellings(patients) for name in names}
+    return patients.map(lambda name: spellings.get(name, name)).astype(str)
+
+
+def without_sides(patients: pd.Series) -> pd.Series:
+    """The patients; less the side, where an id stands in for one."""
+    names = patients.astype(str)
+    return names.mask(names.isin(names.index), names.str.replace(SIDE_IN_ID, "", regex=True))
 
 
 def scan_digest(scan: Scan) -> str:

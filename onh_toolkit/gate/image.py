@@ -14,7 +14,7 @@ from onh_toolkit.gate.scale import SIZES, sizes
 from onh_toolkit.oct.faults import check_volume, volume_doubt
 from onh_toolkit.scan import Scan
 from onh_toolkit.status import SCORED, Cause
-from onh_toolkit.surface.quality import check_scan
+from onh_toolkit.surface.quality import check_scan, require_valid
 
 SIDE, QUALITY, HARMONICS = "gate_side", "gate_quality_db", "gate_harmonics_um"
 DOUBT = "gate_doubt"  # a sentence that goes with the eye's score
@@ -47,6 +47,8 @@ def screen_scan(scan: Scan) -> dict[str, Any]:
     if scan.signal is None:  # a volume's layers tell which way up it is
         _refuse_steep_mound(relief)
     if absence := _why_no_disc(scan, relief):
+        middle = np.hypot(relief.x, relief.y[:, None]) < 0.7  # a hole there may hide the cup
+        require_valid(relief.measured[middle].mean(), "the middle of the image")
         raise ScanError(f"the image shows no optic disc: {absence}", Cause.NO_DISC)
     terms = harmonics(relief)
     return {

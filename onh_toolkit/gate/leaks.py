@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from onh_toolkit.gate.identity import person_keys
+from onh_toolkit.gate.identity import person_keys, respellings, without_sides
 
 
 def leaks_within(patients: pd.Series, digests: pd.DataFrame) -> list[str]:
@@ -26,8 +26,8 @@ def leaks_within(patients: pd.Series, digests: pd.DataFrame) -> list[str]:
 
 
 def shared_people(patients: pd.Series, others: pd.Series) -> list[str]:
-    """A sentence if two cohorts share a person, however spelt."""
-    ours, theirs = patients.unique(), others.unique()
+    """A sentence if two cohorts share a person, however spelt. Both are indexed by id."""
+    ours, theirs = without_sides(patients).unique(), without_sides(others).unique()
     keys = person_keys([*ours, *theirs])
     spelling = dict(zip(keys[: len(ours)], ours, strict=True))
     pairs = zip(keys[len(ours) :], theirs, strict=True)
@@ -51,13 +51,6 @@ def shared_scans(digests: pd.DataFrame, others: pd.DataFrame) -> list[str]:
                 f"{ours.eq(shared.iloc[0]).idxmax()} again); leave them out of one"
             ]
     return []
-
-
-def respellings(patients: pd.Series) -> list[list[str]]:
-    """The spellings of each person who has several, in the order in which they stand."""
-    names = pd.Series(patients.dropna().unique(), dtype=object)
-    keys = pd.Series(person_keys(names), dtype=object)
-    return [list(each) for _, each in names[keys.duplicated(keep=False)].groupby(keys)]
 
 
 def copies(digests: pd.DataFrame) -> list[list[str]]:

@@ -28,7 +28,7 @@ class Size:
     ratios : (float, float)
         The limits as multiples of its median in a model's healthy eyes.
     spread : float
-        The SD of its logarithm among real eyes.
+        The SD of its logarithm among real eyes. A batch's own is used if that is greater.
     pixel_power : int
         It grows as `pixel_mm` to this power.
     """
@@ -96,14 +96,15 @@ def scale_fault(
         if name not in shown or len(values) < LEAST_EYES:
             continue
         found = f"in the typical eye {size.phrase.format(values.median())}"
+        spread = max(size.spread, 0.74 * np.log(values.quantile(0.75) / values.quantile(0.25)))
         low, high = size.anatomy
-        if _side(values.median(), size.anatomy, size.spread / np.sqrt(len(values))):
+        if _side(values.median(), size.anatomy, spread / np.sqrt(len(values))):
             return f"{found}, where {low:g} to {high:g} is expected: {size.remedy}"
         if name not in learnt:
             continue
         usual, count = learnt[name]
         found += f", against {usual:.2f} in the model's healthy eyes"
-        ratio, error = values.median() / usual, size.spread * np.sqrt(1 / len(values) + 1 / count)
+        ratio, error = values.median() / usual, spread * np.sqrt(1 / len(values) + 1 / count)
         explained = _side(pixel_ratio**size.pixel_power, (1 / OTHER_PIXEL, OTHER_PIXEL), 0)
         is_best_sign = name == DISC or DISC not in shown
         if explained and is_best_sign and explained == _side(ratio, EXPLAINED_RATIOS, error):

@@ -10,14 +10,29 @@ from onh_toolkit.plots.eye import SIDE_NAMES, View, channel, eye_figure
 
 GUIDE = """
 Each side is drawn as the camera saw it, so the two should be mirror images. The cup is dark. The
-surface round it is deepest (darkest) on the temporal side, T. If N and T seem swapped in both
-eyes, flip the columns; if in one, that side was mirrored on export. A mean cannot show S swapped
-with I: check that on one eye whose notch you know.
+surface round it is deepest (darkest) on the temporal side, T. Without a trained model,
+nothing here can tell S swapped with I: check that on one eye whose notch you know.
 """
 
 
 def plot_mean_eyes(check: Check) -> go.Figure:
-    """The mean depth, and reflectance if there is any, of the right and of the left eyes."""
+    """The mean depth, and reflectance if there is any, of the right and of the left eyes.
+
+    Parameters
+    ----------
+    check : Check
+        From `check_cohort`.
+
+    Returns
+    -------
+    plotly.graph_objects.Figure
+
+    Examples
+    --------
+    >>> from onh_toolkit import load_cohort
+    >>> from onh_toolkit.check import check_cohort
+    >>> figure = plot_mean_eyes(check_cohort(load_cohort("demo").select("age > 80")))
+    """
     views = [
         View(
             f"Mean {name}, {SIDE_NAMES[eye]} (n = {check.counts[eye]})", eye, [channel(scan, name)]
@@ -42,9 +57,9 @@ td {{border-top: 1px solid {style.GRID}}} table {{border-collapse: collapse}}
 </style>
 <h1>Orientation and problems</h1>
 <p style="white-space: pre-line">{html.escape(repr(check.cohort))}</p>
+<p><b>{check.summary}</b></p>
 <p>{GUIDE}</p>
 {figure}
-<p><b>{check.summary}</b></p>
 {"" if check.problems.empty else check.problems.to_html(index=False, border=0)}
 <p><small>{html.escape(check.cohort.credit)}</small></p>
 </html>"""

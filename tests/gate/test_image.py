@@ -47,6 +47,7 @@ UNFIT = {
         "inverted",
         "fundus",
     ),
+    "gap": (np.where(np.abs(Y) < 0.65, np.nan, CUP_MAP), "holes", "holes"),
     "heights": (-CUP_MAP, "inverted", "`depth_mm`"),
     "torn rows": (torn(), "segmentation", "rows"),
     "torn columns": (torn().T, "segmentation", "columns"),

@@ -97,6 +97,17 @@ def test_equal_rows_of_a_table_are_a_leak_only_beyond_chance():
     assert not onh.Cohort(both.drop(columns=MEASURES[1:])).leaks()
 
 
+def test_onh_train_follows_the_paper_only_where_there_is_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "data_manifest.yaml").write_text(
+        "cohorts: {few: {synthetic: {people: 16}}}", "utf-8"
+    )
+    command = "train few --as-published --out m.npz --method "
+    CliRunner().invoke(app, command + "bayes", catch_exceptions=False)
+    assert onh.load_model("m.npz").as_published
+    assert "no published form" in str(CliRunner().invoke(app, command + "stepwise").exception)
+
+
 @pytest.mark.parametrize("method", ["bayes", "sas"])
 def test_onh_score_marks_the_training_eyes_and_keeps_the_table(
     scans, method, tmp_path, monkeypatch

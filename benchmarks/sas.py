@@ -1,19 +1,22 @@
 """The packet beside PyWavelets, the GP beside GPy and scikit-learn, and SAS as users call it."""
 
+import tempfile
 import warnings
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import GPy
 import numpy as np
 import pywt
+from skimage.filters import threshold_isodata
 from sklearn.gaussian_process import GaussianProcessClassifier, kernels
 
 import onh_toolkit as onh
-from onh_toolkit.classifiers.saving import from_bytes, to_bytes
 from onh_toolkit.datasets.synthetic import demo_anatomy
 from onh_toolkit.sas.gp import GaussianProcess
 from onh_toolkit.sas.packet import Packet
+from onh_toolkit.sas.selection import isodata
 
 
 def pywavelets_packet(images):
@@ -53,6 +56,10 @@ def cases():
         peer = partial(four_transforms, images)
         yield f"wavelet packet, {count} x 256²", ours, "PyWavelets at four shifts", peer
 
+    nodes = np.abs(rng.laplace(size=(673, 324))).astype(np.float32)
+    one_by_one = partial(np.apply_along_axis, threshold_isodata, 1, nodes)
+    yield "isodata, a node of 673 images", partial(isodata, nodes), "scikit-image", one_by_one
+
     X = rng.normal(size=(416, 22))
     y = (X[:, 0] + X[:, 1] * X[:, 2] + 0.5 * X[:, 3] + rng.normal(0, 0.7, 416) > 0).astype(int)
     free, gpy = partial(GaussianProcess.fit, X, y, guarded=False), partial(gpy_training, X, y)
@@ -81,8 +88,9 @@ def cases():
     def path(each):
         return each.healthy_reference(unseen(slice(ill, ill + 1))[0]).abnormality
 
-    stored = to_bytes(model)
-    yield "load a SAS model and map one eye", lambda: path(from_bytes(stored)), None, None
+    with tempfile.TemporaryDirectory() as folder:
+        onh.save_model(model, file := Path(folder, "sas.npz"))
+        yield "load a SAS model and map one eye", lambda: path(onh.load_model(file)), None, None
     yield "each further eye's path and map", partial(path, model), None, None
     search = partial(onh.SASSearch().fit, scans[:200], labels[:200])
     yield "SASSearch, 200 eyes, 30 candidates, 10 folds", search, None, None

@@ -38,14 +38,13 @@ slider.observe(lambda change: figure.data[0].update(z=depth(change.new)), "value
 VBox([slider, figure]).add_class("plain")
 """
 # Each time runs from the input event to the frame that shows the picture changed.
-MOVES = """async (slider, [selector, by]) => {
+MOVES = """async (slider, [selector, values]) => {
   const picture = [...document.querySelectorAll(selector)].find((each) => each.checkVisibility());
   const watch = { subtree: true, attributes: true };
   const times = [];
   for (let move = 0; move < 20; move++) {
     const began = performance.now();
-    slider.stepUp(move % 2 ? -by : by);
-    slider.dispatchEvent(new Event("input"));
+    slider.noUiSlider.set(values[move % 2]);
     await new Promise((resume) =>
       new MutationObserver((_, self) => resume(self.disconnect())).observe(picture, watch));
     await new Promise((resume) => requestAnimationFrame(() => setTimeout(resume)));
@@ -55,11 +54,11 @@ MOVES = """async (slider, [selector, by]) => {
   return times;
 }"""
 DRAGS = [
-    ("Fit", "Stage", ".onh-pictures .subplot.x2y2 .heatmaplayer", -3),
-    ("Fit", "Cup radius", ".onh-pictures .subplot.x2y2 .heatmaplayer", 5),
-    ("Model", "Cup radius", ".onh-picture .heatmaplayer", 5),
-    ("ROC", "Threshold", ".onh-curves .scatterlayer", 20),
-    ("Healthy reference", "Step", ".onh-descent .subplot.xy .heatmaplayer", -3),
+    ("Fit", "Stage", ".onh-pictures .subplot.x2y2 .heatmaplayer", (4, 6)),
+    ("Fit", "Cup radius", ".onh-pictures .subplot.x2y2 .heatmaplayer", (0.35, 0.45)),
+    ("Model", "Cup radius", ".onh-picture .heatmaplayer", (0.35, 0.45)),
+    ("ROC", "Threshold", ".onh-curves .scatterlayer", (0.3, 0.6)),
+    ("Healthy reference", "Step", ".onh-descent .subplot.xy .heatmaplayer", (2, 5)),
 ]
 
 
@@ -103,11 +102,13 @@ def cases():
 
 
 def in_browser():
-    jupyter_lab = runpy.run_path(Path(__file__).parents[1] / "tests/widgets/lab.py")["jupyter_lab"]
+    pages = runpy.run_path(Path(__file__).parents[1] / "tests/widgets/lab.py")
     with (
         tempfile.TemporaryDirectory() as folder,
-        jupyter_lab(Path(folder), shutil.which("chromium"), height=2400) as lab,
+        pages["chromium_browser"](shutil.which("chromium")) as browser,
+        pages["jupyter_lab"](Path(folder), browser) as lab,
     ):
+        lab.page.set_viewport_size({"width": 1366, "height": 1700})  # for both at once
         lab.open("speed", WORKBENCH, PLAIN)
         began = time.perf_counter()
         lab.command("notebook:run-cell-and-select-next")
@@ -116,23 +117,25 @@ def in_browser():
         lab.command("notebook:run-cell")
         lab.page.wait_for_selector(".plain .hm image")
 
-        def median_ms(slider, picture, by):
-            return statistics.median(lab.slider(slider).evaluate(MOVES, [picture, by]))
+        def median_ms(slider, picture, values):
+            handle = lab.slider(slider).locator(".noUi-target")
+            return statistics.median(handle.evaluate(MOVES, [picture, values]))
 
-        for tab, slider, picture, by in DRAGS:
+        for tab, slider, picture, values in DRAGS:
             lab.press(tab)
             lab.page.wait_for_selector(picture)
             lab.settled()
-            plain = median_ms("Plain", ".plain .heatmaplayer", 5)
-            ours = median_ms(slider, picture, by)
+            plain = median_ms("Plain", ".plain .heatmaplayer", (0.35, 0.45))
+            ours = median_ms(slider, picture, values)
             print(f"{tab}, {slider}: {ours:.0f} ms; plain {plain:.0f} ms; {plain / ours:.1f}x")
 
         lab.open("large", LARGE)
         lab.command("notebook:run-all-cells")
-        for tab, slider, plot in [("Cohort", "From", "groups"), ("ROC", "Threshold", "curves")]:
+        drags = [("Cohort", "From", "groups", (40, 50)), ("ROC", "Threshold", "curves", (0.3, 0.6))]
+        for tab, slider, plot, values in drags:
             lab.press(tab)
             lab.drawn(plot)
-            ours = median_ms(slider, f".onh-{plot} .scatterlayer", 10)
+            ours = median_ms(slider, f".onh-{plot} .scatterlayer", values)
             print(f"{tab}, {slider}, 10,000 eyes: {ours:.0f} ms")
 
 

@@ -56,6 +56,7 @@ def lab(
 
 
 def review(
+    context: typer.Context,
     name: Name,
     manifest: Manifest = None,
     root: Root = None,
@@ -63,12 +64,11 @@ def review(
     masked: Annotated[
         bool, typer.Option("--masked", help="Hide each diagnosis until the verdict is in.")
     ] = False,
-    port: Annotated[int, typer.Option(help="If it is taken, the next free one is used.")] = 8866,
-    browser: Annotated[bool, typer.Option(help="Open the page in your browser.")] = True,
 ) -> None:
     """Open the Review panel as a page of its own, with no code on show.
 
-    Only this computer can reach the page, and only with the token in the printed address.
+    Only this computer can reach the page, and only with the token in the printed address. Any
+    other option, such as --no-browser or --port=8890, goes to Voilà.
     """
     import nbformat
     from voila.app import Voila
@@ -88,5 +88,4 @@ def review(
     with tempfile.TemporaryDirectory() as folder:  # Voilà serves the files beside a notebook
         path = Path(folder, "review.ipynb")
         nbformat.write(notebook, path)
-        options = ["--Voila.ip=127.0.0.1", "--token", f"--port={port}"]
-        Voila.launch_instance([*options, f"--Voila.open_browser={browser}", str(path)])
+        Voila.launch_instance(["--Voila.ip=127.0.0.1", "--token", *context.args, str(path)])

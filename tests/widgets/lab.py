@@ -35,7 +35,7 @@ def chromium_browser(path: str):
 
 @contextmanager
 def serving(folder: Path, *command: str):
-    """Run a Python module that serves pages, with its settings in the folder. Yields its address."""
+    """Run a module that serves pages, with its settings in the folder. Yields its address."""
     for name, values in SETTINGS.items():
         path = folder / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -119,10 +119,12 @@ class Lab:
     def python(self, expression, first=""):
         """The value of an expression in the notebook's kernel, after running `first` there."""
         reply = self.page.evaluate(
-            """async ([code, value]) =>
-              (await kernel.requestExecute({code, silent: true, user_expressions: {value}}).done)
-                .content""",
-            [first, f"__import__('json').dumps({expression}).encode().hex()"],
+            """([code, value, patience]) => new Promise((resolve, reject) => {
+              kernel.requestExecute({code, silent: true, user_expressions: {value}}).done
+                .then((reply) => resolve(reply.content), reject);
+              setTimeout(reject, 1000 * patience, `no answer to ${code} ${value}`);
+            })""",
+            [first, f"__import__('json').dumps({expression}).encode().hex()", PATIENCE_S],
         )
         value = reply.get("user_expressions", {}).get("value", reply)
         assert value["status"] == "ok", "\n".join(value["traceback"])

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from lab import jupyter_lab
+from lab import chromium_browser, jupyter_lab
 from PIL import Image
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
@@ -16,18 +16,24 @@ bench
 """
 # Each picture's tab, what is done there first, and the plot that is drawn last.
 SHOTS = {
-    "fit": ("Fit", "panel.player.move(1)", "solid"),
-    "model": ("Model", "panel.preset('glaucoma')", "solid"),
-    "cohort": ("Cohort", "", "ages"),
+    "fit": ("Fit", "", "pictures"),
+    "model": ("Model", "panel.preset('glaucoma')", "profile"),
+    "cohort": ("Cohort", "", "groups"),
     "roc": ("ROC", "panel.methods.value = ('Bayes classifier', 'SAS', 'MRA-style')", "curves"),
-    "review": ("Review", "panel.queue.value = 'false positive'", "map"),
-    "healthy-reference": ("Healthy reference", "panel.eye = 'S052-OD'", "solid"),
+    "review": ("Review", "panel.queue.value = 'false positive'", "evidence"),
+    "healthy-reference": (
+        "Healthy reference",
+        "panel.eye = 'S052-OD'; panel.player.move(99)",
+        "scatter",
+    ),
 }
 
 with (
     tempfile.TemporaryDirectory() as folder,
-    jupyter_lab(Path(folder), shutil.which("chromium"), height=1900) as lab,
+    chromium_browser(shutil.which("chromium")) as browser,
+    jupyter_lab(Path(folder), browser) as lab,
 ):
+    lab.page.set_viewport_size({"width": 1382, "height": 1000})
     IMAGES.mkdir(exist_ok=True)
     lab.open("shots", CELL)
     lab.command("notebook:run-all-cells")

@@ -11,17 +11,20 @@ expect = pytest.importorskip("playwright.sync_api").expect
 pages = runpy.run_path(Path(__file__).with_name("lab.py"))
 
 CELL = """
-import gc, pathlib, threading, ipywidgets, psutil
+import gc, pathlib, time, ipywidgets, psutil
 import onh_toolkit as onh, onh_widgets
 from onh_toolkit.datasets.synthetic import demo_cohort
 from sklearn.naive_bayes import GaussianNB
 
+def held():
+    while pathlib.Path("hold").exists():
+        time.sleep(0.02)
+
 class Slow(GaussianNB):
     def fit(self, X, y):
-        go.wait()
+        held()
         return super().fit(X, y)
 
-go = threading.Event()
 table, scans = demo_cohort(people=50)
 table = table.rename(index={table.index[0]: "<img src=x onerror=alert(1)>"})
 cohort = onh.Cohort(table, scans, "small", synthetic=True, notes=pathlib.Path("notes"))
@@ -58,7 +61,9 @@ def opened(browser, tmp_path_factory):
 @pytest.fixture
 def lab(opened):
     opened.run("bench.state.masked = False")
+    opened.errors.clear()
     yield opened
+    (opened.folder / "hold").unlink(missing_ok=True)
     assert opened.outside_requests == []
     assert [error for error in opened.errors if "Failed to initialize model" not in error] == []
     assert opened.page.locator(".jp-Cell").count() == 1  # no key went to JupyterLab
@@ -184,7 +189,13 @@ def test_plotly_draws_the_frame_if_its_private_fields_have_changed(lab):
     tab(lab, "Fit")
     lab.run("fit.player.slider.value = 3")
     before = lab.drawn("pictures", "layout.annotations.length && traces.r0.x[0]")
-    lab.find(".onh-pictures .hm").first.evaluate("(node) => { node.__data__[0] = {} }")
+    lab.find(".onh-pictures > div").evaluate(
+        """(graph) => {
+          const find = graph.querySelectorAll.bind(graph);
+          graph.querySelectorAll = (what) =>
+            what.startsWith(".hm, ") ? [{ __data__: [{}] }] : find(what);
+        }"""
+    )
     lab.press("Forward")
     lab.drawn("pictures", f"traces.r0.x[0] !== {before}")
 
@@ -245,6 +256,7 @@ def test_a_click_after_filtering_and_sorting_opens_the_right_eye(lab):
 
 def test_roc_works_while_a_model_trains_and_hands_a_cell_to_review(lab):
     tab(lab, "ROC")
+    (lab.folder / "hold").touch()
     lab.page.get_by_role("checkbox", name="Slow").check()
     expect(lab.find(".onh-busy")).to_contain_text("Slow")
     threshold = lab.drag("Threshold", 0.15)
@@ -253,7 +265,7 @@ def test_roc_works_while_a_model_trains_and_hands_a_cell_to_review(lab):
     lab.drawn("curves", f"Math.abs(traces.selected.x[0] - {sum(called) / len(called)}) < 1e-9")
     lab.press("Cancel")
     expect(lab.find(".onh-wait")).to_contain_text("cancelled")
-    lab.run("go.set()")
+    (lab.folder / "hold").unlink()
     lab.page.get_by_role("checkbox", name="Slow").uncheck()
     lab.press("Resume the cancelled work")
     lab.page.get_by_role("checkbox", name="MRA-style").check()
@@ -272,7 +284,8 @@ def test_roc_works_while_a_model_trains_and_hands_a_cell_to_review(lab):
 def test_notes_typed_just_before_and_just_after_next_stay_whole(lab):
     first, second, *_ = review(lab, 10)
     note, keyboard = lab.page.get_by_role("textbox", name="Note"), lab.page.keyboard
-    lab.run("go.clear(); panels['Review'].stepper.next.on_click(lambda _: go.wait())")
+    lab.run("panels['Review'].stepper.next.on_click(lambda _: held())")
+    (lab.folder / "hold").touch()
     lab.page.get_by_role("button", name="unsure").dblclick()
     keyboard.type("<b>notch</b>\nat 66")
     keyboard.press("Control+z")
@@ -284,7 +297,7 @@ def test_notes_typed_just_before_and_just_after_next_stay_whole(lab):
     lab.press("Next")
     keyboard.type("a bleed")  # while the kernel is still busy with Next
     expect(lab.find(".onh-note")).to_contain_text("Saving…")
-    lab.run("go.set()")
+    (lab.folder / "hold").unlink()
     keyboard.type(" as well")
     expect(lab.find(".onh-note")).to_contain_text("Saved.")
     noted(lab, first, verdict="unsure", note="<b>notch</b>\nat 6")
@@ -380,7 +393,6 @@ def test_memory_has_no_trend_as_eye_follows_eye(lab):
         page = (heap["usedSize"] + heap["backingStorageSize"]) / 1e6
         sizes.append([*lab.python(f"[{kernel}]"), page, lab.page.locator(".onh *").count()])
     widgets, kernel, page, nodes = zip(*sizes, strict=True)
-    print(sizes)
     assert len(set(widgets)) == 1 and theilslopes(nodes).slope < 1
     assert theilslopes(kernel).slope < 0.25 and theilslopes(page).slope < 0.2
 

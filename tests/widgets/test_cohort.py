@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from onh_widgets import CohortPanel, ReviewPanel, ROCPanel, State
+from onh_widgets import CohortPanel, ReviewPanel, ROCPanel, State, Workbench
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import confusion_matrix, roc_auc_score
 
@@ -166,3 +166,50 @@ def test_tried_features_keep_their_areas_until_they_are_reset(cohort):
     assert all(f"{each:.3f}" in panel.trials.table.value for each in areas)
     panel.trials.reset.click()
     assert panel.features.value == usual and list(panel.trials.areas.values()) == areas[:1]
+
+
+def bell(p, x, y):
+    return p["height"] * np.exp(-(x**2 + y**2) / p["width"] ** 2)
+
+
+@pytest.mark.parametrize("own", [False, True])
+def test_another_surface_model_reaches_every_panel(cohort, own):
+    model, name = "oval", "aspect"
+    if own:
+        parameters = [("height", "mm", (0, 2), "zm"), ("width", "mm", (0.1, 2), 0.5)]
+        model, name = onh.SurfaceModel("bell", bell, parameters), "width"
+    cohort = cohort.select(cohort.table.index[:40])
+    bench = Workbench(cohort, surface_model=model)
+    fit = bench.tab("Fit")
+    assert name in fit.fit.params and f"<th>{name}</th>" in fit.values.value
+    for view in fit.views.menu.options:
+        fit.views.menu.value = view
+        for frame in range(fit.player.slider.max + 1):
+            fit.player.slider.value = frame
+            assert fit.error is None
+    assert name in bench.tab("Cohort").ranking.index
+    roc = bench.tab("ROC")
+    roc.features.value = (name, "fR")
+    expected = onh.BayesClassifier([name, "fR"], surface_model=model)
+    scores = onh.cross_validate(expected, cohort).scores["score"]
+    np.testing.assert_allclose(roc.results.scores("Bayes classifier")["score"], scores)
+    review = bench.tab("Review")
+    review.evidence.menu.value = "Fit"
+    assert roc.error is None and review.error is None and review.evidence.picture.figure
+
+
+def test_rim_width_stands_beside_the_methods_on_real_cubes(real_data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cohort = onh.load_cohort("nyu-oct", root=real_data / "nyu-oct")
+    cohort = cohort.select(cohort.table.groupby("label").head(24).index)
+    bench, widths = Workbench(cohort), onh.measure_layers(cohort)["mrw"].dropna()
+    assert "mrw" in bench.tab("Cohort").ranking.index
+    roc = bench.tab("ROC")
+    roc.methods.value = ("mrw",)
+    expected = roc_auc_score(cohort.table["label"][widths.index], -widths)
+    assert area(roc, roc.results.title("mrw")) == pytest.approx(expected)
+    review = bench.tab("Review")
+    review.evidence.menu.value = "Rim"
+    assert f"{widths[review.eye]:.3f}" in review.evidence.caption.value
+    review.evidence.menu.value = "B-scan"
+    assert review.evidence.bscan.section.figure.data[0].visible

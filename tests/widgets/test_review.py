@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -167,3 +169,29 @@ def test_a_mend_made_elsewhere_reaches_the_scores(cohort):
     panel.stepper.next.click()
     assert panel.eye == id and f"{before:.3f}" not in panel.headline.value
     assert panel.results.validation("SAS") is sas
+
+
+def test_a_search_over_sas_settings_can_be_reviewed(cohort):
+    search = onh.SASSearch(wavelets=["haar"], widths=[3.0], components=[(13, 3)], folds=2)
+    state = State(cohort.select(cohort.table.index[:44]), {"Search": search})
+    state.score = "Search"
+    panel = ReviewPanel(state)
+    assert panel.error is None and "Search" in panel.headline.value
+    assert len(panel.evidence.others) >= 4
+
+
+def test_downloads_leave_out_what_the_mask_hides(cohort, monkeypatch):
+    panel, files = ReviewPanel(cohort, masked=True), {}
+    monkeypatch.setattr(panel.form, "download", files.__setitem__)
+    patient = cohort.table["patient"].value_counts().index[0]
+    one, other = cohort.table.index[cohort.table["patient"] == patient]
+    panel.eye = one
+    panel.record(one, "normal")
+    panel.record(other, note="later")
+    panel.export.click()
+    panel.page.click()
+    assert list(pd.read_csv(io.BytesIO(files.pop("review.csv")))["id"]) == [one]
+    assert "still masked" in str(panel.error) and not files
+    panel.record(other, "normal")
+    panel.page.click()
+    assert panel.error is None and patient in files[f"{patient}.html"].decode()

@@ -200,9 +200,8 @@ class FitPanel(Panel):
         elif view == "3-D":
             self.solid.show(self._solid(step).update_layout(height=HEIGHT))
         elif fit.steps:
-            profile = plots.plot_profile(
-                scan, fit.steps[step].params, True, plots.depth_limits(fit)
-            )
+            now, limits = fit.steps[step], plots.depth_limits(fit)
+            profile = plots.plot_profile(scan, now.params, limits=limits, model=now.model)
             self.profile.show(profile.update_layout(height=HEIGHT))
             self.errors.show(plots.plot_error(fit, step).update_layout(height=HEIGHT))
         else:

@@ -1,15 +1,19 @@
 """The surface fit beside scipy and lmfit, and each step from a cube to its measures."""
 
+from dataclasses import replace
 from functools import partial
 
 import lmfit
 import numpy as np
 from scipy.optimize import least_squares
 from scipy.special import expit
+from skimage.restoration import inpaint_biharmonic
 
 import onh_toolkit as onh
 from onh_toolkit.datasets.synthetic import demo_anatomy
+from onh_toolkit.surface.grid import fill_holes
 from onh_toolkit.surface.model import PARAMETERS
+from onh_toolkit.surface.oval import OVAL
 
 
 def peer_problem(scan):
@@ -55,6 +59,26 @@ def lmfit_fit(scan):
     )
 
 
+def scipy_oval(scan, derivatives):
+    """The oval from the paper's fit, with scipy for both, on a 256 x 256 scan."""
+    paper = dict(zip(PARAMETERS, scipy_fit(scan), strict=True))
+    z = scan.depth[10:-10, 10:-10].reshape(59, 4, 59, 4).mean(axis=(1, 3)).ravel()
+    axes = (axis[10:-10].reshape(59, 4).mean(axis=1) for axis in (scan.x, scan.y))
+    x, y = (grid.ravel() for grid in np.meshgrid(*axes))
+
+    def named(values):
+        return dict(zip(OVAL.names, values, strict=True))
+
+    return least_squares(
+        lambda values: OVAL.at(named(values), x, y) - z,
+        list(OVAL.start_from(paper).values()),
+        (lambda values: OVAL.jacobian(named(values), x, y)[:-1].T) if derivatives else "2-point",
+        np.array([parameter.limits for parameter in OVAL.parameters]).T,
+        ftol=1e-7,
+        x_scale="jac",
+    )
+
+
 def made_up_cube(shape, depth_mm=2.0):
     """cube[depth, row, column] over 6 mm: a speckled layer with a pit in it."""
     rng = np.random.default_rng(0)
@@ -65,7 +89,7 @@ def made_up_cube(shape, depth_mm=2.0):
 
 
 def each(function, scans):
-    return lambda: [function(scan) for scan in scans]
+    return lambda: [function(replace(scan)) for scan in scans]  # a scan remembers its fit
 
 
 def cases():
@@ -79,6 +103,15 @@ def cases():
         "lmfit",
         each(lmfit_fit, scans[:40]),
     )
+    oval = each(partial(onh.fit_surface, model="oval"), scans[:20])
+    for peer, derivatives in {"scipy": False, "scipy with our derivatives": True}.items():
+        theirs = each(partial(scipy_oval, derivatives=derivatives), scans[:20])
+        yield "fit_surface, oval, 20 eyes", oval, peer, theirs
+    holes = np.random.default_rng(0).random((256, 256)) < 0.05
+    holes[100:130] = True
+    holed = np.where(holes, np.nan, scans[0].depth)
+    peer = partial(inpaint_biharmonic, np.nan_to_num(holed), holes)
+    yield "fill_holes, a blink in 256²", partial(fill_holes, holed), "scikit-image", peer
     yield f"measure, {len(scans)} eyes of 256²", partial(onh.measure, scans), None, None
     wide = [eye.scan((384, 384), 4.35) for eye in eyes[:100]]
     yield "measure, 100 eyes of 384²", partial(onh.measure, wide), None, None

@@ -11,8 +11,9 @@ FADE_TAILS = (1e-2, 1e-5)
 # An eye begins to be unlike both groups, and is wholly so, at these two shares; or when one
 # feature is worse by these many SDs than either group expects from the eye's other features.
 UNLIKE_TAILS, UNLIKE_SDS = (2e-2, 1e-2), (2.5, 3.2)
-MILDER_STEPS = np.linspace(0, 1, 24)
-HEALTHY_SDS = 2.0  # milder eyes are tried as far as this on the healthy side of the normal mean
+BLAMED_SDS = (1.0, 2.0)  # in a far eye, a feature is blamed as it gets this much worse
+# The milder values that are tried, in the normal group's SDs from its mean.
+MILDER_SDS = np.arange(-3, 7, 0.2)
 
 
 class GaussianGroups:
@@ -55,16 +56,16 @@ class GaussianGroups:
         shares, worse = self.faded(values), np.sign(self.gap)
         total, unlike = shares.sum(axis=1), self._unlike(values)
         linear = self.linear(values).sum(axis=1)
-        healthy = self.means[0] - HEALTHY_SDS * self.sds[0] * worse
         # Beyond the normal mean on every feature, an eye stays normal.
         unlike[((values - self.means[0]) * worse <= 0).all(axis=1)] = 0
         lifts = np.zeros(values.shape)
-        for feature, column in enumerate(values.T):
-            way_back = healthy[feature] - column
-            rows = np.flatnonzero((unlike[:, feature] > 0) & (way_back * worse[feature] < 0))
-            milder = np.repeat(values[rows], len(MILDER_STEPS), axis=0)
-            milder[:, feature] += np.outer(way_back[rows], MILDER_STEPS).ravel()
-            floor = self.faded(milder).sum(axis=1).reshape(-1, len(MILDER_STEPS)).max(axis=1)
+        for feature in np.flatnonzero(unlike.any(axis=0)):
+            rows = np.flatnonzero(unlike[:, feature])
+            tried = self.means[0, feature] + worse[feature] * self.sds[0, feature] * MILDER_SDS
+            no_worse = np.minimum if worse[feature] > 0 else np.maximum
+            milder = np.repeat(values[rows], len(tried), axis=0)
+            milder[:, feature] = no_worse(values[rows, feature, None], tried).ravel()
+            floor = self.faded(milder).sum(axis=1).reshape(-1, len(tried)).max(axis=1)
             lift = np.maximum(floor, linear[rows]) - total[rows]
             lifts[rows, feature] = unlike[rows, feature] * np.maximum(lift, 0)
         # Only the greatest lift applies. The features that asked for one share it.
@@ -78,7 +79,8 @@ class GaussianGroups:
         surprise = (whitened @ self.whitening.mT / precisions * np.sign(self.gap)).min(axis=0)
         distance = (whitened**2).sum(axis=2).min(axis=0)
         as_a_whole = np.interp(distance, chdtri(len(self.gap), UNLIKE_TAILS), [0, 1])
-        return np.maximum(np.interp(surprise, UNLIKE_SDS, [0, 1]), as_a_whole[:, None])
+        blamed = as_a_whole[:, None] * np.interp(surprise, BLAMED_SDS, [0, 1])
+        return np.maximum(np.interp(surprise, UNLIKE_SDS, [0, 1]), blamed)
 
     def _whitened(self, values: Array) -> Array:
         """(groups, eyes, features)"""

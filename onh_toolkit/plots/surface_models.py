@@ -67,7 +67,7 @@ def plot_model_comparison(comparison: ModelComparison) -> go.Figure:
         traces.append(look | area | {"xaxis": "x2", "yaxis": "y2"})
         if name in comparison.parameters.index:
             d_prime = comparison.parameters.loc[name, "d_prime"]
-            names = [[label] * len(d_prime), [style.text(each) for each in d_prime.index]]
+            names = [style.text(f"{name}: {each}") for each in d_prime.index]
             bars = {"type": "bar", "orientation": "h", "x": d_prime, "y": names}
             traces.append(look | bars | {"xaxis": "x3", "yaxis": "y3"})
     left = [0, 0.4]
@@ -81,5 +81,5 @@ def plot_model_comparison(comparison: ModelComparison) -> go.Figure:
         xaxis2={"title": "Left-out ROC area, with 95% interval", "domain": left, "anchor": "y2"},
         yaxis2={"domain": [0, 0.4], "anchor": "x2", "range": [len(colours) - 0.5, -0.5]},
         xaxis3={"title": "d′, glaucoma less normal", "domain": [0.66, 1], "anchor": "y3"},
-        yaxis3={"anchor": "x3", "autorange": "reversed", "tickfont": {"size": 11}},
+        yaxis3={"anchor": "x3", "autorange": "reversed", "tickfont": {"size": 11}, "dtick": 1},
     )

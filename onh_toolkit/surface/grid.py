@@ -28,7 +28,10 @@ def resample(scan: Scan, image: Array, x: Array, y: Array, blur_mm: float) -> tu
 
 
 def fill_holes(image: Array) -> Array:
-    """Each NaN of (..., rows, columns) filled smoothly from its surroundings, coarse to fine."""
+    """Each NaN of (..., rows, columns) filled smoothly from its surroundings, coarse to fine.
+
+    scikit-image's biharmonic inpainting takes 30 times as long, and many times an eye's fit.
+    """
     holes = np.isnan(image)
     if not holes.any() or image.shape[-2:] == (1, 1):
         return np.nan_to_num(image)
@@ -50,8 +53,10 @@ def block_means(image: Array, height: int, width: int, least: float = 0.5) -> Ar
 
     def sums(values: Array) -> Array:
         rows = values.reshape(*values.shape[:-2], -1, height, values.shape[-1]).sum(axis=-2)
-        return functools.reduce(np.add, (rows[..., i::width] for i in range(width)))
+        return rows.reshape(*rows.shape[:-1], -1, width) @ np.ones(width, values.dtype)
 
+    if height == width == 1:
+        return image
     means = sums(image) / (height * width)
     if not np.isnan(means).any():
         return means
@@ -82,9 +87,11 @@ def fit_parabola(x: Array, y: Array, z: Array, use: Array) -> tuple[Array, Array
 
 def smooth(x: Array, y: Array, z: Array, sigma: float) -> Array:
     """The Gaussian-weighted mean of the pixels that are not NaN; 0 far from all of them."""
-    down, across = (_gaussian(len(axis), sigma / abs(axis[1] - axis[0])) for axis in (y, x))
-    valid = ~np.isnan(z)
-    return (down @ np.where(valid, z, 0) @ across) / (down @ valid @ across + 1e-3)
+    down, across = (_gaussian(len(a), round(float(sigma / abs(a[1] - a[0])), 6)) for a in (y, x))
+    holes = np.isnan(z)
+    if not holes.any():
+        return down @ z @ across.T
+    return (down @ np.where(holes, 0, z) @ across.T) / (down @ ~holes @ across.T + 1e-4)
 
 
 def rms(values: Array) -> float:
@@ -94,7 +101,8 @@ def rms(values: Array) -> float:
 @functools.lru_cache(maxsize=32)
 def _gaussian(count: int, sigma: float) -> Array:
     steps = np.arange(count) / sigma
-    return np.exp(-0.5 * np.minimum((steps[:, None] - steps) ** 2, 100))
+    weights = np.exp(-0.5 * np.minimum((steps[:, None] - steps) ** 2, 100))
+    return weights / weights.sum(axis=1, keepdims=True)
 
 
 def _powers(t: Array) -> Array:

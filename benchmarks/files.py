@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import onh_toolkit as onh
 
@@ -31,7 +32,8 @@ def cases():
     np.savetxt(folder / "eye.txt", microns, "%.1f")
     for name in ("eye.npy", "eye.txt"):
         read = partial(onh.read_scan, folder / name, "OD", pixel_mm=0.0075, depth_mm=0.001)
-        yield f"read_scan, {name}, 384 x 384", read, None, None
+        peer = np.load if name.endswith("npy") else np.loadtxt
+        yield f"read_scan, {name}, 384 x 384", read, peer.__name__, partial(peer, folder / name)
 
     for count in (100, 10_000):
         rows = (f"{row};eye.npy;R;{row // 2};normal;{row % 90},5" for row in range(count))
@@ -39,4 +41,5 @@ def cases():
         (folder / f"{count}.csv").write_text(table, "utf-8")
         (manifest := folder / f"{count}.yaml").write_text(MANIFEST.format(f"{count}.csv"), "utf-8")
         load = partial(onh.load_cohort, "study", manifest=manifest)
-        yield f"load_cohort, {count:,} eyes", load, None, None
+        cells_only = partial(pd.read_csv, folder / f"{count}.csv", sep=";", decimal=",")
+        yield f"load_cohort, {count:,} eyes", load, "read_csv, which checks nothing", cells_only

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Mapping
+from datetime import datetime
 from pathlib import PureWindowsPath
 from typing import Any
 
@@ -21,6 +22,7 @@ from onh_toolkit.people import number_eyes
 
 NAMES = ["id", "file", "patient", "eye"]
 MAX_FAULTS = 20  # of one kind in one column
+MIN_CONVERTED = 5  # dates that all fall early in their months, before that is no chance
 
 
 class Interpreter:
@@ -146,7 +148,7 @@ class Interpreter:
         values, wrong = read_numbers(cells, self.marks)
         if name in self.settings:
             return values  # a wrong one fails its own scan
-        numbers = pd.to_numeric(values.mask(cells.isin(list(wrong)))).rename(name)
+        numbers = values.mask(cells.isin(list(wrong))).astype(float) if wrong else values
         family = describe(name, self.cells).family
         required = name in columns.NUMBERS or name in self.measures
         # A column of words, such as "Rim area: normal", is a grade that shares a measure's name.
@@ -183,7 +185,7 @@ class Interpreter:
 
     def _ids(self) -> pd.Series:
         ids = self._text("id")
-        ids = ids.where(ids != "", self._text("file").map(self._stem))
+        ids = ids.where(ids != "", self._text("file")[ids == ""].map(self._stem))
         ids = ids.where(ids != "", [f"row {row}" for row in ids.index])
         advice = "give each scan its own in a column `id`"
         self._report(ids, {id: f"duplicate id {id!r}; {advice}" for id in ids[ids.duplicated()]})
@@ -191,9 +193,9 @@ class Interpreter:
 
     def _stem(self, file: str) -> str:
         path = PureWindowsPath(file)
-        if path.suffix[1:2].isalpha() or not self.folder.find(file).is_dir():
-            return path.stem
-        return path.name  # a folder such as 2021.03.25
+        if path.suffix and self.folder.find(file).is_dir():
+            return path.name  # such as 2021.03.25
+        return path.stem
 
     def _dates(self, table: pd.DataFrame) -> pd.Series:
         """As ISO text. Where no eye has two dates nothing depends on them, and any text passes."""
@@ -201,7 +203,7 @@ class Interpreter:
         cells = cells.mask(cells.map(folded).isin([*BLANKS, "-", "?", ".", "nat"]))
         order = self.entry.date_order
         found, wrong = read_dates(cells.dropna().unique(), order)
-        if wrong:
+        if wrong := wrong or self._swapped_by_excel(found):
             eyes = number_eyes(table.assign(patient=table.get("patient", table["id"])))
             has_visits = cells.groupby(eyes.to_numpy()).nunique().max() > 1
             if not has_visits or not any(map(possible_dates, [*found, *wrong])):
@@ -211,6 +213,20 @@ class Interpreter:
                 del wrong[cell]
             self._report(cells, {cell: f"the date {cell!r} {why}" for cell, why in wrong.items()})
         return cells.map({cell: iso_text(date) for cell, date in found.items()})
+
+    def _swapped_by_excel(self, dates: Mapping[str, datetime]) -> dict[str, str]:
+        """Given the other order than its own, Excel swaps what it can and leaves the rest text."""
+        if not str(self.entry.table).lower().endswith((".xlsx", ".xlsm")):
+            return {}
+        converted = [cell for cell, date in dates.items() if cell == iso_text(date)]
+        if not MIN_CONVERTED <= len(converted) < len(dates):
+            return {}
+        if converted != [cell for cell, date in dates.items() if date.day <= 12]:
+            return {}
+        return {
+            converted[0]: "may have had its day and month swapped by Excel, since only those "
+            "past the 12th are text: import the column again as text"
+        }
 
 
 def _how_to_declare(code: str) -> str:

@@ -14,12 +14,14 @@ from onh_toolkit.io.cells import Interpreter
 from onh_toolkit.io.manifest import CohortEntry
 from onh_toolkit.io.names import FIELD, Folder, match_files
 from onh_toolkit.io.outlines import names_file
-from onh_toolkit.io.readers import read_scan
+from onh_toolkit.io.readers import read_with_bscans
 from onh_toolkit.io.readers.folders import folder_files
 from onh_toolkit.io.sources import Source
 from onh_toolkit.io.tables import read_table
 from onh_toolkit.io.text import some
 from onh_toolkit.scan import Scan
+
+WANTED = "file, eye, id, patient or label: name your own headings under `columns` in the manifest"
 
 
 @dataclass
@@ -46,7 +48,7 @@ def list_eyes(entry: CohortEntry, root: Path) -> Listing:
     origin, unmatched = path or entry.files, list[str]()
     try:
         if path:
-            cells, marks = read_table(path, columns.known_headings(entry), entry.sheet)
+            cells, marks = read_table(path, columns.known_headings(entry), WANTED, entry.sheet)
         else:
             (cells, unmatched), marks = match_files(root, str(entry.files)), {"."}
         reader = Interpreter(cells, marks, entry, folder)
@@ -95,7 +97,9 @@ def _source(
     # A name can tell the format, the eye, the kind of scan and the B-scans' order.
     names = {name: file.name for name, file in beside.items()}
     key = repr([sorted((settings | names).items()), path.name, [file.name for file in files]])
-    return Source(id, functools.partial(read_scan, path, **settings | beside), tuple(files), key)
+    return Source(
+        id, functools.partial(read_with_bscans, path, settings | beside), tuple(files), key
+    )
 
 
 def _no_file() -> Scan:

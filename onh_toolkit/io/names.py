@@ -84,8 +84,9 @@ def match_files(root: Path, pattern: str) -> tuple[pd.DataFrame, list[str]]:
     if not rows:
         raise OnhError(f"no file in {root} fits this pattern (one for folders ends in /)")
     table = pd.DataFrame.from_dict(rows, orient="index", dtype=object)
-    if "id" not in table and len({Path(name).stem for name in rows}) < len(rows):
-        table["id"] = [name.removesuffix(Path(name).suffix) for name in rows]  # 007/OD.npy
+    paths = [name if wants_folders else name.removesuffix(Path(name).suffix) for name in rows]
+    if "id" not in table and len({Path(path).name for path in paths}) < len(rows):
+        table["id"] = paths  # 007/OD.npy
     return table, others
 
 

@@ -36,6 +36,8 @@ def read_outline(settings: ScanSettings, field_mm: Array) -> Array | None:
         try:
             lines = read_text(Path(text)) if names_file(text) else re.sub(r"[;\])],?", "\n", text)
             points = parse_matrix(re.sub(r"[(\[]", "", lines))
+            if re.match(r"(?i)\W*y[^\n\d]*x", lines):  # its headings put y first
+                points = points[:, ::-1]
         except OnhError as error:
             raise ScanError(f"its outline cannot be read: {error}") from None
     elif None not in numbers:

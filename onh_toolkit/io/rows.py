@@ -12,15 +12,16 @@ _UNIT = re.compile(
 )
 _TOTAL = re.compile(
     r"((grand|sub|column|overall)[ -]?)?(totals?|totale|totaal|sum|summe|somme|gesamt|mean|means"
-    r"|average|avg|median|mittelwert|moyenne|media|promedio|gemiddelde|overall|all)"
-    r"([\s:.(±/].*)?|.* (total|average|mean)"
+    r"|average|avg|median|mittelwert|moyenne|promedio|gemiddelde|overall)"
+    r"([\s:.(±/].*)?|.* (total|average|mean)|all|media"
 )
 # These could be someone's initials, or a diagnosis.
 _SPREAD = re.compile(
     r"(n|count|s\.?d|se|sem|std?\.? ?(dev)?|standard (deviation|error)|variance|min(imum)?"
     r"|max(imum)?|range|iqr)[.:]?"
 )
-_FILE_ENDING = re.compile(r"\.[a-z]\w{1,4}$|/|\\")
+_FILE_ENDING = r"\.[A-Za-z]\w{1,4}$|/|\\"
+FOOT_ROWS = 20
 
 
 def other_rows(cells: pd.DataFrame, diagnosed: pd.Series, sided: pd.Series) -> dict[int, str]:
@@ -28,33 +29,34 @@ def other_rows(cells: pd.DataFrame, diagnosed: pd.Series, sided: pd.Series) -> d
 
     `diagnosed` and `sided` mark the rows with a known diagnosis and a known side.
     """
-    names = cells.get("file", pd.Series("", cells.index)).map(folded)
-    suspects = cells[~sided & ~names.map(_FILE_ENDING.search).astype(bool)]
-    rows = {
-        number: [cell for cell in row if cell] or [""]
-        for number, row in zip(suspects.index, suspects.to_numpy().tolist(), strict=True)
-    }
-    first = {number: folded(row[0]) for number, row in rows.items()}
-    totals = [number for number in rows if _TOTAL.fullmatch(first[number])]
-    if sum(diagnosed[totals]) > max(2, len(cells) / 10):
-        totals = []  # the word is a value of its column, such as a sector
-    others = dict.fromkeys(totals, "a summary")
-    top = cells.index[0]
-    if top in rows and not diagnosed[top] and _holds_units(rows[top]):
-        others[top] = "units"
-    identity = cells.filter(["id", "file", "patient"]).ne("").any(axis=1)
-    for number in reversed(cells.index):  # up from the foot, as far as the last eye
-        if number in others:
-            continue
-        if number not in rows:
-            break
-        if _SPREAD.fullmatch(first[number]) and (totals or not diagnosed[number]):
+    has_file = cells.get("file", pd.Series("", cells.index)).str.contains(_FILE_ENDING)
+    suspects = cells[~sided & ~has_file]
+    names = cells.filter(["id", "patient", "file"])
+    filled = {number: list(filter(None, row)) or [""] for number, *row in suspects.itertuples()}
+    foot, top = cells.index[-FOOT_ROWS:], cells.index[0]
+    others = {}
+    for number, *own in names.loc[suspects.index].itertuples():
+        is_total = any(_TOTAL.fullmatch(folded(cell)) for cell in [filled[number][0], *own])
+        # The median of a column of diagnoses is a diagnosis.
+        if is_total and (number in foot or not diagnosed[number]):
             others[number] = "a summary"
-        elif diagnosed[number]:
+    if len(others) > len(cells) / 2:
+        others = {}  # the word is a value of its column, such as a sector
+    has_totals = bool(others)
+    others |= {n: "no value" for n, row in filled.items() if not re.search(r"\w", "".join(row))}
+    if top in filled and not diagnosed[top] and _holds_units(filled[top]):
+        others[top] = "units"
+
+    named = names.ne("").any(axis=1)
+    for number in reversed(foot.difference(list(others), sort=False)):  # up to the last eye
+        row = filled.get(number)
+        if row and _SPREAD.fullmatch(folded(row[0])) and (has_totals or not diagnosed[number]):
+            others[number] = "a summary"
+        elif not row or diagnosed[number]:
             break
-        elif len(rows[number]) == 1 and len(cells.columns) > 2 and first[number].count(" ") > 1:
+        elif len(row) == 1 and len(cells.columns) > 2 and row[0].count(" ") > 1:
             others[number] = "a note"
-        elif not identity[number] and identity.mean() > 0.8:
+        elif not named[number] and named.mean() > 0.8:
             others[number] = "no patient, id or file"
         else:
             break

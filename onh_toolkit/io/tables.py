@@ -24,11 +24,12 @@ Rows = dict[int, list[str]]  # the rows that hold anything, by their number in t
 
 
 def read_table(
-    path: Path, headings: Collection[str], sheet: str | None = None
+    path: Path, headings: Collection[str], wanted: str, sheet: str | None = None
 ) -> tuple[pd.DataFrame, set[str]]:
     """The stripped cells, indexed by their row in the file, and the file's decimal marks.
 
-    The header is the row that holds most of `headings`, which are keywords.
+    The header is the row that holds most of `headings`, which are keywords. `wanted` tells
+    the user of them if no row does.
     """
     suffix = path.suffix.lower()
     if suffix in (".xls", ".ods", ".numbers"):
@@ -39,10 +40,7 @@ def read_table(
         rows, delimiter = _text_rows(path, headings)
     (found, _), top = _header(rows, headings)
     if not found:
-        raise OnhError(
-            "no row is a header with file, eye, id, patient or label: "
-            "name your own headings under `columns` in the manifest"
-        )
+        raise OnhError(f"no row is a header with {wanted}")
     header = _trimmed(rows[top])
     body = {number: row for number, row in rows.items() if number > top and row != rows[top]}
     if not body:

@@ -57,8 +57,8 @@ def test_spokes_are_placed_by_angles_or_by_positions(tmp_path, bscans, misfit, b
         settings = {}
     if by == "text":
         settings = {"positions": tmp_path / "where.csv"}
-        rows = on_fundus(SPOKES).reshape(-1, 4)
-        np.savetxt(settings["positions"], rows, "%.2f", ",", header="x0,y0,x1,y1", comments="")
+        rows, header = on_fundus(SPOKES).reshape(-1, 4)[:, ::-1], "End Y,End X,Start Y,Start X"
+        np.savetxt(settings["positions"], rows, "%.2f", ",", header=header, comments="")
     if by == "stack":
         np.save(path := tmp_path / "a.npy", bscans(SPOKES))
     assert misfit(onh.read_scan(path, "OD", **SCALES, **settings)) < CLOSE
@@ -78,6 +78,8 @@ def test_a_folders_faults_are_named(tmp_path, bscans):
     refused("cover 240°", spoke_angle=0, spoke_step=10)
     refused("give pixel_mm and depth_mm", spoke_angle=0, spoke_step=7.5, depth_mm=None)
     (where := tmp_path / "where.txt").write_text("1 2 3 4\n5 6 7 8", "utf-8")
+    refused("no row is a header with start_x", positions=where)
+    where.write_text("start_x start_y end_x end_y\n5 6 7 8", "utf-8")
     refused("for each of the 24 B-scans", positions=where)
     save(folder, images, "mask_{}.png")
     refused("pick them with a pattern")

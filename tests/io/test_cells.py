@@ -73,7 +73,7 @@ def test_an_unknown_column_is_a_measure_only_if_the_manifest_says_so(load):
         (",,mm²,years\n", ""),
         ("id,0/1,(mm2),y\n", "Total,5,13.2,545\n"),
         ("", "Mean,,1.3,54.5\nSD,,0.2,3\nMin,0,1,50\nMax,1,1.6,59\n"),
-        ("", ",,13.2,545\n"),
+        (",-,-,-\n", ",,13.2,545\n"),
         ("", "\nExported on 2 May 2024\n"),
     ],
 )
@@ -131,6 +131,16 @@ def test_dates_become_iso_text(load, tmp_path):
         book.active.append(row)
     book.save(tmp_path / "eyes.xlsx")
     assert load(table="eyes.xlsx").table["date"].tolist() == expected
+
+
+def test_dates_that_excel_has_half_converted_are_refused(load, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["patient", "eye", "date"])
+    for date in [*(datetime.date(2021, month, 3) for month in range(4, 10)), "25/03/2022"]:
+        book.active.append(["a", "OD", date])
+    book.save(tmp_path / "eyes.xlsx")
+    with pytest.raises(OnhError, match="swapped by Excel"):
+        load(table="eyes.xlsx")
 
 
 def test_a_doubtful_date_is_an_error_only_where_an_eye_has_visits(load):

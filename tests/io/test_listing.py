@@ -142,7 +142,7 @@ def test_a_pattern_with_a_folder_for_each_patient(study, tmp_path, microns):
 
 
 def test_outlines_reach_the_scan_in_the_right_eye_frame(study, folder):
-    (folder / "points.csv").write_text("x,y\n1,0\n0,0.9\n-0.5,0\n", "utf-8")
+    (folder / "points.csv").write_text("y,x\n0,1\n0.9,0\n0,-0.5\n", "utf-8")
     cohort = study(
         "id,file,eye,outline,outline_x_mm,outline_y_mm,outline_width_mm,outline_height_mm,"
         "outline_angle\n"

@@ -1,8 +1,7 @@
 """`read_scan`, and one reader per format behind it."""
 
-import contextlib
 import functools
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
@@ -58,21 +57,19 @@ def read_scan(path: str | PathLike[str], eye: str | None = None, **settings: Any
     >>> float(read_scan("eye.npy", "left", pixel_mm=0.0113, depth_mm=-0.001).depth[0, 0])
     0.3
     """
-    path = Path(path).absolute()
-    given = {key: fspath(v) if isinstance(v, PathLike) else v for key, v in settings.items()}
-    with _naming(path):
-        checked = ScanSettings.checked({"eye": eye, **given})
-        scan = _read(path, checked)
+    path, settings = Path(path).absolute(), {"eye": eye, **settings}
+    scan = read_with_bscans(path, settings)
     if scan.read_bscans is None:
         return scan
     # They are read again when they are asked for, so that a list of scans holds no volumes.
-    return replace(scan, read_bscans=functools.partial(_read_bscans, path, checked))
+    return replace(scan, read_bscans=functools.partial(_read_bscans, path, settings))
 
 
-@contextlib.contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def read_with_bscans(path: Path, settings: Mapping[str, Any]) -> Scan:
+    """As `read_scan`, but the scan holds its B-scans in memory."""
+    given = {key: fspath(v) if isinstance(v, PathLike) else v for key, v in settings.items()}
     try:
-        yield
+        return _read(path, ScanSettings.checked(given))
     except ExcludedScan:
         raise
     except ScanError as error:
@@ -112,7 +109,6 @@ def _read_file(path: Path, settings: ScanSettings) -> Grid | Sections:
     return read_plain(path, settings)
 
 
-def _read_bscans(path: Path, settings: ScanSettings) -> Any:
-    with _naming(path):
-        read_bscans = _read(path, settings).read_bscans
+def _read_bscans(path: Path, settings: Mapping[str, Any]) -> Any:
+    read_bscans = read_with_bscans(path, settings).read_bscans
     return read_bscans and read_bscans()

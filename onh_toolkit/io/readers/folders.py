@@ -13,15 +13,16 @@ import numpy as np
 from onh_toolkit.errors import OnhError, ScanError
 from onh_toolkit.io import limits
 from onh_toolkit.io.manifest import ScanSettings
-from onh_toolkit.io.matrix import parse_matrix
 from onh_toolkit.io.readers.arrays import on_grid, read_reflectance
 from onh_toolkit.io.readers.dicom import is_dicom, read_dicom
 from onh_toolkit.io.readers.pictures import PICTURES, read_picture
 from onh_toolkit.io.readers.reading import Grid, Sections, fundus, fundus_scale
-from onh_toolkit.io.text import read_text, some
+from onh_toolkit.io.tables import read_table
+from onh_toolkit.io.text import keyword, parse_number, read_text, some
 from onh_toolkit.scan import Array
 
 POSITIONS_FILE = "locations.json"
+POSITION_HEADINGS = ["start_x", "start_y", "end_x", "end_y"]
 
 
 def folder_files(path: Path) -> list[Path]:
@@ -151,15 +152,16 @@ def _spokes(count: int, length_mm: float, settings: ScanSettings) -> Array:
 def _read_positions(path: Path, count: int) -> Array:
     """Each B-scan's start and end on a fundus image; a circle's start and centre."""
     try:
-        text = read_text(path)
         if path.suffix.lower() == ".json":
-            ends = np.array([_json_ends(place) for place in json.loads(text)], float)
+            ends = np.array([_json_ends(place) for place in json.loads(read_text(path))], float)
         else:
-            ends = parse_matrix(text)
+            cells, marks = read_table(path, POSITION_HEADINGS, wanted=", ".join(POSITION_HEADINGS))
+            cells = cells.rename(columns=keyword)[POSITION_HEADINGS]
+            ends = cells.map(parse_number, marks=marks).to_numpy(float)
     except (ValueError, KeyError, TypeError) as error:
-        cause = f"an entry lacks {error}" if isinstance(error, KeyError) else error
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ScanError(f"its positions in {path.name} cannot be read: {cause}") from None
-    if len(ends) != count or ends.size != 4 * count or not np.isfinite(ends).all():
+    if len(ends) != count or not np.isfinite(ends).all():
         raise ScanError(
             f"{path.name} must give x and y of the start and of the end for each of the {count} "
             f"B-scans, but has {np.isfinite(ends).sum()} numbers for {len(ends)}"

@@ -55,7 +55,7 @@ def shared_scans(digests: pd.DataFrame, others: pd.DataFrame) -> list[str]:
 
 def copies(digests: pd.DataFrame) -> list[list[str]]:
     """The ids of each scan that stands more than once."""
-    found = {}
+    found: dict[tuple[str, ...], None] = {}
     for _, column in digests.items():
         repeated = column[column.duplicated(keep=False)]
         found |= dict.fromkeys(tuple(ids) for ids in repeated.groupby(repeated).groups.values())

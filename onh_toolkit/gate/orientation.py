@@ -66,7 +66,7 @@ def directions(terms: Array) -> Array:
 def unlike_others(terms: Array) -> Array:
     """Which rows are not an earlier eye again. Two people's eyes are hardly ever so alike."""
     unit = terms[:, SHAPE] / np.maximum(asymmetry(terms), 1e-9)[:, None]
-    return ~np.triu(unit @ unit.T > 0.9, 1).any(axis=0)
+    return np.triu(unit @ unit.T > 0.9, 1).sum(axis=0) == 0
 
 
 @stored("orientation_pattern", "mean", "precision")

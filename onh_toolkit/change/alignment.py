@@ -7,7 +7,9 @@ import numpy as np
 
 from onh_toolkit.change.frame import Frame, Motion, Movable, Picture, plane_terms
 from onh_toolkit.change.registration import Match, compare, level, refine, search
+from onh_toolkit.channels import Kind, channel
 from onh_toolkit.scan import Array, Scan
+from onh_toolkit.surface.grid import fill_holes
 
 DISC_MM, MARGIN_MM = 1.05, 0.3  # the retina begins this far from the centre, and fades in
 CUP_MM = 0.3
@@ -107,7 +109,9 @@ def _strangers(matches: Sequence[Match], anchor: int, chance: float) -> set[int]
     for row, (likeness, shared, distance) in enumerate(matches):
         unrelated = likeness < chance and shared < 1.4 * chance and distance > NOISE_MM
         odd = likeness < 0.6 * typical.likeness and shared < 0.6 * typical.shared
-        if unrelated or (odd and typical.likeness >= 1.5 * chance):
+        # The right reflectance must not vouch for the wrong depth.
+        other_depth = shared < typical.shared / 3 and typical.shared >= 2 * chance
+        if unrelated or other_depth or (odd and typical.likeness >= 1.5 * chance):
             strangers.add(row)
     return strangers
 
@@ -145,7 +149,10 @@ def _towards(start: Motion, end: Motion, share: float) -> Motion:
 
 
 def _shows(scan: Scan, name: str) -> bool:
-    return name in scan.images and np.isnan(scan.images[name]).mean() < 0.5
+    """Whether the scan has this brightness image. A thickness changes with the disease."""
+    if channel(name).kind is not Kind.BRIGHTNESS or name not in scan.images:
+        return False
+    return bool(np.isfinite(scan.images[name]).sum() > np.isfinite(scan.depth).sum() / 2)
 
 
 def _pyramid(scan: Scan, names: Sequence[str], frame: Frame) -> list[Movable]:
@@ -156,4 +163,6 @@ def _pyramid(scan: Scan, names: Sequence[str], frame: Frame) -> list[Movable]:
     if others := [scan.images[name] for name in names if name != "reflectance"]:
         images.append(np.mean(others, axis=0))
     stack = np.array(images, np.float32)
+    for brightness in stack[1:]:  # its holes must not cost the depth its pixels
+        brightness[:] = fill_holes(brightness)
     return [Movable(scan, stack, each) for each in frame.pyramid(COARSEST_MM)]

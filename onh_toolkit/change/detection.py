@@ -11,6 +11,7 @@ from scipy import ndimage, special
 from onh_toolkit.batch import Scans
 from onh_toolkit.change.evidence import LEAST_NOISE_MM, Evidence, seen_enough, weigh_evidence
 from onh_toolkit.change.frame import nan_mean
+from onh_toolkit.change.screening import shows_a_disc
 from onh_toolkit.change.series import Series, register_series
 from onh_toolkit.change.tca import compare_examinations
 from onh_toolkit.errors import OnhError
@@ -199,7 +200,7 @@ def detect_change(
     series = register_series(scans, dates)
     outcome, p_value = _testable(series), np.nan
     rate, significant = np.full(series.frame.shape, np.nan), np.zeros(series.frame.shape, bool)
-    if not series.years[-1] > 0:
+    if outcome.status == Status.FAILED or not series.years[-1] > 0:
         return Change(p_value, rate, significant, series, method, outcome)
     if method == "tca":
         comparison = compare_examinations(series)
@@ -239,10 +240,12 @@ def too_short(dates: pd.DatetimeIndex) -> Outcome:
 
 
 def _testable(series: Series) -> Outcome:
-    outcome = too_short(series.dates)
-    if outcome.status == Status.OK and seen_enough(series.depth)[series.near_disc].mean() < 0.5:
+    for outcome in (shows_a_disc(series.scans), too_short(series.dates)):
+        if outcome.status != Status.OK:
+            return outcome
+    if seen_enough(series.depth)[series.near_disc].mean() < 0.5:
         return Outcome(Status.REFUSED, "too few visits have depths in the disc", Cause.HOLES)
-    return outcome
+    return Outcome()
 
 
 def _slopes(depth: Array, years: Array, noise: Array) -> tuple[Array, Array, Array]:

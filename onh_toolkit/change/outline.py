@@ -8,22 +8,23 @@ import numpy as np
 from onh_toolkit.batch import LazyScans
 from onh_toolkit.change.alignment import Alignment, find_cup
 from onh_toolkit.change.frame import Frame, nan_mean
-from onh_toolkit.disc.outline import find_outline
+from onh_toolkit.disc.outline import find_outline, outline_source
+from onh_toolkit.disc.stereometry import RAYS, reach
 from onh_toolkit.errors import ScanError
 from onh_toolkit.scan import Array, Scan
 
-RAYS = np.exp(2j * np.pi * np.arange(72) / 72)
 TYPICAL_RADIUS_MM = 0.85
+BEST_FIRST = ["user", "opening", "image"]
 
 
 def shared_outline(
     scans: Sequence[Scan], laid: Sequence[Alignment], frame: Frame
 ) -> tuple[Array, str]:
-    """The median of the user's outlines, or else of those found: one that jumps has no say."""
-    drawn = any(scan.outline is not None for scan in scans)
+    """The median of the scans' outlines, so that one that jumps has no say, and their source."""
+    origin = min(map(outline_source, scans), key=BEST_FIRST.index)
     edges = []
     for scan, alignment in zip(scans, laid, strict=True):
-        if scan.outline is not None or not drawn:
+        if outline_source(scan) == origin:
             with suppress(ScanError):
                 edges.append(alignment.motion.inverse()(find_outline(scan) @ [1, 1j]))
     if not edges:
@@ -33,12 +34,7 @@ def shared_outline(
     middles = np.array([edge.mean() for edge in edges])
     centre = complex(np.median(middles.real), np.median(middles.imag))
     radii = np.median([reach(edge - centre, RAYS) for edge in edges], axis=0)
-    return centre + radii * RAYS, "user" if drawn else "image"
-
-
-def reach(corners: Array, directions: Array) -> Array:
-    """How far an outline about the origin lies in each direction."""
-    return np.interp(np.angle(directions), np.angle(corners), np.abs(corners), period=2 * np.pi)
+    return centre + radii * RAYS, origin
 
 
 def with_outline(scans: LazyScans, laid: Sequence[Alignment], edge: Array | None) -> LazyScans:

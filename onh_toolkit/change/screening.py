@@ -1,6 +1,7 @@
 """Which of the scans given for an eye can be compared at all: dated, usable, of one device."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,21 @@ import pandas as pd
 from onh_toolkit.batch import LazyScans
 from onh_toolkit.dates import parse_dates
 from onh_toolkit.errors import ExcludedScan, OnhError, ScanError
+from onh_toolkit.gate.image import screen_scan
 from onh_toolkit.scan import Scan
 from onh_toolkit.status import Cause, Outcome, Status
 from onh_toolkit.surface.quality import check_scan
 
 MAX_SCANS = 200
 MAX_PIXEL_RATIO = 1.3  # one device's scale varies less than this with refraction and focus
+
+
+def with_distinct_ids(scans: LazyScans) -> LazyScans:
+    """The scans, each with its position after its id if some share one, such as the eye's."""
+    if scans.ids.is_unique:
+        return scans
+    sources = (replace(each, id=f"{each.id} [{row}]") for row, each in enumerate(scans.sources))
+    return LazyScans(sources, scans.cache)
 
 
 def checked_dates(dates: Iterable[Any] | None, scans: LazyScans) -> pd.DatetimeIndex:
@@ -49,6 +59,21 @@ def usable_scans(scans: LazyScans, days: pd.DatetimeIndex) -> tuple[dict[int, Sc
                 outcomes[row] = outcome
                 del usable[row]
     return usable, outcomes
+
+
+def shows_a_disc(scans: LazyScans) -> Outcome:
+    """The gate's objection, if no scan passes it: upside-down depths would reverse the answer.
+
+    One scan that passes vouches for the rest, since they match it.
+    """
+    for scan in scans:
+        try:
+            screen_scan(scan)
+        except ScanError as error:
+            outcome = error.outcome
+        else:
+            return Outcome()
+    return outcome
 
 
 def _objections(objection: Any, scans: Iterable[Scan], usual: Scan) -> int:

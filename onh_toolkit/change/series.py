@@ -1,7 +1,7 @@
 """An eye's scans as a series: sorted into visits, registered, and given one disc outline."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,8 +12,9 @@ from scipy import ndimage
 from onh_toolkit.batch import LazyScans, Scans, as_scans
 from onh_toolkit.change.alignment import Alignment, align
 from onh_toolkit.change.frame import Frame, nan_mean, plane_terms
-from onh_toolkit.change.outline import reach, shared_outline, with_outline
-from onh_toolkit.change.screening import checked_dates, usable_scans
+from onh_toolkit.change.outline import shared_outline, with_outline
+from onh_toolkit.change.screening import checked_dates, usable_scans, with_distinct_ids
+from onh_toolkit.disc.stereometry import reach
 from onh_toolkit.jobs import one_thread
 from onh_toolkit.scan import Array, Scan, sector_masks
 from onh_toolkit.status import OUTCOME_COLUMNS, Cause, Outcome, Status
@@ -40,7 +41,7 @@ class Series:
     dates : DatetimeIndex
         Of the visits. Where no scan has a date, each is a visit and its date is NaT.
     outline : array (n, 2)
-        The disc's edge, and `outline_from` its source: "user", "image" or "circle".
+        The disc's edge, and `outline_from` its source: "user", "opening", "image" or "circle".
     """
 
     eye: str
@@ -119,7 +120,7 @@ class Series:
         shared = [name for name in laid[0] if all(name in images for images in laid)]
         means = {name: nan_mean(np.array([images[name] for images in laid])) for name in shared}
         depth = means.pop("depth")
-        return Scan(depth, first.spacing, first.eye, first.modality, means, scan.id, first.outline)
+        return replace(first, depth=depth, images=means, id=scan.id, layers={}, read_bscans=None)
 
 
 @one_thread()
@@ -151,7 +152,7 @@ def register_series(scans: Scans, dates: Iterable[Any] | None = None) -> Series:
     >>> register_series(*synthetic_series(visits=3))
     Series(OD, 3 visits, 3 of 3 scans)
     """
-    given = as_scans(scans)
+    given = with_distinct_ids(as_scans(scans))
     days = checked_dates(dates, given).normalize()
     usable, outcomes = usable_scans(given, days)
     rows = list(usable)

@@ -89,7 +89,7 @@ def rate_view(change: Change) -> View:
 def marked(view: View, x: float, y: float) -> View:
     """The view with a ring about one point."""
     look = {"size": 11, "symbol": "circle-open", "line": {"width": 2.5}}
-    return View(view.title, view.eye, [*view.traces, points([x], [y], "point", "#00A86B", **look)])
+    return View(view.title, view.eye, [*view.traces, points([x], [y], "point", "#FF00C8", **look)])
 
 
 def plot_trend(values: pd.Series, unit: str, title: str = "", height: int = 300) -> go.Figure:

@@ -105,3 +105,21 @@ def test_the_path_leads_back_to_the_eyes_own_baseline():
     assert path.abnormality.max() == pytest.approx(0.25 * change.series.years[-1], rel=0.3)
     assert path.x.flat[deepest] == pytest.approx(change.x.flat[np.nanargmax(change.rate)], abs=0.15)
     assert path.y.flat[deepest] == pytest.approx(change.y.flat[np.nanargmax(change.rate)], abs=0.15)
+
+
+def test_heights_taken_for_depths_get_no_answer(worsening, years):
+    scans = [replace(scan, depth=-scan.depth) for scan in worsening[:4]]
+    change = onh.detect_change(scans, years(4))
+    assert (
+        change.outcome.cause == "inverted" and np.isnan([change.p_value, *change.rate.flat]).all()
+    )
+    one = onh.detect_change([*worsening[:3], scans[3]], years(4))
+    assert one.left_out.index.tolist() == ["3"]
+
+
+def test_scans_may_share_an_id_and_carry_a_thickness_with_holes(worsening):
+    thickness = np.where(np.abs(np.arange(64) - 32) < 10, np.nan, np.ones((64, 64)))
+    scans = [replace(scan, id="eye", images={"rnfl": thickness}) for scan in worsening[:2]]
+    change = onh.detect_change(scans, np.array(["2020-01-01", "2021-01-01"], "datetime64[ns]"))
+    assert change.series.table.index.tolist() == ["eye [0]", "eye [1]"]
+    assert np.isfinite(change.rate[change.series.near_disc]).all()

@@ -15,7 +15,7 @@ def test_the_fastest_eye_opens_and_its_visits_and_points_can_be_chosen(followed,
     panel = FollowUpPanel(followed)
     assert panel.error is None and panel.change.flagged
     assert followed.table.loc[panel.eye, "true_rate"] > 0
-    assert "Visit 4" in panel.picture.spec and "Deepened" in on_show(panel)
+    assert "Visit 4" in panel.picture.spec and "Flagged." in on_show(panel)
 
     panel.player.move(-1)
     for view in ("reflectance", "difference", "depth"):

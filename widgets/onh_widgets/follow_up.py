@@ -82,7 +82,7 @@ class FollowUpPanel(Panel):
         set_options(self.view, views, self.view.value if self.view.value in views else "depth")
         last = len(change.series) - 1
         self.player.reset(last, at=last)
-        self._show_point(*_fastest_point(change))
+        self._show_point(*_first_point(change))
 
     def _compared(self) -> FollowUp:
         follow_up = FollowUp(self.state.cohort, self.method.value)
@@ -100,7 +100,7 @@ class FollowUpPanel(Panel):
         if np.isfinite(change.rate).any():
             self.map.show(eye_figure([marked(rate_view(change), x, y)], side=SIDE))
         else:
-            self.map.show(None, "A rate needs two dated visits.")
+            self.map.show(None, "There is no map of the rate.")
         depth = change.at(x, y).dropna()
         if depth.empty:
             self.trend.show(None, "No visit has a depth at this point.")
@@ -122,12 +122,13 @@ class FollowUpPanel(Panel):
 def _headline(change: Change) -> str:
     if np.isnan(change.p_value):
         return escape(change.summary)
-    verdict = "Deepened" if change.flagged else "No change found"
+    verdict = "Flagged." if change.flagged else "Not flagged."
     return f'<span class="onh-big">{verdict}</span> {escape(change.summary)}'
 
 
-def _fastest_point(change: Change) -> tuple[float, float]:
-    """Within the significant change if there is any, and else within the disc."""
-    where = change.significant if change.significant.any() else change.series.beyond_outline < 0
-    at = np.where(where, np.nan_to_num(change.rate), -np.inf).argmax()
+def _first_point(change: Change) -> tuple[float, float]:
+    """The fastest significant point, or else the centre: the fastest noise would look like loss."""
+    if not change.significant.any():
+        return change.series.centre.real, change.series.centre.imag
+    at = np.where(change.significant, change.rate, -np.inf).argmax()
     return float(change.x.flat[at]), float(change.y.flat[at])

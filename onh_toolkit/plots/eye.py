@@ -109,6 +109,13 @@ def points(
     return _overlay(x, y, name, mode="markers", marker={"color": colour, **marker})
 
 
+def labels(x: ArrayLike, y: ArrayLike, texts: Sequence[str], name: str = "") -> Trace:
+    """White text with a black edge, which shows on any image. A shadow would be lost in a PDF."""
+    edged = '<span style="stroke:black;stroke-width:2px;paint-order:stroke">%{text}</span>'
+    font = {"color": "#ffffff", "size": 12}
+    return _overlay(x, y, name, mode="text", text=texts, texttemplate=edged, textfont=font)
+
+
 def value_range(values: Array) -> tuple[float, float]:
     """Colour limits that a few stray pixels do not stretch."""
     known = values[np.isfinite(values)]
@@ -212,14 +219,8 @@ def _compass(x: Array, y: Array) -> Trace:
     inset = np.array([0.055, 0.5, 0.945])
     temporal, middle, nasal = np.interp(inset, [0, 1], _span(x))
     inferior, level, superior = np.interp(inset, [0, 1], _span(y))
-    return _overlay(
-        [nasal, temporal, middle, middle],
-        [level, level, superior, inferior],
-        "compass",
-        mode="text",
-        text=list("NTSI"),
-        textfont={"color": "#ffffff", "size": 13, "shadow": ", ".join(["0 0 2px black"] * 5)},
-    )
+    x, y = np.array([[nasal, temporal, middle, middle], [level, level, superior, inferior]])
+    return labels(x, y, list("NTSI"), "compass")
 
 
 def _heading(title: str, n: str) -> dict[str, Any]:

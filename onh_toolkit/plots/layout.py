@@ -40,6 +40,9 @@ def laid_out(figure: go.Figure | Spec, width: float, text_size: float) -> Spec:
         for subplot, share in zip(row, shares, strict=True):
             height = former_height * np.diff(subplot.span("y")).item()
             subplot.resize(text, share * (room - sum(lefts) - columns * right), height)
+        for subplot in row:
+            if not subplot.keeps_shape:
+                subplot.height = max(each.height for each in row)
         top, x = top + max(each.above for each in row), 0.0
         for subplot, left in zip(row, lefts, strict=False):
             corners.append((x + left, top))
@@ -110,7 +113,8 @@ def _legend(spec: Spec, text: Lettering, width: float, may_be_beside: bool) -> t
     for trace in spec["data"]:
         trace["showlegend"] = any(trace is entry for entry in entries)
     title = layout.get("legend", {}).get("title", {}).get("text", "")
-    legend = {"title": {"text": title, "side": "top"}, "traceorder": "normal", "xref": "container"}
+    legend: Spec = {"title": {"text": title, "side": "top", "font": {"size": text.size}}}
+    legend |= {"traceorder": "normal", "xref": "container"}
     legend |= {"bgcolor": "rgba(0,0,0,0)", "maxheight": 10_000, "itemwidth": 30}
     widest, height = text.legend(entries, title, width)
     if may_be_beside and len(entries) > 3 and width - widest >= MIN_BESIDE_LEGEND * text.size:

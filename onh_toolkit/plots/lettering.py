@@ -62,7 +62,7 @@ class Lettering:
         title = owner.get("title", {})
         if not title.get("text") or owner.get("visible") is False:
             return 0
-        title["text"] = self.wrapped(title["text"], length)
+        title |= {"text": self.wrapped(title["text"], length), "font": {"size": self.size}}
         return self.height(title["text"]) + GAP
 
     def side_labels(self, axis: Spec, names: list[str], widest: float) -> float:
@@ -81,16 +81,16 @@ class Lettering:
             return 0
         axis["tickangle"] = 0
         if not names:
-            lines, room = (2, 6) if axis.get("type") == "date" else (1, 3.5)
+            lines, room = (2, 6) if axis.get("type") == "date" else (1, 3)
             axis.pop("dtick", None)
-            axis["nticks"] = min(max(round(length / (room * self.size)), 3), 9)
+            axis["nticks"] = min(max(round(length / (room * self.size)), 5), 9)
             return lines * self.line + TICK + GAP
         places, slot = axis.get("tickvals", names), length / len(names)
         labels = [self.wrapped(name, slot - 2) for name in names]
         depth, step = max(map(self.height, labels)), 1
         if max(map(self.width, labels)) > slot - 2:
             labels, axis["tickangle"] = names, -90
-            depth, step = max(map(self.width, names)), int(np.ceil(1.15 * self.size / slot))
+            depth, step = max(map(self.width, names)), int(np.ceil(1.05 * self.size / slot))
         axis |= {"tickvals": places[::step], "ticktext": labels[::step], "tickmode": "array"}
         return depth + TICK + GAP
 

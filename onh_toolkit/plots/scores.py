@@ -169,11 +169,6 @@ def plot_gallery(cohort: Cohort, mistakes: pd.DataFrame, most: int = 8) -> go.Fi
     views = []
     for id, row in mistakes.loc[turn.index[:most]].sort_values("label", kind="stable").iterrows():
         scan = cohort.scan(id)
-        verdict = {
-            "mode": "text",
-            "text": [f"{row['outcome']}, {row['score']:.3f}"],
-            "textfont": {"color": "white", "size": 12, "shadow": "0 0 3px black, 0 0 3px black"},
-        }
-        caption = eye.points([0], [0.7 * scan.y.min()]) | verdict
+        caption = eye.labels([0], [0.65 * scan.y.min()], [f"{row['outcome']}, {row['score']:.3f}"])
         views.append(eye.View(id, scan.eye, [eye.channel(scan, pixels=128), caption]))
     return eye.eye_figure(views, min(len(views), 4), 190, "The most confident mistakes")

@@ -38,6 +38,11 @@ class Subplot:
         spans = [_domain(key, axis, letter) for key, axis in self._along(letter)]
         return min(low for low, _ in spans), max(high for _, high in spans)
 
+    @property
+    def keeps_shape(self) -> bool:
+        """Whether its height follows from its width, as an image's does."""
+        return any("scaleanchor" in axis for axis in self.axes.values())
+
     def overlaps(self, other: "Subplot") -> bool:
         pairs = [(self.span(letter), other.span(letter)) for letter in "xy"]
         return all(a[0] < b[1] - 1e-6 and b[0] < a[1] - 1e-6 for a, b in pairs)
@@ -55,7 +60,7 @@ class Subplot:
             if (length := text.width(axis.get("title", {}).get("text", ""))) > 0:
                 # A little more height is better than a second line beside the axis.
                 wanted = (length - 2 * text.line) / self._share(key, axis, "y")
-                if "scaleanchor" not in axis:
+                if not self.keeps_shape:
                     self.height = max(self.height, wanted)
         for key, axis in self._cartesian("x"):
             length = width * self._share(key, axis, "x")
@@ -66,8 +71,8 @@ class Subplot:
             if str(note.get("yref")).endswith("domain") and note.get("y", 0) >= 1:
                 self.above = max(self.above, text.height(note["text"]) + GAP)
         for trace in self.traces:
-            if "texttemplate" in trace and width < 2.8 * text.size * len(trace.get("x", ())):
-                del trace["texttemplate"]  # the numbers would not fit their cells
+            if trace.get("type") == "heatmap" and width < 2.8 * text.size * len(trace.get("x", ())):
+                trace.pop("texttemplate", None)  # the numbers would not fit their cells
             if trace.get("showscale", trace.get("type") in COLOURED):
                 bar = trace.setdefault("colorbar", {})
                 self.bars.append((bar, self.below + GAP))

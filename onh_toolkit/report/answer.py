@@ -117,9 +117,11 @@ def _quality(rivals: Rivals, tables: Tables) -> str:
         return ""
     column = tables["quality"]["p_holm"].idxmin()
     row, measure = tables["quality"].loc[column], describe(column, rivals.analysis.eyes)
-    said = f"The scans' quality differs between the groups ({_lower(measure.title())}: " + fill(
-        "{normal_mean} in normal eyes and {glaucoma_mean} in glaucoma), and alone gives an area "
-        "of {area:.2f}.",
+    said = fill(
+        "The scans' quality differs between the groups{name}: {normal_mean}{unit} in normal eyes, "
+        "and {glaucoma_mean}{unit} in glaucoma. It alone gives an area of {area:.2f}.",
+        name="" if column == "quality" else f" ({column})",
+        unit=f" {measure.unit}".rstrip(),
         area=max(row["auc"], 1 - row["auc"]),
         **row,
     )

@@ -21,6 +21,7 @@ from onh_toolkit.status import Status
 Makers = dict[str, Callable[[], go.Figure]]
 Tables = dict[str, pd.DataFrame]
 MAX_ROWS, MAX_PLOTS = 20, 8
+MAX_CORRELATED, MAX_COVARIATES = 16, 6  # so many names fit across one column of a journal
 
 
 def make_figures(rivals: Rivals, tables: Tables) -> dict[str, dict[str, Any]]:
@@ -97,7 +98,7 @@ def _measures(rivals: Rivals, tables: Tables) -> Makers:
         ageing = tables["age"]["r"].astype(float).abs().nlargest(4).index
         makers["age"] = lambda: groups.plot_age(eyes, ageing)
     if "correlations" in tables:
-        makers["correlations"] = lambda: groups.plot_correlations(tables["correlations"])
+        makers["correlations"] = lambda: groups.plot_correlations(_leading_matrix(rivals, tables))
     if "single_measures" in tables:
         areas = tables["single_measures"][:MAX_ROWS].rename(
             lambda name: describe(name, eyes).title(unit=False)
@@ -106,6 +107,15 @@ def _measures(rivals: Rivals, tables: Tables) -> Makers:
             areas, "auc", "Each measure alone", "ROC area", 0.5
         )
     return makers
+
+
+def _leading_matrix(rivals: Rivals, tables: Tables) -> pd.DataFrame:
+    """The correlations of the measures with the largest d′, and of the other columns."""
+    matrix = tables["correlations"]
+    others = list(matrix.index.drop(rivals.shape)[:MAX_COVARIATES])
+    ranked = tables["groups"].index if "groups" in tables else rivals.shape
+    names = [*ranked[: MAX_CORRELATED - len(others)], *others]
+    return matrix.loc[names, names]
 
 
 def _inside_sas(rivals: Rivals) -> Makers:

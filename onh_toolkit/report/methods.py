@@ -154,6 +154,8 @@ def _described(rivals: Rivals, title: str) -> str:
     model = analysis.validation(title).classifiers[0]
     if model.reads_images:
         inputs = [channel(each).label.lower() for each in model.channels_]
+        if len(inputs) > 3:
+            inputs[2:] = [f"{len(inputs) - 2} further images of each scan"]
     else:
         inputs = [describe(each, analysis.eyes).label.lower() for each in model.features_]
     return DESCRIPTIONS[name].format(inputs=listed(inputs), **model.get_params())

@@ -173,7 +173,7 @@ def _scored(cohort: Cohort, person: Cohort, model: Any, name: str) -> tuple[pd.D
     if device.digests:
         origin += f", trained on {len(device.digests):,} scans"
     if device.modality and device.pixel_mm:
-        origin += f" ({device.modality.upper()}, pixels of {1000 * device.pixel_mm:.0f} µm)"
+        origin += f" (modality {device.modality}, pixels of {1000 * device.pixel_mm:.0f} µm)"
     return scores.assign(trained_on=person.trained_on(device)), origin
 
 
@@ -201,7 +201,8 @@ def _eye(name: str, rows: pd.DataFrame, person: Cohort, mapper: Any) -> _Eye:
         column.parts.append(("", eye.eye_figure(views), ""))
         profile = _small(reference.plot_profile(path)).update_yaxes(title_text="Deeper (mm)")
         column.parts.append(("Rim profile against healthy limits", profile, ""))
-    column.add("B-scan" if scan.read_bscans else "Cross-section", lambda: (_section(scan), ""))
+    heading = "B-scan: surface (orange), Bruch's membrane (blue), its opening (red)"
+    column.add(heading if scan.read_bscans else "Cross-section", lambda: (_section(scan), ""))
     if len(rows) > 1:
         column.add("Change", lambda: _change(person, scan.id))
     return column
@@ -211,7 +212,9 @@ def _section(scan: Scan) -> go.Figure:
     """From inferior to superior, where glaucoma thins the rim first."""
     figure = bscan.plot_bscan(scan, Cut.radial(scan, 90), en_face=False)
     figure.layout.annotations = []
-    return figure
+    if scan.read_bscans is None:  # a bare line need not keep its shape
+        figure.layout.yaxis.scaleanchor = None
+    return _small(figure).update_layout(showlegend=False)
 
 
 def _change(person: Cohort, id: str) -> tuple[go.Figure | None, str]:
@@ -222,4 +225,4 @@ def _change(person: Cohort, id: str) -> tuple[go.Figure | None, str]:
 
 
 def _small(figure: go.Figure) -> go.Figure:
-    return figure.update_layout(title_text="", height=PROFILE_HEIGHT)
+    return figure.update_layout(title_text="", height=PROFILE_HEIGHT, margin={"t": 50, "b": 50})

@@ -49,7 +49,8 @@ def eye_table(
     if layers.empty:
         return eyes
     layers = layers.assign(layer_reason=found["reason"])
-    return declare(eyes.join(layers, lsuffix=" (table)"), declared(eyes).values())
+    theirs = {name: f"{name} (table)" for name in layers}
+    return declare(eyes.rename(columns=theirs).join(layers), declared(eyes).values())
 
 
 def covariates(eyes: pd.DataFrame) -> list[str]:

@@ -40,7 +40,8 @@ def test_mean_profiles_of_the_published_groups_are_the_published_ones(eyes):
     for ours, printed in zip(lines[::2], lines[1::2], strict=True):
         assert ours.y == approx(printed.y, abs=0.02)
     normal, glaucoma = mean_eyes.plot_mean_meshes(eyes).data
-    assert np.nanmax(glaucoma.z) - np.nanmax(normal.z) == approx(0.739 - 0.621, abs=0.03)
+    centre = 14 * 30 + 14
+    assert glaucoma.y[centre] - normal.y[centre] == approx(0.739 - 0.621, abs=0.03)
 
 
 def test_bars_hold_every_eye(eyes):

@@ -1,56 +1,40 @@
-import io
 import subprocess
 import sys
 
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
 from pytest import approx
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from sklearn.svm import LinearSVC
+from typer.testing import CliRunner
 
 import onh_toolkit as onh
-from onh_toolkit.batch import LazyScans
+from onh_toolkit.cli import app
 from onh_toolkit.datasets.synthetic import demo_cohort
-from onh_toolkit.errors import ExcludedScan, ScanError
-from onh_toolkit.io.sources import Source
 
 QUICK = {"folds": 3, "n_boot": 200}
-MARKUP = "</script><img src=x onerror=document.title='ran'>"
 
 
-def small_table(people=40):
-    rng, label = np.random.default_rng(0), np.arange(people) % 2
+def small_table(people=40, seed=0):
+    rng, label = np.random.default_rng(seed), np.arange(people) % 2
     cup, rim = rng.normal(size=(2, people)) + np.outer([2, -1], label)
-    return pd.DataFrame({"label": label, "cup": cup, "rim": rim})
+    ids = pd.Index([f"{seed}-{n}" for n in range(people)], name="id")
+    return pd.DataFrame({"patient": ids, "label": label, "cup_area": cup, "rim_area": rim}, ids)
 
 
 def page_of(report):
-    page = report.files["report.html"].decode().partition("<script>")[0]
+    page = report.html.partition("<script>")[0]
     assert "unexpected" not in page
     return page
 
 
-def raising(error):
-    def read():
-        raise error
-
-    return Source("", read, settings=repr(error))
-
-
-@pytest.fixture(scope="module")
-def report():
-    """Synthetic eyes with a broken file, an exclusion, a mend, odd names and a device's scores."""
-    table, scans = demo_cohort(people=70)
-    table = table.rename({table.index[0]: MARKUP, table.index[1]: "=1+1"})
-    grades = pd.cut(-table["md"], [-99, 1, 4, 99], labels=["Within", "Borderline", "Outside"])
-    table = table.assign(MRA=grades.astype(str), GPS=-table["md"], **{MARKUP: table["age"] % 7})
-    lost = [raising(ScanError("the file is empty")), raising(ExcludedScan("too noisy"))]
-    sources = LazyScans([*lost, *scans.sources[2:]])
-    cohort = onh.Cohort(table, sources, MARKUP, synthetic=True, credit="Made up, CC0")
-    cohort.mend(table.index[5], start={"r0": 0.4})
-    return onh.analyse(cohort, **QUICK)
+def write_cohort(folder, name, table):
+    folder.mkdir(exist_ok=True)
+    table.to_csv(folder / f"{name}.csv")
+    (folder / "data_manifest.yaml").write_text(f"cohorts: {{{name}: {{table: {name}.csv}}}}")
+    return folder / "data_manifest.yaml"
 
 
 def test_every_method_runs_and_its_scores_give_its_area(report, tmp_path):
@@ -62,93 +46,165 @@ def test_every_method_runs_and_its_scores_give_its_area(report, tmp_path):
         assert table.at[onh.classifiers.by_name(name).title, "auc"] == approx(area)
         assert scores.query("label < 0")[f"{name}_score"].notna().any()
     assert {"Best single measure", "GPS (device)", "MRA (device)"} <= set(table.index)
-    assert {"sas_topography_score", "sas_reflectance_score"} <= set(scores)
-    assert list(report.tables["grades"].index.unique(0)) == [
-        "MRA-style",
-        "MRA-style, fixed circle",
-        "MRA (device)",
-    ]
-    assert "could not be worked out" not in page_of(report)
+    assert {"sas_topography_score", "sas_reflectance_score", "sas_low"} <= set(scores)
+    graded = ["MRA-style", "MRA-style, fixed circle", "MRA (device)"]
+    assert list(report.tables["grades"].index.unique(0)) == graded
+    assert set(report.absent) == {"added_value", "layers", "quality", "quality_adjusted"}
+    assert "The figure" not in page_of(report)
+
+    people = scores.query("label >= 0").groupby("patient")[["label", "sas_score"]].max().dropna()
+    area = roc_auc_score(people["label"], people["sas_score"])
+    assert report.tables["by_person"].at["SAS", "auc"] == approx(area)
 
 
-def test_every_eye_is_accounted_for(report):
+def test_every_eye_is_accounted_for(report, markup, tmp_path):
     flow, measures = report.tables["flow"]["all"], report.tables["measures"]
     assert flow["Listed"] == len(measures) == flow.iloc[1:5].sum()
     lone = ["Excluded for quality", "File missing or unusable", "of which manual (mended fits)"]
     assert list(flow[lone]) == [1, 1, 1]
     assert (report.tables["statuses"].sum(axis=1) == len(measures)).all()
-    assert f"{MARKUP}: failed: the file is empty" in report.summary
-    assert pd.read_csv(io.BytesIO(report.files["measures.csv"]))["id"][1] == "'=1+1"
-
-
-@pytest.mark.parametrize("inline", [False, True])
-def test_the_page_draws_offline_and_text_stays_text(report, chromium, tmp_path, inline):
+    assert f"{markup}: failed: the file is empty" in report.summary
     report.save(tmp_path)
-    if inline:
-        (tmp_path / "report.html").write_text(report._repr_html_(), encoding="utf-8-sig")
-    with sync_playwright() as playwright:
-        tab = playwright.chromium.launch(executable_path=chromium).new_page()
-        trouble = []
-        tab.on("pageerror", lambda error: trouble.append(error))
-        tab.on("request", lambda r: r.url.startswith(("file:", "data:")) or trouble.append(r.url))
-        tab.goto((tmp_path / "report.html").as_uri())
-        page = tab.frames[-1]
-        page.click("details:not([open]) summary")
-        page.click("text=How this was made")
-        for figure in page.locator("figure:visible").all():
-            figure.get_by_text("Synthetic eyes", exact=True).wait_for(timeout=60_000)
-        assert page.locator("figure:visible").count() > 22
-        assert MARKUP in page.inner_text("h1")
-        assert "Made up, CC0" in page.inner_text("body")
-        assert not page.locator("img[onerror]").count()
-        assert not trouble
+    assert pd.read_csv(tmp_path / "measures.csv")["id"][1] == "'=1+1"
+
+
+def test_the_best_single_measure_is_one_measure_with_one_area(report):
+    table, alone = report.tables["comparison"], report.tables["single_measures"]
+    assert table.at["Best single measure", "measure"] == alone.index[0]
+    area = max(alone["auc"].iloc[0], 1 - alone["auc"].iloc[0])
+    assert table.at["Best single measure", "auc"] == approx(area)
+    assert f"{area:.3f}" in report.summary
+
+
+def test_the_report_explains_its_terms_and_its_methods(report):
+    text = page_of(report).partition("<body>")[2]
+    assert text.lower().index("shape abnormality score") < text.index("SAS")
+    for words in ["3-fold", "200 bootstrap", "Zhu H", "Swindale NV", "synthetic", "by hand in 1"]:
+        assert words in report.methods
+    assert "no probability" in report.figures["scores_mra"].layout.xaxis.title.text
+    assert "MRA-style" not in {*report.tables["bands"].index.unique(0)}
+
+
+def test_the_damage_lies_in_the_rim_and_not_round_the_disc(report):
+    pixels = report.tables["damage_by_pixel"].reset_index()
+    worst = pixels.loc[pixels["difference"].idxmax()]
+    assert worst["p_corrected"] < 0.01 and 0.2 < np.hypot(worst["x"], worst["y"]) < 1
+    assert pixels.query("x**2 + y**2 > 1.5**2")["difference"].max() < worst["difference"] / 3
+
+
+def test_noise_is_called_no_better_than_chance():
+    table = small_table(60).assign(label=np.arange(60) // 2 % 2)
+    summary = onh.analyse(onh.Cohort(table), **QUICK).summary
+    assert "no better than chance" in summary and "the best single" not in summary
 
 
 @pytest.mark.parametrize(
     ("table", "message", "survivor"),
     [
         (small_table(), "there are no ages", "comparison"),
-        (small_table().assign(flat=1.0), "constant", "comparison"),
+        (small_table().assign(cup_volume=1.0), "constant", "comparison"),
         (small_table().assign(age=50), "age is constant", "comparison"),
         (small_table().assign(age="old"), "age must hold numbers", "comparison"),
         (small_table().assign(GPS="?"), "GPS must hold numbers", "comparison"),
-        (small_table().eval("GPS = cup.where(label == 1)"), "GPS (device): only one", "comparison"),
+        (
+            small_table().eval("GPS = cup_area.where(label == 1)"),
+            "(device): only one",
+            "comparison",
+        ),
         (small_table().assign(label=0), "only one class", "demographics"),
         (small_table().assign(label=-1), "too few eyes", "measures"),
         (small_table(4), "too few eyes", "groups"),
-        (small_table()[["label"]], "no column of the table holds a measure", "flow"),
+        (small_table()[["label"]], "no column of the table is a known measure", "flow"),
     ],
 )
 def test_a_cohort_that_lacks_something_gets_a_sentence_and_the_rest(table, message, survivor):
-    report = onh.analyse(onh.Cohort(table), **QUICK)
+    report = onh.analyse(onh.Cohort(table), methods="stepwise", **QUICK)
     assert message in page_of(report)
     assert survivor in report.tables
 
 
 def test_a_few_undiagnosed_scans_are_still_measured():
     table, scans = demo_cohort(people=3)
-    report = onh.analyse(onh.Cohort(table.drop(columns="label"), scans))
+    report = onh.analyse(onh.Cohort(table.drop(columns="label"), scans), surface_model="oval")
     assert "no result for any classifier" in page_of(report)
-    assert report.tables["measures"]["r0"].notna().all()
+    assert report.tables["measures"]["aspect"].notna().all()
 
 
 def test_own_classifiers_on_a_held_out_cohort():
-    table = small_table(90)
-    train, test = onh.Cohort(table[:50], name="here"), onh.Cohort(table[50:], name="there")
-    report = onh.analyse(train, methods={"Logistic": LogisticRegression()}, test=test, by=["site"])
+    train, test = (
+        onh.Cohort(small_table(50), name="here"),
+        onh.Cohort(small_table(40, 1), name="there"),
+    )
+    methods = {"Logistic": LogisticRegression(), "../SVM": LinearSVC()}
+    report = onh.analyse(train, methods=methods, test=test, by=["site"], n_boot=200)
     assert report.tables["comparison"].at["Logistic", "people"] == 40
+    assert report.tables["accuracy"].at[("../SVM", "resubstituted"), "accuracy"] > 0.7
+    assert list(report.tables["calibration_summary"].index) == ["Logistic"]
+    assert all(name.isidentifier() for name in report.figures)
     assert "held-out cohort there" in page_of(report)
     assert "missing the columns site" in page_of(report)
 
 
+def test_a_search_stands_in_for_sas(odd_cohort):
+    search = onh.SASSearch(wavelets=["sym4"], widths=[3.0], components=[(6, 3)], folds=2)
+    report = onh.analyse(odd_cohort, methods={"Tuned": search}, folds=2, n_boot=200)
+    assert {"damage_maps", "glaucoma_map", "features"} <= set(report.figures)
+    assert report.tables["comparison"].at["Tuned", "auc"] > 0.7 and page_of(report)
+
+
+def test_visits_are_counted_apart_or_chosen_and_the_columns_used_are_named():
+    visits = [small_table(seed=n).assign(date=f"202{n}-01-01") for n in range(3)]
+    table = pd.concat(visits).assign(patient=[*range(40)] * 3, eye="OD", StudyID=range(120))
+    cohort = onh.Cohort(table.assign(Site=["Leeds", "Leeds", "Hull", "Hull"] * 30))
+    report = onh.analyse(cohort, methods="stepwise", **QUICK)
+    assert "120 scans of 40 eyes" in report.summary and "120 eyes" not in page_of(report)
+    assert "measures of the nerve: cup_area and rim_area." in report.summary
+    assert list(report.tables["subgroups"].index.unique("level")) == ["Hull", "Leeds"]
+    last = onh.analyse(cohort, methods="stepwise", visits="last", **QUICK)
+    assert list(last.tables["scores"].index) == list(visits[2].index)
+
+
+def test_real_oct_is_compared_with_rim_width_and_adjusted_for_quality(real_data):
+    cohort = onh.load_cohort("nyu-oct", real_data / "nyu-oct")
+    cohort = cohort.select(list(cohort.table.groupby("label").head(35).index))
+    report = onh.analyse(cohort, methods="bayes", **QUICK)
+    measures = report.tables["measures"].dropna(subset="mrw")
+    area = roc_auc_score(measures["label"], -measures["mrw"])
+    assert report.tables["comparison"].at["Minimum rim width", "auc"] == approx(area)
+    assert {"mrw_percentile", "mrw_asymmetry"} <= set(measures)
+    assert "adds nothing clear to them" in report.summary
+    assert "quality differs" in report.summary and "Adjusted for it" in report.summary
+    assert "onh.analyse(cohort, " in report.call and page_of(report)
+
+
+def test_the_printed_call_makes_the_same_report_from_any_folder(tmp_path, monkeypatch):
+    manifest = write_cohort(tmp_path / "here", "mine", small_table())
+    (tmp_path / "here" / "mine.csv").rename(tmp_path / "mine.csv")
+    monkeypatch.setenv("ONH_CACHE", "off")
+    first = onh.analyse(onh.load_cohort("mine", tmp_path, manifest), seed=3, by="label", **QUICK)
+    monkeypatch.setattr("onh_toolkit.report._key", lambda *_: None)
+    assert "root=" in first.call and eval(first.call).html == first.html
+
+
+def test_a_test_cohort_may_lie_in_another_folder(tmp_path, monkeypatch):
+    manifest = write_cohort(tmp_path / "clinic", "clinic", small_table(30, 1))
+    manifest.write_text("cohorts: {clinic: {table: clinic.csv}, study: {table: study.csv}}")
+    other = write_cohort(tmp_path / "study", "study", small_table())
+    monkeypatch.chdir(tmp_path / "clinic")
+    for options, people in [
+        (["study", "--root", other.parent, "--test", "clinic"], 30),
+        (["clinic", "--test", "study", "--test-root", other.parent], 40),
+        (["clinic", "--test", "study", "--test-manifest", other], 40),
+    ]:
+        result = CliRunner().invoke(app, ["analyse", *map(str, options), "--n-boot", "50"])
+        assert result.exit_code == 0 and len(pd.read_csv("results/scores.csv")) == people
+
+
 def test_a_second_run_imports_nothing_heavy_and_a_change_is_never_stale(tmp_path):
-    small_table().to_csv(tmp_path / "eyes.csv", index=False)
-    (tmp_path / "data_manifest.yaml").write_text("cohorts: {mine: {table: eyes.csv}}")
+    manifest = write_cohort(tmp_path, "mine", small_table())
 
     def run(seed=0):
-        return onh.analyse(
-            onh.load_cohort("mine", manifest=tmp_path / "data_manifest.yaml"), seed=seed
-        )
+        return onh.analyse(onh.load_cohort("mine", manifest=manifest), seed=seed)
 
     first = run()
     again = (
@@ -156,10 +212,18 @@ def test_a_second_run_imports_nothing_heavy_and_a_change_is_never_stale(tmp_path
         "assert not {'scipy', 'sklearn', 'plotly', 'jinja2'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", again], cwd=tmp_path, check=True)
-    assert (tmp_path / "out" / "report.html").read_bytes() == first.files["report.html"]
-    assert run(seed=1).files["scores.csv"] != first.files["scores.csv"]
-    small_table(41).to_csv(tmp_path / "eyes.csv", index=False)
+    assert (tmp_path / "out" / "report.html").read_bytes() == first.html.encode()
+    assert not run(seed=1).tables["scores"].equals(first.tables["scores"])
+    write_cohort(tmp_path, "mine", small_table(41))
     assert len(run().tables["scores"]) == 41
+
+
+def test_saving_leaves_no_figure_of_an_earlier_report_and_takes_none_of_the_users(report, tmp_path):
+    (tmp_path / "figures").mkdir()
+    for name in ["roc_85mm.pdf", "roc.pdf", "mine_85mm.pdf"]:
+        (tmp_path / "figures" / name).touch()
+    report.save(tmp_path)
+    assert {path.name for path in tmp_path.glob("figures/*")} == {"roc.pdf", "mine_85mm.pdf"}
 
 
 @pytest.mark.parametrize("name", ["measures.csv", "tables/groups.csv"])

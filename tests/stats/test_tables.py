@@ -4,10 +4,13 @@ import pytest
 from pytest import approx
 from scipy import stats
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
+from statsmodels.stats.multitest import multipletests
 
 from onh_toolkit import OnhError
+from onh_toolkit.measures import Family, columns_of
 from onh_toolkit.stats import accuracy, counts, groups, subgroups
-from onh_toolkit.stats.eyes import device_columns, device_score
+from onh_toolkit.stats.eyes import device_score
+from onh_toolkit.stats.inference import holm
 
 MEASURES = ["noise", "rim", "cup"]
 
@@ -47,9 +50,21 @@ def test_p_values_keep_their_level_with_fellow_eyes(correlation):
     label = (patient < 8) | (np.arange(160) % 14 == 0)  # some people have an eye in each group
     pairs = rng.multivariate_normal([0, 0], [[1, correlation], [correlation, 1]], (2000, 80))
     eyes = pd.DataFrame(pairs.reshape(2000, 160).T).add_prefix("n")
-    table = groups.group_table(eyes.assign(label=label.astype(int), patient=patient))
+    table = groups.group_table(eyes.assign(label=label.astype(int), patient=patient), list(eyes))
     assert (table["p"] < 0.05).mean() == approx(0.05, abs=0.015)
     assert (table["p_holm"] < 0.05).sum() <= 1
+
+
+def test_holm_is_that_of_statsmodels():
+    p = pd.Series([*np.random.default_rng(0).random(20) ** 4, np.nan])
+    assert list(holm(p)) == approx([*multipletests(p[:20], method="holm")[1], np.nan], nan_ok=True)
+
+
+def test_scans_visits_eyes_and_people_are_counted_apart(simulate):
+    eyes = simulate(4, eyes=8).assign(eye=["OD", "OS"] * 16, date=np.repeat(["a", "b"] * 4, 4))
+    counted = groups.demographics(eyes, [])["normal_n"]
+    assert counted.to_dict() == {"Scans": 16, "Visits": 8, "Eyes": 4, "People": 2}
+    assert list(counts.flow(eyes).loc["Listed", ["all", "eyes", "people"]]) == [32, 8, 4]
 
 
 def test_normality_flags_a_skewed_measure(simulate):
@@ -162,5 +177,5 @@ def test_what_failures_do_to_sensitivity():
 def test_a_devices_grades_may_be_words():
     grades = ["Within normal limits", " BORDERLINE", "Outside normal limits", None, "2"]
     table = pd.DataFrame({"HRT_MRA": grades, "mrar": 1, "label": 0, "patient": "a"})
-    assert device_columns(table) == ["HRT_MRA"]
+    assert columns_of(table, Family.DEVICE_SCORE) == ["HRT_MRA"]
     assert list(device_score(table, "HRT_MRA")) == approx([0, 1, 2, np.nan, 2], nan_ok=True)

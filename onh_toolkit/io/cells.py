@@ -51,7 +51,9 @@ class Interpreter:
         self._leave_out_other_rows()
         self._own_codes = self._blank_missing_codes()
         self.settings = self._find_settings()
-        self.measures = {self._column(name): way for name, way in entry.measures.items()}
+        self.measures: dict[str, str | None] = {
+            self._column(name): way for name, way in entry.measures.items()
+        }
         if ours := [name for name in self.measures if name in columns.TEXT]:
             raise OnhError(f"`{ours[0]}` is no measure: remove it from `measures` in the manifest")
 
@@ -134,6 +136,10 @@ class Interpreter:
                     f"The column {users[name]} flips no scan: to do so it must say rows, columns "
                     "or depth."
                 )
+        for name in self.cells.columns.intersection(columns.NUMBERS).difference(mapped):
+            cells = self.cells[name]
+            if cells.str.contains("[A-Za-z]{4}").any() and not cells.str.contains(r"\d").any():
+                users[name] = self._headings[self._positions[name]]  # MD may be the doctor
         self.cells = self.cells.rename(columns=users)
         self._positions = {users.get(name, name): at for name, at in self._positions.items()}
         return settings
@@ -158,7 +164,7 @@ class Interpreter:
             if wrong or cells.str.match(r"0\d").any():  # 007 is a code
                 return cells
             if family in (Family.CLINICAL, Family.BOOKKEEPING):
-                return numbers
+                return self._without_certain_codes(numbers)
         self._report(
             cells,
             {cell: f"{name} {why}; {_how_to_declare(repr(cell))}" for cell, why in wrong.items()},
@@ -170,6 +176,15 @@ class Interpreter:
             for code in codes
         }
         self._report(numbers, messages)
+        return numbers.mask(numbers.isin(codes)) if codes else numbers
+
+    def _without_certain_codes(self, numbers: pd.Series) -> pd.Series:
+        """In a column of unknown meaning 999 may be an id, but -999 among the rest is no value."""
+        if numbers.name in self._own_codes:
+            return numbers
+        codes = [code for code in undeclared_codes(numbers) if code <= -99]
+        for code in codes:
+            self.cautions.append(f"In {numbers.name}, {code:g} is taken for a missing value.")
         return numbers.mask(numbers.isin(codes)) if codes else numbers
 
     def _labels(self) -> pd.Series:

@@ -49,7 +49,7 @@ def _codes(value: Any) -> Any:
 
 def _directions(value: Any) -> Any:
     """A heading, a list of them, or headings with directions, as a mapping."""
-    directions = {}
+    directions: dict[str, Any] = {}
     for item in value if isinstance(value, list) else [value]:
         directions |= item if isinstance(item, Mapping) else {str(item): None}
     return directions

@@ -7,15 +7,17 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from onh_toolkit.io.text import folded, parse_number
+from onh_toolkit.io.text import decimal_marks, folded, parse_number
 
 _USUAL_CODE = re.compile(r"-[19]|-?(9{2,}(\.9+)?|9\.9{2,}|9{2,}[78]|8{3,}|7{3,}|3276[78]|65535)")
-POSSIBLE = {"age": (0, 120), "md": (-40, 20)}
+POSSIBLE: dict[str, tuple[float, float]] = {"age": (0, 120), "md": (-40, 20)}
 MIN_VALUES = 3  # to judge by
 
 
 def read_numbers(cells: pd.Series, marks: set[str]) -> tuple[pd.Series, dict[str, str]]:
     """A column with each number parsed, and why each other cell is none."""
+    if len(marks) > 1 and cells.str.fullmatch(r"\d{3}").any():
+        marks = decimal_marks(cells.unique())  # 1.062 beside 994 may be thousands
     values: dict[str, float | str] = {}
     faults = {}
     for cell in cells.unique():

@@ -29,7 +29,9 @@ def holds_setting(
     """
     filled = cells[~cells.map(folded).isin([*BLANKS, "none", "-"])]
     if filled.empty:
-        return True
+        return name == "flip"  # where none is an answer
+    if name in ("missing", "depth_mm") and files.eq("").all():
+        return False
     if name == "array":
         rows = list(zip(filled, files[filled.index], strict=True))
         bundles = [(cell, file) for cell, file in rows if file.lower().endswith(BUNDLES)]

@@ -48,6 +48,17 @@ def test_codes_in_an_age_and_a_diagnosis(load):
     assert table["age"].max() == 59 and table["label"].tolist()[:3] == [-1, 1, 0]
 
 
+def test_a_certain_code_in_another_column_is_missing(load):
+    cohort = load(CLEAN.replace("age", "iop").replace(",55", ",-999").replace(",56", ",999"))
+    assert cohort.table["iop"].tolist()[4:7] == pytest.approx([54, np.nan, 999], nan_ok=True)
+    assert cohort.cautions == ("In iop, -999 is taken for a missing value.",)
+
+
+def test_a_point_beside_hundreds_is_not_guessed_in_a_file_of_semicolons(load):
+    with pytest.raises(OnhError, match=r"row 2: mrw '1\.062' may be a decimal or thousands"):
+        load("patient;label;mrw\na;0;1.062\nb;1;994\n")
+
+
 def test_the_real_hrt_table_holds_no_code(load, real_data):
     cohort = load(table=str(real_data / "GlaucomaM.csv"), columns={"label": "Class"})
     assert cohort.table.count().min() == 196
@@ -170,6 +181,7 @@ USERS_OWN = {
     "Depth (mm)": [0.62, 0.35],
     "Positions": ["sitting", "supine"],
     "Bscans": [25, 49],
+    "MD": ["resident", "fellow"],
 }
 
 

@@ -30,6 +30,16 @@ def test_a_thumbnail_is_no_page_but_a_second_picture_is_refused(tmp_path):
         read_picture(path)
 
 
+def test_a_stack_cut_between_pages_is_refused(tmp_path):
+    for _ in range(9):
+        tifffile.imwrite(path := tmp_path / "a.tif", GREY, append=True)
+    with tifffile.TiffFile(path) as file:
+        end = file.pages[7].offset
+    path.write_bytes(path.read_bytes()[:end])
+    with pytest.raises(ScanError, match="truncated"):
+        read_picture(path)
+
+
 def test_a_jpeg_tiff_is_read(tmp_path):
     Image.fromarray(GREY).save(path := tmp_path / "a.tif", compression="jpeg", quality=95)
     assert_allclose(read_picture(path), GREY, atol=3)

@@ -1,7 +1,7 @@
 """`read_scan`, and one reader per format behind it."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
@@ -20,7 +20,11 @@ from onh_toolkit.io.readers.reading import Grid, Sections, refuse_macula
 from onh_toolkit.io.readers.spectralis import read_spectralis
 from onh_toolkit.scan import Scan
 
-DEVICES = {".vol": read_spectralis, ".xml": read_iowa, ".img": read_cirrus}
+DEVICES: dict[str, Callable[[Path, ScanSettings], Grid | Sections]] = {
+    ".vol": read_spectralis,
+    ".xml": read_iowa,
+    ".img": read_cirrus,
+}
 NOT_READ = {
     ".e2e": "E2E holds no reliable lateral scale: in HEYEX, export the scan as raw data (.vol)",
     ".fda": "Topcon .fda is not read: export the scan as DICOM, or save the cube as .npy",

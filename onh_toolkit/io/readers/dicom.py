@@ -54,8 +54,7 @@ def read_dicom(paths: list[Path], settings: ScanSettings) -> Sections:
             )
         images = np.concatenate([_pixels(path, header) for path, header in headers.items()])
 
-    # A circle has a pair of coordinates for each column, and a frame en face two corners.
-    straight = [frame.get("OphthalmicImageOrientation", "LINEAR") == "LINEAR" for frame in frames]
+    straight = list(map(_is_straight, frames))
     if not any(straight):
         raise ScanError("its frames are circles or lie en face: export a raster or radial scan")
     frames = [frame for frame, kept in zip(frames, straight, strict=True) if kept]
@@ -116,6 +115,15 @@ def _pixels(path: Path, header: Any) -> Array:
         raise ScanError("the frames are in colour: export the B-scans as grey levels")
     frames = pixel_array(path).reshape(-1, header.Rows, header.Columns)
     return frames.max() - frames if header.PhotometricInterpretation == "MONOCHROME1" else frames
+
+
+def _is_straight(frame: Frame) -> bool:
+    """A frame's place is its two ends or, as for a circle, a point for each column."""
+    if frame.get("OphthalmicImageOrientation") == "TRANSVERSE":
+        return False
+    points = np.reshape(frame.get("ReferenceCoordinates", [0, 0]), (-1, 2))
+    travelled = np.linalg.norm(np.diff(points, axis=0), axis=1).sum()
+    return bool(travelled <= 1.01 * np.linalg.norm(points[-1] - points[0]))
 
 
 def _values(frames: list[Frame], name: str) -> Array | None:

@@ -55,13 +55,16 @@ def _tiff(path: Path) -> tuple[Array, int]:
     import tifffile
 
     with tifffile.TiffFile(path) as file:
+        file.filehandle.seek(file.pages.next_page_offset or 0)
+        if any(file.filehandle.read(file.tiff.offsetsize)):  # tifffile would only log this
+            raise ScanError("the file is truncated: its last page points to another")
         # Pages that were written one by one are each a series. Thumbnails are left out.
         parts = [each for each in file.series if not each.keyframe.is_reduced] or file.series
         first = parts[0].keyframe
         if len(shapes := {each.keyframe.shape for each in parts}) > 1:
             raise ScanError(f"the pages differ in shape ({sorted(shapes)}): save the scan alone")
         pages = sum(each.size for each in parts) // first.size
-        limits.check_shape((pages, *first.shape), first.dtype.itemsize)
+        limits.check_shape((pages, *first.shape), parts[0].dtype.itemsize)
         if first.compression not in tifffile.TIFF.DECOMPRESSORS:
             name = getattr(first.compression, "name", first.compression)
             from_extra("imagecodecs", f"a TIFF compressed with {name}")

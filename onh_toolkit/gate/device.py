@@ -10,17 +10,16 @@ import pandas as pd
 
 from onh_toolkit.errors import ModelError
 from onh_toolkit.gate.identity import DIGEST, row_digests
-from onh_toolkit.gate.image import COLUMNS, HARMONICS, QUALITY, SIDE
+from onh_toolkit.gate.image import COLUMNS, HARMONICS, PLAIN_RELIEF_MM, QUALITY, SIDE
 from onh_toolkit.gate.orientation import (
-    LEAST_EYES,
     Pattern,
     learn_patterns,
     orientation_fault,
     unlike_others,
 )
-from onh_toolkit.gate.scale import learn_sizes, scale_fault
+from onh_toolkit.gate.scale import CUP, learn_sizes, scale_fault
 from onh_toolkit.scan import Array
-from onh_toolkit.status import Cause, Outcome, Status
+from onh_toolkit.status import UNMEASURED, Cause, Outcome, Status
 from onh_toolkit.stored import stored
 
 MAX_PIXEL_RATIO = 2.05  # twice, and rounding
@@ -28,7 +27,7 @@ MAX_JUDGED = 600  # more eyes tell no more of a setting
 SHARED_CAUSES = (Cause.INVERTED, Cause.SCALE)
 LEAST_FAILURES, LEAST_SHARE = 6, 0.6
 SYNTHETIC = "synthetic"  # made-up eyes are on no device, and have no settings to get wrong
-NOISY_SHARE, CLEAN_DB = 0.25, 8.0  # from this quality up, noise has not been seen to fill a cup
+NOISY_SHARE, CLEAN_DB = 0.25, 8.0  # from this quality up, noise hardly ever fills a cup
 OVERRIDE = "any_device=True (--any-device)"
 
 
@@ -75,6 +74,10 @@ class Device:
     ) -> Self:
         """Learn from the `used` rows of a whole batch, or raise `SettingError`."""
         cls().require_settings(eyes, any_device)
+        outcomes = eyes.reindex(columns=["status", "reason"])
+        if len(eyes) and outcomes["status"].isin(UNMEASURED).all():
+            first = outcomes["reason"].iloc[0]
+            raise ModelError(f"too few eyes: no scan can be used. In the first, {first}")
         used = np.ones(len(eyes), bool) if used is None else used
         known = eyes.reindex(columns=COLUMNS).assign(label=-1 if labels is None else labels)[used]
         modalities, pixels = sorted(known["modality"].dropna().unique()), known["pixel_mm"].dropna()
@@ -103,7 +106,7 @@ class Device:
                 Cause.OTHER_DEVICE,
             )
         self.require_settings(eyes[~refused], any_device)
-        return _marginal_in_noise(eyes) | {
+        return _passed_by_luck(eyes) | {
             row: Outcome(Status.REFUSED, reasons[row], Cause.OTHER_DEVICE)
             for row in np.flatnonzero(refused).tolist()
         }
@@ -151,18 +154,29 @@ def _refuse_shared_failure(eyes: pd.DataFrame) -> None:
             )
 
 
-def _marginal_in_noise(eyes: pd.DataFrame) -> dict[int, Outcome]:
-    """Among many that are too noisy, a volume that barely passes has likely done so by luck."""
-    known = eyes.reindex(columns=["cause", "status", QUALITY])
-    noisy = (known["cause"].eq(Cause.QUALITY) & known["status"].eq(Status.FAILED)).sum()
-    if noisy < max(LEAST_EYES / 2, NOISY_SHARE * (noisy + known[QUALITY].count())):
-        return {}
-    reason = (
-        f"{noisy} volumes of this cohort are too noisy, and this one is nearly so, with a quality "
-        f"under {CLEAN_DB:g} dB: scan the eye again"
-    )
-    rows = np.flatnonzero(known[QUALITY].astype(float) < CLEAN_DB).tolist()
-    return dict.fromkeys(rows, Outcome(Status.REFUSED, reason, Cause.QUALITY))
+def _passed_by_luck(eyes: pd.DataFrame) -> dict[int, Outcome]:
+    """Where many scans fail one test, those that barely pass it are refused too."""
+    known = eyes.reindex(columns=["cause", "status", HARMONICS, QUALITY, CUP])
+    passed, causes = known[HARMONICS].notna(), known["cause"][known["status"].eq(Status.FAILED)]
+    tests = {
+        Cause.QUALITY: (
+            NOISY_SHARE,
+            known[QUALITY].astype(float) < CLEAN_DB,
+            "are too noisy, and this one is nearly so: scan the eye again",
+        ),
+        Cause.NO_DISC: (
+            LEAST_SHARE,
+            passed & ~known[CUP].astype(float).gt(PLAIN_RELIEF_MM),
+            "show no optic disc, and this one has no plain cup: leave the others out to score it",
+        ),
+    }
+    refused = {}
+    for cause, (share, is_marginal, sentence) in tests.items():
+        failures = causes.eq(cause).sum()
+        if failures >= max(LEAST_FAILURES, share * (failures + passed.sum())):
+            outcome = Outcome(Status.REFUSED, f"{failures} scans of this batch {sentence}", cause)
+            refused |= dict.fromkeys(np.flatnonzero(is_marginal).tolist(), outcome)
+    return refused
 
 
 def _independent(eyes: pd.DataFrame) -> tuple[pd.DataFrame, Array]:

@@ -83,7 +83,7 @@ def test_anatomy_alone_names_the_setting(model, maps, alter, setting):
     assert setting in refusal(model, scans)
     check = check_cohort(cohort_of(scans))
     assert not check.passed and setting in check.problems["reason"].iloc[0]
-    with pytest.raises(ModelError):
+    with pytest.raises(ModelError, match=setting):
         onh.cross_validate(onh.BayesClassifier(), cohort_of(scans), 2)
 
 
@@ -116,6 +116,12 @@ def test_heavy_noise_leaves_no_score(model, cubes):
     rng = np.random.default_rng(0)
     noisy = volumes(cubes, lambda cube: np.clip(cube + rng.normal(0, 30, cube.shape), 0, 255))
     assert "noisy" in refusal(model, noisy)
+
+
+def test_a_batch_of_peripheral_retina_gets_no_score_but_a_disc_among_it_does(model, maps):
+    corners = surfaces(maps, lambda depth, side: (depth[-24:, :24], side))
+    scores = model.score_table(onh.measure([*corners, *surfaces(maps[1:2])]))
+    assert scores["score"].notna().tolist() == [False] * 40 + [True]
 
 
 def test_healthy_clinics_and_advanced_ones_are_scored(model, people):

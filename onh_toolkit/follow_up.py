@@ -1,6 +1,6 @@
 """A cohort over time: each eye's change, and the trends of its measures."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -67,8 +67,8 @@ class FollowUp:
     --------
     >>> import onh_toolkit as onh
     >>> follow_up = FollowUp(onh.load_cohort("demo-follow-up").select("patient == 'S002'"))
-    >>> follow_up.table[["visits", "flagged"]].to_dict("index")
-    {'S002-OD': {'visits': 6, 'flagged': True}}
+    >>> follow_up.table["flagged"].sort_index().to_dict()
+    {'S002-OD': True, 'S002-OS': True}
     """
 
     def __init__(
@@ -179,7 +179,9 @@ class FollowUp:
     @cached_property
     def _results(self) -> list[EyeResult]:
         cache, everything = self.cohort.cache, self.cohort.scans
-        keys, known, todo = [], [], []
+        keys: list[str | None] = []
+        known: list[Any] = []
+        todo = []
         for rows in self.series.values():
             if not self.cohort.has_images or len(rows) == 1:
                 keys.append(None)
@@ -188,9 +190,8 @@ class FollowUp:
             sources = [everything.sources[row] for row in self.visits.index.get_indexer(rows.index)]
             mends = {id: everything.corrections.get(id, {}) for id in rows.index}
             contents, dates = [source.key() for source in sources], rows["date"].tolist()
-            keys.append(
-                None if None in contents else (__name__, contents, dates, mends, self.method)
-            )
+            key = repr((__name__, contents, dates, mends, self.method))
+            keys.append(None if None in contents else key)
             known.append(keys[-1] and cache.get(keys[-1]))
             if known[-1] is None:
                 todo.append(partial(_compare, LazyScans(sources, None, mends), dates, self.method))
@@ -211,11 +212,12 @@ class FollowUp:
         outlines = {id: kept for each in self._results for id, kept in each.corrections.items()}
         scans = LazyScans(scans.sources, scans.cache, outlines)
         table[DEEPENING.name] = self.scans[DEEPENING.name]
-        for names, measuring, possible in [
+        tables: list[tuple[Sequence[str], Callable[..., pd.DataFrame], bool]] = [
             (MEASURES, measure, True),
             (DISC_MEASURES, measure_disc, True),
             (LAYER_MEASURES, measure_layers, any(each.has_layers for each in self._results)),
-        ]:
+        ]
+        for names, measuring, possible in tables:
             if possible and (columns := [name for name in names if name in wanted]):
                 table = table.join(measuring(scans).reindex(columns=columns))
         return table

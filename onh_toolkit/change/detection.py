@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage, special
 
 from onh_toolkit.batch import Scans
-from onh_toolkit.change.evidence import LEAST_NOISE_MM, Evidence, seen_enough, weigh_evidence
-from onh_toolkit.change.frame import nan_mean
+from onh_toolkit.change.evidence import seen_enough, weigh_evidence
+from onh_toolkit.change.maps import RATE_BLUR_MM, rate_map, smoothed, where_significant
 from onh_toolkit.change.screening import shows_a_disc
 from onh_toolkit.change.series import Series, register_series
 from onh_toolkit.change.tca import compare_examinations
@@ -23,8 +22,6 @@ from onh_toolkit.status import Cause, Outcome, Status
 METHODS = ("permutation", "tca")
 LEVEL = 0.05
 LEAST_VISITS = 4  # three have six orders, so that p could not fall below 0.17
-RATE_BLUR_MM, MARK_BLUR_MM = 0.035, 0.08
-MARK_LEVEL, SURE_LEVEL = 0.025, 1e-4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -133,7 +130,9 @@ class Change:
         weights[weights < weights.max() / 100] = 0
         values = np.ma.masked_invalid(depth.reshape(len(depth), -1))
         means = np.ma.average(values, axis=1, weights=weights.ravel())
-        return pd.Series(means.filled(np.nan), self.series.dates.rename("date"), name="depth")
+        return pd.Series(
+            np.ma.filled(means, np.nan), self.series.dates.rename("date"), name="depth"
+        )
 
     def path(self, model: Any, visit: int = -1) -> Any:
         """The abnormality path and map with the eye's own first visit as the reference.
@@ -148,7 +147,7 @@ class Change:
         Returns
         -------
         HealthyPath
-            Its scores run from this visit's SAS to the first's, and its map is their difference.
+            Its scores run from this visit's SAS to the first's. Its map is their difference.
         """
         if len(self.series) < 2:
             raise OnhError("there is only one visit, so there is no baseline to compare it with")
@@ -209,16 +208,13 @@ def detect_change(
             p_value = comparison.p_value
     elif outcome.status == Status.OK:
         evidence = weigh_evidence(series.frame, series.depth, series.years, series.centre)
-        p_value, rate = evidence.p_value, _slopes(series.depth, series.years, evidence.noise)[0]
+        p_value, rate = evidence.p_value, rate_map(series, evidence.noise)
         if p_value < LEVEL:
-            significant = _where_significant(series, evidence)
+            significant = where_significant(series, evidence)
     else:
-        rate = _slopes(series.depth, series.years, np.ones(len(series)))[0]
-    known = np.isfinite(rate)
-    rate = np.where(
-        known, series.frame.local_mean(np.nan_to_num(rate), known, RATE_BLUR_MM), np.nan
-    )
-    return Change(p_value, rate.astype(float), significant & known, series, method, outcome)
+        rate = rate_map(series, np.ones(len(series)))
+    rate = smoothed(series.frame, rate)
+    return Change(p_value, rate, significant & np.isfinite(rate), series, method, outcome)
 
 
 def require_method(method: str) -> None:
@@ -246,35 +242,3 @@ def _testable(series: Series) -> Outcome:
     if seen_enough(series.depth)[series.near_disc].mean() < 0.5:
         return Outcome(Status.REFUSED, "too few visits have depths in the disc", Cause.HOLES)
     return Outcome()
-
-
-def _slopes(depth: Array, years: Array, noise: Array) -> tuple[Array, Array, Array]:
-    """Each pixel's weighted line: its slope, and for its error the scatter and the leverage."""
-    seen = np.isfinite(depth)
-    weights = seen / noise[:, None, None] ** 2
-    total = weights.sum(axis=0) + 1e-12
-    times, values = (
-        each - np.sum(weights * each, axis=0) / total
-        for each in (years[:, None, None], np.nan_to_num(depth))
-    )
-    leverage = np.sum(weights * times**2, axis=0) + 1e-12
-    slope = np.sum(weights * times * values, axis=0) / leverage
-    scatter = np.sum(weights * (values - slope * times) ** 2, axis=0) / max(len(years) - 2, 1)
-    # A pixel that only a few close visits saw would get a wild rate.
-    enough = (seen.sum(axis=0) >= max(2, len(years) / 2)) & (leverage > leverage.max() / 5)
-    return np.where(enough, slope, np.nan), scatter, leverage
-
-
-def _where_significant(series: Series, evidence: Evidence) -> Array:
-    """Patches of deepening pixels that carry the eye's evidence, or that are sure by themselves."""
-    frame, seen = series.frame, np.isfinite(series.depth)
-    apart = np.nan_to_num(series.depth - nan_mean(series.depth))
-    smooth = np.where(seen, frame.local_mean(apart, seen, MARK_BLUR_MM), np.nan)
-    slope, scatter, leverage = _slopes(smooth, series.years, evidence.noise)
-    # Neighbours lend their scatter, which about doubles the degrees of freedom.
-    scatter = frame.local_mean(scatter, np.isfinite(slope), 2 * MARK_BLUR_MM) + LEAST_NOISE_MM**2
-    p_values = special.stdtr(2 * (len(series) - 2), -slope * np.sqrt(leverage / scatter))
-    patches, _ = ndimage.label(p_values < MARK_LEVEL)
-    in_focus = ndimage.map_coordinates(patches, frame.pixels(evidence.focus), order=0)
-    sure = patches[(p_values < SURE_LEVEL) & series.near_disc]
-    return np.isin(patches, [*in_focus, *sure]) & (patches > 0)

@@ -35,7 +35,7 @@ def search(moving: Movable, target: Picture) -> Motion:
         return fft.rfft2(_landmarks(frame, picture.images, picture.measured, 2 * DETAIL_MM), shape)
 
     fixed = spectrum(target)
-    turned = [spectrum(moving.laid(Motion(0j, turn))) for turn in SEARCH_TURNS]
+    turned = np.array([spectrum(moving.laid(Motion(0j, turn))) for turn in SEARCH_TURNS.tolist()])
     match = fft.irfft2((turned * fixed.conj()).sum(axis=1), shape)
     down, across = (fft.fftfreq(count) * count for count in shape)
     match[:, np.hypot(across, down[:, None]) > MAX_SHIFT * min(frame.shape)] = -np.inf

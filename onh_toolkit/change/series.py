@@ -169,7 +169,7 @@ def register_series(scans: Scans, dates: Iterable[Any] | None = None) -> Series:
     kept, laid = [rows[position] for position in alignments], list(alignments.values())
     visits = np.arange(len(kept)) if days.isna().all() else pd.factorize(days[kept])[0]
     for row, visit, about in zip(kept, visits, _registration(laid), strict=True):
-        values[row] |= about | {"visit": visit + 1}
+        values[row] |= about | {"visit": int(visit) + 1}
     table = pd.DataFrame(
         [values.get(row, {}) | outcome.row for row, outcome in enumerate(outcomes)],
         given.ids,

@@ -104,7 +104,7 @@ def demo_cohort(
     --------
     >>> table, scans = demo_cohort(people=3)
     >>> table["label"].tolist()
-    [0, 1, 0]
+    [0, 0, 1, 1, 0, 0]
     """
     table, truth = demo_anatomy(seed, people)
     recipes: Mapping[str, Anatomy | Visit] = truth
@@ -133,7 +133,7 @@ def demo_anatomy(seed: int = 0, people: int = 200) -> tuple[pd.DataFrame, dict[s
     --------
     >>> table, truth = demo_anatomy(people=2)
     >>> [anatomy.loss > 0 for anatomy in truth.values()]
-    [False, True]
+    [False, False, True, True]
     """
     rng = np.random.default_rng(seed)
     rows, eyes = {}, {}

@@ -51,7 +51,7 @@ def test_a_seed_gives_one_cohort():
     assert len({source.key() for source in scans.sources}) == len(table)
 
 
-def test_a_demo_eye_only_loses_tissue_against_its_twin():
+def test_a_demo_eye_only_loses_tissue_against_its_undamaged():
     table, eyes = demo_anatomy(people=10)
     for id in table.query("label == 1").index:
         loss = eyes[id].scan().depth - eyes[id].undamaged.scan().depth
@@ -60,8 +60,8 @@ def test_a_demo_eye_only_loses_tissue_against_its_twin():
 
 @given(st.floats(0, 360), st.floats(0.1, 0.3), st.sampled_from(["OD", "OS"]))
 def test_a_notch_has_its_angle_width_and_depth(angle, sigma, eye):
-    scan, twin = synthetic_eye(1, eye=eye, centre=(0, 0), field_mm=4, notch=(angle, sigma, 0.3))
-    loss = scan.depth - twin.depth
+    scan, undamaged = synthetic_eye(1, eye=eye, centre=(0, 0), field_mm=4, notch=(angle, sigma, 0.3))
+    loss = scan.depth - undamaged.depth
     row, column = np.unravel_index(loss.argmax(), loss.shape)
     found = np.degrees(np.arctan2(scan.y[row], -scan.x[column]))
     assert abs((found - angle + 180) % 360 - 180) < 3

@@ -74,6 +74,12 @@ class Interpreter:
             values["date"] = self._dates(pd.DataFrame(values)).tolist()
         return pd.DataFrame(values)
 
+    def fields(self) -> list[dict[str, str]]:
+        """Each eye's cells as typed, under the user's headings and ours, to fill in paths."""
+        headings = {name: self._headings[at] for name, at in self._positions.items()}
+        rows = self.cells.to_dict("records")
+        return [{headings[name]: cell for name, cell in row.items()} | row for row in rows]
+
     def _text(self, name: str) -> pd.Series:
         return self.cells.get(name, pd.Series("", self.cells.index, object))
 

@@ -10,7 +10,7 @@ import pandas as pd
 from onh_toolkit.errors import OnhError, ScanError
 from onh_toolkit.io.manifest import CohortEntry, ScanSettings
 from onh_toolkit.io.text import BLANKS, folded, keyword, nearest
-from onh_toolkit.measures import OURS
+from onh_toolkit.measures import OURS, Family
 from onh_toolkit.scan import parse_eye
 
 SETTINGS = [name for name in ScanSettings.model_fields if name not in ("eye", "layouts")]
@@ -33,8 +33,10 @@ SYNONYMS = {
     "disc_area": "disc_area_mm2",
     "mphsd": "mphsd_um mphsd_μm mphsd_mm",
 }
+# Stored models know the other measures by the user's own headings, such as RNFL.
+RESPELT = [name for name in OURS if OURS[name].family not in (Family.LAYER, Family.QUALITY)]
 SPELLINGS = {
-    name: [keyword(name), *SYNONYMS.get(name, "").split()] for name in [*TEXT, *SETTINGS, *OURS]
+    name: [keyword(name), *SYNONYMS.get(name, "").split()] for name in [*TEXT, *SETTINGS, *RESPELT]
 }
 LABELS = {
     **dict.fromkeys(["0", "normal", "healthy", "control", "controls", "no glaucoma"], 0),

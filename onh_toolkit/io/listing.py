@@ -62,7 +62,7 @@ def list_eyes(entry: CohortEntry, root: Path) -> Listing:
     if "file" in table:
         shared = entry.scan.model_dump(exclude_unset=True)
         rows = table[["id", "file", "eye", *reader.settings]].to_dict("records")
-        for row, typed in zip(rows, reader.cells.to_dict("records"), strict=True):
+        for row, typed in zip(rows, reader.fields(), strict=True):
             sources.append(_source(row, typed, shared, folder))
     cautions = reader.cautions
     if unmatched:

@@ -154,6 +154,14 @@ def test_dates_that_excel_has_half_converted_are_refused(load, tmp_path):
         load(table="eyes.xlsx")
 
 
+def test_headings_that_stored_models_and_paths_rely_on_still_work(study, tmp_path, microns):
+    np.save(tmp_path / "20210325.npy", microns)
+    text = "file,eye,visit_date,RNFL\n20210325.npy,R,20210325,98"
+    cohort = study(text, {"reflectance": "{visit_date}.npy"})
+    assert cohort.table[["date", "RNFL"]].to_numpy().tolist() == [["2021-03-25", 98]]
+    assert_allclose(cohort.scans[0].reflectance, microns)
+
+
 def test_a_doubtful_date_is_an_error_only_where_an_eye_has_visits(load):
     dates = ["01/02/2021", "03/04/2022"]
     with pytest.raises(OnhError, match=r"row 2: the date '01/02/2021' may be .*date_order: dmy"):

@@ -38,6 +38,11 @@ TOO_SLOW = """{
   const timeout = AbortSignal.timeout.bind(AbortSignal);
   AbortSignal.timeout = (ms) => ms !== 2000 ? timeout(ms) : { addEventListener: (_, end) => end() };
 }"""
+# After a reload, ipywidgets gives the kernel four seconds before it takes a far slower route.
+PATIENT = """{
+  const wait = setTimeout;
+  setTimeout = (call, ms, ...rest) => wait(call, ms === 4000 ? 240000 : ms, ...rest);
+}"""
 MANIFEST = "version: 1\ncohorts:\n  small:\n    synthetic: {people: 12}\n"
 TABS = ["Fit", "Model", "Cohort", "ROC", "Review", "Healthy reference"]
 
@@ -403,6 +408,7 @@ def test_after_a_reload_in_the_dark_every_tab_fits_the_screen_with_nothing_clipp
     lab.command("apputils:change-theme", theme="JupyterLab Dark")
     expect(lab.page.locator("body")).to_have_attribute("data-jp-theme-light", "false")
     lab.page.evaluate("jupyterapp.commands.execute('docmanager:save')")
+    lab.page.add_init_script(PATIENT)
     lab.page.reload()
     lab.wait_for_kernel()
     for title in TABS:

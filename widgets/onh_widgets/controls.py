@@ -96,7 +96,7 @@ class Player(w.HBox):
         self.slider.observe(lambda change: self.play.set_trait("value", change.new), "value")
         self._resetting = False
         back, on = button("Back", lambda: self.move(-1)), button("Forward", lambda: self.move(1))
-        super().__init__([self.play, back, on, self.slider], _dom_classes=["onh-row"])
+        super().__init__([self.play, back, on, self.slider], _dom_classes=["onh-row", "onh-player"])
 
     @property
     def frame(self) -> int:

@@ -53,7 +53,7 @@ class FitPanel(Panel):
         self._ids, self._ordered_by = self.state.shuffled, self.order.value
         self.reminder = button("", self.does(self._open_unkept), button_style="warning")
         self.task = w.ToggleButtons(options=["Surface", "Disc outline"], _dom_classes=["onh-menu"])
-        self.player = Player("Stage", 600).add_class("onh-grow")
+        self.player = Player("Stage", 600)
         self.caption, self.values = Result(_dom_classes=["onh-caption"]), Result()
         self.outcome = Result(_dom_classes=["onh-grow"])
         self.pictures = Plot("pictures", self.does(self._place_centre), edits=True)

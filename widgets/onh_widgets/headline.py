@@ -37,7 +37,7 @@ def headline(state: State) -> str:
 
 
 def _short(value: object) -> str:
-    return f"{value:.3g}" if isinstance(value, float) else str(value)
+    return f"{value:z.3g}" if isinstance(value, float) else str(value)
 
 
 def _outcome(state: State, label: int) -> tuple[str, str]:

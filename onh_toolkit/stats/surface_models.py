@@ -92,8 +92,8 @@ def compare_models(
     Examples
     --------
     >>> import onh_toolkit as onh
-    >>> cohort = onh.load_cohort("demo").select(slice(40))
-    >>> list(compare_models(cohort).summary.index)
+    >>> cohort = onh.load_cohort("demo")
+    >>> list(compare_models(cohort.select(cohort.table.index[:40])).summary.index)
     ['swindale', 'oval']
     """
     models = [models] if isinstance(models, str | SurfaceModel) else models

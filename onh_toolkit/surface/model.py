@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from joblib import wrap_non_picklable_objects
 
 from onh_toolkit import published
 from onh_toolkit.errors import OnhError
@@ -178,6 +179,10 @@ class SurfaceModel:
             low if np.isfinite(low) else round(typical - span, 1),
             high if np.isfinite(high) else round(typical + span, 1),
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Cached classifiers are pickled, and pickle alone cannot take a notebook's function."""
+        return vars(self) | {"depth": wrap_non_picklable_objects(self.depth, keep_wrapper=False)}
 
     def __repr__(self) -> str:
         return f"SurfaceModel({self.name!r}, {len(self.names)} parameters, {self._digest()})"

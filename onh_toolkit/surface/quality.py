@@ -23,7 +23,8 @@ def check_scan(scan: Scan) -> None:
         )
     if max(scan.spacing) > MAX_PIXEL_MM:
         raise ScanError(
-            f"pixels of {max(scan.spacing):.2f} mm cannot show a cup; the limit is {MAX_PIXEL_MM:g}",
+            f"pixels of {max(scan.spacing):.2f} mm cannot show a cup; "
+            f"the limit is {MAX_PIXEL_MM:g}",
             Cause.SCALE,
         )
     rows, columns = (np.flatnonzero(np.abs(axis) < CENTRAL_MM / 2) for axis in (scan.y, scan.x))

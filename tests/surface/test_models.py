@@ -1,3 +1,4 @@
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +16,7 @@ from onh_toolkit.plots.fit import plot_fit, plot_gradient, plot_profile
 from onh_toolkit.plots.surface_models import plot_mean_residuals, plot_model_comparison
 from onh_toolkit.scan import centred_axis
 from onh_toolkit.stats.surface_models import compare_models
-from onh_toolkit.surface.model import mean_params, model_surface
+from onh_toolkit.surface.model import SWINDALE, mean_params, model_surface
 from onh_toolkit.surface.model_fit import left_out_misfit
 from onh_toolkit.surface.oval import OVAL
 
@@ -30,7 +31,8 @@ def bell(p, x, y):
     return p["height"] * np.exp(-(x * x + y * y) / p["width"] ** 2) + p["slant"] * x
 
 
-BELL = onh.SurfaceModel("bell", bell, BELL_PARAMETERS)
+# As in a notebook, pickle cannot import this function.
+BELL = onh.SurfaceModel("bell", lambda p, x, y: bell(p, x, y), BELL_PARAMETERS)
 
 
 def scan_of(depth, pixels=96, field=2.9, eye="OD", noise=0.0):
@@ -135,12 +137,13 @@ def test_the_repr_changes_with_whatever_changes_the_fit():
         return scale[0] * bell(p, x, y)
 
     model = onh.SurfaceModel("bell", scaled, BELL_PARAMETERS)
-    seen = {repr(BELL), repr(model), repr(onh.SurfaceModel("bell", bell, BELL_PARAMETERS))}
+    seen = {repr(BELL), repr(model), repr(pickle.loads(pickle.dumps(BELL)))}
     scale[0] = 1.001
     narrower = [*BELL_PARAMETERS[:2], ("slant", "mm/mm", (-1, 1), 0)]
-    seen |= {repr(model), repr(onh.SurfaceModel("bell", bell, narrower))}
-    seen.add(repr(onh.SurfaceModel("bell", bell, BELL_PARAMETERS, reach=2)))
+    seen |= {repr(model), repr(onh.SurfaceModel("bell", BELL.depth, narrower))}
+    seen.add(repr(onh.SurfaceModel("bell", BELL.depth, BELL_PARAMETERS, reach=2)))
     assert len(seen) == 5
+    assert pickle.loads(pickle.dumps(SWINDALE)).is_papers
 
 
 @pytest.mark.parametrize(

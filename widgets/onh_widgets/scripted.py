@@ -28,11 +28,23 @@ def read_static(*names: str) -> str:
     return "".join((STATIC / name).read_text("utf-8") for name in names)
 
 
+def _dark_outputs() -> str:
+    """CSS that gives our flat figures the dark theme where a cell shows them with no panel."""
+    ours = '[data-jp-theme-light="false"] .jp-RenderedPlotly:has([style*="system-ui"])'
+    rules = [".main-svg { background: none !important }", ".bg { fill: none !important }"]
+    for light, dark in DARK_COLOURS.items():
+        if light.startswith("#"):
+            rgb = f"rgb{tuple(bytes.fromhex(light[1:]))}"
+            for paint in ("fill", "stroke"):
+                rules.append(f'[style*="{paint}: {rgb}"] {{ {paint}: {dark} !important }}')
+    return f"{ours}:not(:has(canvas)) {{ {' '.join(rules)} }}"
+
+
 class Assets(anywidget.AnyWidget):
     """plotly.js and the style sheet, sent to the page once. A FigureWidget sends 5 MB each."""
 
     _esm = read_static("page.js")
-    _css = read_static("panels.css")
+    _css = read_static("panels.css") + _dark_outputs()
     script = traitlets.Bytes().tag(sync=True)
     dark_colours = traitlets.Dict(DARK_COLOURS).tag(sync=True)
 

@@ -16,7 +16,7 @@ SHOWN = ["mrw", "bmo_area", "retina", "rnfl", "quality"]
 
 def cohort_figures(cohort):
     eyes = cohort.table.join(onh.measure_layers(cohort))
-    print(eyes.groupby(["status", "cause"]).size(), eyes.groupby("label")[SHOWN].median(), sep="\n")
+    print(eyes.groupby(["status", "cause"]).size(), eyes.groupby("label")[SHOWN].median().round(3), sep="\n")
     for name in ("mrw", "retina", "quality"):
         known = eyes.dropna(subset=name)
         fellows = known.pivot(index="patient", columns="eye", values=name).corr().iat[0, 1]

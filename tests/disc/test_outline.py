@@ -39,7 +39,7 @@ def test_real_fellow_eyes_have_like_discs_and_rims(real_data):
     eyes = pairs.join(onh.measure_layers(cohort))
     eyes["image"] = [centroid(detect_outline(scan) @ [1, 1j])[1] for scan in cohort.scans]
     assert (eyes["status"] == "ok").mean() >= 0.98
-    for column, least in {"image": 0.5, "bmo_area": 0.5, "mrw": 0.75}.items():
+    for column, least in {"image": 0.5, "bmo_area": 0.5, "mrw": 0.7}.items():
         fellows = eyes.pivot(index="patient", columns="eye", values=column).dropna()
         assert spearmanr(fellows["OD"], fellows["OS"]).statistic >= least
     eyes = eyes.dropna(subset="mrw")

@@ -59,3 +59,11 @@ def test_a_retina_that_leaves_the_cube_is_named(real_data, phantom):
     lifted = onh.Scan.from_volume(phantom.cube(128, shifts=-0.72), (MM, MM, 2 / 128), "OD")
     with pytest.raises(ScanError, match="leaves the top"):
         check_volume(lifted)
+
+
+def test_noise_does_not_fill_the_cup(cubes):
+    def cup_floor(cube):
+        return np.nanmean(onh.Scan.from_volume(cube, (MM,) * 3, "OD").depth[27:37, 27:37])
+
+    lost = [cup_floor(cube) - cup_floor(noisy(cube, 17)) for cube in cubes]
+    assert max(lost) < 0.05

@@ -315,7 +315,7 @@ class Scan:
 
     @cached_property
     def _opening_plane(self) -> Array:
-        x, y, depth = np.transpose(self.opening)
+        x, y, depth = np.asarray(self.opening).T
         return np.linalg.lstsq(np.column_stack([x, y, np.ones(len(x))]), depth)[0]
 
     @property

@@ -25,17 +25,17 @@ def check_volume(scan: Scan) -> None:
     signal = scan.signal
     if signal is None:
         return
-    if signal.order < UPSIDE_DOWN:
-        raise ScanError(
-            "the volume is upside down, with the choroid over the retina: add `depth` to `flip`, "
-            "or take it out if it is there",
-            Cause.INVERTED,
-        )
     if signal.quality < MIN_QUALITY_DB:
         raise ScanError(
             f"the volume is too noisy: its quality is {signal.quality:.1f} dB, and "
             f"{MIN_QUALITY_DB:g} is the least; scan the eye again",
             Cause.QUALITY,
+        )
+    if signal.order < UPSIDE_DOWN:
+        raise ScanError(
+            "the volume is upside down, with the choroid over the retina: add `depth` to `flip`, "
+            "or take it out if it is there",
+            Cause.INVERTED,
         )
     if signal.thickness < THICKNESS_MM[0] or signal.thickness > THICKNESS_MM[1]:
         raise ScanError(
@@ -57,8 +57,9 @@ def volume_doubt(scan: Scan) -> Outcome:
 def summarise(tissue: Tissue, ilm: Array, usable: Array, outside: float) -> Signal:
     """The numbers that `check_volume` judges, from a sample of the A-scans that are `usable`."""
     side = BLOCKS * BLOCK_ASCANS
-    sample = np.ix_(*(np.linspace(0, count - 1, side).round().astype(int) for count in ilm.shape))
-    thinned = replace(tissue, signal=np.ascontiguousarray(tissue.signal[:, *sample]))
+    rows, columns = (np.linspace(0, count - 1, side).round().astype(int) for count in ilm.shape)
+    sample = np.ix_(rows, columns)
+    thinned = replace(tissue, signal=tissue.signal.take(rows, axis=1).take(columns, axis=2))
     return Signal(
         quality=float(-20 * np.log10(tissue.noise)),
         thickness=_thickness(thinned, ilm[sample], usable[sample]),

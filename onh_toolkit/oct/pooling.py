@@ -89,10 +89,9 @@ def _bending(shape: tuple[int, int]) -> Array:
         differences = np.diff(np.eye(shape[axis]), order, axis=0)
         return differences.T @ differences
 
-    return sum(
-        weight * np.kron(roughness(0, order), roughness(1, 2 - order))
-        for order, weight in enumerate([1, 2, 1])
-    )
+    twist = np.kron(roughness(0, 1), roughness(1, 1))
+    down, across = (np.kron(roughness(0, n), roughness(1, 2 - n)) for n in (2, 0))
+    return down + 2 * twist + across
 
 
 def _coarsened(tissue: Tissue) -> Tissue:

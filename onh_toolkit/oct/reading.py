@@ -49,7 +49,8 @@ def read_bscans(
                 Cause.SCALE,
             )
     width = given["ilm"].shape[1] if stack is None else stack.shape[2]
-    arrangement = arrange(*(ends @ np.array([mirror, 1j])).T, width)
+    points = ends @ np.array([mirror, 1j])
+    arrangement = arrange(points[:, 0], points[:, 1], width)
     layout = arrangement.layout
     checked_spacing(*layout.grid)
     if "ilm" in given and stack is not None and not stack.any():
@@ -58,8 +59,8 @@ def read_bscans(
     given = {name: arrangement.sort(layer) for name, layer in given.items()}
     light = None
     if callable(reflectance):
-        points = layout.grid_points + arrangement.origin
-        light = reflectance(mirror * points.real, points.imag)
+        grid = layout.grid_points + arrangement.origin
+        light = reflectance(mirror * grid.real, grid.imag)
     elif reflectance is not None:
         if np.shape(reflectance) != (len(ends), width):
             raise ScanError(f"`reflectance` must have a value for each A-scan: {len(ends), width}")

@@ -119,13 +119,15 @@ def _normalised(cube: Array) -> tuple[Array, float]:
         if bright.all() or not bright.any():
             return np.zeros_like(cube), 1.0
         threshold = (smooth[bright].mean() + smooth[~bright].mean()) / 2
-    low, vitreous = np.quantile(sample[~bright], [0.16, 0.5])
+    black, low, vitreous, high = np.quantile(sample[~bright], [0, 0.16, 0.5, 0.84])
     contrast = sample[bright].mean() - vitreous
     if contrast < 1.5 * (vitreous - low):  # noise alone
         return np.zeros_like(cube), 1.0
+    # Dim tissue widens the upper tail, so that is used only where the lower one is clipped.
+    noise = high - vitreous if black == low < vitreous else vitreous - low
     cube -= vitreous
     cube /= contrast
-    return cube, max(float((vitreous - low) / contrast), MIN_NOISE)
+    return cube, max(float(noise / contrast), MIN_NOISE)
 
 
 def _sample(cube: Array) -> Array:

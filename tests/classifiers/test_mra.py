@@ -6,7 +6,7 @@ import pytest
 import statsmodels.api as sm
 
 import onh_toolkit as onh
-from onh_toolkit.classifiers.mra import RIM_FLOOR, REGIONS
+from onh_toolkit.classifiers.mra import REGIONS, RIM_FLOOR
 from onh_toolkit.datasets.synthetic import synthetic_eye
 
 

@@ -1,4 +1,4 @@
-"""The figures in docs/oct.md: python benchmarks/layers_accuracy.py NYU_OCT_FOLDER DEVICES_FOLDER"""
+"""The figures in docs/oct.md: python benchmarks/oct_accuracy.py NYU_OCT_FOLDER DEVICES_FOLDER"""
 
 import json
 import sys
@@ -16,7 +16,11 @@ SHOWN = ["mrw", "bmo_area", "retina", "rnfl", "quality"]
 
 def cohort_figures(cohort):
     eyes = cohort.table.join(onh.measure_layers(cohort))
-    print(eyes.groupby(["status", "cause"]).size(), eyes.groupby("label")[SHOWN].median().round(3), sep="\n")
+    print(
+        eyes.groupby(["status", "cause"]).size(),
+        eyes.groupby("label")[SHOWN].median().round(3),
+        sep="\n",
+    )
     for name in ("mrw", "retina", "quality"):
         known = eyes.dropna(subset=name)
         fellows = known.pivot(index="patient", columns="eye", values=name).corr().iat[0, 1]

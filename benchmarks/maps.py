@@ -98,7 +98,8 @@ def write_sheet(paths, table, file):
         path = paths[id]
         title = f"{['normal', 'glaucoma'][table.at[id, 'label']]}, SAS {path.scores[0]:.2f}"
         depth = pictures.image(path.eye.images["depth"], path.eye.x, path.eye.y, limits=(-0.3, 0.9))
-        difference = [trace | {"showscale": False} for trace in map_view(path, path.side).traces]
+        difference = map_view(path, path.side).traces
+        difference[1]["showscale"] = False
         views += [pictures.View(title, path.side, each) for each in ([depth], difference)]
     pictures.eye_figure(views, columns=10, side=150).write_html(file)
 

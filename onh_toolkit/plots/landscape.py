@@ -45,7 +45,7 @@ def plot_landscape(
     """
     axes, start = _plane(model, path.features), path.features[0]
     training = (model.reduction_.training_features - start) @ axes.T
-    way = on_plane(model, path)
+    way = (path.features - start) @ axes.T
     low = np.minimum(np.percentile(training, 1, axis=0), way.min(axis=0))
     high = np.maximum(np.percentile(training, 99, axis=0), way.max(axis=0))
     x, y = np.linspace(low - (high - low) / 12, high + (high - low) / 12, POINTS).T
@@ -79,11 +79,6 @@ def plot_landscape(
         yaxis=quiet | {"title": "Across the path", "range": y[[0, -1]]},
         showlegend=False,
     )
-
-
-def on_plane(model: SASClassifier, path: HealthyPath) -> Array:
-    """Where `plot_landscape` draws each step: (steps, 2)."""
-    return (path.features - path.features[0]) @ _plane(model, path.features).T
 
 
 def _plane(model: SASClassifier, steps: Array) -> Array:

@@ -13,7 +13,7 @@ from scipy import ndimage
 from scipy.linalg import solve
 
 from onh_toolkit.sas.features import WaveletBasis
-from onh_toolkit.sas.images import CELL_MM, Grid
+from onh_toolkit.sas.images import CELL_MM, Grid, levelling
 from onh_toolkit.sas.packet import Packet, atoms
 from onh_toolkit.scan import Array, centred_axis
 
@@ -33,12 +33,14 @@ class DepartureModel:
     healthy: (eyes, nodes), the healthy training images.
     typical: (nodes,), the glaucomatous eyes' mean less the healthy eyes'.
     direction: 1 if tissue loss raises the channel, -1 if it lowers it, 0 if it can do either.
+    levelled: the images lack the plane of the rim, and so a part of any wide loss.
     """
 
     grid: Grid
     healthy: Array
     typical: Array
     direction: int
+    levelled: bool = False
 
     @property
     def typical_map(self) -> Array:
@@ -70,7 +72,12 @@ class DepartureModel:
             envelope = 0.7 * np.abs(self._one_sided(self.typical)) + LEAST_LOSS_MM
         loss = np.outer(envelope, envelope) * sum(map(self._correlation, LOSS_MM))
         loss += TYPICAL * np.outer(self.typical, self.typical)
-        return solve(loss + self._healthy_covariance, loss, assume_a="pos")
+        seen = shared = loss
+        if self.levelled:
+            level = levelling(self._axis)
+            shared = level @ loss
+            seen = shared @ level.T
+        return solve(seen + self._healthy_covariance, shared, assume_a="pos")
 
     @cached_property
     def _healthy_covariance(self) -> Array:
@@ -83,9 +90,12 @@ class DepartureModel:
     def _one_sided(self, losses: Array) -> Array:
         return np.where(self.direction * losses < 0, 0, losses)
 
+    @property
+    def _axis(self) -> Array:
+        return centred_axis(2 * self.grid.cells, NODE_MM)
+
     def _correlation(self, scale_mm: float) -> Array:
-        axis = centred_axis(2 * self.grid.cells, NODE_MM)
-        along = np.exp(-(((axis - axis[:, None]) / scale_mm) ** 2) / 2)
+        along = np.exp(-(((self._axis - self._axis[:, None]) / scale_mm) ** 2) / 2)
         return np.kron(along, along)
 
 

@@ -34,7 +34,11 @@ class HealthyEyes:
             nodes = at_nodes(self.bases[name], self.grid, points)
             healthy = nodes[self.labels == 0]
             typical = nodes[self.labels == 1].mean(axis=0) - healthy.mean(axis=0)
-            model = DepartureModel(self.grid, healthy, typical, DIRECTIONS[channel(name).kind])
+            direction, levelled = (
+                DIRECTIONS[channel(name).kind],
+                name == "depth" and self.grid.corrected,
+            )
+            model = DepartureModel(self.grid, healthy, typical, direction, levelled)
             self._limits[name] = HealthyLimits(model, self.people[self.labels == 0])
         return self._limits[name]
 

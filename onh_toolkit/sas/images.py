@@ -140,16 +140,25 @@ def _rim_plane(scan: Scan, x0: float, y0: float, reach: float) -> Array:
     down, across = (max(1, round(0.06 / pixel)) for pixel in scan.spacing[::-1])
     z = scan.depth[::down, ::across]
     x, y = np.meshgrid(scan.x[::across], scan.y[::down])
-    # Soft edges, so that the plane does not jump as the centre moves.
-    radius, extent = (
-        np.sqrt((x - x0) ** 2 + (y - y0) ** 2),
-        np.maximum(np.abs(x - x0), np.abs(y - y0)),
-    )
-    weights = np.clip((radius - RIM_MM) * 5, 1e-3, 1) * np.clip((reach - extent) * 5, 0, 1)
+    weights = _rim_weights(x - x0, y - y0, reach)
     use = (weights > 0) & ~np.isnan(z)
     terms = np.array([np.ones(use.sum()), x[use], y[use]])
     weighted = terms * weights[use]
     return np.linalg.lstsq(weighted @ terms.T, weighted @ z[use])[0]
+
+
+def levelling(axis: Array) -> Array:
+    """The matrix that takes the rim's plane out of a flattened image on these positions."""
+    x, y = (each.ravel() for each in np.meshgrid(axis, axis))
+    terms = np.array([np.ones(len(x)), x, y])
+    weighted = terms * _rim_weights(x, y, axis[-1] + (axis[1] - axis[0]) / 2)
+    return np.eye(len(x)) - terms.T @ np.linalg.solve(weighted @ terms.T, weighted)
+
+
+def _rim_weights(x: Array, y: Array, reach: float) -> Array:
+    # Soft edges, so that the plane does not jump as the centre moves.
+    radius, extent = np.sqrt(x**2 + y**2), np.maximum(np.abs(x), np.abs(y))
+    return np.clip((radius - RIM_MM) * 5, 1e-3, 1) * np.clip((reach - extent) * 5, 0, 1)
 
 
 def prepared(scans: LazyScans, grid: Grid) -> Iterator[Prepared | Outcome]:

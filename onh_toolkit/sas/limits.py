@@ -1,7 +1,7 @@
 """Where a departure is beyond those of healthy eyes, on the map and round the disc.
 
-The limits are on an eye's largest standardised departure, so that their chances are those of any
-mark at all. They come from healthy training eyes, each mapped by a model that left its person out.
+The limits are on an eye's largest patch or region, so that their chances are those of any mark at
+all. They come from healthy training eyes, each mapped by a model that left its person out.
 """
 
 from dataclasses import dataclass, replace
@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import ndimage
 
 from onh_toolkit.errors import ModelError
 from onh_toolkit.sas.departure import DepartureModel
@@ -17,6 +18,7 @@ from onh_toolkit.scan import Array, sector_masks
 
 CHANCES = (0.05, 0.01)
 FOLDS = 10
+PATCH_SD = 2  # a patch is where the map is over this many SDs of healthy eyes' maps
 PROFILE_RADIUS_MM = 1.25
 DIVISIONS = ("sector", "hour")
 
@@ -30,7 +32,7 @@ class HealthyLimits:
 
     def marks(self, maps: Array) -> Array:
         """For each pixel of (..., size, size) maps: 0, or 1 past the 5% limit, or 2 past the 1%."""
-        return _passed(np.abs(maps) / self.model.spread, self._limits["pixel"])
+        return _passed(patch_masses(maps / self.model.spread), self._limits["patch"])
 
     def profile_limits(self, by: str) -> Array:
         """(2, regions): the 5% and the 1% limit of the map's mean in each region."""
@@ -43,13 +45,13 @@ class HealthyLimits:
         # In runs, since a model that does not know its people has fellow eyes side by side.
         ranks = np.unique(self.people, return_inverse=True)[1]
         folds = ranks * FOLDS // (ranks.max() + 1)
-        largest: dict[str, list[float]] = {name: [] for name in ("pixel", *DIVISIONS)}
+        largest: dict[str, list[float]] = {name: [] for name in ("patch", *DIVISIONS)}
         for fold in np.unique(folds):
             if np.sum(folds != fold) < 2:
                 continue
             others = replace(model, healthy=model.healthy[folds != fold])
             maps = others.maps(model.healthy[folds == fold])
-            largest["pixel"].extend(np.max(np.abs(maps) / others.spread, axis=(1, 2)))
+            largest["patch"].extend(patch_masses(maps / others.spread).max(axis=(1, 2)))
             for by in DIVISIONS:
                 ratios = region_means(maps, grid, by) / region_means(others.spread, grid, by)
                 largest[by].extend(np.abs(ratios).max(axis=1))
@@ -122,6 +124,18 @@ def regions(grid: Grid, by: str) -> dict[str | int, Array]:
 def region_means(maps: Array, grid: Grid, by: str) -> Array:
     """(..., size, size) maps as (..., regions) means."""
     return np.stack([maps[..., mask].mean(axis=-1) for mask in regions(grid, by).values()], -1)
+
+
+def patch_masses(standardised: Array) -> Array:
+    """For each pixel of (..., size, size) maps in SDs, the sum over its patch; 0 outside any.
+
+    A limit on single pixels would be set by the spikes of a few healthy eyes, and miss most damage.
+    """
+    within_a_map = np.zeros((3,) * standardised.ndim, bool)
+    within_a_map[(1,) * (standardised.ndim - 2)] = ndimage.generate_binary_structure(2, 1)
+    sizes = np.where(np.abs(standardised) > PATCH_SD, np.abs(standardised), 0)
+    patches, _ = ndimage.label(sizes, within_a_map)
+    return np.bincount(patches.ravel(), sizes.ravel())[patches]
 
 
 def upper_limits(values: Array) -> Array:

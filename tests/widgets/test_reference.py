@@ -10,6 +10,7 @@ def test_it_opens_on_the_eye_itself_and_scrubs_to_the_reference(cohort):
     path, last = panel.path, len(panel.path.scores) - 1
     assert panel.step == 0
     assert path.scores[0] == pytest.approx(panel.results.scores("SAS")["score"].max())
+    panel.pages.menu.value = "Landscape"
     scales, sizes, places = set(), [], []
     for step in (0, last // 2, last):
         panel.player.slider.value = step
@@ -27,9 +28,11 @@ def test_it_opens_on_the_eye_itself_and_scrubs_to_the_reference(cohort):
     panel.pictures.on_click({"x": path.x.mean() - 1, "y": path.y.mean()})
     assert panel.angle.value == 0
     assert panel.section.figure.layout.xaxis.title.text == "Nasal ↔ temporal (mm)"
-    panel.by.value, panel.channel.value = "sector", "reflectance"
+    panel.pages.menu.value, panel.channel.value = "Sectors", "reflectance"
     expected = path.sectors()["reflectance"]
     np.testing.assert_allclose(panel.profile.figure.data[0].y, expected)
+    panel.pages.menu.value = "Scores"
+    np.testing.assert_array_equal(panel.scores.figure.data[0].y, path.scores)
     panel.method.value = "gradient"
     assert (panel.error, panel.step) == (None, 0)
     assert panel.note.value.startswith("The paper's descent")

@@ -9,6 +9,10 @@ import typer
 
 from onh_toolkit.cli.options import Manifest, Name, Root, announced
 
+# Voilà's page would fetch icons from the internet.
+NOTHING_FROM_OUTSIDE = (
+    "default-src 'self' 'unsafe-inline' 'unsafe-eval' blob: data:; frame-ancestors 'self'"
+)
 REVIEW_CELL = """
 import os, onh_toolkit, onh_widgets, onh_widgets.work
 os.chdir({folder!r})
@@ -88,4 +92,7 @@ def review(
     with tempfile.TemporaryDirectory() as folder:  # Voilà serves the files beside a notebook
         path = Path(folder, "review.ipynb")
         nbformat.write(notebook, path)
-        Voila.launch_instance(["--Voila.ip=127.0.0.1", "--token", *context.args, str(path)])
+        Voila.launch_instance(
+            ["--Voila.ip=127.0.0.1", "--token", *context.args, str(path)],
+            tornado_settings={"headers": {"Content-Security-Policy": NOTHING_FROM_OUTSIDE}},
+        )

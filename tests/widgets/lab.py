@@ -19,6 +19,8 @@ FLAGS = [
     "--disable-component-update",
     "--disable-sync",
     "--disable-quic",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--enable-unsafe-swiftshader",  # WebGL with no graphics card
 ]
 SETTINGS = {
@@ -87,12 +89,13 @@ class Lab:
         self.outside_requests, self.errors = [], []
         page.set_default_timeout(PATIENCE_S * 1000)
         expect.set_options(timeout=PATIENCE_S * 1000)
-        page.on("request", self._note_request)
+        page.on("requestfailed", self._note_request)  # as any to another host must
         page.on("pageerror", lambda error: self.errors.append(error.stack))
 
     def _note_request(self, request):
         url = urlsplit(request.url)
-        if url.scheme not in ("blob", "data") and url.hostname != "127.0.0.1":
+        forbidden = request.failure == "csp"  # by the page itself, so it never left
+        if url.scheme not in ("blob", "data") and url.hostname != "127.0.0.1" and not forbidden:
             self.outside_requests.append(request.url)
 
     def open(self, name, *cells):

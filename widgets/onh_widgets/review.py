@@ -79,6 +79,8 @@ class ReviewPanel(Panel):
         set_options(self.queue, {queue: queue.capitalize() for queue in queues}, state.queue)
         if not state.concealed:  # a masked reviewer should not wait for any measure
             with suppress(Unfinished):
+                with suppress(OnhError):
+                    self.results.scores(state.score)  # first, or eyes are fitted twice
                 self._comparators = self.results.comparators
         set_options(self.score, self.results.menu(*self._comparators, state.score), state.score)
         self.masked.value, self.reviewer.value = state.masked, state.reviewer

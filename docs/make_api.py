@@ -63,7 +63,8 @@ def page():
             item = getattr(onh, name)
             parts.append(entry(name, item))
             for method in vars(item) if name in ("Scan", "Cohort") else ():
-                if "Parameters\n" in (inspect.getdoc(getattr(item, method)) or "") and method[0] != "_":
+                text = inspect.getdoc(getattr(item, method)) or ""
+                if "Parameters\n" in text and not method.startswith("_"):
                     parts.append(entry(f"{name}.{method}", getattr(item, method)))
     parts += [index(getattr(onh, name)) for name in PACKAGES]
     parts.append(

@@ -16,6 +16,7 @@ from onh_toolkit.status import Cause, Outcome, Status
 
 Result = TypeVar("Result")
 Corrections = Mapping[str, Mapping[str, Any]]  # by id: a kept `start`, `outline` or both
+PASSING = [Cause.UNUSABLE, Cause.UNEXPECTED]  # a locked file or a missing library: try again
 
 
 class Cache(Protocol):
@@ -106,25 +107,23 @@ class LazyScans(Sequence[Scan]):
 
         Results are cached by the function's name, the scan's content and the settings' `repr`.
         `corrected` names the corrections that the function takes as further arguments, where an
-        eye has them. A result that is not `durable` is large, and is remembered in memory only.
+        eye has them. A result that is not `durable` may be large, and is then kept in memory only.
         """
-        name = f"{function.__module__}.{function.__qualname__}"
-        keys, known, todo = [], [], []
-        for source in self.sources:
-            kept = self.corrections.get(source.id, {})
-            arguments = settings | {each: kept[each] for each in corrected if each in kept}
-            content = source.key() if self.cache else None
-            keys.append(content and (name, content, repr(arguments)))
-            known.append(self.cache.get(keys[-1]) if self.cache and content else None)
-            if known[-1] is None:
-                todo.append(partial(_attempt, function, source, arguments))
+        keys = self._keys(function, corrected, settings)
+        known = [self.cache.get(key) if self.cache and key else None for key in keys]
+        todo = [
+            partial(_attempt, function, source, settings | self._kept(source, corrected))
+            for source, result in zip(self.sources, known, strict=True)
+            if result is None
+        ]
         fresh = jobs.counted(jobs.run(todo), title, len(todo), progress)
         known.reverse()
         for key in keys:
             result = known.pop()  # so that it is freed once the caller is done with it
             if result is None:
                 result = next(fresh)
-                if self.cache and key and not isinstance(result, Outcome):
+                passing = isinstance(result, Outcome) and result.cause in PASSING
+                if self.cache and key and not passing:
                     self.cache.put(key, result, durable)
             yield result
         next(fresh, None)  # lets the progress bar close
@@ -134,13 +133,36 @@ class LazyScans(Sequence[Scan]):
         function: Callable[..., dict[str, Any]],
         title: str,
         columns: Sequence[str],
-        **options: Any,
+        *,
+        corrected: Sequence[str] = (),
+        progress: bool = True,
+        **settings: Any,
     ) -> pd.DataFrame:
         """`map` as a table by id: `columns` first, and then any others that the rows have."""
-        results = self.map(function, title, **options)
-        rows = [each.row if isinstance(each, Outcome) else each for each in results]
-        table = pd.DataFrame(rows, index=self.ids)
-        return table.reindex(columns=list(dict.fromkeys([*columns, *table])))
+        keys = self._keys(function, corrected, settings)
+        cache = self.cache if all(keys) else None
+        table = cache.get(tuple(keys)) if cache else None  # each method asks for the same table
+        if table is None:
+            results = self.map(function, title, corrected=corrected, progress=progress, **settings)
+            table = pd.DataFrame([row.row if isinstance(row, Outcome) else row for row in results])
+            if cache and not table.reindex(columns=["cause"]).isin(PASSING).any(axis=None):
+                cache.put(tuple(keys), table)
+        names = list(dict.fromkeys([*columns, *table]))
+        return table.set_axis(self.ids).reindex(columns=names)
+
+    def _keys(
+        self, function: Callable[..., Any], corrected: Sequence[str], settings: dict[str, Any]
+    ) -> list[str | None]:
+        job = f"{function.__module__}.{function.__qualname__} {settings}"
+        contents = (source.key() if self.cache else None for source in self.sources)
+        return [
+            content and f"{job} {content} {self._kept(source, corrected)}"
+            for source, content in zip(self.sources, contents, strict=True)
+        ]
+
+    def _kept(self, source: ScanSource, names: Sequence[str]) -> dict[str, Any]:
+        kept = self.corrections.get(source.id, {})
+        return {name: kept[name] for name in names if name in kept}
 
     def _of(self, sources: Iterable[ScanSource]) -> Self:
         return type(self)(sources, self.cache, self.corrections)

@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from onh_toolkit.batch import ScanSource
 from onh_toolkit.io import journal
 from onh_toolkit.scan import checked_outline
-from onh_toolkit.surface.fit import checked_params
 
 FILE_NAME = "mends.jsonl"
 
@@ -26,6 +25,8 @@ class CorrectionStore:
         self, source: ScanSource, start: Mapping[str, float] | None, outline: ArrayLike | None
     ) -> None:
         """Add to an eye's corrections. Giving neither undoes them."""
+        from onh_toolkit.surface.fit import checked_params  # which needs scipy
+
         kept: dict[str, Any] = {}
         if start is not None:
             kept["start"] = checked_params(start)

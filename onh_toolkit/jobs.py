@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from multiprocessing import active_children
 from typing import Any, TypeVar
 
 import joblib
@@ -13,8 +14,9 @@ from tqdm.auto import tqdm
 
 Result = TypeVar("Result")
 Watcher = Callable[[str, int, int], None]
-TRIAL_SECONDS = 0.3
-WORTH_WORKERS_SECONDS = 4.0  # starting them takes over a second
+TRIAL_SECONDS = 0.2
+# The work left that is worth sending to workers: to new ones, which must start, and to used ones.
+WORTH_STARTING_SECONDS, WORTH_SENDING_SECONDS = 6.0, 1.0
 
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 
@@ -54,9 +56,15 @@ def counted(
         yield from items
 
 
-def run(jobs: Sequence[Callable[[], Result]]) -> Iterator[Result]:
-    """Each job's result. The first run here, and show whether workers are worth starting."""
-    workers = joblib.parallel.get_active_backend()[1]  # set inside `parallel_config`
+def run(jobs: Sequence[Callable[[], Result]], share: bool = True) -> Iterator[Result]:
+    """Each job's result. The first run here, and show whether workers are worth using.
+
+    Without `share`, workers are used only inside `joblib.parallel_config`.
+    """
+    workers = joblib.parallel.get_active_backend()[1]
+    if workers is None and not share:
+        workers = 1
+    worth = WORTH_SENDING_SECONDS if active_children() else WORTH_STARTING_SECONDS
     done, spent = 0, 0.0
     while done < len(jobs) and workers in (None, 1):
         began = time.perf_counter()
@@ -65,7 +73,7 @@ def run(jobs: Sequence[Callable[[], Result]]) -> Iterator[Result]:
         done, spent = done + 1, spent + time.perf_counter() - began
         yield result
         left = spent / done * (len(jobs) - done)
-        if workers is None and spent > TRIAL_SECONDS and left > WORTH_WORKERS_SECONDS:
+        if workers is None and spent > TRIAL_SECONDS and left > worth:
             break
     if done < len(jobs):
         parallel = joblib.Parallel(workers or -1, return_as="generator", max_nbytes=None)

@@ -59,6 +59,7 @@ def test_results_do_not_depend_on_the_workers():
 def test_the_cache_keeps_within_its_limit_and_never_serves_a_damaged_result(tmp_path, monkeypatch):
     monkeypatch.setenv("ONH_CACHE", str(tmp_path))
     monkeypatch.setattr(cache, "MAX_BYTES", 100_000)
+    monkeypatch.setattr(cache, "MEMORY_BYTES", 0)
     store = cache.Cache()
     for number in range(100):
         store.put(number, bytes(5000))

@@ -1,10 +1,9 @@
-"""Linear discriminants that choose their own measures: stepwise, or the best single one."""
+"""A linear discriminant that chooses its own measures, a step at a time."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import expit
-from scipy.stats import rankdata
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from onh_toolkit.classifiers.base import TABLE_STATE, prior_log_odds
@@ -16,34 +15,8 @@ from onh_toolkit.stored import stored
 TOLERANCE = 1e-3  # the share of its variance that a measure must not share with those chosen
 
 
-class Discriminant(ColumnClassifier):
-    """Fisher's linear discriminant on the measures that `_select` picks."""
-
-    selects_features = True
-    prior: float
-
-    def _train(self, values: Array, labels: Array, people: Array) -> None:
-        prior_log_odds(self.prior)
-        varying = np.flatnonzero(np.ptp(values, axis=0) > 0)
-        names = [self.features_[column] for column in varying]
-        chosen = varying[self._select(values[:, varying], names, labels, people)]
-        self.features_, values = [self.features_[column] for column in chosen], values[:, chosen]
-        self.midpoint_ = (values[labels == 0].mean(axis=0) + values[labels == 1].mean(axis=0)) / 2
-        self.weights_ = np.zeros(0)
-        if len(chosen):
-            # The trace of spread keeps a measure that is constant within each group.
-            spread = np.random.default_rng(0).normal(0, 1e-9 * values.std(axis=0), values.shape)
-            self.weights_ = LinearDiscriminantAnalysis().fit(values + spread, labels).coef_[0]
-
-    def _select(self, values: Array, names: list[str], labels: Array, people: Array) -> list[int]:
-        raise NotImplementedError
-
-    def _score(self, values: Array) -> Array:
-        return expit((values - self.midpoint_) @ self.weights_ + prior_log_odds(self.prior))
-
-
 @stored("stepwise", *TABLE_STATE, "weights_", "midpoint_", "steps_")
-class StepwiseClassifier(Discriminant):
+class StepwiseClassifier(ColumnClassifier):
     """Forward stepwise linear discriminant analysis by Wilks' lambda, the first paper's comparator.
 
     Parameters
@@ -76,6 +49,7 @@ class StepwiseClassifier(Discriminant):
     """
 
     title = "Stepwise discriminant"
+    selects_features = True
 
     def __init__(
         self,
@@ -87,6 +61,19 @@ class StepwiseClassifier(Discriminant):
     ) -> None:
         self.features, self.f_enter, self.f_remove = features, f_enter, f_remove
         self.prior, self.any_device = prior, any_device
+
+    def _train(self, values: Array, labels: Array, people: Array) -> None:
+        prior_log_odds(self.prior)
+        varying = np.flatnonzero(np.ptp(values, axis=0) > 0)
+        names = [self.features_[column] for column in varying]
+        chosen = varying[self._select(values[:, varying], names, labels, people)]
+        self.features_, values = [self.features_[column] for column in chosen], values[:, chosen]
+        self.midpoint_ = (values[labels == 0].mean(axis=0) + values[labels == 1].mean(axis=0)) / 2
+        self.weights_ = np.zeros(0)
+        if len(chosen):
+            # The trace of spread keeps a measure that is constant within each group.
+            spread = np.random.default_rng(0).normal(0, 1e-9 * values.std(axis=0), values.shape)
+            self.weights_ = LinearDiscriminantAnalysis().fit(values + spread, labels).coef_[0]
 
     def _select(self, values: Array, names: list[str], labels: Array, people: Array) -> list[int]:
         if self.f_remove > self.f_enter:
@@ -109,27 +96,8 @@ class StepwiseClassifier(Discriminant):
                 break
         return chosen
 
-
-@stored("best_measure", *TABLE_STATE, "weights_", "midpoint_")
-class BestMeasureClassifier(Discriminant):
-    """The one measure whose ROC area in the training eyes lies furthest from 0.5.
-
-    Cross-validated, it is the baseline that a classifier has to beat: the measure and its
-    direction are chosen without the eyes that are scored.
-    """
-
-    title = "Best single measure"
-
-    def __init__(
-        self, features: Sequence[str] | None = None, prior: float = 0.5, any_device: bool = False
-    ) -> None:
-        self.features, self.prior, self.any_device = features, prior, any_device
-
-    def _select(self, values: Array, names: list[str], labels: Array, people: Array) -> list[int]:
-        if not names:
-            return []
-        ranks = rankdata(values, axis=0)
-        return [int(np.abs(ranks[labels == 1].mean(axis=0) - ranks.mean(axis=0)).argmax())]
+    def _score(self, values: Array) -> Array:
+        return expit((values - self.midpoint_) @ self.weights_ + prior_log_odds(self.prior))
 
 
 class _Regression:

@@ -19,7 +19,8 @@ from onh_toolkit.errors import OnhError
 from onh_toolkit.io.output import write_atomically
 
 MAX_BYTES = 2 * 2**30
-MEMORY_BYTES = 600 * 2**20
+MEMORY_BYTES = 500 * 2**20
+SMALL_BYTES = 200_000
 SPARE = 0.1  # the share of `MAX_BYTES` left free, for what is written before the next count
 LIBRARIES = [
     *["numpy", "scipy", "pandas", "scikit-learn", "scikit-image", "statsmodels", "pywavelets"],
@@ -51,12 +52,12 @@ class Cache:
         return None if content is None else pickle.loads(content)
 
     def put(self, key: Hashable, value: Any, durable: bool = True) -> None:
-        """Store a value. One that is not `durable` is quick to make again, and stays in memory."""
+        """Store a value. One that is not `durable` goes to the disk only if it is small."""
         path, content = _path(key), pickle.dumps(value, 5)
-        if durable and self.on_disk and is_on():
+        if self.on_disk and is_on() and (durable or len(content) <= SMALL_BYTES):
             with contextlib.suppress(OSError, OnhError):  # a full disk must not lose the result
                 _write(path, hashlib.sha256(content).digest() + content)
-        elif len(content) <= MEMORY_BYTES:
+        if len(content) <= MEMORY_BYTES:
             with _memory_lock:
                 _memory[path] = content
 

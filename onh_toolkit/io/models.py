@@ -34,7 +34,6 @@ KINDS_OF_FORMAT_1 = {
     "onh_toolkit.classifiers.mra.Norms": "rim_norms",
     "onh_toolkit.classifiers.sas.SASClassifier": "sas",
     "onh_toolkit.classifiers.search.SASSearch": "sas_search",
-    "onh_toolkit.classifiers.stepwise.BestMeasureClassifier": "best_measure",
     "onh_toolkit.classifiers.stepwise.StepwiseClassifier": "stepwise",
     "onh_toolkit.sas.features.Coder": "coefficient_selection",
     "onh_toolkit.sas.features.Reduction": "reduction",

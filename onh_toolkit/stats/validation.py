@@ -22,6 +22,8 @@ from onh_toolkit.stats.resampling import strata
 from onh_toolkit.stats.roc import ROC, roc_analysis
 from onh_toolkit.status import Cause, Outcome, Status
 
+MAX_EYES_FOR_PARALLEL_FOLDS = 3000  # each worker holds a fold's training images
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Validation:
@@ -163,7 +165,8 @@ def _validate(
         partial(_fold, model, X, eyes, withheld_from != number, X_test, rows, cache, (key, number))
         for number, rows in enumerate(held)
     ]
-    results = jobs.counted(jobs.run(work), f"Validating {model.title}", len(work), progress)
+    results = jobs.run(work, share=len(eyes) <= MAX_EYES_FOR_PARALLEL_FOLDS)
+    results = jobs.counted(results, f"Validating {model.title}", len(work), progress)
     classifiers, tables = zip(*results, strict=True)
     scores = pd.concat(tables).iloc[np.argsort(np.concatenate(held))].set_axis(test.table.index)
     if scores["score"].isna().all():

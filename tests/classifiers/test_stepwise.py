@@ -6,7 +6,7 @@ from pytest import approx
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import onh_toolkit as onh
-from onh_toolkit.classifiers.stepwise import BestMeasureClassifier, StepwiseClassifier
+from onh_toolkit.classifiers.stepwise import StepwiseClassifier
 
 Y = np.arange(200) % 2
 
@@ -77,9 +77,3 @@ def test_repeated_eyes_admit_no_more_measures(table):
 def test_with_nothing_to_enter_every_eye_gets_the_prior(table):
     model = StepwiseClassifier(["noise"], f_enter=20, prior=0.3).fit(table, Y)
     assert model.predict_proba(table)[:, 1] == approx(0.3)
-
-
-def test_the_best_measure_may_be_lower_in_glaucoma(table):
-    model = BestMeasureClassifier().fit(-table, Y)
-    assert model.features_ == ["sum"]
-    assert np.mean(model.predict(-table) == Y) > 0.7

@@ -10,7 +10,6 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 
 from onh_toolkit import BayesClassifier, Cohort, OnhError, StepwiseClassifier, cross_validate
-from onh_toolkit.classifiers.stepwise import BestMeasureClassifier
 
 FEATURES = ["cup", "rim"]
 
@@ -75,9 +74,7 @@ def test_a_search_with_inner_folds_by_person_and_no_probabilities(eyes):
     )
 
 
-@pytest.mark.parametrize(
-    "model", [StepwiseClassifier(), BestMeasureClassifier(), KNeighborsClassifier(1)]
-)
+@pytest.mark.parametrize("model", [StepwiseClassifier(), KNeighborsClassifier(1)])
 def test_shuffled_labels_give_chance_though_each_eye_has_a_twin(model):
     areas = []
     for seed in range(12):
@@ -95,7 +92,9 @@ def test_shuffled_labels_give_chance_though_each_eye_has_a_twin(model):
 
 def test_results_depend_on_neither_row_order_nor_workers(eyes):
     def scores(table):
-        return cross_validate(LogisticRegression(), Cohort(table), 4, features=FEATURES).scores.sort_index()
+        return cross_validate(
+            LogisticRegression(), Cohort(table), 4, features=FEATURES
+        ).scores.sort_index()
 
     with joblib.parallel_config(n_jobs=2):
         parallel = scores(eyes)

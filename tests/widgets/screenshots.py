@@ -23,8 +23,8 @@ SHOTS = {
     "review": ("Review", "panel.queue.value = 'false positive'", "evidence"),
     "healthy-reference": (
         "Healthy reference",
-        "panel.eye = 'S052-OD'; panel.player.move(99)",
-        "scatter",
+        "panel.eye = 'S052-OD'",
+        "section",
     ),
 }
 

@@ -373,9 +373,11 @@ def test_the_descent_is_scrubbed_and_a_dot_opens_another_eye(lab):
     tab(lab, "Healthy reference")
     lab.run("ref = panels['Healthy reference']; bench.eye = ref.stepper.ids[0]")
     scores = lab.python("ref.path.scores.tolist()")
+    lab.press("Scores")
     lab.drawn("scores", f"traces.now.y[0] === {scores[0]}")
     step = int(lab.drag("Step", 0.6))
     lab.drawn("scores", f"{step} && traces.now.y[0] === {scores[step]}")
+    lab.press("Landscape")
     x, y, id = lab.drawn(
         "scatter",
         """((dots, i = dots.x.indexOf(Math.min(...dots.x))) =>

@@ -22,7 +22,21 @@ HEIGHT = 370
 
 
 class CohortPanel(Panel):
-    """Read back `rows` (which pass `filters.value`), `ranking`, `measure.value` and `eye`."""
+    """The measures by group, against age and against one another.
+
+    Parameters
+    ----------
+    cohort : Cohort or State
+    **options
+        Those of `State`.
+
+    Attributes
+    ----------
+    rows, ranking : DataFrame
+        The eyes that pass `filters.value`, and the measures in order of d′.
+    measure
+        Its `value` is the column on show.
+    """
 
     title = "Cohort"
     intro = "Click a bar to see that measure, and a dot to select that eye."

@@ -12,7 +12,6 @@ import pandas as pd
 import traitlets
 
 from onh_toolkit.errors import OnhError
-from onh_toolkit.measures import describe
 
 SYNTHETIC = '<span class="onh-badge">synthetic eyes</span>'
 PARAMETER_RANGES = {
@@ -236,10 +235,6 @@ def close_all(widget: w.Widget) -> None:
 def round_step(low: float, high: float, steps: int = 100) -> float:
     """The power of ten that divides a range into at least so many steps."""
     return 10.0 ** math.floor(math.log10((high - low) / steps) + 1e-9) if high > low else 1.0
-
-
-def parameter_sliders(names: Iterable[str]) -> dict[str, Slider]:
-    return {name: Slider(describe(name).title(), *PARAMETER_RANGES[name]) for name in names}
 
 
 def set_options(menu: w.Dropdown, options: Mapping[str, str], value: str) -> None:

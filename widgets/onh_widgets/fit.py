@@ -17,14 +17,15 @@ from onh_toolkit.surface.indices import surface_indices
 from onh_toolkit.surface.model import mean_params
 from onh_widgets.bscan import BScanViewer
 from onh_widgets.controls import (
+    PARAMETER_RANGES,
     Pages,
     Player,
     Result,
+    Slider,
     Stepper,
     box,
     button,
     html_table,
-    parameter_sliders,
     sentence,
     set_visible,
 )
@@ -38,7 +39,24 @@ HEIGHT = 320
 
 
 class FitPanel(Panel):
-    """Read back `eye`, `fit`, `stage` and `start` (the user's starting values, or None)."""
+    """One eye's fit, stage by stage, and the means to correct it.
+
+    Parameters
+    ----------
+    cohort : Cohort or State
+    **options
+        Those of `State`.
+
+    Attributes
+    ----------
+    eye, stage : str
+        The selected id, and the stage on show.
+    fit : SurfaceFit
+    start : dict or None
+        The user's starting values in mm, until they are kept or discarded.
+    outline
+        Its `points` are the disc's outline, (n, 2) in mm in the right-eye frame.
+    """
 
     title = "Fit"
     intro = (
@@ -64,9 +82,10 @@ class FitPanel(Panel):
         self.views = Pages(
             {"Images": self.pictures, "Profile": curves, "B-scan": self.bscan, "3-D": self.solid}
         )
-        self.sliders = parameter_sliders(["x0", "y0", "zm", "r0", "s"])
-        for name, slider in self.sliders.items():
-            slider.description = describe(name).title(unit=False)
+        self.sliders = {
+            name: Slider(describe(name).title(unit=False), *PARAMETER_RANGES[name])
+            for name in ("x0", "y0", "zm", "r0", "s")
+        }
         self.keep = button("Keep this fit", self.does(self._keep), button_style="primary")
         self.revert = button("Discard changes", lambda: self.run(self._discard))
         self.undo = button("Undo the kept fit", self.does(lambda: self.state.mend(start=None)))

@@ -17,7 +17,24 @@ from onh_widgets.work import Unfinished
 
 
 class ReviewPanel(Panel):
-    """Read back `eye`, `ids` (the queue), `notes.table` and `evidence.others`."""
+    """One eye after another, with the evidence, a verdict and a note.
+
+    Parameters
+    ----------
+    cohort : Cohort or State
+    **options
+        Those of `State`, such as `reviewer` and `masked`.
+
+    Attributes
+    ----------
+    eye : str
+        The selected id. Set it to open another.
+    ids : list of str
+        The queue.
+    notes : ReviewNotes
+    evidence
+        Its `others` is a table of the fellow eye and the most similar eyes.
+    """
 
     title = "Review"
     intro = "Keys: 1 to 5 give a verdict, ← and → step, and letters go into the note."
@@ -42,6 +59,7 @@ class ReviewPanel(Panel):
         self._comparators: list[str] = []
         self.evidence = Evidence(self)
         self._drawn: object = None
+        self._rescored = False
         self.on(self._use_queue, self.queue)
         self.on(self._use_score, self.score)
         self.on(self._mask, self.masked)
@@ -69,20 +87,15 @@ class ReviewPanel(Panel):
             notes.save_note(id, note, edited_from)
         if verdict is not None:
             notes.save_verdict(id, verdict, self.state.masked)
-            if self.state.masked:
-                self.state.revision += 1  # every panel may now show the eye
+            if self.state.masked or self.evidence.menu.value == "Agreement":
+                self.state.revision += 1  # there is now more to show
         self._show_notes()
 
     def refresh(self) -> None:
         state = self.state
         queues = MASKED_QUEUES if state.masked else QUEUES
         set_options(self.queue, {queue: queue.capitalize() for queue in queues}, state.queue)
-        if not state.concealed:  # a masked reviewer should not wait for any measure
-            with suppress(Unfinished):
-                with suppress(OnhError):
-                    self.results.scores(state.score)  # first, or eyes are fitted twice
-                self._comparators = self.results.comparators
-        set_options(self.score, self.results.menu(*self._comparators, state.score), state.score)
+        set_options(self.score, self._scores(), state.score)
         self.masked.value, self.reviewer.value = state.masked, state.reviewer
         self.reviewer.options = self.notes.reviewers
         try:
@@ -94,6 +107,9 @@ class ReviewPanel(Panel):
             self.ids, self.form.case, self._drawn = [], {}, None
             self.stepper.show([], "", "")
             raise
+        if self._rescored and self.eye not in self.ids:  # another score has other mistakes
+            state.chosen = False
+        self._rescored = False
         if not state.chosen:
             self.eye = next(iter(self._unseen() if state.masked else self.ids), self.eye)
         self.stepper.show(self.ids, self.eye, "Masked eye" if state.concealed else self.eye)
@@ -118,13 +134,20 @@ class ReviewPanel(Panel):
             return self.reason(error)
         return ""
 
+    def _scores(self) -> dict[str, str]:
+        if not self.state.concealed:  # a masked reviewer should not wait for any measure
+            with suppress(Unfinished):
+                with suppress(OnhError):
+                    self.results.scores(self.state.score)  # first, or eyes are fitted twice
+                self._comparators = self.results.comparators
+        return self.results.menu(*self._comparators, self.state.score)
+
     def _use_queue(self) -> None:
         self.state.chosen, self.state.queue = False, self.queue.value
 
     def _use_score(self) -> None:
+        self._rescored = self.eye in self.ids
         self.state.use_score(self.score.value)
-        if self.state.queue not in ("all eyes", "undiagnosed", "reviewed"):
-            self.state.chosen = False  # another score has other mistakes
 
     def _mask(self) -> None:
         if self.masked.value:  # on to an eye that the reviewer has not just seen unmasked

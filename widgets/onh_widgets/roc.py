@@ -39,8 +39,23 @@ PER = 10_000
 
 
 class ROCPanel(Panel):
-    """Read back `rocs`, `counts`, and the `value` of `methods`, `measures`, `features`, `score`,
-    `threshold` and `prevalence`. `picked` lists the eyes of the last clicked cell.
+    """ROC curves side by side, and the calls at one threshold.
+
+    Parameters
+    ----------
+    cohort : Cohort or State
+    **options
+        Those of `State`.
+
+    Attributes
+    ----------
+    rocs : dict of str to ROC
+    counts : dict of str to int
+        The eyes in each cell of the matrix, such as "false positive".
+    picked : list of str
+        The ids in the cell that was last clicked.
+    methods, measures, features, score, threshold, prevalence
+        The controls. Read or set their `value`.
     """
 
     title = "ROC"

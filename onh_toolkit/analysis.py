@@ -19,11 +19,13 @@ from onh_toolkit.stats.fellows import asymmetry
 from onh_toolkit.stats.maps import GroupMaps, group_maps
 from onh_toolkit.stats.norms import percentiles
 from onh_toolkit.stats.roc import ROC, roc_analysis
+from onh_toolkit.stats.surface_models import ModelComparison, compare_models
 from onh_toolkit.stats.validation import Validation, cross_validate, resubstitute, take
-from onh_toolkit.surface.model import SurfaceModel
+from onh_toolkit.surface.model import SWINDALE, SurfaceModel
 from onh_toolkit.surface.models import as_model
 
 MAX_EMBEDDED = 1000  # eyes whose images are read for a scatter or a search for likeness
+MAX_COMPARED = 500  # people whose scans are fitted again to compare surface models
 OUR_COMPARATORS = ["mrw", "rnfl", "retina"]
 MAX_USERS_COMPARATORS = 3
 
@@ -261,6 +263,18 @@ class Analysis:
             f"Mapping every eye: {title}",
             lambda: group_maps(self.validation(title), self.judged.scans, self.seed),
             title,
+        )
+
+    def surface_comparison(self) -> ModelComparison:
+        """The surface model beside the paper's, on the scans of up to 500 people."""
+        if self.surface_model is SWINDALE:
+            raise OnhError("no other surface model was asked for")
+        patients = self.judged.table["patient"]
+        some = patients.unique()[:: patients.nunique() // (MAX_COMPARED + 1) + 1]
+        cohort, models = self.judged.select(patients.isin(some)), [SWINDALE, self.surface_model]
+        return self.once(
+            "Comparing surface models",
+            lambda: compare_models(cohort, models, self.folds, self.seed),
         )
 
     def features(self, score: str, id: str) -> pd.DataFrame:

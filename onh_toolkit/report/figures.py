@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 
 from onh_toolkit.errors import OnhError
 from onh_toolkit.measures import describe
-from onh_toolkit.plots import damage, groups, mean_eyes, sas, scores, style
+from onh_toolkit.plots import damage, groups, mean_eyes, sas, scores, style, surface_models
 from onh_toolkit.plots import fit as fit_plots
 from onh_toolkit.plots.roc import plot_intervals, plot_roc
 from onh_toolkit.published import GROUPS
@@ -36,6 +36,10 @@ def make_figures(rivals: Rivals, tables: Tables) -> dict[str, dict[str, Any]]:
     makers |= _measures(rivals, tables)
     if rivals.analysis.judged.has_images:
         makers |= rivals.attempt("figure profile", _surface_model, rivals) or {}
+    if "surface_models" in tables:
+        compared = rivals.analysis.surface_comparison()
+        makers["surface_models"] = partial(surface_models.plot_model_comparison, compared)
+        makers["residuals"] = partial(surface_models.plot_mean_residuals, compared)
     for title in rivals.methods:
         makers |= _calls(rivals, tables, title)
     figures = {name: rivals.attempt(f"figure {name}", make) for name, make in makers.items()}

@@ -123,8 +123,10 @@ def _judging(rivals: Rivals) -> list[str]:
     analysis, said = rivals.analysis, []
     if rivals.methods:
         described = "; ".join(_described(rivals, title) for title in rivals.methods)
-        form = ", each as its paper gives it" if analysis.as_published else ""
-        said.append(f"We trained these methods{form}: {described}.")
+        said.append(f"We trained these methods: {described}.")
+        settings = {title: analysis.models[title].get_params() for title in rivals.methods}
+        if exact := [title for title, own in settings.items() if own.get("as_published")]:
+            said.append(f"We ran {listed(exact)} exactly as published.")
         if analysis.test is not None:
             said.append("Each was trained once, and the two cohorts share no patient.")
         else:

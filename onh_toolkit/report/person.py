@@ -168,7 +168,7 @@ def _scored(cohort: Cohort, person: Cohort, model: Any, name: str) -> tuple[pd.D
     own, others = person.table.index, cohort.table.index.drop(person.table.index)
     batch = cohort.select([*own, *others[:: len(others) // COMPANIONS + 1]])
     scores = model.score_table(model.inputs(batch)).set_axis(batch.table.index).loc[own]
-    device = getattr(model, "best_", model).device_
+    device = model.device_
     origin = f"from {name}" if name else "as given"
     if device.digests:
         origin += f", trained on {len(device.digests):,} scans"

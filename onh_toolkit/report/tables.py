@@ -52,7 +52,8 @@ def make_tables(
         "grades": each(calls.grades, rivals.scored),
         "flow": lambda: counts.flow(eyes),
         "statuses": each(lambda rival: counts.status_counts(rival.scores), rivals.scored),
-        "failures": lambda: _failures(rivals),
+        "failures": lambda: _reasons(rivals, lambda table: ~table["status"].isin(SCORED)),
+        "doubts": lambda: _reasons(rivals, lambda table: table["status"] == Status.OK),
         "failure_effect": each(lambda rival: counts.failure_effect(rival.scores), methods),
         "demographics": lambda: groups.demographics(eyes, published=True),
         "quality": lambda: _alone(eyes, _quality(eyes), seed),
@@ -68,6 +69,8 @@ def make_tables(
         "damage_by_pixel": lambda: _damage(rivals, "pixels"),
         "groups": lambda: groups.group_table(eyes, rivals.shape, published=True),
         "single_measures": lambda: rivals.single_measures,
+        "surface_models": lambda: analysis.surface_comparison().summary.rename_axis("model"),
+        "surface_parameters": lambda: analysis.surface_comparison().parameters,
         "layers": lambda: _layers(rivals),
         "asymmetry": lambda: _asymmetry(rivals),
         "normality": lambda: groups.normality(eyes),
@@ -192,14 +195,14 @@ def _damage(rivals: Rivals, part: str) -> pd.DataFrame:
     return getattr(rivals.analysis.damage(), part)
 
 
-def _failures(rivals: Rivals) -> pd.DataFrame:
-    """Each scan that lacks a measure or score, once for each reason."""
+def _reasons(rivals: Rivals, wanted: Callable[[pd.DataFrame], pd.Series]) -> pd.DataFrame:
+    """Each wanted scan whose measures or score come with a reason, once for each reason."""
     sources = {"Measures": rivals.analysis.eyes} if rivals.analysis.judged.has_images else {}
     sources |= {title: rival.scores for title, rival in rivals.scored.items()}
     rows: dict[tuple[str, ...], list[str]] = {}
     for title, table in sources.items():
-        lost = table[~table["status"].isin(SCORED)]
-        for id, label, status, reason in lost[["label", "status", "reason"]].itertuples():
+        noted = table[wanted(table) & table["reason"].fillna("").ne("")]
+        for id, label, status, reason in noted[["label", "status", "reason"]].itertuples():
             rows.setdefault((id, paper.GROUPS[label], status, reason), []).append(title)
     listed = [(*eye, "; ".join(titles)) for eye, titles in rows.items()]
     table = pd.DataFrame(listed, columns=["id", "group", "status", "reason", "affects"])

@@ -59,9 +59,10 @@ def covariates(eyes: pd.DataFrame) -> list[str]:
     with suppress(OnhError):
         ours |= set(shape_columns(eyes))
     ours.discard("disc_area")
-    numeric, counts = eyes.select_dtypes("number").columns, eyes.nunique()
+    others = eyes[[name for name in eyes if name not in ours]]
+    numeric, counts = others.select_dtypes("number").columns, others.nunique()
     usable = (counts.index.isin(numeric) & (counts > 0)) | counts.between(2, MAX_CATEGORIES)
-    return [name for name in counts.index[usable] if name not in ours]
+    return list(counts.index[usable])
 
 
 def numbers(eyes: pd.DataFrame, columns: Columns = None) -> pd.DataFrame:

@@ -58,7 +58,8 @@ def draw(tab, specs):
     tab.evaluate(
         """async specs => { for (const {data, layout} of JSON.parse(specs)) {
              const plot = Object.assign(document.createElement("div"), {className: "plot"});
-             await Plotly.newPlot(document.body.appendChild(plot), data, layout, {displayModeBar: false});
+             document.body.append(plot);
+             await Plotly.newPlot(plot, data, layout);
         }}""",
         to_json_plotly(specs),
     )

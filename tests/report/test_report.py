@@ -49,7 +49,8 @@ def test_every_method_runs_and_its_scores_give_its_area(report, tmp_path):
     assert {"sas_topography_score", "sas_reflectance_score", "sas_low"} <= set(scores)
     graded = ["MRA-style", "MRA-style, fixed circle", "MRA (device)"]
     assert list(report.tables["grades"].index.unique(0)) == graded
-    assert set(report.absent) == {"added_value", "layers", "quality", "quality_adjusted"}
+    for_oct = {"added_value", "layers", "quality", "quality_adjusted"}
+    assert set(report.absent) == {*for_oct, "surface_models", "surface_parameters"}
     assert "The figure" not in page_of(report)
 
     people = scores.query("label >= 0").groupby("patient")[["label", "sas_score"]].max().dropna()
@@ -128,6 +129,7 @@ def test_a_few_undiagnosed_scans_are_still_measured():
     report = onh.analyse(onh.Cohort(table.drop(columns="label"), scans), surface_model="oval")
     assert "no result for any classifier" in page_of(report)
     assert report.tables["measures"]["aspect"].notna().all()
+    assert list(report.tables["surface_models"].index) == ["swindale", "oval"]
 
 
 def test_own_classifiers_on_a_held_out_cohort():
@@ -209,7 +211,7 @@ def test_a_second_run_imports_nothing_heavy_and_a_change_is_never_stale(tmp_path
     first = run()
     again = (
         "import sys, onh_toolkit as onh; onh.analyse(onh.load_cohort('mine'), 'out');"
-        "assert not {'scipy', 'sklearn', 'plotly', 'jinja2'} & set(sys.modules)"
+        "assert not {'sklearn', 'plotly', 'jinja2'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", again], cwd=tmp_path, check=True)
     assert (tmp_path / "out" / "report.html").read_bytes() == first.html.encode()

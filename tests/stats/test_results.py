@@ -86,7 +86,8 @@ def test_the_correlations_interval_covers_the_truth():
     for _ in range(100):
         score, md = np.repeat(rng.multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]], 50), 2, 0).T
         eyes = pd.DataFrame({"score": score, "md": md, "label": 0, "patient": np.arange(100) // 2})
-        covered += against_field(eyes, eyes).eval("rho_low < @truth < rho_high").item()
+        row = against_field(eyes, eyes).loc["all"]
+        covered += row["rho_low"] < truth < row["rho_high"]
     assert 90 <= covered <= 99
 
 

@@ -61,7 +61,7 @@ def summarise(tissue: Tissue, ilm: Array, usable: Array, outside: float) -> Sign
     sample = np.ix_(rows, columns)
     thinned = replace(tissue, signal=tissue.signal.take(rows, axis=1).take(columns, axis=2))
     return Signal(
-        quality=float(-20 * np.log10(tissue.noise)),
+        quality=tissue.quality,
         thickness=_thickness(thinned, ilm[sample], usable[sample]),
         order=_order(thinned),
         outside=outside,

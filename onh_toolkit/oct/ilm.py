@@ -9,7 +9,7 @@ from onh_toolkit.scan import Array
 TISSUE_MM = 0.15  # how much tissue must lie under a surface; a floater or membrane has less
 EDGE_MM = 0.03
 CLEAR_NOISE = 0.14  # with less noise than this, the vitreous gel shows
-HIGH_NOISE = 0.355  # a quality of 9 dB
+NOISY_DB = 9.0
 TYPICAL_SLOPE = 0.7
 STRIPE_MM = 0.6  # changes from row to row on a shorter scale than this are eye motion
 # Each image is the mean brightness between two depths under the surface, in mm.
@@ -27,7 +27,7 @@ def find_ilm(tissue: Tissue, spacing: tuple[float, float]) -> tuple[Array, Array
     signal, step = tissue.signal, tissue.step
     shows_gel = tissue.binned or tissue.noise < CLEAR_NOISE
     calm, noise = signal, tissue.noise
-    if noise > HIGH_NOISE:  # or specks in the vitreous would fill the cup
+    if tissue.quality < NOISY_DB:  # or specks in the vitreous would fill the cup
         calm, noise = ndimage.gaussian_filter1d(signal, 0.7, axis=2), 0.75 * noise
     first = _first_tissue(calm, noise, step, spacing, shows_gel)
     top = _subvoxel_top(signal, first, step, shows_gel)

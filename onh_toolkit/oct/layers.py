@@ -30,7 +30,7 @@ def trace_membrane(tissue: Tissue, ilm: Array, pixel_mm: float) -> Array:
     evidence *= thickness > THINNEST_MM
     reach = int(np.ceil(STEEPEST * pixel_mm / tissue.step))
     path = best_paths(np.maximum(evidence, 0), reach, CLIMB_COST * tissue.step / pixel_mm)
-    return ndimage.gaussian_filter1d(tissue.depth(path), 0.06 / pixel_mm, mode="nearest")
+    return ndimage.gaussian_filter1d(tissue.depth(path), 0.025 / pixel_mm, mode="nearest")
 
 
 def sharpen_membrane(tissue: Tissue, membrane: Array, blur: tuple[float, float]) -> Array:

@@ -40,7 +40,10 @@ def read_bscans(
     given = _checked_layers(layers, len(ends), None if stack is None else stack.shape[2])
     if stack is None and "ilm" not in given:
         raise ScanError("there are no images, and no `ilm` among the layers")
-    deepest = DEPTH_RANGE_MM[1] if stack is None or not stack.any() else stack.shape[1] * depth_mm
+    if stack is not None and "ilm" in given:
+        shallow = stack.shape[1] * depth_mm < DEPTH_RANGE_MM[0]
+        stack = None if shallow or not stack.any() else stack
+    deepest = DEPTH_RANGE_MM[1] if stack is None else stack.shape[1] * depth_mm
     for name, layer in given.items():
         if (typical := np.nanmedian(layer)) > deepest > 0:
             raise ScanError(
@@ -53,8 +56,6 @@ def read_bscans(
     arrangement = arrange(points[:, 0], points[:, 1], width)
     layout = arrangement.layout
     checked_spacing(*layout.grid)
-    if "ilm" in given and stack is not None and not stack.any():
-        stack = None
     values = None if stack is None else arrangement.sort(stack).transpose(1, 0, 2)
     given = {name: arrangement.sort(layer) for name, layer in given.items()}
     light = None

@@ -75,6 +75,8 @@ def segment(
 ) -> Scan:
     """A right eye's scan from brightness (depth, B-scans, A-scans) and a device's own layers."""
     tissue = None if values is None else Tissue.of(values, depth_mm)
+    if "ilm" in given and tissue is not None and not tissue.signal.any():
+        tissue = None  # blanked images take nothing from a device's layers
     if tissue is None or "ilm" in given:
         ilm, above = given["ilm"], given["ilm"] <= 0
     else:

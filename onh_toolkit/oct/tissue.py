@@ -1,6 +1,7 @@
 """A volume's brightness on one scale, whatever the device stored: vitreous 0, typical tissue 1."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -17,6 +18,7 @@ RESOLVING_DZ_MM = 0.04  # deeper voxels do not show the layers one by one
 LINEAR_RANGE, COMPRESSED_RANGE = 4.5, 3.2
 BRIGHT_MM = 0.2  # every A-scan holds at least this much bright tissue
 MIN_NOISE = 0.05
+SPECKLE_SD = 1.1  # the most that the noise's SD can be, over the mean jump between neighbours
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +55,15 @@ class Tissue:
     @property
     def resolved(self) -> bool:
         return self.step <= RESOLVING_DZ_MM
+
+    @cached_property
+    def quality(self) -> float:
+        """The contrast of tissue over the noise in dB. Even shading in the dark is no noise."""
+        sample = _sample(self.signal)
+        dark = ndimage.uniform_filter1d(sample, 5, axis=2)[..., 1:] < 0.5
+        jumps = np.abs(np.diff(sample, axis=2))[dark]
+        speckle = SPECKLE_SD * jumps.mean() if jumps.any() else self.noise
+        return float(-20 * np.log10(max(min(self.noise, speckle), MIN_NOISE)))
 
     def level(self, depth: Array) -> Array:
         """Depths as levels from the volume's upper edge."""
@@ -140,11 +151,12 @@ def _compression(levels: Array) -> float:
 
     def spread(values: Array) -> float:
         _, vitreous, tissue, bright, brightest = values
-        if tissue <= vitreous:
-            return 0.0
         # A sprinkling of filler must not pass for the long tail of linear speckle.
         return (min(brightest, vitreous + 2 * (bright - vitreous)) - vitreous) / (tissue - vitreous)
 
-    if levels[2] <= 0 or spread(levels) < LINEAR_RANGE:
+    # On a linear scale the vitreous's noise is next to nothing beside the tissue.
+    darkest, vitreous, tissue = levels[:3]
+    quiet = vitreous - darkest < 0.1 * (tissue - vitreous)
+    if tissue <= 0 or not quiet or spread(levels) < LINEAR_RANGE:
         return 1.0
     return 0.25 if spread(np.maximum(levels, 0) ** 0.25) < COMPRESSED_RANGE else 0.0625

@@ -128,3 +128,11 @@ def test_bad_input_is_named(phantom, change, message):
     given = {"images": np.ones((24, 64, 16)), "lines": phantom.spokes(), "depth_mm": 0.03}
     with pytest.raises(ScanError, match=message):
         onh.Scan.from_bscans(**given | change(given), eye="OD")
+
+
+def test_images_of_one_grey_take_nothing_from_a_devices_surface(phantom):
+    lines = phantom.spokes()
+    layers = {"ilm": phantom.ilm(phantom.points(lines))}
+    scan = onh.Scan.from_bscans(np.ones((24, 128, 160)), lines, 2 / 128, "OD", layers=layers)
+    assert scan.signal is None
+    np.testing.assert_array_equal(scan.depth, from_ilm(phantom, lines).depth)

@@ -67,3 +67,10 @@ def test_noise_does_not_fill_the_cup(cubes):
 
     lost = [cup_floor(cube) - cup_floor(noisy(cube, 17)) for cube in cubes]
     assert max(lost) < 0.05
+
+
+def test_dim_layers_and_a_bright_sclera_are_not_noise():
+    z = np.arange(128)[:, None, None] / 64 + np.zeros((32, 32))
+    grey = np.select([z < 0.5, z < 0.56, z < 0.77, z < 0.8], [20, 200, 60, 220], 45)
+    cube = np.random.default_rng(0).normal(grey, 6)
+    assert onh.Scan.from_volume(cube, (0.15, 0.15, 1 / 64), "OD").signal.quality > 12

@@ -11,7 +11,7 @@ from onh_toolkit.status import Cause, Outcome, Status
 
 # Real eyes measure 0.22 to 0.35 mm, so these part them from their halves and their doubles.
 THICKNESS_MM = (0.175, 0.44)
-UPSIDE_DOWN = -0.03
+UPSIDE_DOWN = -0.05
 MIN_QUALITY_DB = 6.5
 OUTSIDE_NAMED, OUTSIDE_REFUSED = 0.1, 0.6
 
@@ -100,7 +100,8 @@ def _order(tissue: Tissue) -> float:
     No surface is used, so turning the volume over changes only the sign.
     """
     count = len(tissue.signal)
-    bright = np.maximum(tissue.signal - 0.6, 0) ** 2
+    # Capped, or a brilliant pigment epithelium would make the inner retina pass for a tail.
+    bright = np.clip(tissue.signal - 0.55, 0, 0.35) ** 2
     held = along_depth(np.tri(count) - np.eye(count) / 2, bright)
     total = bright.sum(axis=0)
     depths = tissue.step * np.arange(count)[:, None, None]

@@ -113,6 +113,12 @@ def test_a_few_filler_voxels_change_nothing(filler):
     assert error_of(top, grey.astype("f4")).max() < 0.03
 
 
+@pytest.mark.parametrize("levels", [[20, 110, 220, 50], [20, 80, 230, 20], [5, 140, 140, 5]])
+def test_a_retina_with_no_bright_fibres_is_not_taken_for_upside_down(levels):
+    scan = onh.Scan.from_volume(layered(levels)[1], (4 / 47, 4 / 47, 0.015), "OD")
+    assert onh.measure(scan)["status"].item() == "ok"
+
+
 def test_the_vitreous_gel_is_not_the_surface():
     top, grey = layered([5, 140, 140, 5], gel=50)
     assert np.percentile(error_of(top, grey), 99) < 0.015

@@ -26,7 +26,7 @@ def plot_mean_meshes(eyes: pd.DataFrame, model: str | SurfaceModel = "swindale")
     Parameters
     ----------
     eyes : DataFrame
-        A row an eye, with `label` and the columns of `measure`.
+        A row an eye, with `label`, `patient` and the columns of `measure`.
     model : "swindale", "oval" or SurfaceModel
         The model that was measured.
 

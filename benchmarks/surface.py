@@ -1,4 +1,4 @@
-"""The surface fit beside scipy and lmfit, and each step from a cube to its measures."""
+"""The surface fit beside scipy and lmfit, and the measures and scores that follow from it."""
 
 from dataclasses import replace
 from functools import partial
@@ -79,15 +79,6 @@ def scipy_oval(scan, derivatives):
     )
 
 
-def made_up_cube(shape, depth_mm=2.0):
-    """cube[depth, row, column] over 6 mm: a speckled layer with a pit in it."""
-    rng = np.random.default_rng(0)
-    axis = np.linspace(-3, 3, shape[1])
-    top = 0.6 + 0.6 * expit((0.5 - np.hypot(axis, axis[:, None])) / 0.1)
-    below = np.linspace(0, depth_mm, shape[0], dtype=np.float32)[:, None, None] - top.astype("f4")
-    return (rng.integers(10, 45, shape, np.uint8) + 60 * ((below > 0) & (below < 0.4))).astype("u1")
-
-
 def each(function, scans):
     return lambda: [function(replace(scan)) for scan in scans]  # a scan remembers its fit
 
@@ -120,7 +111,3 @@ def cases():
     many = measures.sample(10_000, replace=True, random_state=0)
     yield "Bayes, scoring 10,000 eyes", partial(model.predict_proba, many), None, None
     yield "Bayes, leave-one-out", partial(model.leave_one_out, measures, labels), None, None
-    for shape in ((22, 64, 64), (1024, 200, 200)):
-        spacing = (6 / shape[2], 6 / shape[1], 2 / shape[0])
-        ours = partial(onh.Scan.from_volume, made_up_cube(shape), spacing, "OS")
-        yield f"Scan.from_volume, {shape}", ours, None, None

@@ -38,7 +38,9 @@ def repeats(scan, model, blotch_mm, count=100):
     clean, rng = MODELS[model].surface(truth, scan.x, scan.y), np.random.default_rng(0)
     values, errors = [], []
     for _ in range(count):
-        noise = gaussian_filter(rng.normal(size=clean.shape), blotch_mm / scan.pixel_mm, mode="wrap")
+        noise = gaussian_filter(
+            rng.normal(size=clean.shape), blotch_mm / scan.pixel_mm, mode="wrap"
+        )
         noise = 0.015 * noise / noise.std() + rng.normal(0, 0.005, (len(clean), 1))
         fit = onh.fit_surface(replace(scan, depth=clean + noise), model=model)
         values.append(fit.params)
@@ -46,7 +48,9 @@ def repeats(scan, model, blotch_mm, count=100):
     values, errors = pd.DataFrame(values), pd.DataFrame(errors).dropna(axis=1)
     ratio = (errors.mean() / values.std()).dropna()
     covered = ((values - pd.Series(truth)).abs()[errors.columns] < 1.96 * errors).mean(axis=None)
-    print(f"{model}, blotches of {blotch_mm} mm: {ratio.min():.2f}-{ratio.max():.2f}, {covered:.0%}")
+    print(
+        f"{model}, blotches of {blotch_mm} mm: {ratio.min():.2f}-{ratio.max():.2f}, {covered:.0%}"
+    )
 
 
 if __name__ == "__main__":

@@ -42,7 +42,9 @@ def plot_mean_meshes(eyes: pd.DataFrame, model: str | SurfaceModel = "swindale")
     }
     span = [np.max([*heights.values()]) + 0.05, np.min([*heights.values()]) - 0.05]
     traces, layout = [], dict[str, Any](annotations=[])
-    for n, domain, (group, z) in zip(("", "2"), ([0, 0.47], [0.53, 1]), heights.items(), strict=True):
+    for n, domain, (group, z) in zip(
+        ("", "2"), ([0, 0.47], [0.53, 1]), heights.items(), strict=True
+    ):
         line = {"mode": "lines", "line": {"color": style.GROUP_COLOURS[group], "width": 0.7}}
         place = {"xaxis": f"x{n}", "yaxis": f"y{n}", "hoverinfo": "skip"}
         traces.append({"x": _wires(x + SHEAR * y), "y": _wires(z), "name": group} | line | place)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -185,23 +186,29 @@ class SurfaceModel:
         return vars(self) | {"depth": wrap_non_picklable_objects(self.depth, keep_wrapper=False)}
 
     def __repr__(self) -> str:
-        return f"SurfaceModel({self.name!r}, {len(self.names)} parameters, {self._digest()})"
+        """Changes with the model, since cached fits are found by it."""
+        digest = hashlib.sha256(self._definition)
+        # What a user's function calls may be redefined at any time: its depths will show it.
+        if not str(getattr(self.depth, "__module__", "")).startswith("onh_toolkit."):
+            with np.errstate(all="ignore"):
+                for params in self._trials:
+                    digest.update(self.at(params, *_TRIAL_POINTS).tobytes())
+        return (
+            f"SurfaceModel({self.name!r}, {len(self.names)} parameters, {digest.hexdigest()[:16]})"
+        )
 
-    def _digest(self) -> str:
-        """Changes with the model, since cached fits are found by its repr.
-
-        The function is also tried on many surfaces, which shows any change in what it calls.
-        """
-        rng = np.random.default_rng(0)
-        x, y = rng.normal(0, 1, (2, 256)) * rng.uniform(0, 2, 256)
-        ranges = np.array([self.slider_range(name) for name in self.names])
-        trials = [list(self.typical.values()), *rng.uniform(*ranges.T, (16, len(ranges)))]
-        with np.errstate(all="ignore"):
-            depths = [self.at(dict(zip(self.names, each, strict=True)), x, y) for each in trials]
+    @cached_property
+    def _definition(self) -> bytes:
         code = getattr(self.depth, "__code__", None)
         constants = [c for c in getattr(code, "co_consts", ()) if isinstance(c, int | float)]
-        text = (self.parameters, self.no_cup, self.reach, getattr(code, "co_code", ""), constants)
-        return hashlib.sha256(repr(text).encode() + np.array(depths).tobytes()).hexdigest()[:16]
+        settings = (self.parameters, self.features, self.no_cup, self.reach)
+        return repr((settings, getattr(code, "co_code", ""), constants)).encode()
+
+    @cached_property
+    def _trials(self) -> list[dict[str, float]]:
+        low, high = np.array([self.slider_range(name) for name in self.names]).T
+        values = np.random.default_rng(0).uniform(low, high, (4, len(low))).tolist()
+        return [self.typical, *(dict(zip(self.names, each, strict=True)) for each in values)]
 
     def _check_depth(self) -> None:
         x, y = np.meshgrid(np.linspace(-1, 1, 5), np.linspace(-1, 1, 3))
@@ -260,6 +267,7 @@ _MEAN_EYES = {
     group: {name: float(published.MEASURES[f"{group}_mean"].get(name, 0)) for name in PARAMETERS}
     for group in ("normal", "glaucoma")
 }
+_TRIAL_POINTS = np.random.default_rng(0).normal(size=(2, 256)) * np.linspace(0, 2, 256)
 _TABLE_COLUMNS = ("id", "patient", "eye", "label", "status", "reason", "cause", "modality", "mound")
 _X0 = Parameter("x0", "mm", UNLIMITED, "x0")
 _Y0 = Parameter("y0", "mm", UNLIMITED, "y0")

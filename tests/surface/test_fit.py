@@ -296,7 +296,11 @@ def test_real_eyes_that_mislead_least_squares(real_data):
     cohort = onh.load_cohort("nyu-oct", root=real_data / "nyu-oct")
     scan = cohort.scan("POAG-003159-2008-09-09-OD")
     assert "misses the cup" in onh.fit_surface(scan, {"x0": -1.2, "y0": -0.8}).reason
-    for id in ('Normal-000221-2010-03-26-OS', 'POAG-001327-2008-11-20-OD', 'Normal-002743-2009-03-26-OD'):
+    for id in (
+        "Normal-000221-2010-03-26-OS",
+        "POAG-001327-2008-11-20-OD",
+        "Normal-002743-2009-03-26-OD",
+    ):
         scan = cohort.scan(id)
         fit = onh.fit_surface(scan)
         assert fit.status == "ok" and fit.params["r0"] < 0.4

@@ -60,7 +60,7 @@ def plot_round_the_disc(maps: GroupMaps) -> go.Figure:
         *_profile(maps.hours, {"xaxis": "x2", "yaxis": "y2"}),
     ]
     across = {"showgrid": False, "tickangle": 0}
-    down = {"title": KEY, "zeroline": True, "zerolinecolor": style.MUTED}
+    down = {"title": KEY, "zeroline": True, "zerolinecolor": style.MUTED, "rangemode": "tozero"}
     hours = [POLES.get(hour, str(hour)) for hour in maps.hours.index]
     return style.figure(
         "Mean abnormality round the disc",

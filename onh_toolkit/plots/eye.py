@@ -111,7 +111,8 @@ def points(
 
 def labels(x: ArrayLike, y: ArrayLike, texts: Sequence[str], name: str = "") -> Trace:
     """White text with a black edge, which shows on any image. A shadow would be lost in a PDF."""
-    edged = '<span style="stroke:black;stroke-width:2px;paint-order:stroke">%{text}</span>'
+    edge = "stroke:black;stroke-width:1.4px;stroke-linejoin:round;paint-order:stroke"
+    edged = f'<span style="{edge}">%{{text}}</span>'
     font = {"color": "#ffffff", "size": 12}
     return _overlay(x, y, name, mode="text", text=texts, texttemplate=edged, textfont=font)
 

@@ -80,7 +80,7 @@ def _against_baseline(rivals: Rivals, tables: Tables) -> str:
     table = tables["comparison"]
     best = table.loc[rivals.leader]
     if best["auc_low"] <= 0.5:
-        return "That is no better than chance, which gives 0.5."
+        return "That may be mere chance, which gives 0.5."
     if pd.isna(best["gain"]):
         return ""
     name = describe(table.at[BASELINE, "measure"], rivals.analysis.eyes).title(unit=False)
@@ -105,7 +105,7 @@ def _against_layers(rivals: Rivals, tables: Tables) -> str:
         adds = row["gain"] > 0 and row["gain_p_holm"] < LEVEL
         said += (
             f" {rivals.leader} {'adds to' if adds else 'adds nothing clear to'} them: "
-            + fill("together and by sector they reach {:.3f}, ", table.at[ALONE, "auc"])
+            + fill("together they reach {:.3f}, ", table.at[ALONE, "auc"])
             + fill("and with it {:.3f} ", row["auc"])
             + f"({_corrected(row['gain_p_holm'], len(table) - 1)})."
         )

@@ -154,7 +154,7 @@ def _added_value(rivals: Rivals) -> pd.DataFrame:
     if not analysis.comparators:
         raise OnhError("there is no rim width or thickness to compare shape with")
     scores = {title: each.scores["score"] for title, each in rivals.methods.items()}
-    return added_value(scores, analysis.eyes, analysis.layers, seed=analysis.seed)
+    return added_value(scores, analysis.eyes, analysis.comparators, seed=analysis.seed)
 
 
 def _quality(eyes: pd.DataFrame) -> list[str]:

@@ -35,8 +35,8 @@ def added_value(
     eyes : DataFrame
         A row a scan with label, patient and the measures.
     columns : sequence of str
-        Such as rim width by sector. A missing value counts as the median, and a scan that lacks
-        half of them is left out.
+        Such as rim width and thickness. A scan that lacks one is left out, as is a column that
+        over a tenth of the scans lack.
     folds, n_boot, seed : int
 
     Returns
@@ -47,7 +47,7 @@ def added_value(
     """
     values = numbers(eyes, columns)[eyes["label"] >= 0]
     values = values.loc[:, values.count() >= LEAST_COMPLETE * values.count().max()]
-    values = _normal_scores(values[values.notna().mean(axis=1) > 0.5]).fillna(0)
+    values = _normal_scores(values.dropna())
     known = eyes.loc[values.index, ["label", "patient"]]
     fold = pd.Series(assign_folds(known, folds, seed), known.index)
 

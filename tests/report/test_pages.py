@@ -1,6 +1,7 @@
 """The report, a person's page and journal figures, as a browser draws and prints them."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -93,9 +94,9 @@ def test_a_saved_figure_has_its_width_on_paper(report, chromium, tmp_path, monke
     image = Image.open(tmp_path / "roc.png")
     assert 25.4 * image.width / image.info["dpi"][0] == approx(85, abs=0.2)
     assert figure.to_json() == before
-    for pdf, width in zip(
-        figure_files([(figure, 85), (figure, 175)], "pdf"), (85, 175), strict=True
-    ):
+    replace(report, figure_specs={"roc": report.figure_specs["roc"]}).save(tmp_path, "pdf")
+    for width in (85, 175):
+        pdf = (tmp_path / f"figures/roc_{width}mm.pdf").read_bytes()
         points = float(re.search(rb"/MediaBox \[0 0 ([\d.]+)", pdf)[1])
         assert (count_pages(pdf), points / 72 * 25.4) == (1, approx(width, abs=0.3))
     [svg] = figure_files([(figure, 85)], "svg")

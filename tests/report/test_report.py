@@ -93,10 +93,10 @@ def test_the_damage_lies_in_the_rim_and_not_round_the_disc(report):
     assert pixels.query("x**2 + y**2 > 1.5**2")["difference"].max() < worst["difference"] / 3
 
 
-def test_noise_is_called_no_better_than_chance():
+def test_noise_is_called_chance():
     table = small_table(60).assign(label=np.arange(60) // 2 % 2)
     summary = onh.analyse(onh.Cohort(table), **QUICK).summary
-    assert "no better than chance" in summary and "the best single" not in summary
+    assert "mere chance" in summary and "the best single" not in summary
 
 
 @pytest.mark.parametrize(
@@ -200,6 +200,17 @@ def test_a_test_cohort_may_lie_in_another_folder(tmp_path, monkeypatch):
     ]:
         result = CliRunner().invoke(app, ["analyse", *map(str, options), "--n-boot", "50"])
         assert result.exit_code == 0 and len(pd.read_csv("results/scores.csv")) == people
+
+
+def test_the_command_writes_a_persons_page_from_a_saved_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_cohort(tmp_path, "mine", small_table())
+    for command in ["train mine --method stepwise --out m.npz", "case mine 0-7 --model m.npz"]:
+        assert CliRunner().invoke(app, command).exit_code == 0
+    cohort, model = onh.load_cohort("mine"), onh.load_model("m.npz")
+    score = model.score_table(model.inputs(cohort)).at["0-7", "score"]
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert f"discriminant: {score:.2f}" in page and "from m.npz" in page and "no interval" in page
 
 
 def test_a_second_run_imports_nothing_heavy_and_a_change_is_never_stale(tmp_path):

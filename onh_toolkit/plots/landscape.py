@@ -13,11 +13,7 @@ from onh_toolkit.scan import Array
 
 POINTS = 32  # a side
 TICKS = [0.001, 0.05, 0.5, 0.95, 0.999]
-SCALE = [
-    (0, style.translucent(style.GROUP_COLOURS["normal"], 0.6)),
-    (0.5, "rgba(255,255,255,0)"),
-    (1, style.translucent(style.GROUP_COLOURS["glaucoma"], 0.6)),
-]
+SCALE = [(0, style.GROUP_COLOURS["normal"]), (0.5, "white"), (1, style.GROUP_COLOURS["glaucoma"])]
 
 
 def plot_landscape(
@@ -26,7 +22,7 @@ def plot_landscape(
     features: pd.DataFrame | None = None,
     labels: pd.Series | None = None,
 ) -> go.Figure:
-    """Contours of SAS on the plane of the features that best holds a path, with the path on it.
+    """Contours of SAS on a slice through the features that holds a path, with the path on it.
 
     Parameters
     ----------
@@ -34,7 +30,7 @@ def plot_landscape(
         The one that made the path.
     path : HealthyPath
     features : DataFrame, optional
-        By id, the `embedding` of other eyes to project on the plane. By default the training eyes.
+        By id, the `embedding` of other eyes to project on the slice. By default the training eyes.
     labels : Series, optional
         Their diagnoses by id.
 
@@ -49,7 +45,11 @@ def plot_landscape(
     low = np.minimum(np.percentile(training, 1, axis=0), way.min(axis=0))
     high = np.maximum(np.percentile(training, 99, axis=0), way.max(axis=0))
     x, y = np.linspace(low - (high - low) / 12, high + (high - low) / 12, POINTS).T
-    heights = model.log_odds(start + np.stack(np.meshgrid(x, y), -1).reshape(-1, 2) @ axes)
+    # The slice is bent to follow the path, so that the ground under it has the path's own scores.
+    aside = path.features - start - way @ axes
+    bend = np.transpose([np.interp(x, np.maximum.accumulate(way[:, 0]), each) for each in aside.T])
+    ground = start + np.stack(np.meshgrid(x, y), -1) @ axes + bend
+    heights = model.log_odds(ground.reshape(POINTS**2, -1))
     contours = {
         "type": "contour",
         "x": x,
@@ -57,6 +57,7 @@ def plot_landscape(
         "z": heights.reshape(POINTS, POINTS).astype(np.float32),
         "contours": {"start": -8, "end": 8, "size": 1},
         "colorscale": SCALE,
+        "opacity": 0.6,
         "line": {"color": style.MUTED, "width": 0.4},
         "colorbar": {"title": "SAS", "tickvals": logit(TICKS), "ticktext": TICKS, "thickness": 8},
         "hoverinfo": "skip",

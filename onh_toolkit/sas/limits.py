@@ -32,7 +32,7 @@ class HealthyLimits:
 
     def marks(self, maps: Array) -> Array:
         """For each pixel of (..., size, size) maps: 0, or 1 past the 5% limit, or 2 past the 1%."""
-        return _passed(patch_masses(maps / self.model.spread), self._limits["patch"])
+        return _passed(patch_volumes(maps, self.model.spread), self._limits["patch"])
 
     def profile_limits(self, by: str) -> Array:
         """(2, regions): the 5% and the 1% limit of the map's mean in each region."""
@@ -51,7 +51,7 @@ class HealthyLimits:
                 continue
             others = replace(model, healthy=model.healthy[folds != fold])
             maps = others.maps(model.healthy[folds == fold])
-            largest["patch"].extend(patch_masses(maps / others.spread).max(axis=(1, 2)))
+            largest["patch"].extend(patch_volumes(maps, others.spread).max(axis=(1, 2)))
             for by in DIVISIONS:
                 ratios = region_means(maps, grid, by) / region_means(others.spread, grid, by)
                 largest[by].extend(np.abs(ratios).max(axis=1))
@@ -126,14 +126,14 @@ def region_means(maps: Array, grid: Grid, by: str) -> Array:
     return np.stack([maps[..., mask].mean(axis=-1) for mask in regions(grid, by).values()], -1)
 
 
-def patch_masses(standardised: Array) -> Array:
-    """For each pixel of (..., size, size) maps in SDs, the sum over its patch; 0 outside any.
+def patch_volumes(maps: Array, spread: Array) -> Array:
+    """For each pixel of (..., size, size) maps, the sum over its patch; 0 outside any.
 
     A limit on single pixels would be set by the spikes of a few healthy eyes, and miss most damage.
     """
-    within_a_map = np.zeros((3,) * standardised.ndim, bool)
-    within_a_map[(1,) * (standardised.ndim - 2)] = ndimage.generate_binary_structure(2, 1)
-    sizes = np.where(np.abs(standardised) > PATCH_SD, np.abs(standardised), 0)
+    within_a_map = np.zeros((3,) * maps.ndim, bool)
+    within_a_map[(1,) * (maps.ndim - 2)] = ndimage.generate_binary_structure(2, 1)
+    sizes = np.where(np.abs(maps) > PATCH_SD * spread, np.abs(maps), 0)
     patches, _ = ndimage.label(sizes, within_a_map)
     return np.bincount(patches.ravel(), sizes.ravel())[patches]
 

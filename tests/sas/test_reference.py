@@ -184,11 +184,11 @@ def test_the_difference_and_the_section_are_the_eye_less_its_reference(path):
 
 
 @pytest.mark.parametrize("method", ["damage", "gradient"])
-def test_the_landscape_has_the_paths_scores_at_its_ends(model, method):
+def test_the_landscape_has_the_paths_own_scores_under_it(model, method):
     from scipy.interpolate import interpn
 
     path = model.healthy_reference(ILL, method)
     ground, *_, line, _ = plot_landscape(model, path).data
     heights = interpn((ground.y, ground.x), ground.z, np.column_stack([line.y, line.x]))
     expected = model.log_odds(path.features)
-    np.testing.assert_allclose(heights[[0, -1]], expected[[0, -1]], atol=0.1)
+    np.testing.assert_allclose(heights, expected, atol=0.2)

@@ -76,11 +76,12 @@ class ReferencePanel(Panel):
         self.on(self._draw, self.channel, self.player.slider, self.pages.menu)
         self.on(self._draw_cut, self.angle)
         self.path: HealthyPath | None = None
+        beside = w.VBox([self.pages.menu, self.pages], layout={"flex": "1 1 330px"})
         return [
             box("row", self.stepper, box("row", self.method, self.channel)),
             self.headline,
             box("row", self.player, self.angle),
-            box("columns", box("wide", self.pictures), w.VBox([self.pages.menu, self.pages])),
+            box("columns", box("wide", self.pictures), beside),
             self.note,
         ]
 

@@ -1,6 +1,7 @@
 """An oval, turned cup in a rim of converging nerve fibres, on a curved globe."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +36,7 @@ def oval_depth(p: Params, x: Array, y: Array) -> Array:
     return cup + hollow - fibres * thinning + globe
 
 
-def _cup_axes(p: Params, x: Array, y: Array) -> tuple[Array, Array]:
+def _cup_axes(p: Params, x: Any, y: Any) -> tuple[Any, Any]:
     """Positions across and along the cup, stretched so that it is round."""
     turn, stretch = math.radians(p["turn"]), math.sqrt(p["aspect"])
     cos, sin = math.cos(turn), math.sin(turn)

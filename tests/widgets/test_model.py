@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from onh_widgets import ModelPanel, State
 
 import onh_toolkit as onh
 from onh_toolkit.datasets.synthetic import demo_cohort
-from onh_widgets import ModelPanel, State
 
 BELL = onh.SurfaceModel(
     "bell",

@@ -130,7 +130,8 @@ class Subplot:
 
 def find_subplots(figure: Spec) -> list[Subplot]:
     """In reading order. Plots that share an axis, or lie over one another, are one."""
-    layout, found = figure["layout"], []
+    layout = figure["layout"]
+    found: list[Subplot] = []
     for trace in figure["data"]:
         if own := OWN_AXES.get(trace.get("type", "")):
             keys = [trace.get("scene") or trace.get("subplot") or own]

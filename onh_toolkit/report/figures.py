@@ -91,7 +91,8 @@ def _comparison(rivals: Rivals, tables: Tables) -> Makers:
 
 
 def _measures(rivals: Rivals, tables: Tables) -> Makers:
-    eyes, makers = rivals.analysis.eyes, {}
+    eyes = rivals.analysis.eyes
+    makers: Makers = {}
     if "groups" in tables and len(leading := tables["groups"].query("note == ''").index):
         makers |= {
             "effects": lambda: groups.plot_effects(tables["groups"][:MAX_ROWS]),

@@ -21,11 +21,7 @@ SHOTS = {
     "cohort": ("Cohort", "", "groups"),
     "roc": ("ROC", "panel.methods.value = ('Bayes classifier', 'SAS', 'MRA-style')", "curves"),
     "review": ("Review", "panel.queue.value = 'false positive'", "evidence"),
-    "healthy-reference": (
-        "Healthy reference",
-        "panel.eye = 'S052-OD'",
-        "section",
-    ),
+    "healthy-reference": ("Healthy reference", "panel.eye = 'S052-OD'", "section"),
 }
 
 with (

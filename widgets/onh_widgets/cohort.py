@@ -1,5 +1,6 @@
 """The Cohort panel: which measures tell the groups apart, and how they go together."""
 
+from collections.abc import Iterable
 from html import escape
 
 import ipywidgets as w
@@ -7,7 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from onh_toolkit.errors import OnhError
-from onh_toolkit.measures import describe
+from onh_toolkit.measures import SECTOR_NAMES, describe
 from onh_toolkit.plots.case import plot_standing, ring
 from onh_toolkit.plots.groups import plot_age, plot_correlations, plot_effects
 from onh_toolkit.plots.style import text
@@ -89,17 +90,17 @@ class CohortPanel(Panel):
             raise OnhError("no eye passes the filters")
         self.ranking: pd.DataFrame | None = None
         self.effects.attempt(self._plot_effects)
-        ranked = self.results.measures if self.ranking is None else list(self.ranking.index)
+        ranked = _best(self.results.measures if self.ranking is None else self.ranking.index)
         names = {name: describe(name, eyes).title() for name in self.results.columns}
         if not names:
             raise OnhError("the cohort has no images, and its table no columns of numbers")
         set_options(self.measure, names, self.measure.value or [*ranked, *names][0])
         others = [name for name in self.results.columns if name not in self.results.measures]
-        self._correlated = ranked[:MAX_RANKED] + others[:4]
+        self._correlated = ranked + others[:4]
 
     def _plot_effects(self) -> go.Figure:
         ranking = self.ranking = group_table(self.rows, self.results.measures, published=True)
-        best = ranking[:MAX_RANKED]
+        best = ranking.loc[_best(ranking.index)]
         figure = plot_effects(best).update_traces(customdata=list(best.index))
         return compact(figure, height=460, legend={"orientation": "h", "y": -0.12})
 
@@ -131,3 +132,10 @@ class CohortPanel(Panel):
     def _pick(self, point: Point) -> None:
         if (name := point["data"] or point["y"]) in self.results.columns:
             self.measure.value = name
+
+
+def _best(ranked: Iterable[str]) -> list[str]:
+    """The first measures, leaving out the sectors of one that is there for the whole disc."""
+    names = list(ranked)
+    sectors = {f"{name}_{sector}" for name in names for sector in SECTOR_NAMES}
+    return [name for name in names if name not in sectors][:MAX_RANKED]

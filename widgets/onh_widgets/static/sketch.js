@@ -68,9 +68,21 @@ function move(node, xs, ys) {
   return points.length === 0 || points.length === places.length;
 }
 
+// Each picture's heading is an annotation, which may name the step.
+function retitle(graph, before, after) {
+  const untitled = (layout) => ({ ...layout, annotations: layout.annotations?.map((a) => ({ ...a, text: 0 })) });
+  if (!same(untitled(before), untitled(after))) return false;
+  return (after.annotations ?? []).every(({ text }, index) => {
+    if (text === before.annotations[index].text) return true;
+    graph.querySelector(`.annotation[data-index="${index}"] text`).textContent = text;
+    return !/[<&]/.test(text); // only plotly reads markup
+  });
+}
+
 // Turn the picture of one figure into that of another. False if that takes a redraw.
 function sketch(graph, before, after) {
-  if (!same(before.layout, after.layout) || before.data.length !== after.data.length) return false;
+  if (before.data.length !== after.data.length) return false;
+  if (!retitle(graph, before.layout, after.layout)) return false;
   const nodes = [...graph.querySelectorAll(".hm, .trace.scatter")];
   return after.data.every((trace, index) => {
     const old = before.data[index];

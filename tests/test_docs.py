@@ -2,8 +2,10 @@
 
 import doctest
 import importlib
+import inspect
 import pkgutil
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -43,8 +45,16 @@ def test_the_docstrings_examples_hold():
     assert sum(result.attempted for result in results) > 10
 
 
-def test_every_public_name_exists_and_is_in_the_api_page():
+def test_the_api_page_is_current_and_has_every_public_name():
     page = (TOP / "docs" / "api.md").read_text(encoding="utf-8")
+    assert page == runpy.run_path(TOP / "docs" / "make_api.py")["page"](), "run docs/make_api.py"
+    assert [name for name in onh_toolkit.__all__ if f"`{name}`" not in page] == []
+
+
+def test_every_public_function_and_class_documents_its_parameters():
     for name in onh_toolkit.__all__:
-        assert getattr(onh_toolkit, name).__doc__
-        assert f"`{name}" in page
+        item = getattr(onh_toolkit, name)
+        if inspect.isfunction(item) or name.endswith(("Classifier", "Search", "Cohort", "Model")):
+            named = set(re.findall(r"\w+", item.__doc__.partition("Parameters\n")[2]))
+            assert set(inspect.signature(item).parameters) <= named, name
+            assert ">>>" in item.__doc__, name

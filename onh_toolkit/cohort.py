@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -15,7 +15,6 @@ from onh_toolkit.batch import LazyScans, LoadedSource, ScanSource, as_scans
 from onh_toolkit.corrections import CorrectionStore
 from onh_toolkit.dates import parse_dates
 from onh_toolkit.errors import OnhError
-from onh_toolkit.gate.device import Device
 from onh_toolkit.gate.identity import completed_patients, respellings, row_digests, scan_digest
 from onh_toolkit.gate.leaks import leaks_within, shared_people, shared_scans
 from onh_toolkit.io.cache import Cache
@@ -26,6 +25,9 @@ from onh_toolkit.io.text import nearest, some
 from onh_toolkit.measures import STRUCTURAL, columns_of, declare, declared, users_measure
 from onh_toolkit.people import checked_labels, count_scans, number_eyes
 from onh_toolkit.scan import Scan
+
+if TYPE_CHECKING:
+    from onh_toolkit.gate.device import Device  # slow to import
 
 AnyPath = str | os.PathLike[str]
 MAX_FAULTS_SHOWN = 20
@@ -252,7 +254,7 @@ class Cohort:
         """Raise if a model trained here could be tested on a person whom it has seen."""
         _raise_any(self.leaks(other))
 
-    def trained_on(self, device: Device) -> pd.Series:
+    def trained_on(self, device: "Device") -> pd.Series:
         """Whether the model with this `device_` learnt from each eye; missing if it cannot tell."""
         if not len(device.digests):
             return pd.Series(pd.NA, self.table.index, "boolean")

@@ -81,7 +81,7 @@ def test_check_lists_the_tables_and_the_files_problems_at_once(run, clinic, tmp_
         "003.npy: the file is empty",
         "008.npy: the file is truncated",
         "x_OD: it is read as OS, but is named OD",
-        "001, x_OD hold the same data",
+        "001 and x_OD hold the same data under two people",
     ):
         assert problem in out
     assert code == 1 and (tmp_path / "results/check-clinic.html").exists()

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import onh_toolkit as onh
-from onh_toolkit.cli.models import AnyDevice
+from onh_toolkit.cli.models import AnyDevice, opened_model
 from onh_toolkit.cli.options import Manifest, Name, Root, announced, require_free
 
 
@@ -23,9 +23,7 @@ def case(
     root: Root = None,
 ) -> None:
     """Write one printable A4 page for a person, with both eyes and all visits."""
-    classifier = None if model is None else onh.load_model(model)
-    if classifier is not None and any_device:
-        classifier.set_params(any_device=True)
+    classifier = None if model is None else opened_model(model, any_device)
     cohort = announced(name, root, manifest)
     require_free(cohort, out)
     page = onh.person_page(cohort, patient, classifier, model.name if model else "")

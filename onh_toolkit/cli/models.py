@@ -1,7 +1,7 @@
 """The commands that train a model and score with it."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -63,9 +63,7 @@ def score(
     from onh_toolkit.io.output import write_csv
     from onh_toolkit.measuring import beside_users
 
-    is_published = str(model) == "published" and not model.exists()
-    classifier = onh.BayesClassifier.published() if is_published else onh.load_model(model)
-    classifier.set_params(any_device=any_device or classifier.any_device)
+    classifier = opened_model(model, any_device)
     cohort = announced(name, root, manifest)
     require_free(cohort, out)
     if out.exists() and model.exists() and out.samefile(model):
@@ -81,6 +79,13 @@ def score(
         print(
             f"The model was trained on {seen} of them (`trained_on`), so those scores flatter it."
         )
+
+
+def opened_model(model: Path, any_device: bool) -> Any:
+    """The model in a file, or the paper's if it is called `published`."""
+    is_published = str(model) == "published" and not model.exists()
+    classifier = onh.BayesClassifier.published() if is_published else onh.load_model(model)
+    return classifier.set_params(any_device=any_device or classifier.any_device)
 
 
 def _list_unscored(eyes: "pd.DataFrame") -> None:

@@ -34,10 +34,6 @@ OVERRIDE = "any_device=True (--any-device)"
 class SettingError(ModelError):
     """A whole batch of eyes was read with a wrong setting, which the message names."""
 
-    def __init__(self, message: str, cause: Cause = Cause.UNUSABLE) -> None:
-        super().__init__(message)
-        self.cause = cause
-
 
 @stored("device", "modality", "pixel_mm", "patterns", "sizes", "digests", "digest_columns")
 @dataclass(frozen=True)
@@ -67,8 +63,8 @@ class Device:
     def of(
         cls,
         eyes: pd.DataFrame,
-        labels: Array | None = None,
-        used: Array | None = None,
+        labels: Array,
+        used: Array,
         any_device: bool = False,
         features: Sequence[str] = (),
     ) -> Self:
@@ -78,8 +74,7 @@ class Device:
         if len(eyes) and outcomes["status"].isin(UNMEASURED).all():
             first = outcomes["reason"].iloc[0]
             raise ModelError(f"too few eyes: no scan can be used. In the first, {first}")
-        used = np.ones(len(eyes), bool) if used is None else used
-        known = eyes.reindex(columns=COLUMNS).assign(label=-1 if labels is None else labels)[used]
+        known = eyes.reindex(columns=COLUMNS).assign(label=labels)[used]
         modalities, pixels = sorted(known["modality"].dropna().unique()), known["pixel_mm"].dropna()
         if len(modalities) > 1:
             raise ModelError(f"cannot train on mixed modalities: {', '.join(modalities)}")
@@ -102,8 +97,7 @@ class Device:
         refused = np.array([bool(reason) for reason in reasons], bool)
         if refused.any() and refused[known.notna().any(axis=1)].all():
             raise SettingError(
-                f"{reasons[refused.argmax()]}; train on eyes like these, or set {OVERRIDE}",
-                Cause.OTHER_DEVICE,
+                f"{reasons[refused.argmax()]}; train on eyes like these, or set {OVERRIDE}"
             )
         self.require_settings(eyes[~refused], any_device)
         return _passed_by_luck(eyes) | {
@@ -123,9 +117,9 @@ class Device:
         ratio = rows["pixel_mm"].median() / known.pixel_mm if known.pixel_mm else 1.0
         # A wrong scale moves the rings that orientation is judged on, so it comes first.
         if not any_device and (fault := scale_fault(rows, known.sizes, ratio)):
-            raise SettingError(f"{fault}. If the scales are right, set {OVERRIDE}", Cause.SCALE)
+            raise SettingError(f"{fault}. If the scales are right, set {OVERRIDE}")
         if fault := orientation_fault(terms, rows[SIDE].to_numpy(), known.patterns):
-            raise SettingError(fault, Cause.ORIENTATION)
+            raise SettingError(fault)
 
     def _objection(self, modality: Any, pixel_mm: float) -> str:
         if modality == SYNTHETIC:
@@ -149,8 +143,7 @@ def _refuse_shared_failure(eyes: pd.DataFrame) -> None:
         if passed and len(reasons) >= max(LEAST_FAILURES, LEAST_SHARE * total):
             raise SettingError(
                 f"{len(reasons)} of {total} scans fail in one way, so the rest cannot be trusted "
-                f"either. In the first, {reasons.iloc[0]}",
-                cause,
+                f"either. In the first, {reasons.iloc[0]}"
             )
 
 
@@ -170,7 +163,7 @@ def _passed_by_luck(eyes: pd.DataFrame) -> dict[int, Outcome]:
             "show no optic disc, and this one has no plain cup: leave the others out to score it",
         ),
     }
-    refused = {}
+    refused: dict[int, Outcome] = {}
     for cause, (share, is_marginal, sentence) in tests.items():
         failures = causes.eq(cause).sum()
         if failures >= max(LEAST_FAILURES, share * (failures + passed.sum())):

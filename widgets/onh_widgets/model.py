@@ -1,5 +1,6 @@
 """The Model panel: shape the surface by hand, and see the indices and P(G) follow."""
 
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -186,10 +187,12 @@ class ModelPanel(Panel):
 
     def _move(self, name: str) -> None:
         self._chosen[name] = self.sliders[name].value
-        if self.linked.value:
-            for other, value in self._groups.together(self._start, self._chosen).items():
-                self.sliders[other].value = value
-        self._draw()
+        with ExitStack() as later:  # the pictures go to the page before the other sliders
+            if self.linked.value:
+                for other, value in self._groups.together(self._start, self._chosen).items():
+                    later.enter_context(self.sliders[other].hold_sync())
+                    self.sliders[other].value = value
+            self._draw()
 
     def _draw(self) -> None:
         if self._loaded is None:

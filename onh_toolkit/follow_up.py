@@ -252,6 +252,8 @@ def _compare(scans: LazyScans, dates: Sequence[Any], method: str) -> EyeResult:
     except Exception as error:
         outcome = Outcome(Status.FAILED, f"{type(error).__name__}: {error}", Cause.UNEXPECTED)
     else:
+        outcome = change.outcome
+    if outcome.status not in UNMEASURED:
         series = change.series
         table = series.table.join(series.deepening["disc"].rename(DEEPENING.name))
         return EyeResult(change.row, table, dict(series.scans.corrections), series.has_layers)

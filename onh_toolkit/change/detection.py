@@ -130,9 +130,7 @@ class Change:
         weights[weights < weights.max() / 100] = 0
         values = np.ma.masked_invalid(depth.reshape(len(depth), -1))
         means = np.ma.average(values, axis=1, weights=weights.ravel())
-        return pd.Series(
-            np.ma.filled(means, np.nan), self.series.dates.rename("date"), name="depth"
-        )
+        return pd.Series(np.ma.filled(means, np.nan), self.series.dates, name="depth")
 
     def path(self, model: Any, visit: int = -1) -> Any:
         """The abnormality path and map with the eye's own first visit as the reference.

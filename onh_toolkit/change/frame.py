@@ -91,7 +91,7 @@ class Picture:
 
 
 class Movable:
-    """Images of a scan, (channels, rows, columns), ready to be sampled at any points."""
+    """Images of a scan, (channels, rows, columns), ready to be moved and turned."""
 
     def __init__(self, scan: Scan, images: Array, frame: Frame) -> None:
         self.frame = frame
@@ -99,9 +99,9 @@ class Movable:
         values, self.measured = resample(scan, images, frame.x, frame.y, blur_mm)
         self.splines = [ndimage.spline_filter(each, 3, np.float32, "mirror") for each in values]
 
-    def at(self, points: Array) -> tuple[Array, Array]:
-        """The images at these points, and which of the points were measured."""
-        pixels = self.frame.pixels(points)
+    def laid(self, motion: Motion) -> Picture:
+        """The images on the frame, if `motion` takes the frame's points to the scan's."""
+        pixels = self.frame.pixels(motion(self.frame.points))
         values = [
             ndimage.map_coordinates(spline, pixels, mode="mirror", prefilter=False)
             for spline in self.splines
@@ -109,11 +109,7 @@ class Movable:
         measured = ndimage.map_coordinates(
             self.measured, pixels, np.float32, order=1, mode="grid-constant"
         )
-        return np.array(values), measured > 0.75
-
-    def laid(self, motion: Motion) -> Picture:
-        """The images on the frame, if `motion` takes the frame's points to the scan's."""
-        return Picture(self.frame, *self.at(motion(self.frame.points)))
+        return Picture(self.frame, np.array(values), measured > 0.75)
 
 
 def nan_mean(stack: Array) -> Array:

@@ -11,6 +11,7 @@ from onh_toolkit.batch import LazyScans
 from onh_toolkit.dates import parse_dates
 from onh_toolkit.errors import ExcludedScan, OnhError, ScanError
 from onh_toolkit.gate.image import screen_scan
+from onh_toolkit.people import aligned
 from onh_toolkit.scan import Scan
 from onh_toolkit.status import Cause, Outcome, Status
 from onh_toolkit.surface.quality import check_scan
@@ -28,11 +29,10 @@ def with_distinct_ids(scans: LazyScans) -> LazyScans:
 
 
 def checked_dates(dates: Iterable[Any] | None, scans: LazyScans) -> pd.DatetimeIndex:
+    """A date or NaT for each scan. A Series that is indexed by the scans' ids goes by id."""
     if not 0 < len(scans) <= MAX_SCANS:
         raise ScanError(f"one eye's series is 1 to {MAX_SCANS} scans, not {len(scans)}")
-    if isinstance(dates, pd.Series) and sorted(map(str, dates.index)) == sorted(scans.ids):
-        dates = dates.rename(str)[scans.ids]
-    days = parse_dates([None] * len(scans) if dates is None else dates)
+    days = parse_dates([None] * len(scans) if dates is None else aligned(dates, scans.ids))
     if len(days) != len(scans):
         raise OnhError(f"there are {len(scans)} scans but {len(days)} dates")
     return days

@@ -152,7 +152,7 @@ def plot_sector_trend(change: Change, height: int = 300) -> go.Figure:
     return plot_trend(values, "µm", title, height)
 
 
-def plot_rates(table: pd.DataFrame, height: int = 340) -> go.Figure:
+def plot_rates(table: pd.DataFrame) -> go.Figure:
     """Each tested eye's fastest rate against its p-value, from `FollowUp.table`."""
     traces = []
     for name, flagged, colour in [("Not flagged", False, style.MUTED), ("Flagged", True, FLAGGED)]:
@@ -168,7 +168,7 @@ def plot_rates(table: pd.DataFrame, height: int = 340) -> go.Figure:
     figure = style.figure(
         "Every eye that was tested",
         traces,
-        height=height,
+        height=340,
         xaxis={"title": {"text": "Deepening of the fastest sector (µm a year)"}},
         yaxis={"title": {"text": "p-value"}, "type": "log", "tickvals": [0.001, 0.01, LEVEL, 1]},
     )

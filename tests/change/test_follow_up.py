@@ -20,6 +20,7 @@ def cohort(worsening, photograph, years):
         "short": worsening[:2],
         "once": worsening[:1],
         "blank": [blank] * 2,
+        "inverted": [replace(scan, depth=-scan.depth) for scan in worsening[:2]],
         HOSTILE: worsening,
     }
     rows = [
@@ -50,6 +51,7 @@ def test_every_eye_keeps_a_row_and_the_report_says_why(cohort, tmp_path):
         [4, -1], 0.01
     )
     assert trends.loc[("deepening", HOSTILE, "OD"), "low"] > 0
+    assert "inverted" not in trends.index.get_level_values("patient")
 
 
 def test_any_measure_or_score_is_followed_within_one_outline(cohort):
@@ -71,7 +73,7 @@ def test_a_cohort_with_no_dates_or_no_images_gets_an_answer(cohort):
     assert "add a `date` column" in onh.analyse_change(undated).html
     report = onh.analyse_change(onh.Cohort(cohort.table.assign(eye="OD")))
     assert "the cohort has no images" in report.html
-    assert report.tables["trends"]["rate"].dropna().tolist() == pytest.approx([-1] * 4, 0.01)
+    assert report.tables["trends"]["rate"].dropna().tolist() == pytest.approx([-1] * 5, 0.01)
 
 
 def test_the_report_of_another_analysis_is_not_overwritten(cohort, tmp_path):

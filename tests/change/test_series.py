@@ -89,6 +89,11 @@ def test_scans_are_sorted_into_days_and_bad_ones_keep_their_rows(photograph):
     assert series.years.tolist() == pytest.approx([0, 418 / 365.25])
 
 
+def test_dates_with_shuffled_row_numbers_go_by_position(photograph):
+    dates = pd.Series(["2020-01-01", "2021-01-01"], index=[1, 0])
+    assert register_series([photograph(0), photograph(1)], dates).table["visit"].tolist() == [1, 2]
+
+
 def test_bad_input_is_refused_in_words(photograph):
     scan = photograph(0)
     with pytest.raises(onh.OnhError, match="2 scans but 1 dates"):

@@ -62,7 +62,7 @@ class FollowUpPanel(Panel):
             self.stepper.show([], self.eye, "Masked eye")
             raise OnhError("this eye is masked until its verdict is in")
         follow_up = state.work.result(
-            ("follow-up", method, state.revision), "Comparing every eye's visits", self._compared
+            ("follow-up", method), "Comparing every eye's visits", self._compared
         )
         # The selection is a scan, so each eye stands in the list as one of its scans.
         ranked = {name: follow_up.series[name].index[-1] for name in follow_up.table.index}

@@ -138,7 +138,7 @@ class SASClassifier(EyeClassifier):
         self
         """
         training, eyes = Training.of(self.get_params()), self.training_set(X, y, groups)
-        vars(self).pop("_healthy", None)  # it was an earlier fit's
+        self.__dict__.pop("_healthy", None)  # it was an earlier fit's
         self.grid_, self.channels_, self.labels_ = eyes.grid, eyes.channels, eyes.labels
         self.people_ = eyes.people
         self.device_ = Device.of(
@@ -172,11 +172,31 @@ class SASClassifier(EyeClassifier):
         return table[["score", *OUTCOME_COLUMNS, "low", "high", "novelty"]]
 
     def transform(self, X: Scans) -> Array:
-        """The (eyes, features) that the process sees; NaN for an eye with no score."""
+        """The features that the Gaussian process sees.
+
+        Parameters
+        ----------
+        X : Cohort or sequence of Scan
+
+        Returns
+        -------
+        ndarray of shape (eyes, features)
+            NaN for an eye with no score.
+        """
         return self._each_eye(X, self._features)[1]
 
     def explain(self, X: Scans) -> pd.DataFrame:
-        """Each channel's share of each eye's log-odds, on top of the mean healthy eye's."""
+        """Split each eye's log-odds among the channels.
+
+        Parameters
+        ----------
+        X : Cohort or sequence of Scan
+
+        Returns
+        -------
+        DataFrame
+            By id: each channel's share, and the "healthy mean" eye's log-odds, which they add to.
+        """
         shares = partial(self._healthy.shares, log_odds=self.log_odds)
         table, values = self._each_eye(X, lambda _, points: shares(points))
         return pd.DataFrame(values, table.index, [*self.channels_, "healthy mean"])
@@ -255,7 +275,8 @@ class SASClassifier(EyeClassifier):
         healthy = self._healthy
         if channel not in self.channels_:
             raise ModelError(f"the model has the channels {self.channels_}, and not {channel!r}")
-        number, measured = self.channels_.index(channel), []
+        number = self.channels_.index(channel)
+        measured: list[Array] = []
         nowhere = np.zeros((self.grid_.size,) * 2, bool)
 
         def maps(eyes: list[Prepared | Outcome], points: list[Array]) -> Array:

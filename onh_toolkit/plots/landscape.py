@@ -7,6 +7,7 @@ from scipy.special import logit
 
 from onh_toolkit.classifiers.sas import SASClassifier
 from onh_toolkit.plots import style
+from onh_toolkit.plots.case import ring
 from onh_toolkit.plots.sas import feature_traces
 from onh_toolkit.sas.reference import HealthyPath
 from onh_toolkit.scan import Array
@@ -70,12 +71,10 @@ def plot_landscape(
     for trace in dots:
         trace["marker"] |= {"size": 3.5, "opacity": 0.55}
     line = style.guide(*way.T, color=style.INK, dash="solid", width=2.5) | {"name": "path"}
-    ring = {"symbol": "circle-open", "size": 14, "color": style.INK, "line": {"width": 2.5}}
-    here = style.guide([0], [0]) | {"name": "selected", "mode": "markers", "marker": ring}
     quiet = {"showgrid": False, "showticklabels": False, "ticks": ""}
     return style.figure(
         "The way down",
-        [contours, *dots, line, here],
+        [contours, *dots, line, ring(0, 0)],
         xaxis=quiet | {"title": "Features: eye → reference", "range": x[[0, -1]]},
         yaxis=quiet | {"title": "Across the path", "range": y[[0, -1]]},
         showlegend=False,

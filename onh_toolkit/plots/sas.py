@@ -78,7 +78,19 @@ def plot_maps(path: HealthyPath, scan: Scan, step: int = -1) -> go.Figure:
 
 
 def plot_packet_tree(model: SASClassifier, scans: Scans, channel: str = "depth") -> go.Figure:
-    """The packet's tree, with each node's mean entropy in up to 50 of the scans."""
+    """The packet's tree, with each node's mean entropy in up to 50 of the scans.
+
+    Parameters
+    ----------
+    model : SASClassifier
+        Trained.
+    scans : Cohort or sequence of Scan
+    channel : str, default "depth"
+
+    Returns
+    -------
+    plotly.graph_objects.Figure
+    """
     packet = model.bases_[channel].packet
     eyes = _sample(model, scans, 50).values()
     images = np.array([eye.images[channel] for eye in eyes if channel in eye.images])
@@ -116,7 +128,18 @@ def plot_packet_tree(model: SASClassifier, scans: Scans, channel: str = "depth")
 
 
 def plot_selection(model: SASClassifier, channel: str = "depth") -> go.Figure:
-    """How many training images mark each coefficient as large, and which coefficients are kept."""
+    """How many training images mark each coefficient as large, and which coefficients are kept.
+
+    Parameters
+    ----------
+    model : SASClassifier
+        Trained.
+    channel : str, default "depth"
+
+    Returns
+    -------
+    plotly.graph_objects.Figure
+    """
     basis = model.bases_[channel]
     size = basis.packet.size
     kept = np.isin(np.arange(size * size), basis.kept).reshape(size, size).astype(np.uint8)
@@ -143,7 +166,20 @@ def plot_selection(model: SASClassifier, channel: str = "depth") -> go.Figure:
 
 
 def plot_thumbnails(model: SASClassifier, scans: Scans, cells: int = 9) -> go.Figure:
-    """The first two features, with the topography of one eye, as a right eye, in each cell."""
+    """The first two features, with the topography of one eye, as a right eye, in each cell.
+
+    Parameters
+    ----------
+    model : SASClassifier
+        Trained.
+    scans : Cohort or sequence of Scan
+    cells : int, default 9
+        Along each axis.
+
+    Returns
+    -------
+    plotly.graph_objects.Figure
+    """
     lazy = as_scans(scans)[:: len(as_scans(scans)) // 1000 + 1]
     features = model.transform(lazy)[:, :2]
     rows = np.flatnonzero(np.isfinite(features[:, 0]))
@@ -186,7 +222,18 @@ def feature_traces(
 
 
 def plot_features(model: SASClassifier, path: HealthyPath | None = None) -> go.Figure:
-    """The training eyes' first two features by diagnosis, with histograms, and any eye's path."""
+    """The training eyes' first two features by diagnosis, with histograms, and any eye's path.
+
+    Parameters
+    ----------
+    model : SASClassifier
+        Trained.
+    path : HealthyPath, optional
+
+    Returns
+    -------
+    plotly.graph_objects.Figure
+    """
     traces = feature_traces(model.reduction_.training_features, model.labels_)
     for dots in list(traces):
         bars = {"type": "histogram", "marker": {"color": dots["marker"]["color"]}, "opacity": 0.55}

@@ -56,7 +56,7 @@ class DepartureModel:
     @cached_property
     def spread(self) -> Array:
         """(size, size): the SD of the estimate among healthy eyes."""
-        variance = np.sum(self._healthy_covariance @ self._filter * self._filter, axis=0)
+        variance = np.sum(self._healthy_covariance() @ self._filter * self._filter, axis=0)
         return np.maximum(self.enlarged(np.sqrt(variance)), 1e-9)
 
     def enlarged(self, nodes: Array) -> Array:
@@ -77,9 +77,9 @@ class DepartureModel:
             level = levelling(self._axis)
             shared = level @ loss
             seen = shared @ level.T
-        return solve(seen + self._healthy_covariance, shared, assume_a="pos")
+        # In single precision, since a panel holds one for every channel of every fold.
+        return solve(seen + self._healthy_covariance(), shared, assume_a="pos").astype(np.float32)
 
-    @cached_property
     def _healthy_covariance(self) -> Array:
         sample = np.cov(self.healthy, rowvar=False)
         sd = np.sqrt(np.diagonal(sample) + 1e-12)

@@ -151,4 +151,4 @@ def upper_limits(values: Array) -> Array:
 
 
 def _passed(sizes: Array, limits: Array) -> Array:
-    return np.sum([sizes > limit for limit in limits], axis=0, dtype=np.int8)
+    return np.array([sizes > limit for limit in limits]).sum(axis=0, dtype=np.int8)

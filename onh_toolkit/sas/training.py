@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -22,8 +22,13 @@ from onh_toolkit.status import Outcome
 
 PAPER_CHANNELS = ["depth", "reflectance"]
 # What a setting of None stands for.
-OURS = {"best_basis": False, "components": (26, 10), "centre": True, "guarded": True}
-PAPERS = {
+OURS: dict[str, Any] = {
+    "best_basis": False,
+    "components": (26, 10),
+    "centre": True,
+    "guarded": True,
+}
+PAPERS: dict[str, Any] = {
     "best_basis": True,
     "components": (26, 3),
     "centre": False,
@@ -67,11 +72,11 @@ class Training:
     as_published: bool
 
     @classmethod
-    def of(cls, settings: dict) -> Self:
+    def of(cls, settings: dict[str, Any]) -> Self:
         """From a classifier's settings, where None stands for our value or the paper's."""
         usual = PAPERS if settings["as_published"] else OURS
         own = {name: settings[name] for name in cls.__dataclass_fields__}
-        return cls(**{name: usual.get(name) if own[name] is None else own[name] for name in own})
+        return cls(**own | {name: usual[name] for name in usual if own[name] is None})
 
     def training_set(self, scans: LazyScans, labels: Array, people: Array) -> TrainingSet:
         """The usable eyes that have the channels, prepared."""

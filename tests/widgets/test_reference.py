@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-
 from onh_widgets import ReferencePanel
 from onh_widgets.state import State
 

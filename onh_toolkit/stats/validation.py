@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from onh_toolkit import jobs
-from onh_toolkit.batch import Cache, CohortLike, LazyScans
+from onh_toolkit.batch import Cache, CohortLike, LazyScans, LoadedSource
 from onh_toolkit.classifiers.adapter import SklearnAdapter, adapted
 from onh_toolkit.classifiers.base import require_both_groups
 from onh_toolkit.errors import ModelError, OnhError
@@ -165,7 +165,9 @@ def _validate(
         partial(_fold, model, X, eyes, withheld_from != number, X_test, rows, cache, (key, number))
         for number, rows in enumerate(held)
     ]
-    results = jobs.run(work, share=len(eyes) <= MAX_EYES_FOR_PARALLEL_FOLDS)
+    # Scans that are in memory would be copied to a worker for every fold.
+    loaded = any(isinstance(source, LoadedSource) for source in cohort.scans.sources)
+    results = jobs.run(work, share=not loaded and len(eyes) <= MAX_EYES_FOR_PARALLEL_FOLDS)
     results = jobs.counted(results, f"Validating {model.title}", len(work), progress)
     classifiers, tables = zip(*results, strict=True)
     scores = pd.concat(tables).iloc[np.argsort(np.concatenate(held))].set_axis(test.table.index)

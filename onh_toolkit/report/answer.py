@@ -61,7 +61,7 @@ def _leader(rivals: Rivals, tables: Tables) -> str:
     rank = f"was the best of {count} methods, with" if count > 1 else "reached"
     said = f"{SPELT_OUT.get(title, title)} {rank} " + fill(
         "a ROC area of {auc:.2f} (95% interval {auc_low:.2f} to {auc_high:.2f}) on {rows} "
-        "({normal:n} normal and {glaucoma:n} with glaucoma) of {people:n} people, none scored by "
+        "of {people:n} people ({normal:n} normal scans, {glaucoma:n} of glaucoma), none scored by "
         "a model that had seen that person. At 85% specificity it found {sensitivity:.0%} of "
         "the glaucoma ({sensitivity_low:.0%} to {sensitivity_high:.0%}).",
         rows=count_scans(scored),

@@ -87,8 +87,8 @@ def _data(rivals: Rivals, visits: str) -> str:
         count = table["label"].value_counts().get
         return (
             f"the {kind} {cohort.name}, with {count_scans(table)} of "
-            f"{table['patient'].nunique():,} people ({count(0, 0):,} normal, {count(1, 0):,} with "
-            f"glaucoma and {count(-1, 0):,} undiagnosed)"
+            f"{table['patient'].nunique():,} people ({count(0, 0):,} normal scans, {count(1, 0):,} "
+            f"of glaucoma and {count(-1, 0):,} undiagnosed)"
         )
 
     analysis = rivals.analysis

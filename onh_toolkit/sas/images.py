@@ -24,13 +24,14 @@ PAPER_MM, WIDE_MM = 2.56, 3.84
 RIM_MM = 1.0  # tilt is judged outside this radius, where damage does not reach
 
 
-@stored("grid", "cells", "levels", "centred", "on_opening", "corrected")
+@stored("grid", "cells", "levels", "centred", "on_opening", "corrected", "only")
 @dataclass(frozen=True)
 class Grid:
     """`cells` of 0.32 mm a side, each of 2 ** `levels` pixels. The paper's has 8 and 5.
 
     centred: on the disc. on_opening: on Bruch's membrane opening where it is found.
     corrected: tilt, offset and gain are removed, and the images are blurred against aliasing.
+    only: the channels to prepare, if not all.
     """
 
     cells: int
@@ -38,6 +39,7 @@ class Grid:
     centred: bool = True
     on_opening: bool = False
     corrected: bool = True
+    only: tuple[str, ...] = ()
 
     @classmethod
     def suiting(
@@ -108,7 +110,9 @@ def prepare(scan: Scan, grid: Grid, centre: tuple[float, float] | None = None) -
     require_valid(measured[grid.middle].mean(), "the middle of the disc")
     images = {"depth": depth}
     others = {
-        n: each for n, each in scan.channels.items() if n not in images and not _is_blank(each)
+        name: image
+        for name, image in scan.channels.items()
+        if name != "depth" and (not grid.only or name in grid.only) and not _is_blank(image)
     }
     if others:
         stack, _ = resample(scan, np.array(list(others.values()), np.float32), x, y, blur)

@@ -133,7 +133,17 @@ class Training:
         extents = [each for each in results if not isinstance(each, Outcome)]
         width, pixel = np.median(extents or [(2.9, 0.01)], axis=0)
         grid = Grid.suiting(width, pixel, self.field_mm, self.levels)
-        return replace(grid, centred=self.centre, on_opening=True, corrected=not self.as_published)
+        grid = replace(grid, centred=self.centre, on_opening=True)
+        if not self.as_published:
+            return grid
+        # At the paper's 10 µm, all of a volume's channels would take 3 MB an eye.
+        return replace(grid, corrected=False, only=tuple(sorted({*PAPER_CHANNELS, *self._named})))
+
+    @property
+    def _named(self) -> list[str]:
+        if self.channels is None:
+            return []
+        return [self.channels] if isinstance(self.channels, str) else list(self.channels)
 
     def _channels(self, eyes: list[Prepared]) -> list[str]:
         having = Counter(name for eye in eyes for name in eye.images)
@@ -142,7 +152,7 @@ class Training:
             if not self.as_published:
                 usual = ["depth", *(n for n in having if channel(n).kind is Kind.BRIGHTNESS)]
             return [name for name in usual if having[name] >= 0.9 * len(eyes)]
-        names = [self.channels] if isinstance(self.channels, str) else list(self.channels)
+        names = self._named
         if absent := [name for name in names if having[name] < len(eyes) / 2]:
             raise ModelError(
                 f"the channel {', '.join(absent)} is missing from "

@@ -53,6 +53,8 @@ class Analysis:
         Gives the measures, and the named methods' features where they can take another model.
     as_published : bool, default False
         Measure, and run the named methods, as their papers do.
+    any_device : bool, default False
+        Let every method take unusual scales, and another modality or pixel size than it learnt.
 
     Attributes
     ----------
@@ -84,6 +86,7 @@ class Analysis:
         device_scores: Sequence[str] | None = None,
         surface_model: str | SurfaceModel = "swindale",
         as_published: bool = False,
+        any_device: bool = False,
     ) -> None:
         self.cohort, self.test, self.judged = cohort, test, cohort if test is None else test
         self.folds, self.seed, self.n_boot, self.disc = folds, seed, n_boot, disc
@@ -95,6 +98,9 @@ class Analysis:
             options = {"surface_model": surface_model, "as_published": as_published}
             methods = {title: _configured(name, options) for title, name in self.names.items()}
         self.models = {title: adapted(model) for title, model in methods.items()}
+        self.any_device = any_device
+        if any_device:
+            self.models = {n: clone(m).set_params(any_device=True) for n, m in self.models.items()}
         if device_scores is None:
             device_scores = columns_of(self.judged.table, Family.DEVICE_SCORE)
         self.device_scores = list(device_scores)

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import onh_toolkit as onh
+from onh_toolkit.cli.models import AnyDevice
 from onh_toolkit.cli.options import METHOD_HELP, Manifest, Name, Root, announced
 from onh_toolkit.errors import OnhError
 
@@ -48,6 +49,7 @@ def analyse(
     test_root: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Where the test cohort's paths start.")
     ] = None,
+    any_device: AnyDevice = False,
     manifest: Manifest = None,
     root: Root = None,
 ) -> None:
@@ -75,6 +77,7 @@ def analyse(
         by=by or None,
         surface_model=surface_model,
         as_published=as_published,
+        any_device=any_device,
         **options,
     )
     print(report.summary)

@@ -122,6 +122,7 @@ def analyse(
     visits: Literal["first", "last", "all"] = "all",
     surface_model: "str | SurfaceModel" = "swindale",
     as_published: bool = False,
+    any_device: bool = False,
 ) -> Report:
     """Measure a cohort, validate the classifiers by patient, and report.
 
@@ -132,7 +133,7 @@ def analyse(
     cohort : Cohort
     out : path, optional
         A folder to save the report in.
-    methods, folds, seed, device_scores, test, surface_model, as_published
+    methods, folds, seed, device_scores, test, surface_model, as_published, any_device
         As for `Analysis`.
     n_boot : int, default 10,000
         Bootstrap samples for the comparison of methods.
@@ -163,7 +164,8 @@ def analyse(
     lists = {"methods": methods, "device_scores": device_scores, "by": by}
     options: dict[str, Any] = {n: [v] if isinstance(v, str) else v for n, v in lists.items()}
     options |= {"folds": folds, "seed": seed, "n_boot": n_boot, "prevalence": prevalence}
-    options |= {"visits": visits, "surface_model": surface_model, "as_published": as_published}
+    options |= {"visits": visits, "surface_model": surface_model}
+    options |= {"as_published": as_published, "any_device": any_device}
     # A user's own classifier or surface model is code that no digest follows.
     ours = isinstance(surface_model, str) and not isinstance(methods, Mapping)
     key = _key(cohorts, options) if ours else None

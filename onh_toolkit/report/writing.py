@@ -35,7 +35,7 @@ def write_report(
     )
     analysis.cohort.require_distinct(analysis.test)
     if analysis.judged.has_images:  # single measures pass through no classifier's gate
-        Device().require_settings(analysis.eyes)
+        Device().require_settings(analysis.eyes, analysis.any_device)
     rivals = Rivals(analysis)
     attempted = make_tables(rivals, options["prevalence"], options["by"])
     tables = {name: table for name, table in attempted.items() if table is not None}

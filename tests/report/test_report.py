@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -179,6 +180,17 @@ def test_real_oct_is_compared_with_rim_width_and_adjusted_for_quality(real_data)
     assert "onh.analyse(cohort, " in report.call and page_of(report)
 
 
+def test_a_cohort_with_a_wrong_scale_gets_no_report_unless_it_is_vouched_for(real_data):
+    cohort = onh.load_cohort("nyu-oct", real_data / "nyu-oct")
+    cohort = cohort.select(list(cohort.table.groupby("label").head(15).index))
+    wide = [replace(scan, spacing=tuple(1.6 * np.array(scan.spacing))) for scan in cohort.scans]
+    cohort = onh.Cohort(cohort.table, wide)
+    with pytest.raises(onh.OnhError, match="any_device"):
+        onh.analyse(cohort, methods="bayes", **QUICK)
+    report = onh.analyse(cohort, methods="bayes", any_device=True, **QUICK)
+    assert "Bayes classifier" in report.tables["comparison"].index
+
+
 def test_the_printed_call_makes_the_same_report_from_any_folder(tmp_path, monkeypatch):
     manifest = write_cohort(tmp_path / "here", "mine", small_table())
     (tmp_path / "here" / "mine.csv").rename(tmp_path / "mine.csv")
@@ -205,12 +217,14 @@ def test_a_test_cohort_may_lie_in_another_folder(tmp_path, monkeypatch):
 def test_the_command_writes_a_persons_page_from_a_saved_model(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_cohort(tmp_path, "mine", small_table())
-    for command in ["train mine --method stepwise --out m.npz", "case mine 0-7 --model m.npz"]:
-        assert CliRunner().invoke(app, command).exit_code == 0
+    assert CliRunner().invoke(app, "train mine --method stepwise --out m.npz").exit_code == 0
     cohort, model = onh.load_cohort("mine"), onh.load_model("m.npz")
-    score = model.score_table(model.inputs(cohort)).at["0-7", "score"]
+    scores = model.score_table(model.inputs(cohort))["score"]
+    id = (scores - 0.5).abs().idxmin()
+    assert CliRunner().invoke(app, f"case mine {id} --model m.npz").exit_code == 0
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
-    assert f"discriminant: {score:.2f}" in page and "from m.npz" in page and "no interval" in page
+    assert f"discriminant: {scores[id]:.2f}" in page
+    assert "from m.npz" in page and "no interval" in page
 
 
 def test_a_second_run_imports_nothing_heavy_and_a_change_is_never_stale(tmp_path):
@@ -222,7 +236,7 @@ def test_a_second_run_imports_nothing_heavy_and_a_change_is_never_stale(tmp_path
     first = run()
     again = (
         "import sys, onh_toolkit as onh; onh.analyse(onh.load_cohort('mine'), 'out');"
-        "assert not {'sklearn', 'plotly', 'jinja2'} & set(sys.modules)"
+        "assert not {'scipy', 'sklearn', 'plotly', 'jinja2'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", again], cwd=tmp_path, check=True)
     assert (tmp_path / "out" / "report.html").read_bytes() == first.html.encode()

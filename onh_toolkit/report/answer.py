@@ -3,7 +3,7 @@
 import pandas as pd
 
 from onh_toolkit.measures import SECTOR_NAMES, describe
-from onh_toolkit.people import count_scans
+from onh_toolkit.people import count_scans, number_eyes
 from onh_toolkit.report.rivals import BASELINE, Kind, Rivals
 from onh_toolkit.report.text import fill, listed, p_value
 from onh_toolkit.stats.added import ALONE
@@ -58,13 +58,14 @@ def _leader(rivals: Rivals, tables: Tables) -> str:
     title, count = rivals.leader, len(rivals.methods)
     best, scores = tables["comparison"].loc[title], rivals.scored[title].scores
     scored = rivals.analysis.eyes[scores["score"].notna() & (scores["label"] >= 0)]
+    eyes = number_eyes(scored).nunique()
     rank = f"was the best of {count} methods, with" if count > 1 else "reached"
     said = f"{SPELT_OUT.get(title, title)} {rank} " + fill(
-        "a ROC area of {auc:.2f} (95% interval {auc_low:.2f} to {auc_high:.2f}) on {rows} "
-        "of {people:n} people ({normal:n} normal scans, {glaucoma:n} of glaucoma), none scored by "
+        "a ROC area of {auc:.2f} (95% interval {auc_low:.2f} to {auc_high:.2f}) on "
+        "{normal:n} normal and {glaucoma:n} glaucoma {rows} of {people:n} people, none scored by "
         "a model that had seen that person. At 85% specificity it found {sensitivity:.0%} of "
         "the glaucoma ({sensitivity_low:.0%} to {sensitivity_high:.0%}).",
-        rows=count_scans(scored),
+        rows="eyes" if eyes == len(scored) else f"scans of {eyes:,} eyes",
         **best,
     )
     if "by_person" in tables:

@@ -160,7 +160,7 @@ def test_visits_are_counted_apart_or_chosen_and_the_columns_used_are_named():
     table = pd.concat(visits).assign(patient=[*range(40)] * 3, eye="OD", StudyID=range(120))
     cohort = onh.Cohort(table.assign(Site=["Leeds", "Leeds", "Hull", "Hull"] * 30))
     report = onh.analyse(cohort, methods="stepwise", **QUICK)
-    assert "120 scans of 40 eyes" in report.summary and "120 eyes" not in page_of(report)
+    assert "60 glaucoma scans of 40 eyes" in report.summary and "120 eyes" not in page_of(report)
     assert "measures of the nerve: cup_area and rim_area." in report.summary
     assert list(report.tables["subgroups"].index.unique("level")) == ["Hull", "Leeds"]
     last = onh.analyse(cohort, methods="stepwise", visits="last", **QUICK)

@@ -166,7 +166,7 @@ def _problems_of(
     elif outcome.status == Status.OK and outcome.reason:
         problems.append((Problem.DOUBTFUL, outcome.reason))
     if side and isinstance(source, Source) and source.files:
-        named = side_in_name(source.files[0].stem)
+        named = side_in_name(source.files[0].name)
         if named not in (None, side):
             problems.append((Problem.DOUBTFUL, f"it is read as {side}, but is named {named}"))
     return problems

@@ -18,8 +18,6 @@ from onh_toolkit.errors import OnhError
 from onh_toolkit.gate.identity import completed_patients, respellings, row_digests, scan_digest
 from onh_toolkit.gate.leaks import leaks_within, shared_people, shared_scans
 from onh_toolkit.io.cache import Cache
-from onh_toolkit.io.listing import Listing, list_eyes
-from onh_toolkit.io.manifest import FILE_NAME, find_entry, packaged
 from onh_toolkit.io.sources import Source
 from onh_toolkit.io.text import nearest, some
 from onh_toolkit.measures import STRUCTURAL, columns_of, declare, declared, users_measure
@@ -128,6 +126,7 @@ class Cohort:
 
         Examples
         --------
+        >>> from onh_toolkit import load_cohort
         >>> len(load_cohort("demo").select("label == 1"))
         127
         """
@@ -198,6 +197,7 @@ class Cohort:
 
         Examples
         --------
+        >>> from onh_toolkit import load_cohort
         >>> cohort = load_cohort("demo")
         >>> cohort.mend("S002-OD", start={"r0": 0.3})
         >>> cohort.mends
@@ -252,7 +252,7 @@ class Cohort:
 
     def require_distinct(self, other: "Cohort | None" = None) -> None:
         """Raise if a model trained here could be tested on a person whom it has seen."""
-        _raise_any(self.leaks(other))
+        raise_any(self.leaks(other))
 
     def trained_on(self, device: "Device") -> pd.Series:
         """Whether the model with this `device_` learnt from each eye; missing if it cannot tell."""
@@ -292,69 +292,16 @@ class Cohort:
         return self._sources[id]
 
 
-def load_cohort(name: str, root: AnyPath | None = None, manifest: AnyPath | None = None) -> Cohort:
-    """Open a cohort that a manifest lists. No scan is read until it is needed.
+def __getattr__(name: str) -> Any:  # only until its importers have moved
+    if name in ("load_cohort", "load_with_faults"):
+        from onh_toolkit import loading
 
-    Parameters
-    ----------
-    name : str
-        Its name in the manifest. "demo" needs no files.
-    root : path, optional
-        The folder that the manifest's paths start from; by default the manifest's own.
-    manifest : path, optional
-        By default data_manifest.yaml in the working folder, and then the packaged one.
-
-    Returns
-    -------
-    Cohort
-
-    Examples
-    --------
-    >>> load_cohort("demo").synthetic
-    True
-    """
-    cohort, faults = load_with_faults(name, root, manifest)
-    _raise_any(faults)
-    return cohort
+        return getattr(loading, name)
+    raise AttributeError(name)
 
 
-def load_with_faults(
-    name: str, root: AnyPath | None = None, manifest: AnyPath | None = None
-) -> tuple[Cohort, list[str]]:
-    """The cohort as far as its table can be understood, and what is wrong with the table."""
-    entry, path, home = find_entry(name, None if manifest is None else _absolute(manifest))
-    if root is None and manifest is None:
-        root = os.environ.get("ONH_ROOT") or None  # as set by `onh lab`
-    origin = {"name": name}
-    if path != packaged(FILE_NAME):
-        origin["manifest"] = str(path)
-    if entry.synthetic:
-        from onh_toolkit.datasets.synthetic import demo_cohort
-
-        listing = Listing(*demo_cohort(**entry.synthetic.model_dump()))
-    elif root is None and entry.doi:
-        from onh_toolkit.datasets.downloads import fetch
-
-        listing = list_eyes(entry, fetch(entry.doi, entry.credit))
-    else:
-        folder = home if root is None else _absolute(root)
-        listing, origin["root"] = list_eyes(entry, folder), str(folder)
-    cohort = Cohort(
-        listing.table,
-        listing.scans,
-        name,
-        synthetic=entry.synthetic is not None,
-        credit=entry.credit,
-        notes=home / "onh-notes" / name,
-        inputs=(path, *listing.inputs),
-        cautions=listing.cautions,
-        measures=listing.measures,
-    )
-    cohort.origin = origin
-    return cohort, listing.faults
-
-
-def _raise_any(faults: list[str]) -> None:
+def raise_any(faults: list[str]) -> None:
+    """Raise one error that lists the first of these faults, if there are any."""
     shown = faults[:MAX_FAULTS_SHOWN]
     if len(faults) > len(shown):
         shown.append(f"and {len(faults) - len(shown)} more, which `onh check` lists")
@@ -367,10 +314,6 @@ def _file_digest(source: ScanSource) -> str | None:
     files = source.files if isinstance(source, Source) else ()
     is_one_scan = len(files) == 1 and files[0].suffix.lower() not in (".npz", ".mat")
     return source.content() if is_one_scan else None
-
-
-def _absolute(path: AnyPath) -> Path:
-    return Path(path).expanduser().absolute()  # scans load later, perhaps in another folder
 
 
 def _joined(scans: LazyScans, ids: pd.Index) -> dict[str, ScanSource]:

@@ -45,6 +45,20 @@ def test_a_raster_is_stacked_by_number_without_its_fundus_image(study, tmp_path,
     assert cohort.scans[0].digest != expected.digest
 
 
+def test_a_correction_follows_a_folders_bscans_and_no_other_file(study, tmp_path, bscans):
+    def kept():
+        return bool(study(files="{patient}_{eye}/", scan=SCALES).mends)
+
+    images = bscans(RASTER)
+    folder = save(tmp_path / "p1_OD", images)
+    study(files="{patient}_{eye}/", scan=SCALES).mend("p1_OD", start={"r0": 0.3})
+    (folder / "notes.txt").write_text("seen", "utf-8")
+    save(folder, images[:3], "fundus_{}.png")
+    assert kept()
+    save(folder, [images[1]])
+    assert not kept()
+
+
 @pytest.mark.parametrize("by", ["angles", "json", "text", "stack"])
 def test_spokes_are_placed_by_angles_or_by_positions(tmp_path, bscans, misfit, by):
     path, settings = save(tmp_path / "a", bscans(SPOKES)), {"spoke_angle": 90, "spoke_step": -7.5}

@@ -1,6 +1,5 @@
 """A folder with a picture for each B-scan: a raster, spokes, or wherever a list places them."""
 
-import contextlib
 import fnmatch
 import json
 import re
@@ -25,25 +24,33 @@ POSITIONS_FILE = "locations.json"
 POSITION_HEADINGS = ["start_x", "start_y", "end_x", "end_y"]
 
 
-def folder_files(path: Path) -> list[Path]:
-    """All that a scan's path holds: the file itself, or a folder's files, the middle one first."""
-    with contextlib.suppress(OSError, ValueError):
-        if path.is_dir() and (files := _listed(path)):
-            # The first file stands for the scan's content, and B-scans at the edge may be blank.
-            return [files.pop(len(files) // 2), *files]
-    return [path]
+def files_in(path: Path) -> list[Path]:
+    """A folder's files in the order of the numbers in their names; none if it is no folder."""
+    try:
+        files = [each for each in path.iterdir() if each.is_file() and each.name[0] != "."]
+    except (OSError, ValueError):
+        return []
+    return sorted(files, key=lambda file: (_numbers(file), file.name))
+
+
+def bscan_files(folder: Path, pattern: str | None) -> list[Path]:
+    """The folder's DICOM files, or else its series of pictures."""
+    files = files_in(folder)
+    if pattern:
+        files = [file for file in files if fnmatch.fnmatch(file.name.lower(), pattern.lower())]
+    if dicoms := list(filter(is_dicom, files)):
+        return dicoms
+    if pictures := [file for file in files if file.suffix.lower() in PICTURES]:
+        return _numbered(pictures)
+    fit = f" that fits {pattern}" if pattern else ""
+    raise ScanError(f"the folder holds no B-scan{fit}: they must be PNG, TIFF, BMP or JPEG")
 
 
 def read_folder(path: Path, settings: ScanSettings) -> Grid | Sections:
     """The B-scans in the order of the numbers in their names."""
-    files = _listed(path)
-    if settings.bscans:
-        files = [
-            file for file in files if fnmatch.fnmatch(file.name.lower(), settings.bscans.lower())
-        ]
-    if dicoms := list(filter(is_dicom, files)):
-        return read_dicom(dicoms, settings)
-    files = _numbered([file for file in files if file.suffix.lower() in PICTURES], settings)
+    files = bscan_files(path, settings.bscans)
+    if is_dicom(files[0]):
+        return read_dicom(files, settings)
     return place_bscans(_stack(files), settings, path / POSITIONS_FILE)
 
 
@@ -82,23 +89,15 @@ def place_bscans(
     return Sections(images, ends * (scale, -scale), abs(depth_mm), reflectance=light)
 
 
-def _listed(folder: Path) -> list[Path]:
-    files = [each for each in folder.iterdir() if each.is_file() and each.name[0] != "."]
-    return sorted(files, key=lambda file: (_numbers(file), file.name))
-
-
 def _numbers(file: Path) -> list[int]:
     return [int(digits) for digits in re.findall(r"\d+", file.stem)]
 
 
-def _numbered(pictures: list[Path], settings: ScanSettings) -> list[Path]:
+def _numbered(pictures: list[Path]) -> list[Path]:
     """The longest run of names that differ only in a number, which leaves out a fundus image."""
     runs = defaultdict(list)
     for picture in pictures:
         runs[re.sub(r"\d+", "#", picture.name.lower())].append(picture)
-    if not runs:
-        fit = f" that fits {settings.bscans}" if settings.bscans else ""
-        raise ScanError(f"the folder holds no B-scan{fit}: they must be PNG, TIFF, BMP or JPEG")
     longest, *rest = sorted(runs.values(), key=len, reverse=True)
     numbers = np.array([_numbers(file) for file in longest])
     counters = numbers[:, np.ptp(numbers, axis=0) > 0]

@@ -1,0 +1,175 @@
+"""From a manifest's entry to a cohort: its table, and the source of each scan."""
+
+import functools
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from onh_toolkit.batch import LazyScans
+from onh_toolkit.cohort import AnyPath, Cohort, raise_any
+from onh_toolkit.errors import OnhError, ScanError
+from onh_toolkit.io import columns
+from onh_toolkit.io.cache import file_digest
+from onh_toolkit.io.cells import Interpreter
+from onh_toolkit.io.manifest import FILE_NAME, CohortEntry, find_entry, packaged
+from onh_toolkit.io.names import FIELD, Folder, match_files
+from onh_toolkit.io.outlines import names_file
+from onh_toolkit.io.readers import read_with_bscans
+from onh_toolkit.io.readers.folders import bscan_files, files_in
+from onh_toolkit.io.sources import Source
+from onh_toolkit.io.tables import read_table
+from onh_toolkit.io.text import some
+from onh_toolkit.scan import Scan
+
+WANTED = "file, eye, id, patient or label: name your own headings under `columns` in the manifest"
+
+
+def load_cohort(name: str, root: AnyPath | None = None, manifest: AnyPath | None = None) -> Cohort:
+    """Open a cohort that a manifest lists. No scan is read until it is needed.
+
+    Parameters
+    ----------
+    name : str
+        Its name in the manifest. "demo" needs no files.
+    root : path, optional
+        The folder that the manifest's paths start from; by default the manifest's own.
+    manifest : path, optional
+        By default data_manifest.yaml in the working folder, and then the packaged one.
+
+    Returns
+    -------
+    Cohort
+
+    Examples
+    --------
+    >>> load_cohort("demo").synthetic
+    True
+    """
+    cohort, faults = load_with_faults(name, root, manifest)
+    raise_any(faults)
+    return cohort
+
+
+def load_with_faults(
+    name: str, root: AnyPath | None = None, manifest: AnyPath | None = None
+) -> tuple[Cohort, list[str]]:
+    """The cohort as far as its table can be understood, and what is wrong with the table."""
+    entry, path, home = find_entry(name, None if manifest is None else _absolute(manifest))
+    if root is None and manifest is None:
+        root = os.environ.get("ONH_ROOT") or None  # as set by `onh lab`
+    origin = {"name": name}
+    if path != packaged(FILE_NAME):
+        origin["manifest"] = str(path)
+    about: dict[str, Any] = {
+        "name": name,
+        "credit": entry.credit,
+        "notes": home / "onh-notes" / name,
+        "inputs": (path,),
+    }
+    if entry.synthetic:
+        from onh_toolkit.datasets.synthetic import demo_cohort
+
+        table, scans = demo_cohort(**entry.synthetic.model_dump())
+        cohort, faults = Cohort(table, scans, synthetic=True, **about), list[str]()
+    elif root is None and entry.doi:
+        from onh_toolkit.datasets.downloads import fetch
+
+        cohort, faults = _from_files(entry, Folder(fetch(entry.doi, entry.credit)), about)
+    else:
+        folder = Folder(home if root is None else _absolute(root))
+        origin["root"] = str(folder.root)
+        cohort, faults = _from_files(entry, folder, about)
+    cohort.origin = origin
+    return cohort, faults
+
+
+def _absolute(path: AnyPath) -> Path:
+    return Path(path).expanduser().absolute()  # scans load later, perhaps in another folder
+
+
+def _from_files(
+    entry: CohortEntry, folder: Folder, about: dict[str, Any]
+) -> tuple[Cohort, list[str]]:
+    path = folder.find(entry.table) if entry.table else None
+    where, unmatched = path or entry.files, list[str]()
+    try:
+        if path:
+            cells, marks = read_table(path, columns.known_headings(entry), WANTED, entry.sheet)
+        else:
+            cells, unmatched = match_files(folder.root, str(entry.files))
+            marks = {"."}
+        reader = Interpreter(cells, marks, entry, folder)
+        table = reader.table()
+    except OnhError as error:
+        if entry.credit and path and not path.exists():
+            raise OnhError(f"{where}: {error} ({entry.credit})") from None
+        raise OnhError(f"{where}: {error}") from None
+
+    sources = []
+    if "file" in table:
+        shared = entry.scan.model_dump(exclude_unset=True)
+        rows = table[["id", "file", "eye", *reader.settings]].to_dict("records")
+        for row, typed in zip(rows, reader.fields(), strict=True):
+            sources.append(_source(row, typed, shared, folder))
+    cautions = reader.cautions
+    if unmatched:
+        cautions.append(f"Files left out because they do not fit {where}: {some(unmatched)}.")
+    scans = LazyScans(sources)
+    cohort = Cohort(
+        table.set_index("id"), scans, measures=reader.measures, cautions=cautions, **about
+    )
+    if path:
+        cohort.inputs += (path,)
+    return cohort, [f"{where}, {fault}" for fault in reader.faults]
+
+
+def _source(
+    row: dict[str, Any], typed: dict[str, str], shared: dict[str, Any], folder: Folder
+) -> Source:
+    own = {name: value for name, value in row.items() if pd.notna(value)}
+    id = own.pop("id")
+    if "file" not in own:
+        return Source(id, _no_file)
+    if "pixel_mm" in own:
+        shared = {**shared, "pixel_x_mm": None, "pixel_y_mm": None}
+    path = folder.find(own.pop("file"))
+    settings = shared | own
+    beside: dict[str, Any] = {}
+    for name in ("reflectance", "outline", "positions"):
+        if names_file(value := str(settings.get(name, ""))):
+            value = FIELD.sub(lambda field: typed.get(field[1], ""), value)
+            beside[name] = folder.find(value)
+    inside = files_in(path)
+    files = (path, *inside, *beside.values())
+    # A name can tell the format, the eye, the kind of scan and the B-scans' order.
+    names = {name: file.name for name, file in beside.items()}
+    key = repr([sorted((settings | names).items()), [file.name for file in files]])
+    read = functools.partial(read_with_bscans, path, settings | beside)
+    if inside:
+        return FolderSource(id, read, files, key, settings.get("bscans"))
+    return Source(id, read, files, key)
+
+
+def _no_file() -> Scan:
+    raise ScanError("the table names no file in this row")
+
+
+@dataclass(frozen=True, eq=False)
+class FolderSource(Source):
+    """Its content, to which a correction is tied, is every B-scan and no other file."""
+
+    pattern: str | None = None
+
+    @functools.cached_property
+    def _bscans(self) -> list[Path]:
+        return bscan_files(self.files[0], self.pattern)
+
+    def content(self) -> str | None:
+        try:
+            return hashlib.sha256("".join(map(file_digest, self._bscans)).encode()).hexdigest()
+        except (OSError, OnhError):
+            return None  # `load` names the cause

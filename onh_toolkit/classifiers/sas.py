@@ -19,7 +19,7 @@ from onh_toolkit.gate.device import Device
 from onh_toolkit.gate.image import with_doubts
 from onh_toolkit.jobs import one_thread
 from onh_toolkit.people import labels_and_people
-from onh_toolkit.sas.descent import Descent, Route
+from onh_toolkit.sas.descent import Descent, Route, follow_gradient
 from onh_toolkit.sas.gp import log_odds_of
 from onh_toolkit.sas.healthy import HealthyEyes
 from onh_toolkit.sas.images import Prepared, prepare, prepared
@@ -227,7 +227,7 @@ class SASClassifier(EyeClassifier):
             raise ModelError(f"the method must be damage or gradient, not {method!r}")
         eye, descent = self._descent(scan)
         if method == "gradient":
-            return self._path(descent.follow_gradient(), eye, scan)
+            return self._path(follow_gradient(descent), eye, scan)
         path = self._path(self._healthy.route(descent, self._prior), eye, scan)
         return replace(path, limits={name: self._healthy.limits(name) for name in self.channels_})
 

@@ -61,62 +61,66 @@ class Descent:
     def straight(self, differences: Images, stop_reason: str) -> StraightRoute:
         """Take the differences away in equal steps, whatever the score does."""
         shares = np.linspace(0, 1, STRAIGHT_STEPS + 1)
-        features = self._features_without(differences, shares)
+        features = self.features_without(differences, shares)
         return StraightRoute(features, stop_reason, shares, differences)
 
-    def remove_departure(self, departures: Images, typical: Images, call: float) -> StraightRoute:
-        """Take away the eye's whole departure, by steps at each of which the score falls.
-
-        typical: the groups' mean difference. call: the score that divides them.
-        """
-        # An eye that scores far healthier than the average can lose by being made more average.
-        # The least of the typical loss that makes up for it is then taken away too.
-        for extra in np.linspace(0, 1, 41):
-            differences = {name: departures[name] + extra * typical[name] for name in departures}
-            first, last = self.score(self._features_without(differences, np.arange(2)))
-            if last < first:
-                break
-        else:
-            start = self._features_without(departures, np.zeros(1))
-            return StraightRoute(start, "no repair lowers the score", np.zeros(1), departures)
-        reason = "the eye's whole departure from health is removed"
-        if last >= call:
-            reason += ", though the score is still not a healthy one"
-        route = self.straight(differences, reason)
-        scores = self.score(route.features)
-        lowest_before = np.append(np.inf, np.minimum.accumulate(scores)[:-1])
-        falls = (scores < lowest_before) & (scores > scores[-1])  # a passing rise is stepped over
-        falls[[0, -1]] = True
-        return StraightRoute(route.features[falls], reason, route.shares[falls], differences)
-
-    def follow_gradient(self) -> GradientRoute:
-        """The paper's steepest descent, in the probit: a probability near 1 is flat to rounding."""
-        start = self.reduction.transform([point[None] for point in self.points])[0]
-        training, process = self.reduction.training_features, self.process
-        reach = max(np.linalg.norm(training, axis=1).max(), 1.25 * np.linalg.norm(start))
-        lengths = 0.1 * np.linalg.norm(training.std(axis=0)) * 0.5 ** np.arange(6)[:, None]
-        path, reason = [start], f"the limit of {MAX_STEPS} steps"
-        while len(path) <= MAX_STEPS:
-            now, gradient = path[-1][None], process.probit_gradient(path[-1])
-            trials = now - lengths * gradient / (np.linalg.norm(gradient) + 1e-300)
-            probits = process.probit(trials)
-            best = trials[probits.argmin()]
-            if self.score(now)[0] < PAPER_GOAL:
-                reason = f"the score is below {PAPER_GOAL:g}"
-            elif probits.min() > process.probit(now)[0] - LEAST_FALL:
-                reason = "the score has stopped falling"
-            elif np.linalg.norm(best) > reach:
-                reason = "the next step would leave the range of the training eyes"
-            else:
-                path.append(best)
-                continue
-            break
-        return GradientRoute(np.array(path), reason, self.reduction, self.bases)
-
-    def _features_without(self, differences: Images, shares: Array) -> Array:
+    def features_without(self, differences: Images, shares: Array) -> Array:
         """The (shares, features) of the eye less each share of the differences."""
         moved = [
             point - shares[:, None] * basis.change(differences[name])
             for point, (name, basis) in zip(self.points, self.bases.items(), strict=True)
         ]
         return self.reduction.transform(moved)
+
+
+def undo_damage(
+    descent: Descent, departures: Images, typical: Images, call: float
+) -> StraightRoute:
+    """Take away the eye's whole departure, by steps at each of which the score falls.
+
+    typical: the groups' mean difference. call: the score that divides them.
+    """
+    # An eye that scores far healthier than the average can lose by being made more average.
+    # The least of the typical loss that makes up for it is then taken away too.
+    for extra in np.linspace(0, 1, 41):
+        differences = {name: departures[name] + extra * typical[name] for name in departures}
+        first, last = descent.score(descent.features_without(differences, np.arange(2)))
+        if last < first:
+            break
+    else:
+        start = descent.features_without(departures, np.zeros(1))
+        return StraightRoute(start, "no repair lowers the score", np.zeros(1), departures)
+    reason = "the eye's whole departure from health is removed"
+    if last >= call:
+        reason += ", though the score is still not a healthy one"
+    route = descent.straight(differences, reason)
+    scores = descent.score(route.features)
+    lowest_before = np.append(np.inf, np.minimum.accumulate(scores)[:-1])
+    falls = (scores < lowest_before) & (scores > scores[-1])  # a passing rise is stepped over
+    falls[[0, -1]] = True
+    return StraightRoute(route.features[falls], reason, route.shares[falls], differences)
+
+
+def follow_gradient(descent: Descent) -> GradientRoute:
+    """The paper's steepest descent, in the probit: a probability near 1 is flat to rounding."""
+    start = descent.reduction.transform([point[None] for point in descent.points])[0]
+    training, process = descent.reduction.training_features, descent.process
+    reach = max(np.linalg.norm(training, axis=1).max(), 1.25 * np.linalg.norm(start))
+    lengths = 0.1 * np.linalg.norm(training.std(axis=0)) * 0.5 ** np.arange(6)[:, None]
+    path, reason = [start], f"the limit of {MAX_STEPS} steps"
+    while len(path) <= MAX_STEPS:
+        now, gradient = path[-1][None], process.probit_gradient(path[-1])
+        trials = now - lengths * gradient / (np.linalg.norm(gradient) + 1e-300)
+        probits = process.probit(trials)
+        best = trials[probits.argmin()]
+        if descent.score(now)[0] < PAPER_GOAL:
+            reason = f"the score is below {PAPER_GOAL:g}"
+        elif probits.min() > process.probit(now)[0] - LEAST_FALL:
+            reason = "the score has stopped falling"
+        elif np.linalg.norm(best) > reach:
+            reason = "the next step would leave the range of the training eyes"
+        else:
+            path.append(best)
+            continue
+        break
+    return GradientRoute(np.array(path), reason, descent.reduction, descent.bases)

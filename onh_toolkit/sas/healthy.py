@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from onh_toolkit.channels import Kind, channel
-from onh_toolkit.sas.departure import DepartureModel, at_nodes
-from onh_toolkit.sas.descent import Descent, Score, StraightRoute
+from onh_toolkit.sas.damage import DamageModel, at_nodes
+from onh_toolkit.sas.descent import Descent, Score, StraightRoute, undo_damage
 from onh_toolkit.sas.features import Reduction, WaveletBasis
 from onh_toolkit.sas.images import Grid
 from onh_toolkit.sas.limits import HealthyLimits
@@ -38,7 +38,7 @@ class HealthyEyes:
                 DIRECTIONS[channel(name).kind],
                 name == "depth" and self.grid.corrected,
             )
-            model = DepartureModel(self.grid, healthy, typical, direction, levelled)
+            model = DamageModel(self.grid, healthy, typical, direction, levelled)
             self._limits[name] = HealthyLimits(model, self.people[self.labels == 0])
         return self._limits[name]
 
@@ -51,7 +51,7 @@ class HealthyEyes:
         named = zip(self.bases, descent.points, strict=True)
         departures = {name: self.departures(name, point[None])[0] for name, point in named}
         typical = {name: self.limits(name).model.typical_map for name in self.bases}
-        return descent.remove_departure(departures, typical, call)
+        return undo_damage(descent, departures, typical, call)
 
     def shares(self, points: Sequence[Array], log_odds: Score) -> Array:
         """(eyes, channels + 1): each channel's part of the log-odds, then the healthy mean's."""

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import ndimage
 
 from onh_toolkit.errors import ModelError
-from onh_toolkit.sas.departure import DepartureModel
+from onh_toolkit.sas.damage import DamageModel
 from onh_toolkit.sas.images import Grid
 from onh_toolkit.scan import Array, sector_masks
 
@@ -27,7 +27,7 @@ DIVISIONS = ("sector", "hour")
 class HealthyLimits:
     """One channel's. people: a number for the person of each of the model's healthy eyes."""
 
-    model: DepartureModel
+    model: DamageModel
     people: Array
 
     def marks(self, maps: Array) -> Array:

@@ -14,7 +14,7 @@ from onh_toolkit.errors import ModelError
 from onh_toolkit.plots import reference as figures
 from onh_toolkit.plots import sas as plots
 from onh_toolkit.plots.landscape import plot_landscape
-from onh_toolkit.sas.departure import DepartureModel
+from onh_toolkit.sas.damage import DamageModel
 from onh_toolkit.sas.images import Grid
 from onh_toolkit.sas.limits import HealthyLimits, region_means, upper_limits
 
@@ -83,7 +83,7 @@ def test_the_map_finds_a_known_notch():
     near, correlation, healthy_size = NOTCHES["truth"](NOTCHES["trained_on"](pair, 80), pairs)
     assert near >= 0.9
     assert correlation >= 0.8
-    assert healthy_size < 0.33
+    assert healthy_size < 0.3
 
 
 def test_marks_and_profiles_point_at_the_notch_in_either_eye(model, path):
@@ -119,7 +119,7 @@ def test_a_new_healthy_eye_has_any_mark_as_seldom_as_stated(direction):
     rates = []
     for _ in range(12):
         eyes = np.tile(healthy(100), (2, 1)) + 0.1 * healthy(200)
-        departures = DepartureModel(grid, eyes, np.full(64, 0.05), direction)
+        departures = DamageModel(grid, eyes, np.full(64, 0.05), direction)
         limits = HealthyLimits(departures, np.tile(range(100), 2))
         maps = departures.maps(healthy(500))
         marks = limits.marks(maps).max(axis=(1, 2))

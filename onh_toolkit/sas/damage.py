@@ -27,7 +27,7 @@ RIDGE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
-class DepartureModel:
+class DamageModel:
     """One channel's.
 
     healthy: (eyes, nodes), the healthy training images.

@@ -30,7 +30,7 @@ class Problem(StrEnum):
 
     FAILED = "failed"  # an error in the table, a file or a setting
     EXCLUDED = "excluded"  # by a rule of quality
-    UNFITTED = "unfitted"  # the file is sound, so there may be nothing to mend
+    UNFITTED = "unfitted"  # the file is sound, so there may be nothing to correct
     DOUBTFUL = "doubtful"  # it is scored, but is worth a look
 
 

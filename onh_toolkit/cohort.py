@@ -90,7 +90,7 @@ class Cohort:
         self._sources = _joined(as_scans(scans), self.table.index)
         if "eye" not in table and any(isinstance(s, LoadedSource) for s in self._sources.values()):
             self.table["eye"] = [source.read().eye for source in self._sources.values()]
-        self._cautions = (*_patient_cautions(table), *cautions)
+        self._cautions = (*_patient_cautions(table), *_side_cautions(self.table), *cautions)
         self.name, self.synthetic, self.credit, self.inputs = name, synthetic, credit, inputs
         self.notes = None if notes is None else Path(notes)
         self.origin: dict[str, str] = {}
@@ -342,6 +342,18 @@ def _patient_cautions(table: pd.DataFrame) -> list[str]:
             f"Patients that differ only in case, zeros or punctuation count as one: {some(merged)}."
         )
     return cautions
+
+
+def _side_cautions(table: pd.DataFrame) -> list[str]:
+    known = table.reindex(columns=["patient", "eye", "date"])
+    sideless = known[~known["eye"].isin(["OD", "OS"])]
+    repeated = sideless.groupby("patient")["date"].transform("nunique") > 1
+    if not repeated.any():
+        return []
+    return [
+        f"The table gives no side for {some(list(sideless.index[repeated]))}, so each counts as an "
+        "eye of its own. To join an eye's visits, give OD or OS in a column `eye`."
+    ]
 
 
 def _completed(

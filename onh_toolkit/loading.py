@@ -1,5 +1,6 @@
 """From a manifest's entry to a cohort: its table, and the source of each scan."""
 
+import contextlib
 import functools
 import hashlib
 import os
@@ -143,7 +144,9 @@ def _source(
         if names_file(value := str(settings.get(name, ""))):
             value = FIELD.sub(lambda field: typed.get(field[1], ""), value)
             beside[name] = folder.find(value)
-    inside = files_in(path)
+    inside = []
+    with contextlib.suppress(OSError, ValueError):  # a file, or a fault that reading will name
+        inside = files_in(path)
     files = (path, *inside, *beside.values())
     # A name can tell the format, the eye, the kind of scan and the B-scans' order.
     names = {name: file.name for name, file in beside.items()}

@@ -61,6 +61,13 @@ def test_an_eye_with_a_blank_patient_joins_its_fellow():
     assert cohort.table["patient"].tolist() == ["Ann", "Ann", "2_OD"]
 
 
+def test_visits_that_cannot_be_joined_for_want_of_a_side_are_named():
+    dates = ["2020-01-01", "2021-01-01", "2021-01-01"]
+    table = pd.DataFrame({"patient": list("AAB"), "date": dates}, list("abc"))
+    assert "no side for a, b, so" in onh.Cohort(table).cautions[0]
+    assert not onh.Cohort(table.assign(eye="OD")).cautions
+
+
 def test_mends_are_kept_beside_the_manifest(tmp_path):
     manifest = tmp_path / "cohorts.yaml"
     manifest.write_text("cohorts: {few: {synthetic: {people: 2}}}", "utf-8")

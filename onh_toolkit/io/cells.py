@@ -39,15 +39,14 @@ class Interpreter:
         self.marks, self.entry, self.folder = marks, entry, folder
         self.faults: list[str] = []
         self.cautions: list[str] = []
-        self._headings = list(typed.columns)
-        self._positions = columns.find_columns(typed, entry.columns)
-        if "file" not in self._positions and entry.scan.model_fields_set - {"modality", "eye"}:
+        positions = columns.find_columns(typed, entry.columns)
+        if "file" not in positions and entry.scan.model_fields_set - {"modality", "eye"}:
             raise OnhError(
-                f"no heading is `file` among {', '.join(self._positions)}: name the one that lists "
-                "the scans in the manifest, as in `columns: {file: Image}`"
+                f"no heading is `file` among {', '.join(positions)}: name the one that lists the "
+                "scans in the manifest, as in `columns: {file: Image}`"
             )
-        self.cells = typed.iloc[:, list(self._positions.values())]
-        self.cells = self.cells.set_axis(list(self._positions), axis=1)
+        self._headings = {name: typed.columns[at] for name, at in positions.items()}
+        self.cells = typed.iloc[:, list(positions.values())].set_axis(list(positions), axis=1)
         self._leave_out_other_rows()
         self._own_codes = self._blank_missing_codes()
         self.settings = self._find_settings()
@@ -76,21 +75,18 @@ class Interpreter:
 
     def fields(self) -> list[dict[str, str]]:
         """Each eye's cells as typed, under the user's headings and ours, to fill in paths."""
-        headings = {name: self._headings[at] for name, at in self._positions.items()}
         rows = self.cells.to_dict("records")
-        return [{headings[name]: cell for name, cell in row.items()} | row for row in rows]
+        return [{self._headings[name]: cell for name, cell in row.items()} | row for row in rows]
 
     def _text(self, name: str) -> pd.Series:
         return self.cells.get(name, pd.Series("", self.cells.index, object))
 
     def _column(self, heading: str) -> str:
         """Our name for a column that the manifest calls by either name."""
-        if heading in self._positions:
+        if heading in self._headings:
             return heading
-        at = columns.find_heading(heading, [*self._headings, *self._positions])
-        if at >= len(self._headings):
-            return list(self._positions)[at - len(self._headings)]
-        return next(name for name, position in self._positions.items() if position == at)
+        ours, theirs = list(self._headings), list(self._headings.values())
+        return (ours + ours)[columns.find_heading(heading, theirs + ours)]
 
     def _report(self, cells: pd.Series, messages: Mapping[Any, str]) -> None:
         """A fault for each value that has a message, with the rows that hold it."""
@@ -131,12 +127,13 @@ class Interpreter:
     def _find_settings(self) -> list[str]:
         """A column that holds something else goes back under the user's own heading."""
         mapped = columns.mapped_names(self.entry.columns)
+        files, shared = self._text("file"), self.entry.scan
         settings, users = [], {}
         for name in self.cells.columns.intersection(columns.SETTINGS, sort=False):
-            if name in mapped or self._holds_setting(name):
+            if name in mapped or holds_setting(name, self.cells[name], files, shared, self.folder):
                 settings.append(name)
                 continue
-            users[name] = self._headings[self._positions[name]]
+            users[name] = self._headings[name]
             if name == "flip" and "file" in self.cells:
                 self.cautions.append(
                     f"The column {users[name]} flips no scan: to do so it must say rows, columns "
@@ -145,15 +142,10 @@ class Interpreter:
         for name in self.cells.columns.intersection(columns.NUMBERS).difference(mapped):
             cells = self.cells[name]
             if cells.str.contains("[A-Za-z]{4}").any() and not cells.str.contains(r"\d").any():
-                users[name] = self._headings[self._positions[name]]  # MD may be the doctor
+                users[name] = self._headings[name]  # MD may be the doctor
         self.cells = self.cells.rename(columns=users)
-        self._positions = {users.get(name, name): at for name, at in self._positions.items()}
+        self._headings = {users.get(name, name): own for name, own in self._headings.items()}
         return settings
-
-    def _holds_setting(self, name: str) -> bool:
-        return holds_setting(
-            name, self.cells[name], self._text("file"), self.entry.scan, self.folder
-        )
 
     def _numbers(self, name: str) -> pd.Series:
         cells = self.cells[name]
@@ -166,32 +158,26 @@ class Interpreter:
         # A column of words, such as "Rim area: normal", is a grade that shares a measure's name.
         is_measure = family in STRUCTURAL and cells.str.match(r"\W?\d").any()
         is_score = family == Family.DEVICE_SCORE and numbers.count() > cells.isin(list(wrong)).sum()
+        codes = [] if name in self._own_codes else undeclared_codes(numbers)
         if not (required or is_measure or is_score):
             if wrong or cells.str.match(r"0\d").any():  # 007 is a code
                 return cells
             if family in (Family.CLINICAL, Family.BOOKKEEPING):
-                return self._without_certain_codes(numbers)
+                certain = [code for code in codes if code <= -99]  # 999 may be an id
+                for code in certain:
+                    self.cautions.append(f"In {name}, {code:g} is taken for a missing value.")
+                return numbers.mask(numbers.isin(certain))
         self._report(
             cells,
             {cell: f"{name} {why}; {_how_to_declare(repr(cell))}" for cell, why in wrong.items()},
         )
-        codes = [] if name in self._own_codes else undeclared_codes(numbers)
         messages = {
             code: f"{name} {code:g} is far from every other value; {_how_to_declare(f'{code:g}')} "
             f"(if it is real, give `missing_codes: [{name!r}: []]`)"
             for code in codes
         }
         self._report(numbers, messages)
-        return numbers.mask(numbers.isin(codes)) if codes else numbers
-
-    def _without_certain_codes(self, numbers: pd.Series) -> pd.Series:
-        """In a column of unknown meaning 999 may be an id, but -999 among the rest is no value."""
-        if numbers.name in self._own_codes:
-            return numbers
-        codes = [code for code in undeclared_codes(numbers) if code <= -99]
-        for code in codes:
-            self.cautions.append(f"In {numbers.name}, {code:g} is taken for a missing value.")
-        return numbers.mask(numbers.isin(codes)) if codes else numbers
+        return numbers.mask(numbers.isin(codes))
 
     def _labels(self) -> pd.Series:
         cells = self._text("label")

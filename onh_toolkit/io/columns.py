@@ -122,7 +122,7 @@ def read_eyes(cells: pd.Series, eyes: Mapping[str, str]) -> pd.Series:
 
     def side(cell: str) -> str:
         with contextlib.suppress(ScanError):
-            return spellings.get(_word(cell)) or parse_eye(cell)
+            return spellings.get(_word(cell)) or parse_eye(folded(cell))
         return cell
 
     return cells.map({cell: side(cell) for cell in cells.unique()})

@@ -148,6 +148,10 @@ class ScanSettings(Section):
     mphsd: Annotated[FiniteFloat, Field(ge=0)] | None = None
     max_mphsd_um: Annotated[float, Field(gt=0)] = 50.0
 
+    @property
+    def has_spokes(self) -> bool:
+        return self.spoke_angle is not None or self.spoke_step is not None
+
     @field_validator("depth_mm")
     @classmethod
     def _not_zero(cls, value: float) -> float:

@@ -1,8 +1,8 @@
 """Whether a column that is named like a setting holds one: `Centre` may list London and Leeds."""
 
 import contextlib
+import os
 import re
-from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -38,23 +38,32 @@ def holds_setting(
         return any(_is_in_bundle(cell, file, folder) for cell, file in bundles[:FILES_TO_OPEN])
     if name == "missing":  # 0, 1, 2... count something
         return all(map(_is_filler, filled.unique()))
-    tests: dict[str, Callable[[str], object]] = {
-        "centre": lambda cell: _parsed("centre", cell),
-        "flip": lambda cell: _parsed("flip", cell),
-        "axes": lambda cell: _parsed("axes", cell),
-        "shape": lambda cell: len(shape := _parsed("shape", cell) or ()) > 1 and min(shape) >= 8,
-        "dtype": _is_dtype,
-        "modality": lambda cell: _is_modality(cell, shared),
-        "depth_mm": lambda cell: shared.depth_mm is None or _is_step(cell),
-        "outline": lambda cell: _is_path(cell, folder) or _is_points(cell),
-        "reflectance": lambda cell: _is_path(cell, folder),
-        "positions": lambda cell: _is_path(cell, folder),
-        "bscans": lambda cell: "*" in cell,
-    }
-    if name not in tests:
-        return True
-    verdicts = {cell: bool(tests[name](cell)) for cell in filled.unique()}
+    verdicts = {cell: _is_value(name, cell, shared, folder) for cell in filled.unique()}
     return bool(filled.map(verdicts).mean() >= 0.5)
+
+
+def _is_value(name: str, cell: str, shared: ScanSettings, folder: Folder) -> bool:
+    match name:
+        case "centre" | "flip" | "axes":
+            return bool(_parsed(name, cell))
+        case "shape":
+            shape = _parsed(name, cell) or ()
+            return len(shape) > 1 and min(shape) >= 8
+        case "dtype":
+            return _is_dtype(cell)
+        # With none in the manifest, any word may be a device's, and devices must be kept apart.
+        case "modality" if shared.modality:
+            return folded(cell) == folded(shared.modality) or bool(_DEVICE.search(folded(cell)))
+        case "depth_mm" if shared.depth_mm:
+            return _is_step(cell)
+        case "outline" if not names_file(cell):
+            return len(re.findall(r"[\d.]+", cell)) >= 6  # three points
+        case "outline" | "reflectance" | "positions":
+            is_file = os.path.isfile(folder.find(cell))  # noqa: PTH113 (Path raises for long text)
+            return is_file or bool(_PATH.fullmatch(cell))
+        case "bscans":
+            return "*" in cell
+    return True
 
 
 def _parsed(name: str, cell: str) -> tuple[int, ...] | None:
@@ -79,23 +88,6 @@ def _is_dtype(cell: str) -> bool:
     with contextlib.suppress(TypeError, ValueError, SyntaxError):
         return len(cell) > 1 and np.dtype(cell).kind in "uif"
     return False
-
-
-def _is_modality(cell: str, shared: ScanSettings) -> bool:
-    # With none in the manifest, any word may be a device's, and devices must be kept apart.
-    if shared.modality is None:
-        return True
-    return folded(cell) == folded(shared.modality) or bool(_DEVICE.search(folded(cell)))
-
-
-def _is_path(cell: str, folder: Folder) -> bool:
-    with contextlib.suppress(OSError, ValueError):
-        return bool(_PATH.fullmatch(cell)) or folder.find(cell).is_file()
-    return False
-
-
-def _is_points(cell: str) -> bool:
-    return not names_file(cell) and len(re.findall(r"[\d.]+", cell)) >= 6
 
 
 def _is_in_bundle(name: str, file: str, folder: Folder) -> bool:

@@ -9,7 +9,7 @@ import warnings
 import zipfile
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -38,8 +38,8 @@ def read_table(
         rows, delimiter = _workbook_rows(path, headings, sheet), ""
     else:
         rows, delimiter = _text_rows(path, headings)
-    (found, _), top = _header(rows, headings)
-    if not found:
+    known, _, top = _header(rows, headings)
+    if not known:
         raise OnhError(f"no row is a header with {wanted}")
     header = _trimmed(rows[top])
     body = {number: row for number, row in rows.items() if number > top and row != rows[top]}
@@ -50,14 +50,19 @@ def read_table(
     return pd.DataFrame(cells, list(body), header, object), marks
 
 
-def _header(rows: Rows, headings: Collection[str]) -> tuple[tuple[int, int], int]:
-    """How good the best header is (known headings, then all headings), and its row."""
-    merits = {
-        number: (len(set(map(keyword, row)).intersection(headings)), sum(map(bool, row)))
+class _Header(NamedTuple):
+    known: int  # how many of its headings are ours
+    filled: int
+    row: int
+
+
+def _header(rows: Rows, headings: Collection[str]) -> _Header:
+    """The first row with the most known headings, and then the most cells."""
+    candidates = [
+        _Header(len(set(map(keyword, row)).intersection(headings)), sum(map(bool, row)), number)
         for number, row in itertools.islice(rows.items(), HEADER_WITHIN_ROWS)
-    } or {0: (0, 0)}
-    best = max(merits, key=merits.__getitem__)
-    return merits[best], best
+    ]
+    return max(candidates, key=lambda each: (each.known, each.filled), default=_Header(0, 0, 0))
 
 
 def _filled(rows: Iterable[list[str]]) -> Rows:
@@ -81,19 +86,18 @@ def _text_rows(path: Path, headings: Collection[str]) -> tuple[Rows, str]:
     end = len(text.rstrip(DELIMITERS + " \r\n"))
     text = text[:end] + re.split("[\r\n]", text[end : end + 20_000])[0]  # less its empty rows
 
-    def merit(delimiter: str) -> tuple[int, int]:
-        sample = itertools.islice(
-            filter(any, _split(text[:100_000], delimiter)), HEADER_WITHIN_ROWS
-        )
-        return _header(dict(enumerate(sample)), headings)[0]
-
-    delimiter = max(DELIMITERS, key=merit)
-    if not merit(delimiter)[0]:
+    samples = {each: filter(any, _split(text[:100_000], each)) for each in DELIMITERS}
+    headers = {
+        each: _header(dict(enumerate(itertools.islice(sample, HEADER_WITHIN_ROWS))), headings)
+        for each, sample in samples.items()
+    }
+    delimiter = max(headers, key=lambda each: (headers[each].known, headers[each].filled))
+    if not headers[delimiter].known:
         delimiter = " "  # R's default, and the last resort, since a title has spaces too
     rows = _filled(_split(text, delimiter, strict=True))
-    (found, _), top = _header(rows, headings)
+    known, _, top = _header(rows, headings)
     body = {number: row for number, row in rows.items() if number > top}
-    if found and (long := [number for number, row in body.items() if any(row[len(rows[top]) :])]):
+    if known and (long := [number for number, row in body.items() if any(row[len(rows[top]) :])]):
         if not _has_row_names(rows[top], list(body.values()), text, delimiter):
             raise OnhError(
                 f"row {long[0]} has more cells than the header: give each column a heading, and "
@@ -149,7 +153,7 @@ def _workbook_rows(path: Path, headings: Collection[str], name: str | None) -> R
         raise OnhError(f"the workbook is damaged or has a password ({error})") from None
     if not sheets:
         raise OnhError(f"there is no sheet {name!r}: {nearest(name or '', book.sheetnames)}")
-    found = {title: _header(rows, headings)[0][0] for title, rows in sheets.items()}
+    found = {title: _header(rows, headings).known for title, rows in sheets.items()}
     best = [title for title in found if found[title] == max(found.values())]
     if len(best) > 1 and found[best[0]]:
         raise OnhError(f"the sheets {', '.join(best)} all list eyes: name one with `sheet`")
@@ -172,7 +176,7 @@ def _sheet_rows(sheet: Any) -> Rows:
     for merged in re.findall(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"', xml):
         left, top, _, bottom = range_boundaries(merged.decode())
         if len(rows.get(top, [])) >= left:  # one patient or diagnosis beside both eyes
-            for number in filter(rows.__contains__, range(top + 1, bottom + 1)):
+            for number in rows.keys() & range(top + 1, bottom + 1):
                 rows[number] += [""] * (left - len(rows[number]))
                 rows[number][left - 1] = rows[top][left - 1]
     return rows

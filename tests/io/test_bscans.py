@@ -91,6 +91,7 @@ def test_a_folders_faults_are_named(tmp_path, bscans):
     refused("give spoke_angle and spoke_step", spoke_step=7.5)
     refused("cover 240°", spoke_angle=0, spoke_step=10)
     refused("give pixel_mm and depth_mm", spoke_angle=0, spoke_step=7.5, depth_mm=None)
+    refused("can place a fundus image", spoke_angle=0, spoke_step=7.5, reflectance="slo.png")
     (where := tmp_path / "where.txt").write_text("1 2 3 4\n5 6 7 8", "utf-8")
     refused("no row is a header with start_x", positions=where)
     where.write_text("start_x start_y end_x end_y\n5 6 7 8", "utf-8")

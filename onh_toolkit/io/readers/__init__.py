@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ from onh_toolkit.io.readers.folders import place_bscans, read_folder
 from onh_toolkit.io.readers.iowa import read_iowa
 from onh_toolkit.io.readers.reading import Grid, Sections, refuse_macula
 from onh_toolkit.io.readers.spectralis import read_spectralis
+from onh_toolkit.io.sources import Source
 from onh_toolkit.scan import Scan
 
 DEVICES: dict[str, Callable[[Path, ScanSettings], Grid | Sections]] = {
@@ -61,12 +61,10 @@ def read_scan(path: str | PathLike[str], eye: str | None = None, **settings: Any
     >>> float(read_scan("eye.npy", "left", pixel_mm=0.0113, depth_mm=-0.001).depth[0, 0])
     0.3
     """
-    path, settings = Path(path).absolute(), {"eye": eye, **settings}
-    scan = read_with_bscans(path, settings)
-    if scan.read_bscans is None:
-        return scan
-    # They are read again when they are asked for, so that a list of scans holds no volumes.
-    return replace(scan, read_bscans=functools.partial(_read_bscans, path, settings))
+    path = Path(path).absolute()
+    read = functools.partial(read_with_bscans, path, {"eye": eye, **settings})
+    # A source reads the B-scans again when they are wanted, so a list of scans holds no volumes.
+    return Source(path.name if path.is_dir() else path.stem, read).load()
 
 
 def read_with_bscans(path: Path, settings: Mapping[str, Any]) -> Scan:
@@ -91,9 +89,8 @@ def _read(path: Path, settings: ScanSettings) -> Scan:
         if microns >= settings.max_mphsd_um:
             raise ExcludedScan(f"MPHSD is {microns:g} µm; the limit is {settings.max_mphsd_um:g}")
     refuse_macula(settings.centre == "macula", "`centre` says so")
-    if path.is_dir():
-        return assemble(read_folder(path, settings), settings, path.name)
-    return assemble(_read_file(path, settings), settings, path.stem)
+    found = read_folder(path, settings) if path.is_dir() else _read_file(path, settings)
+    return assemble(found, settings)
 
 
 def _read_file(path: Path, settings: ScanSettings) -> Grid | Sections:
@@ -107,12 +104,7 @@ def _read_file(path: Path, settings: ScanSettings) -> Grid | Sections:
         raise ScanError("the file is truncated, or is no DICOM: export the scan as DICOM again")
     if suffix in DEVICES and not settings.dtype:
         return DEVICES[suffix](path, settings)
-    if settings.positions or settings.spoke_angle is not None or settings.spoke_step is not None:
+    if settings.positions or settings.has_spokes:
         stack, _ = read_arrays(path, settings, settings.array or "depth")
         return place_bscans(stack, settings)
     return read_plain(path, settings)
-
-
-def _read_bscans(path: Path, settings: Mapping[str, Any]) -> Any:
-    read_bscans = read_with_bscans(path, settings).read_bscans
-    return read_bscans and read_bscans()

@@ -10,11 +10,12 @@ from onh_toolkit.io import limits
 from onh_toolkit.io.manifest import ScanSettings
 from onh_toolkit.io.matrix import parse_matrix
 from onh_toolkit.io.readers.bundles import BUNDLES, read_bundle, read_npy
-from onh_toolkit.io.readers.pictures import read_picture
-from onh_toolkit.io.readers.reading import CUBE_AXES, Grid, flipped, require_bytes
+from onh_toolkit.io.readers.pictures import JPEGS, LOSSLESS, read_picture
+from onh_toolkit.io.readers.reading import Grid, require_bytes, upright
 from onh_toolkit.io.text import read_text
 from onh_toolkit.scan import FILLER, Array
 
+TEXTS = (".txt", ".csv", ".tsv", ".asc", ".dat")
 CLIFF_MM = 0.25  # no retina drops this far in one pixel all along an edge
 
 
@@ -43,22 +44,12 @@ def on_grid(
         raise ScanError("the scale is never guessed: give pixel_mm, or pixel_x_mm and pixel_y_mm")
     if depth_mm is None:
         raise ScanError("the scale is never guessed: give depth_mm, the mm per stored unit")
-    values = upright(stored, axes, settings)
+    values = upright(stored, axes, settings.flip)
     if stored.ndim == 3:
         return Grid(values if depth_mm > 0 else values[::-1], (dx, dy, abs(depth_mm)))
     depth = _depths(values, depth_mm, settings.missing)
-    light = None if light is None else upright(light, axes, settings)
-    return Grid(depth, (dx, dy), modality="unspecified", reflectance=light)
-
-
-def upright(stored: Array, axes: tuple[str, ...], settings: ScanSettings) -> Array:
-    """An image[row, column] or a cube[depth, row, column], as the camera saw it."""
-    if stored.ndim == 2:
-        axes = tuple(axis for axis in axes if axis != "depth")
-    if stored.ndim not in (2, 3) or sorted(axes) != sorted(CUBE_AXES[-stored.ndim :]):
-        raise ScanError(f"an array of the shape {stored.shape} cannot have the axes {axes}")
-    order = [axes.index(axis) for axis in CUBE_AXES[-stored.ndim :]]
-    return flipped(stored.transpose(order), settings.flip)
+    light = None if light is None else upright(light, axes, settings.flip)
+    return Grid(depth, (dx, dy), reflectance=light)
 
 
 def read_reflectance(settings: ScanSettings) -> Array:
@@ -66,7 +57,7 @@ def read_reflectance(settings: ScanSettings) -> Array:
     path = Path(str(settings.reflectance))
     try:
         limits.check_file(path, limits.MAX_SCAN_BYTES)
-        if path.suffix.lower() in (".jpg", ".jpeg"):
+        if path.suffix.lower() in JPEGS:
             return read_picture(path)
         return read_arrays(path, settings, "reflectance")[0]
     except Exception as error:  # each library has its own errors for a broken file
@@ -78,14 +69,19 @@ def read_arrays(path: Path, settings: ScanSettings, name: str) -> tuple[Array, A
     suffix, light = path.suffix.lower(), None
     if suffix in BUNDLES:
         values, light = read_bundle(path, name)
-    elif suffix in SINGLES and not (settings.dtype and suffix == ".dat"):
-        values = SINGLES[suffix](path)
+    elif suffix == ".npy":
+        values = read_npy(path)
+    elif suffix in LOSSLESS:
+        values = read_picture(path)
+    elif suffix in TEXTS and not (settings.dtype and suffix == ".dat"):
+        values = parse_matrix(read_text(path))
     elif settings.dtype and settings.shape:
         values = _raw(path, settings.dtype, settings.shape)
     else:
+        known = ", ".join([".npy", *BUNDLES, *TEXTS, *LOSSLESS, ".vol", ".xml", ".img", ".dcm"])
         raise ScanError(
-            f"the format {suffix!r} is unknown: use {', '.join([*SINGLES, *BUNDLES])}, .vol, .xml, "
-            ".img or .dcm, or for a headerless file give its `shape` and `dtype`"
+            f"the format {suffix!r} is unknown: use {known}, or for a headerless file give its "
+            "`shape` and `dtype`"
         )
     if values.dtype.kind not in "uif":
         raise ScanError(f"the array holds {values.dtype} values, not real numbers")
@@ -100,16 +96,19 @@ def _depths(stored: Array, depth_mm: float, missing: tuple[float, ...]) -> Array
     values[np.isin(stored, codes) | (np.abs(values) >= FILLER)] = np.nan
     for extreme in (np.fmin.reduce(values, None), np.fmax.reduce(values, None)):
         filled = values == extreme
-        if max(16, 0.002 * filled.size) < filled.sum() < 0.7 * filled.size:
-            across = np.diff(values, axis=1)[np.diff(filled, axis=1)]
-            steps = np.abs(np.append(across, np.diff(values, axis=0)[np.diff(filled, axis=0)]))
-            if np.sum(steps * abs(depth_mm) > CLIFF_MM) > np.isfinite(steps).sum() / 2 > 0:
-                raise ScanError(
-                    f"the value {extreme:g} fills {filled.mean():.1%} of the image, far from the "
-                    f"surface round it: if it marks no data, give `missing: {extreme:g}`; "
-                    f"if not, is depth_mm ({depth_mm:g}) the mm per stored unit (0.001 for µm)?"
-                )
+        is_patch = max(16, 0.002 * filled.size) < filled.sum() < 0.7 * filled.size
+        if is_patch and _ends_in_cliff(filled, values * depth_mm):
+            raise ScanError(
+                f"the value {extreme:g} fills {filled.mean():.1%} of the image, far from the "
+                f"surface round it: if it marks no data, give `missing: {extreme:g}`; "
+                f"if not, is depth_mm ({depth_mm:g}) the mm per stored unit (0.001 for µm)?"
+            )
     return values * depth_mm
+
+
+def _ends_in_cliff(patch: Array, depth: Array) -> bool:
+    steps = np.concatenate([np.diff(depth, axis=at)[np.diff(patch, axis=at)] for at in (0, 1)])
+    return bool(np.sum(np.abs(steps) > CLIFF_MM) > np.isfinite(steps).sum() / 2)
 
 
 def _raw(path: Path, dtype: str, shape: tuple[int, ...]) -> Array:
@@ -120,14 +119,3 @@ def _raw(path: Path, dtype: str, shape: tuple[int, ...]) -> Array:
     limits.check_shape(shape, item.itemsize)
     require_bytes(path.stat().st_size, math.prod(shape) * item.itemsize, f"{shape} of {dtype}")
     return np.fromfile(path, item).reshape(shape)
-
-
-def _text(path: Path) -> Array:
-    return parse_matrix(read_text(path))
-
-
-SINGLES = {
-    ".npy": read_npy,
-    **dict.fromkeys([".txt", ".csv", ".tsv", ".asc", ".dat"], _text),
-    **dict.fromkeys([".png", ".bmp", ".tif", ".tiff"], read_picture),
-}

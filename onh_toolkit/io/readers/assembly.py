@@ -5,26 +5,27 @@ import numpy as np
 from onh_toolkit.errors import ScanError
 from onh_toolkit.io.manifest import ScanSettings
 from onh_toolkit.io.outlines import read_outline
-from onh_toolkit.io.readers.arrays import read_reflectance, upright
-from onh_toolkit.io.readers.reading import Fundus, Grid, Sections, fundus, refuse_macula
+from onh_toolkit.io.readers.arrays import read_reflectance
+from onh_toolkit.io.readers.reading import Fundus, Grid, Sections, fundus, refuse_macula, upright
 from onh_toolkit.scan import Array, Scan, parse_eye
 
 
-def assemble(found: Grid | Sections, settings: ScanSettings, id: str) -> Scan:
+def assemble(found: Grid | Sections, settings: ScanSettings) -> Scan:
     """The scan, with all that the settings add to the file."""
-    eye, modality = _side(settings.eye, found.eye), settings.modality or found.modality
+    eye = _side(settings.eye, found.eye)
     if isinstance(found, Sections):
-        return _from_sections(found, settings, eye, modality, id)
+        return _from_sections(found, settings, eye)
     values, spacing = found.values, found.spacing
-    outline = read_outline(settings, np.multiply(values.shape[:-3:-1], spacing[:2]))
+    rows, columns = values.shape[-2:]
+    outline = read_outline(settings, np.array([columns * spacing[0], rows * spacing[1]]))
     if values.ndim == 3:
         if settings.reflectance:
             raise ScanError("a volume gives its own reflectance image: remove `reflectance`")
-        return Scan.from_volume(values, spacing, eye, modality, id=id, outline=outline)
-    light = found.reflectance
+        return Scan.from_volume(values, spacing, eye, settings.modality or "oct", outline=outline)
+    light, modality = found.reflectance, settings.modality or "unspecified"
     if settings.reflectance:
-        light = upright(read_reflectance(settings), settings.axes, settings)
-    return Scan.from_arrays(values, spacing, eye, modality, light, id=id, outline=outline)
+        light = upright(read_reflectance(settings), settings.axes, settings.flip)
+    return Scan.from_arrays(values, spacing, eye, modality, light, outline=outline)
 
 
 def _side(told: str | None, in_file: str | None) -> str:
@@ -39,9 +40,7 @@ def _side(told: str | None, in_file: str | None) -> str:
     return sides.pop()
 
 
-def _from_sections(
-    found: Sections, settings: ScanSettings, eye: str, modality: str, id: str
-) -> Scan:
+def _from_sections(found: Sections, settings: ScanSettings, eye: str) -> Scan:
     flip, images = settings.flip or (), found.images
     if "depth" in flip:
         if images is None or found.layers:
@@ -49,17 +48,20 @@ def _from_sections(
         images = images[:, ::-1]
     signs = np.array([-1 if axis in flip else 1 for axis in ("columns", "rows")])
     light = found.reflectance
-    if settings.reflectance and (found.layers or light is None):  # a folder has placed its own
+    if settings.reflectance and found.layers:
         light = _spanning(read_reflectance(settings), found.lines)
+    elif settings.reflectance and light is None:
+        raise ScanError(
+            "only `positions` can place a fundus image on these B-scans: remove `reflectance`"
+        )
     scan = Scan.from_bscans(
         images,
         found.lines * signs,
         found.depth_mm,
         eye,
-        modality,
+        settings.modality or "oct",
         layers=found.layers,
         reflectance=light and (lambda x, y: light(signs[0] * x, signs[1] * y)),
-        id=id,
         outline=read_outline(settings, np.ptp(found.lines, axis=(0, 1))),
     )
     if found.may_be_macula and settings.centre != "disc":

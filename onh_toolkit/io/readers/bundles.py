@@ -90,17 +90,24 @@ def _npy_stream(stream: IO[bytes], size: int) -> Array:
 def _matlab(path: Path) -> Loaders:
     from scipy.io import loadmat, whosmat
 
-    def load(name: str) -> Any:
+    def load(name: str, shape: tuple[int, ...]) -> Any:
+        limits.check_shape(shape)
         return loadmat(path, variable_names=[name], simplify_cells=True)[name]
 
     loaders: Loaders = {}
     for name, shape, kind in whosmat(path):
         if kind == "struct":  # whose fields have no header of their own
-            for field, value in _fields(name, load(name)):
-                loaders[field] = functools.partial(_checked, value.shape, np.asarray, value)
+            for field, array in _fields(name, load(name, shape)):
+                loaders[field] = functools.partial(_checked, array)
         elif _is_matrix(shape, kind):
-            loaders[name] = functools.partial(_checked, shape, load, name)
+            loaders[name] = functools.partial(load, name, shape)
     return loaders
+
+
+def _checked(array: Any) -> Array:
+    """An array, or an HDF5 dataset, which is read only if its shape is within the limits."""
+    limits.check_shape(array.shape)
+    return np.asarray(array)
 
 
 def _fields(name: str, value: Any) -> Iterator[tuple[str, Array]]:
@@ -118,8 +125,7 @@ def _matlab_hdf5(file: Any) -> Loaders:
         kind = np.asarray(item.attrs.get("MATLAB_class", "double")).astype(str).item()
         if not name.startswith("#") and _is_matrix(getattr(item, "shape", ())[::-1], kind):
             # MATLAB stores its axes in the opposite order.
-            load = functools.partial(_checked, item.shape, np.transpose, item)
-            loaders[name.replace("/", ".")] = load
+            loaders[name.replace("/", ".")] = lambda: _checked(item).T
 
     file.visititems(visit)
     return loaders
@@ -127,8 +133,3 @@ def _matlab_hdf5(file: Any) -> Loaders:
 
 def _is_matrix(shape: tuple[int, ...], kind: str) -> bool:
     return len(shape) > 1 and min(shape[:2]) > 1 and (kind in ("double", "single") or "int" in kind)
-
-
-def _checked(shape: tuple[int, ...], load: Callable[[Any], Array], what: Any) -> Array:
-    limits.check_shape(shape)
-    return load(what)

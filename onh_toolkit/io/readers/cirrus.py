@@ -9,9 +9,9 @@ import numpy as np
 from onh_toolkit.errors import ScanError
 from onh_toolkit.io.manifest import ScanSettings
 from onh_toolkit.io.names import side_in_name
-from onh_toolkit.io.readers.reading import Grid, flipped, refuse_macula, require_bytes
+from onh_toolkit.io.readers.reading import STACK_AXES, Grid, refuse_macula, require_bytes, upright
 
-STORED_SHAPE = (200, 1024, 200)  # B-scan, depth, column
+STORED_SHAPE = (200, 1024, 200)
 SPACING_MM = (6 / 200, 6 / 200, 2 / 1024)
 
 
@@ -30,5 +30,5 @@ def read_cirrus(path: Path, settings: ScanSettings) -> Grid:
             "Cirrus exports differ in the direction of their axes: give `flip` as none or any of "
             "[depth, rows, columns], and look at the result with `onh check`"
         )
-    cube = np.fromfile(path, np.uint8).reshape(STORED_SHAPE).transpose(1, 0, 2)
-    return Grid(flipped(cube, settings.flip), SPACING_MM, eye=side_in_name(name))
+    cube = np.fromfile(path, np.uint8).reshape(STORED_SHAPE)
+    return Grid(upright(cube, STACK_AXES, settings.flip), SPACING_MM, eye=side_in_name(name))

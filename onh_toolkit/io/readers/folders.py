@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from onh_toolkit.errors import OnhError, ScanError
+from onh_toolkit.errors import ScanError
 from onh_toolkit.io import limits
 from onh_toolkit.io.manifest import ScanSettings
 from onh_toolkit.io.readers.arrays import on_grid, read_reflectance
 from onh_toolkit.io.readers.dicom import is_dicom, read_dicom
-from onh_toolkit.io.readers.pictures import PICTURES, read_picture
-from onh_toolkit.io.readers.reading import Grid, Sections, fundus, fundus_scale
+from onh_toolkit.io.readers.pictures import JPEGS, LOSSLESS, read_picture
+from onh_toolkit.io.readers.reading import STACK_AXES, Grid, Sections, fundus, fundus_scale, upright
 from onh_toolkit.io.tables import read_table
 from onh_toolkit.io.text import keyword, parse_number, read_text, some
 from onh_toolkit.scan import Array
@@ -24,12 +24,9 @@ POSITIONS_FILE = "locations.json"
 POSITION_HEADINGS = ["start_x", "start_y", "end_x", "end_y"]
 
 
-def files_in(path: Path) -> list[Path]:
-    """A folder's files in the order of the numbers in their names; none if it is no folder."""
-    try:
-        files = [each for each in path.iterdir() if each.is_file() and each.name[0] != "."]
-    except (OSError, ValueError):
-        return []
+def files_in(folder: Path) -> list[Path]:
+    """A folder's files, in the order of the numbers in their names."""
+    files = [each for each in folder.iterdir() if each.is_file() and each.name[0] != "."]
     return sorted(files, key=lambda file: (_numbers(file), file.name))
 
 
@@ -40,7 +37,7 @@ def bscan_files(folder: Path, pattern: str | None) -> list[Path]:
         files = [file for file in files if fnmatch.fnmatch(file.name.lower(), pattern.lower())]
     if dicoms := list(filter(is_dicom, files)):
         return dicoms
-    if pictures := [file for file in files if file.suffix.lower() in PICTURES]:
+    if pictures := [file for file in files if file.suffix.lower() in LOSSLESS + JPEGS]:
         return _numbered(pictures)
     fit = f" that fits {pattern}" if pattern else ""
     raise ScanError(f"the folder holds no B-scan{fit}: they must be PNG, TIFF, BMP or JPEG")
@@ -51,21 +48,15 @@ def read_folder(path: Path, settings: ScanSettings) -> Grid | Sections:
     files = bscan_files(path, settings.bscans)
     if is_dicom(files[0]):
         return read_dicom(files, settings)
-    return place_bscans(_stack(files), settings, path / POSITIONS_FILE)
+    if not (settings.positions or settings.has_spokes) and (path / POSITIONS_FILE).exists():
+        settings = settings.model_copy(update={"positions": str(path / POSITIONS_FILE)})
+    return place_bscans(_stack(files), settings)
 
 
-def place_bscans(
-    images: Array, settings: ScanSettings, usual_positions: Path | None = None
-) -> Grid | Sections:
+def place_bscans(images: Array, settings: ScanSettings) -> Grid | Sections:
     """A stack (B-scans, depth, width), placed by `positions`, as spokes, or else as a raster."""
-    axes = ("rows", "depth", "columns")
-    if "axes" in settings.model_fields_set:
-        axes = settings.axes  # type: ignore[assignment]
-    are_spokes = (settings.spoke_angle, settings.spoke_step) != (None, None)
-    positions = Path(settings.positions) if settings.positions else None
-    if not positions and not are_spokes and usual_positions and usual_positions.exists():
-        positions = usual_positions
-    if not positions and not are_spokes:
+    axes = settings.axes if "axes" in settings.model_fields_set else STACK_AXES
+    if not (settings.positions or settings.has_spokes):
         return on_grid(images, axes, settings.depth_mm, settings)
 
     pixel_mm, depth_mm = settings.pixel_x_mm or settings.pixel_mm, settings.depth_mm
@@ -74,16 +65,14 @@ def place_bscans(
             "the scale is never guessed: give pixel_mm and depth_mm, the width and the height of "
             "a B-scan's pixel"
         )
-    if images.ndim != 3 or sorted(axes) != ["columns", "depth", "rows"]:
-        raise ScanError(f"an array of the shape {images.shape} holds no B-scans along {axes}")
-    images = images.transpose([axes.index(axis) for axis in ("rows", "depth", "columns")])
-    if depth_mm < 0:
-        images = images[:, ::-1]
+    if images.ndim != 3:
+        raise ScanError(f"an array of the shape {images.shape} is no stack of B-scans")
+    images = upright(images, axes, ("depth",) if depth_mm < 0 else ()).swapaxes(0, 1)
     count, _, width = images.shape
-    if not positions:
+    if not settings.positions:
         lines = _spokes(count, (width - 1) * pixel_mm, settings)
         return Sections(images, lines, abs(depth_mm))
-    ends = _read_positions(positions, count)
+    ends = _read_positions(Path(settings.positions), count)
     scale = fundus_scale(ends, width, pixel_mm)
     light = fundus(read_reflectance(settings), (scale, scale)) if settings.reflectance else None
     return Sections(images, ends * (scale, -scale), abs(depth_mm), reflectance=light)
@@ -119,12 +108,9 @@ def _stack(files: list[Path]) -> Array:
     images: list[Array] = []
     for file in files:
         try:
-            limits.check_file(file, limits.MAX_SCAN_BYTES)
             image = read_picture(file).squeeze()
-        except OnhError as error:
-            raise ScanError(f"{file.name}: {error}") from None
         except Exception as error:  # each library has its own errors for a broken file
-            raise ScanError(f"{file.name} is damaged or truncated ({error})") from error
+            raise ScanError(f"{file.name} is damaged, or is no grey picture ({error})") from error
         limits.check_shape((len(files), *image.shape), image.itemsize)
         images.append(image)
         if image.ndim != 2 or image.shape != images[0].shape:

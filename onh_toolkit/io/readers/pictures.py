@@ -10,7 +10,8 @@ from onh_toolkit.io import limits
 from onh_toolkit.io.readers.reading import from_extra
 from onh_toolkit.scan import Array
 
-PICTURES = (".png", ".bmp", ".tif", ".tiff", ".jpg", ".jpeg")
+LOSSLESS = (".png", ".bmp", ".tif", ".tiff")
+JPEGS = (".jpg", ".jpeg")  # too coarse for depths
 ORIENTATION_TAG = 274
 # For each of its values, the axes to reverse once 5 to 8 have swapped rows and columns.
 REVERSED = {2: (-1,), 3: (-2, -1), 4: (-2,), 6: (-1,), 7: (-2, -1), 8: (-2,)}
@@ -94,7 +95,7 @@ def _grey(pixels: Array) -> Array:
     colours = pixels[..., :-1] if has_opacity else pixels
     grey = colours[..., 0]
     shown = pixels[..., -1] > 0 if has_opacity else np.ones(grey.shape, bool)
-    if ((colours != grey[..., None]).any(axis=-1) & shown & (grey == grey)).any():
+    if (np.ptp(colours, axis=-1)[shown] > 0).any():
         raise ScanError(
             "a colour picture holds no depths or brightness: export the values as grey levels, "
             "with nothing drawn on them"

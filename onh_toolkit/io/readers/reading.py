@@ -12,6 +12,7 @@ from onh_toolkit.scan import Array
 from onh_toolkit.status import Cause
 
 CUBE_AXES = ("depth", "rows", "columns")
+STACK_AXES = ("rows", "depth", "columns")  # one B-scan after another
 Fundus = Callable[[Array, Array], Array]
 
 
@@ -25,7 +26,6 @@ class Grid:
 
     values: Array
     spacing: Any
-    modality: str = "oct"
     eye: str | None = None
     reflectance: Array | None = None
 
@@ -41,17 +41,22 @@ class Sections:
     lines: Array
     depth_mm: float
     layers: Mapping[str, Array] = field(default_factory=dict)
-    modality: str = "oct"
     eye: str | None = None
     reflectance: Fundus | None = None
     may_be_macula: bool = False
 
 
-def flipped(values: Array, flip: tuple[str, ...] | None) -> Array:
-    """An image or a cube[depth, row, column] with the named axes reversed."""
-    if values.ndim == 2 and "depth" in (flip or ()):
+def upright(stored: Array, axes: tuple[str, ...], flip: tuple[str, ...] | None = None) -> Array:
+    """An array with these axes as an image[row, column] or a cube[depth, row, column], flipped."""
+    wanted = CUBE_AXES
+    if stored.ndim == 2:
+        wanted, axes = CUBE_AXES[1:], tuple(axis for axis in axes if axis != "depth")
+    if stored.ndim != len(wanted) or sorted(axes) != sorted(wanted):
+        raise ScanError(f"an array of the shape {stored.shape} cannot have the axes {axes}")
+    if stored.ndim == 2 and "depth" in (flip or ()):
         raise ScanError("only a volume's depth can be flipped: for heights, make depth_mm negative")
-    return np.flip(values, tuple({CUBE_AXES.index(axis) - 3 for axis in flip or ()}))
+    turned = stored.transpose([axes.index(axis) for axis in wanted])
+    return np.flip(turned, tuple({wanted.index(axis) for axis in flip or ()}))
 
 
 def raster_lines(count: int, width: int, dx: float, dy: float) -> Array:
@@ -75,9 +80,10 @@ def fundus(image: Array, pixel_mm: tuple[float, float], corner: Any = (0, 0)) ->
     from scipy.ndimage import map_coordinates
 
     def brightness(x: Array, y: Array) -> Array:
-        at = np.array([(corner[1] - y) / pixel_mm[1], (x - corner[0]) / pixel_mm[0]])
-        values = map_coordinates(image, at, float, order=1, mode="nearest")
-        inside = (at >= -0.5).all(axis=0) & (np.subtract(image.shape, 0.5) >= at.T).T.all(axis=0)
+        row, column = (corner[1] - y) / pixel_mm[1], (x - corner[0]) / pixel_mm[0]
+        values = map_coordinates(image, [row, column], float, order=1, mode="nearest")
+        height, width = image.shape
+        inside = (row >= -0.5) & (row <= height - 0.5) & (column >= -0.5) & (column <= width - 0.5)
         return np.where(inside, values, np.nan)
 
     return brightness

@@ -45,6 +45,7 @@ function draw(model, el) {
   const status = add(el, "small", { role: "status" });
   const sent = outbox(model, show);
   const panel = () => el.closest(".onh-workbench") ?? el.closest(".onh");
+  const focusPanel = () => Object.assign(panel(), { tabIndex: -1 }).focus({ preventScroll: true });
   let shown = {}; // with no id between two eyes, when what is typed is held for the next
   let base = ""; // the note as it was last sent or received
   let moving = false;
@@ -107,7 +108,7 @@ function draw(model, el) {
     }
     leave();
     moving = true;
-    if (event.detail) panel().focus({ preventScroll: true });
+    if (event.detail) focusPanel();
     setTimeout(() => {
       moving = false;
       sent.add({});
@@ -123,13 +124,13 @@ function draw(model, el) {
     const steps = free || (target === note && !command && !note.value);
     const verdict = free && buttons.find((button) => button.ariaKeyShortcuts === key);
     const step = (name) => {
-      panel().focus({ preventScroll: true });
+      focusPanel();
       el.closest(".onh-panel").querySelector(name).click();
     };
     if (verdict) event.repeat || judge(verdict.value);
     else if ((steps && key === "ArrowRight") || (command && key === "Enter")) step(".onh-next");
     else if (steps && key === "ArrowLeft") step(".onh-previous");
-    else if (target === note && key === "Escape") panel().focus({ preventScroll: true });
+    else if (target === note && key === "Escape") focusPanel();
     else return free && /^\S$/u.test(key) && note.focus(); // and the letter lands there
     event.preventDefault();
   }
@@ -144,9 +145,7 @@ function draw(model, el) {
   const inView = new IntersectionObserver(([{ isIntersecting }]) => {
     if (!isIntersecting) return;
     catchUp();
-    if (document.activeElement !== document.body) return;
-    panel().tabIndex = -1;
-    panel().focus({ preventScroll: true }); // so that the keys work from the start in Voilà
+    if (document.activeElement === document.body) focusPanel(); // so that the keys work from the start in Voilà
   });
   inView.observe(el);
   const closed = new AbortController();

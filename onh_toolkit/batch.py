@@ -22,8 +22,8 @@ PASSING = [Cause.UNUSABLE, Cause.UNEXPECTED]  # a locked file or a missing libra
 class Cache(Protocol):
     """Where results are remembered. The core has none of its own: a cohort brings it."""
 
-    def get(self, key: Hashable) -> Any: ...
-    def put(self, key: Hashable, value: Any, durable: bool = True) -> None: ...
+    def get(self, key: Hashable, large: bool = False) -> Any: ...
+    def put(self, key: Hashable, value: Any, large: bool = False) -> None: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,10 +107,10 @@ class LazyScans(Sequence[Scan]):
 
         Results are cached by the function's name, the scan's content and the settings' `repr`.
         `corrected` names the corrections that the function takes as further arguments, where an
-        eye has them. A result that is not `durable` may be large, and is then kept in memory only.
+        eye has them. A `large` result, such as an image, is shared and must not be changed.
         """
-        keys = self._keys(function, corrected, settings)
-        known = [self.cache.get(key) if self.cache and key else None for key in keys]
+        keys, large = self._keys(function, corrected, settings), not durable
+        known = [self.cache.get(key, large) if self.cache and key else None for key in keys]
         todo = [
             partial(_attempt, function, source, settings | self._kept(source, corrected))
             for source, result in zip(self.sources, known, strict=True)
@@ -124,7 +124,7 @@ class LazyScans(Sequence[Scan]):
                 result = next(fresh)
                 passing = isinstance(result, Outcome) and result.cause in PASSING
                 if self.cache and key and not passing:
-                    self.cache.put(key, result, durable)
+                    self.cache.put(key, result, large)
             yield result
         next(fresh, None)  # lets the progress bar close
 

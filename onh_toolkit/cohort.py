@@ -292,14 +292,6 @@ class Cohort:
         return self._sources[id]
 
 
-def __getattr__(name: str) -> Any:  # only until its importers have moved
-    if name in ("load_cohort", "load_with_faults"):
-        from onh_toolkit import loading
-
-        return getattr(loading, name)
-    raise AttributeError(name)
-
-
 def raise_any(faults: list[str]) -> None:
     """Raise one error that lists the first of these faults, if there are any."""
     shown = faults[:MAX_FAULTS_SHOWN]

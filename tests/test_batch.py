@@ -63,7 +63,7 @@ def test_the_cache_keeps_within_its_limit_and_never_serves_a_damaged_result(tmp_
     store = cache.Cache()
     for number in range(100):
         store.put(number, bytes(5000))
-        files = list(tmp_path.glob("results/*/*"))
+        files = list(tmp_path.glob("results/*"))
         assert sum(file.stat().st_size for file in files) <= 100_000
         os.utime(max(files, key=os.path.getmtime), (number, number))
     assert store.get(0) is None and store.get(99) == store.get(90) == bytes(5000)
@@ -81,6 +81,7 @@ def test_the_cache_can_be_switched_off(tmp_path, monkeypatch):
 
 
 def test_the_cache_notices_a_library_upgrade(monkeypatch):
+    monkeypatch.setattr(cache, "MEMORY_BYTES", 0)
     cache.Cache().put("key", 1)
     assert cache.Cache().get("key") == 1
     monkeypatch.setattr(cache, "version", lambda name: "99")

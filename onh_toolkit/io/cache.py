@@ -10,13 +10,10 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cachetools
 import platformdirs
-
-from onh_toolkit.errors import OnhError
-from onh_toolkit.io.output import write_atomically
 
 MAX_BYTES = 2 * 2**30
 MEMORY_BYTES = 500 * 2**20
@@ -28,38 +25,50 @@ LIBRARIES = [
 ]
 
 # Dropping at random keeps a part of a batch that is too large; dropping the oldest keeps none.
-_memory: Any = cachetools.RRCache(MEMORY_BYTES, getsizeof=len)
+_memory: Any = cachetools.RRCache(MEMORY_BYTES, getsizeof=lambda entry: entry.size)
 _memory_lock = threading.Lock()  # panels train in the background
 _room: dict[Path, float] = {}
 
 
+class _Entry(NamedTuple):
+    """`kept` is a large value itself, which saves copying it. Any other stays pickled."""
+
+    kept: Any
+    size: int
+
+
 @dataclass(frozen=True)
 class Cache:
-    """Recent results are in memory. With `on_disk`, and unless ONH_CACHE is "off", they last."""
+    """Recent results are in memory. With `on_disk`, and unless ONH_CACHE is "off", they last.
+
+    A `large` value is shared, so nobody may change it. Past `SMALL_BYTES` it is never written.
+    """
 
     on_disk: bool = True
 
-    def get(self, key: Hashable) -> Any:
+    def get(self, key: Hashable, large: bool = False) -> Any:
         """What was stored under the key; None if it is absent or damaged."""
-        path = _path(key)
         with _memory_lock:
-            content = _memory.get(path)
-        if content is None and self.on_disk and is_on():
-            with contextlib.suppress(OSError):
-                stored = path.read_bytes()
-                if hashlib.sha256(stored[32:]).digest() == stored[:32]:
-                    content = stored[32:]
-        return None if content is None else pickle.loads(content)
+            entry = _memory.get((os.environ.get("ONH_CACHE"), key))
+        if entry:
+            return entry.kept if large else pickle.loads(entry.kept)
+        content = _read(key) if self.on_disk and is_on() else None
+        if content is None:
+            return None
+        value = pickle.loads(content)
+        _remember(key, _Entry(value if large else content, len(content)))
+        return value
 
-    def put(self, key: Hashable, value: Any, durable: bool = True) -> None:
-        """Store a value. One that is not `durable` goes to the disk only if it is small."""
-        path, content = _path(key), pickle.dumps(value, 5)
-        if self.on_disk and is_on() and (durable or len(content) <= SMALL_BYTES):
-            with contextlib.suppress(OSError, OnhError):  # a full disk must not lose the result
-                _write(path, hashlib.sha256(content).digest() + content)
-        if len(content) <= MEMORY_BYTES:
-            with _memory_lock:
-                _memory[path] = content
+    def put(self, key: Hashable, value: Any, large: bool = False) -> None:
+        content = pickle.dumps(value, 5)
+        _remember(key, _Entry(value if large else content, len(content)))
+        if (
+            self.on_disk
+            and is_on()
+            and len(content) <= (SMALL_BYTES if large else MAX_BYTES * SPARE)
+        ):
+            with contextlib.suppress(OSError):  # a full disk must not lose the result
+                _write(key, content)
 
 
 def is_on() -> bool:
@@ -79,30 +88,46 @@ def file_digest(path: Path) -> str:
     return _content_digest(path, (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
 
 
-def _write(path: Path, content: bytes) -> None:
-    top, allowance = folder(), MAX_BYTES * SPARE / (os.cpu_count() or 1)
-    if len(content) > MAX_BYTES * SPARE:
-        return
-    top.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if _room.get(top, 0) < len(content):  # every worker counts for itself
-        _drop_oldest(top, MAX_BYTES * (1 - SPARE) - len(content))
-        _room[top] = allowance + len(content)
-    _room[top] -= len(content)
-    write_atomically(path, content)
+def _remember(key: Hashable, entry: _Entry) -> None:
+    if entry.size <= MEMORY_BYTES:
+        with _memory_lock:
+            _memory[os.environ.get("ONH_CACHE"), key] = entry
 
 
-def _drop_oldest(top: Path, kept_bytes: float) -> None:
-    stored = {path: path.stat() for path in top.glob("results/??/[!.]*")}
+def _read(key: Hashable) -> bytes | None:
+    try:
+        stored = (folder() / "results" / _name(key)).read_bytes()
+    except OSError:
+        return None
+    return stored[32:] if hashlib.sha256(stored[32:]).digest() == stored[:32] else None
+
+
+def _write(key: Hashable, content: bytes) -> None:
+    """A file that is half written fails its checksum, so it needs no other care."""
+    results, size = folder() / "results", len(content) + 32
+    if _room.get(results, 0) < size or not results.exists():
+        results.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        results.mkdir(mode=0o700, exist_ok=True)
+        _drop_oldest(results, MAX_BYTES * (1 - SPARE) - size)
+        _room[results] = MAX_BYTES * SPARE / (os.cpu_count() or 1) + size  # each worker's share
+    _room[results] -= size
+    (results / _name(key)).write_bytes(hashlib.sha256(content).digest() + content)
+
+
+def _drop_oldest(results: Path, kept_bytes: float) -> None:
+    stored = {}
+    for path in results.rglob("*"):
+        with contextlib.suppress(FileNotFoundError):  # another worker has just dropped it
+            stored[path] = path.stat()
     total = 0
     for path in sorted(stored, key=lambda path: -stored[path].st_mtime):
         total += stored[path].st_size
-        if total > kept_bytes:
+        if total > kept_bytes and path.is_file():
             path.unlink(missing_ok=True)
 
 
-def _path(key: Hashable) -> Path:
-    name = hashlib.sha256(repr((_code_digest(), key)).encode()).hexdigest()
-    return folder() / f"results/{name[:2]}/{name}"
+def _name(key: Hashable) -> str:
+    return hashlib.sha256(repr((_code_digest(), key)).encode()).hexdigest()
 
 
 @functools.lru_cache(maxsize=200_000)

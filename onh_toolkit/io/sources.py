@@ -13,7 +13,7 @@ from onh_toolkit.scan import Scan
 
 @dataclass(frozen=True, eq=False)
 class Source(ScanSource):
-    """files, settings: all that `read` depends on. The first file holds the scan itself."""
+    """files, settings: all that `read` depends on. The first is the scan's own file or folder."""
 
     files: tuple[Path, ...] = ()
     settings: str | None = None

@@ -8,8 +8,9 @@ import pandas as pd
 
 import onh_toolkit
 from onh_toolkit.channels import channel
-from onh_toolkit.cohort import Cohort, load_cohort
+from onh_toolkit.cohort import Cohort
 from onh_toolkit.errors import OnhError
+from onh_toolkit.loading import load_cohort
 from onh_toolkit.measures import describe
 from onh_toolkit.people import count_scans
 from onh_toolkit.report import analyse

@@ -48,7 +48,7 @@ class Sections:
 
 def upright(stored: Array, axes: tuple[str, ...], flip: tuple[str, ...] | None = None) -> Array:
     """An array with these axes as an image[row, column] or a cube[depth, row, column], flipped."""
-    wanted = CUBE_AXES
+    wanted: tuple[str, ...] = CUBE_AXES
     if stored.ndim == 2:
         wanted, axes = CUBE_AXES[1:], tuple(axis for axis in axes if axis != "depth")
     if stored.ndim != len(wanted) or sorted(axes) != sorted(wanted):

@@ -79,7 +79,7 @@ def test_the_reference_scores_as_its_own_images_do(model, path):
 
 def test_the_map_finds_a_known_notch():
     pair = NOTCHES["round_cup"]
-    pairs = [pair(seed) for seed in range(1000, 1020)]
+    pairs = [pair(seed) for seed in range(1000, 1030)]
     near, correlation, healthy_size = NOTCHES["truth"](NOTCHES["trained_on"](pair, 80), pairs)
     assert near >= 0.9
     assert correlation >= 0.8

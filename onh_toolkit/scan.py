@@ -1,6 +1,7 @@
 """One eye in one frame: millimetres, row 0 superior, +x nasal, origin mid-image."""
 
 import hashlib
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -25,6 +26,10 @@ FIELD_MM = (1.0, 30.0)  # from less than one disc to more than the whole eye
 MAX_SIDE = 4096
 FILLER = 1e30  # devices mark a missing value with the largest float
 
+# glibc keeps freed memory for reuse only up to the largest block that it has seen freed. Without
+# this, fetching fresh pages for every temporary array takes a quarter of an eye's time.
+np.empty(16 * 2**20, np.uint8)
+
 # Degrees from temporal through superior, the same in both eyes.
 SECTORS = {
     "T": (315, 45),
@@ -38,8 +43,15 @@ SECTORS = {
 
 def sector_masks(x: Array, y: Array) -> dict[str, Array]:
     """Which points lie in each sector, given their right-eye offsets from the centre."""
-    angle = np.degrees(np.arctan2(y, -x))
-    return {name: (angle - low) % 360 < (high - low) % 360 for name, (low, high) in SECTORS.items()}
+    y = np.where(y == 0, 1e-30, y)  # so that the centre itself lies in a sector
+
+    def is_past(degrees: float) -> Array:
+        """Whether a point lies in the half turn that begins at this angle, ties included."""
+        cos, sin = (round(part(math.radians(degrees)), 12) for part in (math.cos, math.sin))
+        return y * cos >= -x * sin
+
+    past = {low: is_past(low) for low, _ in SECTORS.values()}
+    return {name: past[low] & ~past[high] for name, (low, high) in SECTORS.items()}
 
 
 def parse_eye(eye: object) -> str:
@@ -321,12 +333,13 @@ class Scan:
     @property
     def pixel_mm(self) -> float:
         """The side of a square pixel of the same area."""
-        return float(np.sqrt(self.spacing[0] * self.spacing[1]))
+        return math.sqrt(self.spacing[0] * self.spacing[1])
 
     @property
     def width_mm(self) -> float:
         """The shorter side of the field."""
-        return float(min(np.multiply(self.depth.shape[::-1], self.spacing)))
+        (rows, columns), (dx, dy) = self.depth.shape, self.spacing
+        return float(min(columns * dx, rows * dy))
 
     def __repr__(self) -> str:
         (rows, columns), (dx, dy) = self.depth.shape, self.spacing

@@ -96,28 +96,31 @@ def find_disc(scan: Scan) -> RoughDisc:
     edge_x, edge_y, depth = fft.rfft2([edges.real, edges.imag, hollow], shape)
 
     def over_image(spectrum: Array) -> Array:
-        return fft.irfft2(spectrum, shape)[..., : len(y), : len(x)]
+        rows = fft.ifft(spectrum, axis=-2)[..., : len(y), :]
+        return fft.irfft(rows, shape[1])[..., : len(x)]
 
     # The mean outward edge along a circle is the divergence summed inside it, over its length.
     size = RADII[:, None, None]
-    contrast = over_image((edge_x * across + edge_y * down) * disc) * (
-        STEP_MM**2 / 2 / np.pi / size
-    )
+    contrasts = (edge_x * across + edge_y * down) * (disc * (STEP_MM**2 / 2 / np.pi / size))
     cup = np.maximum(over_image(depth * (1 - surround)), 0) ** 2
-    held = over_image(fft.rfft2(cup / (cup.sum() + 1), shape) * disc)
-    # OCT and scanning lasers see a dark disc. Other cameras see a bright one, but so is any cup.
-    score = contrast if len(images) > 1 else np.maximum(contrast, -0.7 * contrast)
-    score = score * (size / TYPICAL_RADIUS) ** 0.4 + 0.2 * held
-    score -= 0.2 * np.log(size / TYPICAL_RADIUS) ** 2 + 0.02 * (x * x + (y * y)[:, None])
+    held = fft.rfft2(0.2 * cup / (cup.sum() + 1), shape) * disc
+    darkness = contrasts * (size / TYPICAL_RADIUS) ** 0.4
+    score = over_image(held + darkness)
+    if len(images) == 1:  # other cameras than OCT may see a bright disc, but so is any cup
+        score = np.maximum(score, over_image(held - 0.7 * darkness))
+    score = score - 0.2 * np.log(size / TYPICAL_RADIUS) ** 2
+    score -= 0.02 * (x * x + (y * y)[:, None]).astype(np.float32)
     best = np.unravel_index(score.argmax(), score.shape)
-    if not abs(contrast[best]) * len(images) ** 0.5 >= MIN_CONTRAST:
+    contrast = over_image(contrasts[best[0]])[best[1:]]
+    if not abs(contrast) * len(images) ** 0.5 >= MIN_CONTRAST:
         raise ScanError("no disc found: no round edge stands out in the image", Cause.NO_DISC)
     # Unlike the single best circle, this mean does not jump when two circles nearly tie.
     weights = np.maximum(score - (score[best] - 0.15), 0) ** 2
     weights /= weights.sum()
-    centre = complex(weights.sum(axis=(0, 1)) @ x, weights.sum(axis=(0, 2)) @ y)
+    places = weights.sum(axis=0)
+    centre = complex(places.sum(axis=0) @ x, places.sum(axis=1) @ y)
     radius = float(weights.sum(axis=(1, 2)) @ RADII)
-    return RoughDisc(centre, radius, x, y, edges * np.sign(contrast[best]))
+    return RoughDisc(centre, radius, x, y, edges * np.sign(contrast))
 
 
 def disc_images(scan: Scan) -> Array:

@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import map_coordinates
 
 from onh_toolkit.disc.centre import centroid
 from onh_toolkit.errors import ScanError
 from onh_toolkit.scan import Array, Scan, sector_masks
 from onh_toolkit.status import Cause
-from onh_toolkit.surface.grid import fill_holes
+from onh_toolkit.surface.grid import fill_holes, sample
 from onh_toolkit.surface.quality import check_scan, require_valid
 
 PARAMETERS = (
@@ -86,18 +85,21 @@ def disc_surface(scan: Scan, outline: Array) -> DiscSurface:
         raise ScanError("the disc's outline runs out of the image", Cause.NO_OUTLINE)
     holes, filled = np.isnan(scan.depth), fill_holes(scan.depth)
     if holes.any():
-        seen = 1 - _sample(scan, holes.astype(float), points[:, ::4])
+        seen = 1 - sample(scan.x, scan.y, holes.astype(float), points[:, ::4])
         for name, rays in sector_masks(RAYS.real, RAYS.imag).items():
             share = np.average(seen[rays].mean(axis=0), weights=CUTS[::4])
             require_valid(share, f"the disc's sector {name}")
 
     ring = _in_image(scan, centre + RAYS * max(RING_MM, radii.max()))
     design = np.column_stack([ring.real, ring.imag, np.ones(len(ring))])
-    a, b, _ = np.linalg.lstsq(design, _sample(scan, filled, ring))[0]
+    a, b, _ = np.linalg.lstsq(design, sample(scan.x, scan.y, filled, ring))[0]
     level = filled - a * scan.x - b * scan.y[:, None]
     bundle = -np.exp(-1j * np.radians(np.linspace(*PLANE_DEGREES, 7)))
-    plane = _sample(scan, level, centre + bundle * reach(corners, bundle)).mean() + PLANE_BEHIND_MM
-    return DiscSurface(centre, radii, _sample(scan, level, points) - plane)
+    plane = (
+        sample(scan.x, scan.y, level, centre + bundle * reach(corners, bundle)).mean()
+        + PLANE_BEHIND_MM
+    )
+    return DiscSurface(centre, radii, sample(scan.x, scan.y, level, points) - plane)
 
 
 def polygon(outline: Array) -> tuple[complex, Array]:
@@ -120,12 +122,6 @@ def reach(corners: Array, rays: Array) -> Array:
 
 def _in_image(scan: Scan, points: Array) -> Array:
     return points.real.clip(scan.x[0], scan.x[-1]) + 1j * points.imag.clip(scan.y[-1], scan.y[0])
-
-
-def _sample(scan: Scan, image: Array, points: Array) -> Array:
-    dx, dy = scan.spacing
-    pixels = [(scan.y[0] - points.imag) / dy, (points.real - scan.x[0]) / dx]
-    return map_coordinates(image, pixels, order=1, mode="nearest")
 
 
 def _depths(below: Array, area: Array) -> dict[str, float]:

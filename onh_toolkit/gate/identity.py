@@ -66,18 +66,21 @@ def scan_digest(scan: Scan) -> str:
 
 def row_digests(table: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
     """For a table with no images: the same for equal measures; missing where too few are known."""
-    values = table.reindex(columns=columns).apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    chosen = table.reindex(columns=columns)
+    texts = chosen.select_dtypes(exclude="number")
+    chosen[texts.columns] = texts.apply(pd.to_numeric, errors="coerce")
+    values = chosen.to_numpy(float, na_value=np.nan)
     # Grades, counts and numbers rounded to one decimal are often equal by chance.
     telling = (np.abs(values - values.round(1)) > 1e-9).sum(axis=1) >= LEAST_COLUMNS
-    digests = pd.util.hash_pandas_object(pd.DataFrame(values.round(9), table.index), index=False)
-    return digests.astype(str).where(telling)
+    digests = [_digest(row, "<f8") for row in values.round(9)]
+    return pd.Series(digests, table.index, str).where(telling)
 
 
 def _without_zeros(words: list[str]) -> str:
     return " ".join(word.lstrip("0") or "0" for word in words)
 
 
-def _digest(values: Array) -> str:
+def _digest(values: Array, precision: str = "<f4") -> str:
     plain = np.where(np.isnan(values), np.inf, values + 0.0)  # NaN and 0 each have several codes
     # The letter keeps a spreadsheet from reading it as a number.
-    return "x" + hashlib.sha256(plain.astype("<f4").tobytes()).hexdigest()[:15]
+    return "x" + hashlib.sha256(plain.astype(precision).tobytes()).hexdigest()[:15]

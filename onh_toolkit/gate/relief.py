@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from onh_toolkit.scan import Array, Scan, centred_axis
-from onh_toolkit.surface.grid import fit_parabola, resample
+from onh_toolkit.surface.grid import fit_parabola, resample, sample
 
 STEP_MM, BLUR_MM = 0.1, 0.05
 SEARCH_MM = 7.0  # of a wider field, only the middle is looked at
@@ -102,11 +102,8 @@ class Relief:
 
     def polar(self, image: Array) -> Array:
         """An image on this grid, at (`RADII`, `ANGLES`) about the centre; edges repeat."""
-        x, y = self.centre
-        rows = self.y[0] - y - RADII[:, None] * np.sin(ANGLES)
-        columns = x - self.x[0] + RADII[:, None] * np.cos(ANGLES)
-        places = np.array([rows, columns]) / STEP_MM
-        return ndimage.map_coordinates(image, places, order=1, mode="nearest")
+        points = complex(*self.centre) + RADII[:, None] * np.exp(1j * ANGLES)
+        return sample(self.x, self.y, image, points)
 
 
 def _axis(positions: Array) -> Array:

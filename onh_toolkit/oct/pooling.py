@@ -8,7 +8,7 @@ import functools
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg.lapack import dposv
+from scipy.linalg.lapack import dpbsv
 
 from onh_toolkit.oct.layers import peak
 from onh_toolkit.oct.layout import Raster
@@ -40,7 +40,7 @@ def pool_membrane(
         profile = tissue.under(surface + offsets, distances)
         over, under = profile[: -2 * RIDGE_STEPS], profile[2 * RIDGE_STEPS :]
         height = (profile[RIDGE_STEPS:-RIDGE_STEPS] - 0.6 * over - 0.4 * under) * used
-        down, across = (np.exp(-0.5 * ((a[:, None] - a) / mm) ** 2, dtype="f4") for a in axes)
+        down, across = (_closeness(axis, mm) for axis in axes)
         pooled = down @ height @ across / (down @ used.astype("f4") @ across + 1e-6)
         distance, top = peak(pooled, distances[RIDGE_STEPS:-RIDGE_STEPS])
         return surface + distance, used * np.clip(top / CLEAR_RIDGE, 0.02, 1)
@@ -61,18 +61,25 @@ class _Smoother:
 
     def __init__(self, axes: tuple[Array, Array], weight: float) -> None:
         self.down, self.across = map(_splines, axes)
+        self.down_pairs, self.across_pairs = (
+            np.einsum("ij,ik->ijk", splines, splines).reshape(len(splines), -1)
+            for splines in (self.down, self.across)
+        )
         self.weight = weight
 
     def __call__(self, values: Array, weights: Array, stiffness: float) -> Array:
-        rows, columns = shape = self.down.shape[1], self.across.shape[1]
+        shape = self.down.shape[1], self.across.shape[1]
+        cells, bending = _band(shape)
         weights = weights * self.weight + 1e-6
-        down, across = (np.einsum("ij,ik->ijk", b, b) for b in (self.down, self.across))
-        normal = down.reshape(-1, rows**2).T @ weights @ across.reshape(-1, columns**2)
-        normal = normal.reshape(rows, rows, columns, columns).swapaxes(1, 2)
-        normal = normal.reshape(rows * columns, -1) + stiffness * _bending(shape)
+        normal = (self.down_pairs.T @ weights @ self.across_pairs).take(cells) + stiffness * bending
         right = self.down.T @ (values * weights) @ self.across
-        terms = dposv(normal.T, right.ravel(), overwrite_a=True)[1]
+        terms = dpbsv(normal, right.ravel(), lower=True)[1]
         return self.down @ terms.reshape(shape) @ self.across.T
+
+
+def _closeness(positions: Array, mm: float) -> Array:
+    """A Gaussian between every two positions. Its floor keeps slow subnormal numbers out."""
+    return np.exp(-0.5 * np.minimum(((positions[:, None] - positions) / mm) ** 2, 80), dtype="f4")
 
 
 def _splines(positions: Array) -> Array:
@@ -84,6 +91,16 @@ def _splines(positions: Array) -> Array:
 
 
 @functools.lru_cache(maxsize=4)
+def _band(shape: tuple[int, int]) -> tuple[Array, Array]:
+    """The normal equations' lower band: its cells among the pairs of splines, and its bending."""
+    rows, columns = shape
+    second = np.arange(rows * columns)
+    first = np.minimum(second + np.arange(3 * columns + 4)[:, None], second[-1])
+    pairs = first // columns, second // columns, first % columns, second % columns
+    cells = np.ravel_multi_index(pairs, (rows, rows, columns, columns))
+    return cells, _bending(shape)[first, second]
+
+
 def _bending(shape: tuple[int, int]) -> Array:
     def roughness(axis: int, order: int) -> Array:
         differences = np.diff(np.eye(shape[axis]), order, axis=0)

@@ -1,28 +1,24 @@
 """Profiles round the disc: the minimum rim width, and thicknesses on the 3.5 mm circle."""
 
 import numpy as np
-from scipy.ndimage import map_coordinates
 
 from onh_toolkit.disc.stereometry import polygon, reach
 from onh_toolkit.oct.opening import RAYS
 from onh_toolkit.scan import Array, Scan
-from onh_toolkit.surface.grid import fill_holes
+from onh_toolkit.surface.grid import fill_holes, sample
 
 CIRCLE_MM = 1.75  # the radius on which devices report thickness
 ALONG_MM = np.arange(-1.0, 0.6, 0.005)  # from the opening, outwards
 ARC_DEGREES = np.array([-2.5, 0, 2.5])  # so that every A-scan on the circle counts
 
 
-def sample(scan: Scan, image: Array, points: Array) -> Array:
+def sample_known(scan: Scan, image: Array, points: Array) -> Array:
     """An image at complex points; NaN off the image, and where mostly missing values meet."""
-    dx, dy = scan.spacing
-    pixels = np.array([(scan.y[0] - points.imag) / dy, (points.real - scan.x[0]) / dx])
-    known = np.isfinite(image)
-    total, weight = (
-        map_coordinates(values, pixels, float, order=1, mode="grid-constant")
-        for values in (np.where(known, image, 0), known.astype(np.float32))
-    )
-    return total / np.where(weight >= 0.5, weight, np.nan)
+    (dx, dy), known = scan.spacing, np.isfinite(image)
+    values = sample(scan.x, scan.y, np.where(known, image, 0), points)
+    weight = 1.0 if known.all() else sample(scan.x, scan.y, known, points)
+    inside = (abs(points.real) <= scan.x[-1] + dx / 2) & (abs(points.imag) <= scan.y[0] + dy / 2)
+    return values / np.where(inside & (weight >= 0.5), weight, np.nan)
 
 
 def nearest_ilm(scan: Scan, points: Array, depths: Array, outward: Array) -> Array:
@@ -31,7 +27,7 @@ def nearest_ilm(scan: Scan, points: Array, depths: Array, outward: Array) -> Arr
     It is 0 where no tissue covers the point, and NaN where the ILM there is missing.
     """
     along = points[:, None] + outward[:, None] * ALONG_MM
-    rise = sample(scan, fill_holes(scan.depth), along) - depths[:, None]
+    rise = sample_known(scan, fill_holes(scan.depth), along) - depths[:, None]
     # The nearest point on each straight piece, for a cup's wall can be steep.
     corners = ALONG_MM + 1j * rise
     starts, pieces = corners[:, :-1], np.diff(corners)
@@ -39,14 +35,14 @@ def nearest_ilm(scan: Scan, points: Array, depths: Array, outward: Array) -> Arr
     rays = np.arange(len(points))
     best = nearest[rays, np.nan_to_num(np.abs(nearest), nan=np.inf).argmin(axis=1)]
     best[rise[:, np.abs(ALONG_MM).argmin()] >= 0] = 0
-    seen = np.isfinite(sample(scan, scan.depth, points + outward * np.nan_to_num(best.real)))
+    seen = np.isfinite(sample_known(scan, scan.depth, points + outward * np.nan_to_num(best.real)))
     return np.where(seen, best, np.nan)
 
 
 def on_circle(scan: Scan, image: Array, centre: complex) -> Array:
     """An image's mean on each of the 48 arcs of the 3.5 mm circle."""
     turns = np.exp(1j * np.radians(ARC_DEGREES))
-    values = sample(scan, image, centre + CIRCLE_MM * RAYS[:, None] * turns)
+    values = sample_known(scan, image, centre + CIRCLE_MM * RAYS[:, None] * turns)
     counts = np.isfinite(values).sum(axis=1)
     return np.nansum(values, axis=1) / np.where(counts, counts, np.nan)
 
@@ -60,5 +56,5 @@ def rim_ends(scan: Scan) -> Array | None:
         return scan.opening
     centre, corners = polygon(scan.outline)
     points = centre + RAYS * reach(corners, RAYS)
-    depths = sample(scan, fill_holes(scan.layers["bm"]), points)
+    depths = sample_known(scan, fill_holes(scan.layers["bm"]), points)
     return np.column_stack([points.real, points.imag, depths])

@@ -11,7 +11,7 @@ from onh_toolkit.disc.centre import centroid
 from onh_toolkit.measures import describe
 from onh_toolkit.oct.bscans import BScans, Cut
 from onh_toolkit.oct.measures import layer_profiles
-from onh_toolkit.oct.rim import nearest_ilm, rim_ends, sample
+from onh_toolkit.oct.rim import nearest_ilm, rim_ends, sample_known
 from onh_toolkit.plots import style
 from onh_toolkit.plots.disc import disc_picture
 from onh_toolkit.plots.eye import SIDE_NAMES, Trace, View, curve, eye_figure
@@ -55,7 +55,7 @@ def plot_bscan(
     distances = np.linspace(*cut.span, COLUMNS)
     points = cut.points(distances)
     surfaces = {"ilm": scan.depth, **scan.layers}
-    depths = {name: sample(scan, image, points) for name, image in surfaces.items()}
+    depths = {name: sample_known(scan, image, points) for name, image in surfaces.items()}
     limits = _depth_limits(np.array(list(depths.values())))
     crossings, rim = _rim(scan, cut)
     if len(crossings) == 2:  # the membrane only spans the opening for the sake of the maps

@@ -16,15 +16,29 @@ def resample(scan: Scan, image: Array, x: Array, y: Array, blur_mm: float) -> tu
     """
     (dx, dy), (height, width) = scan.spacing, scan.depth.shape
     column, row = (x - scan.x[0]) / dx, (scan.y[0] - y) / dy
-    across, columns = _weights(column, width, blur_mm / dx)
-    down, rows = _weights(row, height, blur_mm / dy)
+    across, columns = _weights(tuple(column.tolist()), width, blur_mm / dx)
+    down, rows = _weights(tuple(row.tolist()), height, blur_mm / dy)
     image = image[..., rows, columns].astype(np.float32)
-    measured = np.outer(_inside(row, height), _inside(column, width))
-    holes = np.isnan(image).reshape(-1, *image.shape[-2:]).any(axis=0)
-    if holes.any():
+    measured = _inside(row, height)[:, None] & _inside(column, width)
+    if (missing := np.isnan(image)).any():
+        holes = missing.reshape(-1, *image.shape[-2:]).any(axis=0)
         measured &= down @ holes.astype(np.float32) @ across.T < 0.5
         image = fill_holes(image)
     return down @ image @ across.T, measured
+
+
+def sample(x: Array, y: Array, image: Array, points: Array) -> Array:
+    """An image with columns at `x` and rows at `y`, at points x + iy. Its edges are repeated.
+
+    The interpolation is bilinear. scipy's `map_coordinates` takes three times as long.
+    """
+    column, right = _between(x, points.real)
+    row, lower = _between(y, points.imag)
+    corner, flat = row * len(x) + column, image.ravel()
+    above, below = (
+        flat.take(at) * (1 - right) + flat.take(at + 1) * right for at in (corner, corner + len(x))
+    )
+    return above + (below - above) * lower
 
 
 def fill_holes(image: Array) -> Array:
@@ -32,19 +46,23 @@ def fill_holes(image: Array) -> Array:
 
     scikit-image's biharmonic inpainting takes 30 times as long, and many times an eye's fit.
     """
-    holes = np.isnan(image)
-    if not holes.any() or image.shape[-2:] == (1, 1):
-        return np.nan_to_num(image)
+    at = np.flatnonzero(np.isnan(image))
     height, width = image.shape[-2:]
-    padding = [(0, 0)] * (image.ndim - 2) + [(0, height % 2), (0, width % 2)]
-    coarse = fill_holes(block_means(np.pad(image, padding, "edge"), 2, 2, least=0))
-    *layer, row, column = np.unravel_index(at := np.flatnonzero(holes), image.shape)
+    if not at.size or height == width == 1:
+        return np.where(np.isnan(image), 0, image)
+    even = image
+    if height % 2:
+        even = np.concatenate([even, even[..., -1:, :]], axis=-2)
+    if width % 2:
+        even = np.concatenate([even, even[..., -1:]], axis=-1)
+    coarse = fill_holes(block_means(even, 2, 2, least=0))
+    *layer, row, column = np.unravel_index(at, image.shape)
     filled = image.flatten()
     filled[at] = coarse[*layer, row // 2, column // 2]
-    sides = [-(row > 0).astype(int) * width, (row < height - 1) * width]
-    neighbours = at + np.array([*sides, -(column > 0).astype(int), column < width - 1])
+    above, below = at - width * (row > 0), at + width * (row < height - 1)
+    neighbours = np.array([above, below, at - (column > 0), at + (column < width - 1)])
     for _ in range(6):
-        filled[at] = filled[neighbours].sum(axis=0) / 4
+        filled[at] = filled.take(neighbours).sum(axis=0) / 4
     return filled.reshape(image.shape)
 
 
@@ -114,8 +132,17 @@ def _inside(position: Array, count: int) -> Array:
     return (position >= -0.5) & (position <= count - 0.5)
 
 
-def _weights(position: Array, count: int, blur: float) -> tuple[Array, slice]:
+def _between(axis: Array, positions: Array) -> tuple[Array, Array]:
+    """The pixel before each position on an even axis, and the share of the way to the next."""
+    place = np.clip((positions - axis[0]) / (axis[1] - axis[0]), 0, len(axis) - 1)
+    before = np.fmin(place, len(axis) - 2).astype(int)
+    return before, place - before
+
+
+@functools.lru_cache(maxsize=48)  # the eyes of one device ask for the same few
+def _weights(places: tuple[float, ...], count: int, blur: float) -> tuple[Array, slice]:
     """The matrix from a slice of the pixels to the fractional pixel positions."""
+    position = np.array(places)
     distances, kernel = _kernel(blur)
     reach = int(distances[-1])
     taps = np.floor(position).astype(int)[:, None] + np.arange(1 - reach, reach + 1)

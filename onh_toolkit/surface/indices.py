@@ -104,9 +104,10 @@ def region_indices(region: CupRegion, fit: SurfaceFit) -> dict[str, float]:
         share = np.count_nonzero(seen & side) / np.count_nonzero(region.inside & side)
         require_valid(share, f"the cup's {name} half")
     depths = region.depth[seen]
+    model = fit.model.surface(fit.params, region.x.astype(np.float32), region.y.astype(np.float32))
     count = min(len(depths), round(500 * len(depths) / np.count_nonzero(region.inside)))
     return {
-        "fR": rms(depths - fit.model.surface(fit.params, region.x, region.y)[seen]),
+        "fR": rms(depths - model[seen]),
         "fp": region.fp,
         "gr": region.steepness(),
         "grN": region.steepness(nasal),

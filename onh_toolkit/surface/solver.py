@@ -49,16 +49,19 @@ class NormalEquations:
     """
 
     def __init__(self, window: Window) -> None:
-        valid = ~np.isnan(window.z)
-        self.count = int(valid.sum())
+        valid = ~np.isnan(window.z.ravel())
         # Rows: the cup's five derivatives, the residual, the five fixed terms, depth.
-        self.rows = np.empty((12, self.count), np.float32)
-        x, y, xx, yy, one, z = self.rows[6:]
-        x[:] = np.broadcast_to(window.x, valid.shape)[valid]
-        y[:] = np.broadcast_to(window.y[:, None], valid.shape)[valid]
-        depths = window.z[valid]
-        self.offset = depths.mean()  # single precision must not be spent on it
-        xx[:], yy[:], one[:], z[:] = x * x, y * y, 1, depths - self.offset
+        grids = np.empty((12, *window.z.shape), np.float32)
+        self.offset = window.z.ravel()[valid].mean()  # single precision must not be spent on it
+        x, y = window.x.astype(np.float32), window.y.astype(np.float32)[:, None]
+        for grid, term in zip(
+            grids[6:], (x, y, x * x, y * y, 1, window.z - self.offset), strict=True
+        ):
+            grid[:] = term
+        self.rows = grids.reshape(12, -1)
+        if not valid.all():
+            self.rows = self.rows.compress(valid, axis=1)
+        self.count = self.rows.shape[1]
         self.products = np.empty((11, 11))
         self.products[6:, 6:] = (self.rows[6:] @ self.rows[6:11].T)[:5]
         self.chain = np.zeros((11, 11))

@@ -436,7 +436,7 @@ def test_after_a_reload_in_the_dark_every_tab_fits_the_screen_with_nothing_clipp
         assert spilling == [], title
 
     lab.press("ROC")
-    assert lab.drawn("curves", "traces[0].fillcolor").startswith("rgba(169, 156, 245")
+    assert lab.drawn("curves", "traces[0].fillcolor").startswith("#a99cf5")
 
 
 def test_onh_review_opens_a_masked_page_with_no_code_that_needs_its_token(browser, tmp_path):

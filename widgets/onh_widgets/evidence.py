@@ -129,7 +129,7 @@ class Evidence(Pages):
     def _shares(self, case: Case) -> go.Figure:
         shares = case.shares(self.state.score)
         values = shares[["own", "normal"]] if "own" in shares else None
-        return compact(plot_shares(shares["share"], values), height=240)
+        return compact(plot_shares(shares["share"], values), height=240, font_size=10)
 
     def _neighbours(self) -> go.Figure | None:
         self._require_verdict()

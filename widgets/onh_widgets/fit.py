@@ -36,6 +36,7 @@ from onh_widgets.stages import caption, stages_of
 
 OUTCOMES = {Status.OK: "Converged", Status.NO_CUP: "Fitted with no cup", Status.FAILED: "Failed"}
 HEIGHT = 320
+LARGE_3D = {"height": HEIGHT, "margin_t": 0, "scene_aspectratio": {"x": 1.25, "y": 1.25, "z": 0.7}}
 
 
 class FitPanel(Panel):
@@ -217,7 +218,7 @@ class FitPanel(Panel):
         elif view == "B-scan":
             self.bscan.show(scan, fit)
         elif view == "3-D":
-            self.solid.show(self._solid(step).update_layout(height=HEIGHT))
+            self.solid.show(self._solid(step).update_layout(LARGE_3D))
         elif fit.steps:
             now, limits = fit.steps[step], plots.depth_limits(fit)
             profile = plots.plot_profile(scan, now.params, limits=limits, model=now.model)

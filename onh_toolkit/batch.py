@@ -99,7 +99,7 @@ class LazyScans(Sequence[Scan]):
         title: str,
         *,
         corrected: Sequence[str] = (),
-        durable: bool = True,
+        large: bool = False,
         progress: bool = True,
         **settings: Any,
     ) -> Iterator[Result | Outcome]:
@@ -109,7 +109,7 @@ class LazyScans(Sequence[Scan]):
         `corrected` names the corrections that the function takes as further arguments, where an
         eye has them. A `large` result, such as an image, is shared and must not be changed.
         """
-        keys, large = self._keys(function, corrected, settings), not durable
+        keys = self._keys(function, corrected, settings)
         known = [self.cache.get(key, large) if self.cache and key else None for key in keys]
         todo = [
             partial(_attempt, function, source, settings | self._kept(source, corrected))

@@ -109,7 +109,7 @@ def check_cohort(cohort: Cohort, faults: Sequence[str] = (), progress: bool = Tr
     counts: Counter[str] = Counter()
     sums = {side: np.zeros((2, 2, len(AXIS), len(AXIS))) for side in ("OD", "OS")}
     scans = cohort.scans
-    results = scans.map(_inspect, "Reading", corrected=["start"], durable=False, progress=progress)
+    results = scans.map(_inspect, "Reading", corrected=["start"], large=True, progress=progress)
     for source, result in zip(scans.sources, results, strict=True):
         row, outcome, images = ({}, result, None) if isinstance(result, Outcome) else result
         rows.append(row | outcome.row)

@@ -167,4 +167,4 @@ def _rim_weights(x: Array, y: Array, reach: float) -> Array:
 
 def prepared(scans: LazyScans, grid: Grid) -> Iterator[Prepared | Outcome]:
     """`prepare` for every scan, in order. Every fold of a validation asks for the same images."""
-    return scans.map(prepare, "Preparing images", durable=False, grid=grid)
+    return scans.map(prepare, "Preparing images", large=True, grid=grid)

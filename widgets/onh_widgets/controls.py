@@ -183,8 +183,8 @@ class Ticks(w.Box):
 
     def set_options(self, options: Mapping[Any, str], value: Iterable[Any] = ()) -> None:
         if options != {key: tick.description for key, tick in self.boxes.items()}:
-            old, self.boxes = self.children, {}
-            look = {}
+            old, self.boxes = self.boxes.values(), {}
+            look: dict[str, w.Widget] = {}
             for key, text in options.items():
                 tick = self.boxes[key] = w.Checkbox(description=text, indent=False, **look)
                 tick.observe(partial(self._ticked, key), "value")

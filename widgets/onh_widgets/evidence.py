@@ -1,5 +1,6 @@
 """The pictures of the Review panel. Each one that cannot be drawn says why, and leaves the rest."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from html import escape
@@ -40,7 +41,7 @@ class Evidence(Pages):
         self.picture, self.shares = Plot("evidence"), Plot("shares")
         self.neighbours = Plot("neighbours", panel.does(self._open)).add_class("onh-moves")
         self.caption = Result()
-        self._views = {
+        self._views: dict[str, Callable[[Case], go.Figure]] = {
             "Depth": partial(self._image, "depth"),
             "Reflectance": partial(self._image, "reflectance"),
             "Rim": self._rim,

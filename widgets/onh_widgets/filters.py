@@ -40,7 +40,7 @@ class Filters(w.VBox):
         self.reset = button("Clear filters", lambda: self.set_trait("value", {}))
         self.summary = w.HTML()
         self._table, self._setting = pd.DataFrame(), False
-        self._editors = [self.low, self.high, self.choices, self.text]
+        self._editors: list[w.Widget] = [self.low, self.high, self.choices, self.text]
         self._in_use: list[w.Widget] = []
         for editor in self._editors:
             editor.add_class("onh-grow").observe(self._edited, "value")

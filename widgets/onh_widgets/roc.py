@@ -155,7 +155,8 @@ class ROCPanel(Panel):
         ticked = [*self.methods.value, *self.measures.value]
         self._colours = {name: self._colours[name] for name in ticked if name in self._colours}
         self.rocs, self._usable = {}, []
-        drawn_in, faults, waits = {}, [], []
+        drawn_in: dict[str, str] = {}
+        faults, waits = [], []
         for name in ticked:
             unused = (colour for colour in _colours() if colour not in self._colours.values())
             colour = self._colours.setdefault(name, next(unused))

@@ -49,3 +49,18 @@ def test_sectors_run_from_temporal_through_superior():
     masks = sector_masks(x, y)
     assert list(masks) == ["T", "TS", "NS", "N", "NI", "TI"]
     np.testing.assert_array_equal(list(masks.values()), np.eye(6))
+
+
+def test_every_point_lies_in_one_sector_and_a_border_in_the_later_one():
+    axis = np.arange(-5.0, 6)
+    masks = sector_masks(axis, axis[:, None])
+    assert (sum(masks.values()) == 1).all()
+    borders = {
+        "TS": (-2, 2),
+        "NS": (0, 2),
+        "N": (2, 2),
+        "NI": (2, -2),
+        "TI": (0, -2),
+        "T": (-2, -2),
+    }
+    assert all(masks[name][y + 5, x + 5] for name, (x, y) in borders.items())

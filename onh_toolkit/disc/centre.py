@@ -10,7 +10,7 @@ from scipy.special import j1
 from onh_toolkit.errors import ScanError
 from onh_toolkit.scan import Array, Scan, centred_axis
 from onh_toolkit.status import Cause
-from onh_toolkit.surface.grid import fit_parabola, resample
+from onh_toolkit.surface.grid import less_parabola, resample
 
 STEP_MM, BLUR_MM = 0.07, 0.05
 SEARCH_MM = 8.0  # of a wider field, only the middle is searched
@@ -151,7 +151,7 @@ def _gradient(images: Array) -> Array:
 
 def _hollow(scan: Scan, x: Array, y: Array) -> Array:
     depth, measured = resample(scan, scan.depth, x, y, 2 * BLUR_MM)
-    return ((depth - fit_parabola(x, y, depth, measured)[1]) * measured).astype(np.float32)
+    return (less_parabola(x, y, depth, measured) * measured).astype(np.float32)
 
 
 @functools.lru_cache(maxsize=8)

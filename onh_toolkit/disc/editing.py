@@ -3,6 +3,7 @@
 import numpy as np
 
 from onh_toolkit.disc.outline import RAYS
+from onh_toolkit.disc.stereometry import reach
 from onh_toolkit.scan import Array
 
 PULL_RADIANS = 0.5  # the SD of the arc that follows a pull
@@ -25,7 +26,7 @@ def pulled(outline: Array, x: float, y: float) -> Array:
     centre = complex(*extent(outline)[:2])
     corners, target = outline @ np.array([1, 1j]) - centre, complex(x, y) - centre
     rays = RAYS * np.exp(1j * np.angle(target))  # the first runs through the point
-    radii = np.interp(np.angle(rays), np.angle(corners), np.abs(corners), period=2 * np.pi)
+    radii = reach(corners, rays)
     follows = np.exp(-((np.angle(RAYS) / PULL_RADIANS) ** 2) / 2)
     points = centre + rays * (radii + follows * (abs(target) - radii))
     return np.column_stack([points.real, points.imag])

@@ -1,5 +1,7 @@
 """The disc's outline: (n, 2) points x, y in mm, in the right-eye frame."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from scipy.ndimage import map_coordinates
 
@@ -11,7 +13,7 @@ DISTANCES = np.arange(0.3, 1.7, 0.035)
 REACH_MM = 0.1  # how far from the outline an edge still pulls on it
 # The outline's distance along each ray is its size, its shift in x and y, and two ovalities.
 TERMS = np.column_stack([np.ones(len(RAYS)), RAYS.real, RAYS.imag, (RAYS**2).real, (RAYS**2).imag])
-ROUNDNESS = np.diag([0, 0, 0, 5.0, 5.0])  # as strong as this many rays with a clear edge
+ROUNDNESS = np.array([0, 0, 0, 5.0, 5.0])  # as strong as this many rays with a clear edge
 
 
 def find_outline(scan: Scan, opening: bool = True) -> Array:
@@ -63,13 +65,28 @@ def detect_outline(scan: Scan) -> Array:
         points = centre + RAYS[:, None] * DISTANCES
         pixels = np.array([disc.y[0] - points.imag, points.real - disc.x[0]]) / STEP_MM
         outward = (map_coordinates(disc.edges, pixels, order=1) * RAYS.conj()[:, None]).real
-        likelihood = np.exp(4 * outward)
-        for _ in range(6):
-            # Each ray votes for its edges near the outline; one that has none barely counts.
-            near = np.exp(-(((DISTANCES - (TERMS @ oval)[:, None]) / REACH_MM) ** 2) / 2)
-            votes = likelihood * near
-            total = votes.sum(axis=1)
-            trust = TERMS.T / (total + 2 * near.sum(axis=1))
-            oval = np.linalg.solve(trust * total @ TERMS + ROUNDNESS, trust @ (votes @ DISTANCES))
+        odds = np.exp(4 * outward)
+        oval = voted_curve(odds, DISTANCES, TERMS, oval, ROUNDNESS, [REACH_MM] * 6)
     edge = centre + RAYS * (TERMS @ oval)
     return np.column_stack([edge.real, edge.imag])
+
+
+def voted_curve(
+    odds: Array, radii: Array, terms: Array, shape: Array, stiffness: Array, widths: Iterable[float]
+) -> Array:
+    """The weights of `terms` (rays, n) whose curve runs along the edges, starting from `shape`.
+
+    `odds` (rays, radii) are those of an edge. In each round, a ray votes for its edges within a
+    width of the curve, and one that has none barely counts. `stiffness` holds each term to a
+    circle of the starting size, as strongly as that many rays with a clear edge.
+    """
+    pull = np.zeros(len(shape))
+    pull[0] = stiffness[0] * shape[0]
+    for width in widths:
+        near = np.exp(-0.5 * ((radii - (terms @ shape)[:, None]) / width) ** 2)
+        votes = odds * near
+        total = votes.sum(axis=1)
+        trust = terms.T / (total + 2 * near.sum(axis=1) + 1e-30)
+        normal = trust * total @ terms + np.diag(stiffness)
+        shape = np.linalg.solve(normal, trust @ (votes @ radii) + pull)
+    return shape

@@ -62,12 +62,13 @@ class DiscSurface:
             "cup_volume": area * np.maximum(depth, 0),
             "rim_volume": area * np.maximum(-depth, 0),
         }
+        sums = {name: cells.sum(axis=1) for name, cells in sums.items()}
         parts = {"": slice(None)} | {
             f"_{name}": rays for name, rays in sector_masks(RAYS.real, RAYS.imag).items()
         }
         result: dict[str, float] = {}
         for suffix, rays in parts.items():
-            values = {name: cells[rays].sum() for name, cells in sums.items()}
+            values = {name: wedges[rays].sum() for name, wedges in sums.items()}
             values["cup_disc_ratio"] = values["cup_area"] / values["disc_area"]
             values["height_variation"] = np.ptp(contour[rays])
             values |= _depths(below[rays].ravel(), area[rays].ravel())
@@ -85,7 +86,7 @@ def disc_surface(scan: Scan, outline: Array) -> DiscSurface:
         raise ScanError("the disc's outline runs out of the image", Cause.NO_OUTLINE)
     holes, filled = np.isnan(scan.depth), fill_holes(scan.depth)
     if holes.any():
-        seen = 1 - sample(scan.x, scan.y, holes.astype(float), points[:, ::4])
+        seen = 1 - sample(scan.x, scan.y, holes, points[:, ::4])
         for name, rays in sector_masks(RAYS.real, RAYS.imag).items():
             share = np.average(seen[rays].mean(axis=0), weights=CUTS[::4])
             require_valid(share, f"the disc's sector {name}")

@@ -1,7 +1,7 @@
 """A rough look at an image, which assumes no model of the cup and not even that there is one."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from onh_toolkit.scan import Array, Scan, centred_axis
 from onh_toolkit.surface.grid import fit_parabola, resample, sample
+from onh_toolkit.surface.window import closeness
 
 STEP_MM, BLUR_MM = 0.1, 0.05
 SEARCH_MM = 7.0  # of a wider field, only the middle is looked at
@@ -60,8 +61,7 @@ class Relief:
     @cached_property
     def centre(self) -> tuple[float, float]:
         """The middle of the chief hollow or mound."""
-        central = np.exp(-(self.x**2 + self.y[:, None] ** 2) / (2 * 1.3**2))
-        height = self.local * self.measured * central
+        height = self.local * self.measured * closeness(self.x, self.y, (0, 0), 1.3)
         power = _blur(height**2, 0.25)
         weights = np.maximum(power - power.max() / 2, 1e-30)
         weights /= weights.sum()
@@ -111,4 +111,10 @@ def _axis(positions: Array) -> Array:
 
 
 def _blur(image: Array, mm: float) -> Array:
-    return ndimage.gaussian_filter(image, mm / STEP_MM, truncate=3)
+    return _blurring(len(image), mm) @ image @ _blurring(image.shape[1], mm).T
+
+
+@lru_cache(maxsize=24)
+def _blurring(count: int, mm: float) -> Array:
+    """The Gaussian filter as a matrix, which is several times faster on so few pixels."""
+    return ndimage.gaussian_filter1d(np.eye(count), mm / STEP_MM, axis=0, truncate=3)

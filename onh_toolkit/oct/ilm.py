@@ -65,11 +65,12 @@ def slabs(tissue: Tissue, ilm: Array) -> dict[str, Array]:
     for level, layer in enumerate(tissue.signal):  # several times faster than np.cumsum
         np.add(running[level], layer, out=running[level + 1])
 
+    seen = np.nan_to_num(top)
+
     def down_to(mm: float) -> Array:
-        level = top + mm / dz
-        whole = np.nan_to_num(level).astype(int)
+        whole = (seen + mm / dz).astype(int)
         before, after = voxels(running, whole, range(2))
-        return before + (level - whole) * (after - before)
+        return before + (top + mm / dz - whole) * (after - before)
 
     sums = {mm: down_to(mm) for mm in {mm for limits in SLABS.values() for mm in limits}}
     return {
@@ -102,18 +103,20 @@ def _first_tissue(
         cost -= along_depth(rise * (1.5 / noise), np.minimum(signal, 1.2))
     cost += along_depth(below < 0, np.maximum(tissue, 0))
     cost -= cost.min(axis=0)
+    climbs = [round(max(TYPICAL_SLOPE * pixel, dz / 2), 12) for pixel in spacing]
+    # The floor lets a cliff or a jump between rows stand where the evidence is clear.
+    near = {climb: np.exp(-np.minimum(np.abs(below) * dz / climb, 30)) + 0.01 for climb in climbs}
     total = cost
     for _ in range(2):
         belief = np.exp(np.maximum(total.min(axis=0) - total, -30))
         belief /= belief.sum(axis=0)
+        support = {climb: np.log(along_depth(near[climb], belief)) for climb in near}
+        rows, columns = (support[climb] for climb in climbs)
         total = cost.copy()
-        for axis, pixel in enumerate(spacing, 1):
-            # The floor lets a cliff or a jump between rows stand where the evidence is clear.
-            climb = max(TYPICAL_SLOPE * pixel, dz / 2)
-            near = np.exp(-np.minimum(np.abs(below) * dz / climb, 30)) + 0.01
-            support = np.moveaxis(np.log(along_depth(near, belief)), axis, 0)
-            np.moveaxis(total, axis, 0)[1:] -= support[:-1]
-            np.moveaxis(total, axis, 0)[:-1] -= support[1:]
+        total[:, 1:] -= rows[:, :-1]
+        total[:, :-1] -= rows[:, 1:]
+        total[..., 1:] -= columns[..., :-1]
+        total[..., :-1] -= columns[..., 1:]
     return total.argmin(axis=0)
 
 

@@ -49,7 +49,7 @@ class Layout(ABC):
     def offsets(self, ilm: Array) -> Array:
         """How much deeper the eye's motion has put each B-scan, given its surface."""
 
-    @property
+    @cached_property
     def pixel_mm(self) -> float:
         """The distance between A-scans."""
         return float(np.abs(self.ends - self.starts).mean() / (self.width - 1))
@@ -103,7 +103,7 @@ class Raster(Layout):
         """Each B-scan's position across the scan in mm, rising."""
         return -((self.starts + self.ends) / 2 / self.along).imag
 
-    @property
+    @cached_property
     def gap_mm(self) -> float:
         return float(np.median(np.diff(self.across)))
 

@@ -83,6 +83,10 @@ def layer_profiles(scan: Scan) -> pd.DataFrame:
     ScanError
         If the scan has no layers, or no disc.
     """
+    return pd.DataFrame(_profiles(scan), pd.Index(DEGREES, name="degrees"))
+
+
+def _profiles(scan: Scan) -> dict[str, Array]:
     if not scan.layers:
         raise ScanError(_no_membrane(scan), Cause.UNRESOLVED_LAYER)
     profiles = dict.fromkeys(PROFILES, np.full(len(RAYS), np.nan))
@@ -96,7 +100,7 @@ def layer_profiles(scan: Scan) -> pd.DataFrame:
     for name, layer in {"rnfl": "rnfl", "retina": "bm"}.items():
         if layer in scan.layers:
             profiles[name] = on_circle(scan, scan.layers[layer] - scan.depth, centre)
-    return pd.DataFrame(profiles, pd.Index(DEGREES, name="degrees"))
+    return profiles
 
 
 def _measure(scan: Scan, outline: ArrayLike | None = None) -> dict[str, Any]:
@@ -105,11 +109,11 @@ def _measure(scan: Scan, outline: ArrayLike | None = None) -> dict[str, Any]:
     row: dict[str, Any] = {"quality": scan.signal.quality if scan.signal else np.nan}
     try:
         check_volume(scan)
-        profiles = layer_profiles(scan)
+        profiles = _profiles(scan)
     except ScanError as error:
         return row | error.outcome.row
     for name in PROFILES:
-        row |= _means(name, profiles[name].to_numpy())
+        row |= _means(name, profiles[name])
     if (ends := rim_ends(scan)) is not None:
         row["bmo_area"] = centroid(ends[:, :2] @ np.array([1, 1j]))[1]
         row["outline_from"] = outline_source(scan)

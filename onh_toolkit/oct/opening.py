@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from onh_toolkit.disc.centre import centroid
+from onh_toolkit.disc.outline import voted_curve
 from onh_toolkit.disc.stereometry import reach
 from onh_toolkit.oct.layout import Layout
 from onh_toolkit.oct.tissue import Tissue
@@ -36,11 +37,12 @@ def find_opening(
     covered = np.interp(membrane - ilm, (0.02, 0.045) if tissue.resolved else (0.03, 0.13), (0, 1))
     ridge = (band - (over + under) / 2) * covered
     rays = _Rays(layout, start, sharp)
-    band, ridge, covered = rays.sample(np.array([band, ridge, covered]))
+    # Deep voxels often miss the thin band, but never all the deep layers.
+    deep = band if tissue.resolved else tissue.under(ilm, DEEP_LAYERS_MM).mean(axis=0)
+    band, ridge, covered, deep = rays.sample(np.array([band, ridge, covered, deep]))
     width = 0.03 if sharp else 0.08
     steps = rays.steps(band, width, covered) + rays.steps(ridge, 0.08 if sharp else 0.1) / 2
-    if not tissue.resolved:  # deep voxels often miss the thin band, but never all the deep layers
-        deep = rays.sample(tissue.under(ilm, DEEP_LAYERS_MM).mean(axis=0))
+    if not tissue.resolved:
         steps = 0.3 * steps + 0.8 * rays.steps(deep, width)
     radii = rays.curve(np.exp(GAIN * steps.clip(-0.4, 0.6)) * (0.05 + covered))
     beyond = rays.radii - radii[:, None]
@@ -93,15 +95,9 @@ class _Rays:
         # The rough circle counts as this many rays with a clear edge, against each term.
         stiffness = orders**2 / (6 if self.sharp else 0.3)
         prior = np.r_[stiffness[0], stiffness, stiffness]
-        shape = rough = np.r_[self.radius, np.zeros(2 * len(orders))]
-        for width in np.geomspace(0.25, 0.04, 12) if self.sharp else [0.12] * 8:
-            near = np.exp(-0.5 * ((self.radii - (terms @ shape)[:, None]) / width) ** 2)
-            votes = odds * near
-            total = votes.sum(axis=1)
-            trust = terms.T / (total + 2 * near.sum(axis=1) + 1e-30)
-            normal = trust * total @ terms + np.diag(prior)
-            shape = np.linalg.solve(normal, trust @ (votes @ self.radii) + prior * rough)
-        return terms @ shape
+        circle = np.r_[self.radius, np.zeros(2 * len(orders))]
+        widths = np.geomspace(0.25, 0.04, 12) if self.sharp else np.full(8, 0.12)
+        return terms @ voted_curve(odds, self.radii, terms, circle, prior, widths)
 
     def edge(self, radii: Array) -> Array | None:
         plausible = radii.min() > 0.1 and AREA_MM2[0] < np.pi * np.mean(radii**2) < AREA_MM2[1]

@@ -34,13 +34,14 @@ def pool_membrane(
     axes = raster.across, raster.pixel_mm * np.arange(raster.width)
     smooth = _Smoother(axes, raster.gap_mm * raster.pixel_mm / PIXEL_MM**2)
     offsets = offsets[:, None]
+    blurs = {mm: [_closeness(axis, mm) for axis in axes] for mm in (0.25, 0.2)}
 
     def ridge(surface: Array, distances: Array, used: Array, mm: float) -> tuple[Array, Array]:
         """The ridge's depth near each A-scan, and how far to trust it."""
         profile = tissue.under(surface + offsets, distances)
         over, under = profile[: -2 * RIDGE_STEPS], profile[2 * RIDGE_STEPS :]
         height = (profile[RIDGE_STEPS:-RIDGE_STEPS] - 0.6 * over - 0.4 * under) * used
-        down, across = (_closeness(axis, mm) for axis in axes)
+        down, across = blurs[mm]
         pooled = down @ height @ across / (down @ used.astype("f4") @ across + 1e-6)
         distance, top = peak(pooled, distances[RIDGE_STEPS:-RIDGE_STEPS])
         return surface + distance, used * np.clip(top / CLEAR_RIDGE, 0.02, 1)

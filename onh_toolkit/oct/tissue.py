@@ -102,7 +102,7 @@ def displayed(cube: Array, merged: int, dz: float) -> Array:
     result = np.zeros((len(cube) // merged, *cube.shape[1:]), np.float32)
     if not sample.size:
         return result
-    sample = sample[:: 1 + sample.size // 50_000]
+    sample = np.sort(sample[:: 1 + sample.size // 50_000])  # quantiles come faster so
     levels = np.quantile(sample, [0.01, 0.3, max(0.9, 1 - BRIGHT_MM / len(cube) / dz), 0.99, 0.999])
     power = _compression(levels)
     blocks = cube[: len(result) * merged].reshape(len(result), merged, *cube.shape[1:])
@@ -130,7 +130,7 @@ def _normalised(cube: Array) -> tuple[Array, float]:
         if bright.all() or not bright.any():
             return np.zeros_like(cube), 1.0
         threshold = (smooth[bright].mean() + smooth[~bright].mean()) / 2
-    black, low, vitreous, high = np.quantile(sample[~bright], [0, 0.16, 0.5, 0.84])
+    black, low, vitreous, high = np.quantile(np.sort(sample[~bright]), [0, 0.16, 0.5, 0.84])
     contrast = sample[bright].mean() - vitreous
     if contrast < 1.5 * (vitreous - low):  # noise alone
         return np.zeros_like(cube), 1.0

@@ -21,6 +21,7 @@ from onh_toolkit.surface.window import find_cup
 
 CENTRAL_MM = 0.8
 DISC_MM = 0.6  # centres farther apart than this are not of the same cup
+DEEP_CUP_MM = 0.6
 MIDDLE = (0.0, 0.0)
 # The checks on a scan, its measures and its outline all ask for the same fit.
 _AUTOMATIC: WeakKeyDictionary[Scan, SurfaceFit] = WeakKeyDictionary()
@@ -113,7 +114,9 @@ def _second_look(scan: Scan, fit: SurfaceFit) -> SurfaceFit | None:
     # A large cup fills a 10° image, and leaves too little retina to tell it from a mound's foot.
     if found and radius > 0.75 and (dist(fit.centre, MIDDLE) < CENTRAL_MM or left < 0.4):
         return None
-    if not found or left > 0.55 or radius > 0.75:
+    # Only a shallow cup is lost in a mound, and a mound's foot lies off the middle.
+    is_deep = fit.params["zm"] > DEEP_CUP_MM and dist(fit.centre, MIDDLE) < DISC_MM
+    if not found or radius > 0.75 or (left > 0.55 and not is_deep):
         relief = disc_relief(scan)
         if relief.is_mound and (better := _in_mound(scan, fit, relief)):
             return better

@@ -7,6 +7,9 @@ from scipy.linalg.lapack import dgesv
 
 from onh_toolkit.scan import Array, Scan
 
+BLOCK_ROWS = 48
+_TERMS = np.array([1, 5, 2, 10, 0])  # where x, y, x², y² and 1 stand among the 5 x 5 moments
+
 
 def resample(scan: Scan, image: Array, x: Array, y: Array, blur_mm: float) -> tuple[Array, Array]:
     """An image on the scan's grid, at the columns `x` and rows `y`, and where it was measured.
@@ -18,13 +21,18 @@ def resample(scan: Scan, image: Array, x: Array, y: Array, blur_mm: float) -> tu
     column, row = (x - scan.x[0]) / dx, (scan.y[0] - y) / dy
     across, columns = _weights(tuple(column.tolist()), width, blur_mm / dx)
     down, rows = _weights(tuple(row.tolist()), height, blur_mm / dy)
+
+    def onto_grid(values: Array) -> Array:
+        values = np.concatenate([values[..., part] @ block.T for block, part in across], axis=-1)
+        return np.concatenate([block @ values[..., part, :] for block, part in down], axis=-2)
+
     image = image[..., rows, columns].astype(np.float32)
     measured = _inside(row, height)[:, None] & _inside(column, width)
     if (missing := np.isnan(image)).any():
         holes = missing.reshape(-1, *image.shape[-2:]).any(axis=0)
-        measured &= down @ holes.astype(np.float32) @ across.T < 0.5
+        measured &= onto_grid(holes.astype(np.float32)) < 0.5
         image = fill_holes(image)
-    return down @ image @ across.T, measured
+    return onto_grid(image), measured
 
 
 def sample(x: Array, y: Array, image: Array, points: Array) -> Array:
@@ -70,7 +78,8 @@ def block_means(image: Array, height: int, width: int, least: float = 0.5) -> Ar
     """The mean of each block's valid pixels; NaN unless they are over `least` of the block."""
 
     def sums(values: Array) -> Array:
-        rows = values.reshape(*values.shape[:-2], -1, height, values.shape[-1]).sum(axis=-2)
+        bands = values.reshape(*values.shape[:-2], -1, height, values.shape[-1])
+        rows = np.ones(height, values.dtype) @ bands
         return rows.reshape(*rows.shape[:-1], -1, width) @ np.ones(width, values.dtype)
 
     if height == width == 1:
@@ -82,9 +91,6 @@ def block_means(image: Array, height: int, width: int, least: float = 0.5) -> Ar
     counts = sums(valid.astype(image.dtype))
     counts[counts <= least * height * width] = np.nan
     return sums(np.where(valid, image, 0)) / counts
-
-
-_TERMS = np.array([1, 5, 2, 10, 0])  # where x, y, x², y² and 1 stand among the 5 x 5 moments
 
 
 def fit_parabola(x: Array, y: Array, z: Array, use: Array) -> tuple[Array, Array]:
@@ -101,6 +107,11 @@ def fit_parabola(x: Array, y: Array, z: Array, use: Array) -> tuple[Array, Array
     terms = dgesv(normal, right)[2]
     a, b, c, d, z0 = terms.tolist()
     return terms, ((a + c * x) * x + z0) + ((b + d * y) * y)[:, None]
+
+
+def less_parabola(x: Array, y: Array, z: Array, use: Array | None = None) -> Array:
+    """`z` less the parabola that best fits the pixels in `use`, or else all that are known."""
+    return z - fit_parabola(x, y, z, ~np.isnan(z) if use is None else use)[1]
 
 
 def smooth(x: Array, y: Array, z: Array, sigma: float) -> Array:
@@ -140,8 +151,13 @@ def _between(axis: Array, positions: Array) -> tuple[Array, Array]:
 
 
 @functools.lru_cache(maxsize=48)  # the eyes of one device ask for the same few
-def _weights(places: tuple[float, ...], count: int, blur: float) -> tuple[Array, slice]:
-    """The matrix from a slice of the pixels to the fractional pixel positions."""
+def _weights(
+    places: tuple[float, ...], count: int, blur: float
+) -> tuple[list[tuple[Array, slice]], slice]:
+    """The matrix from a slice of the pixels to fractional pixel positions, and that slice.
+
+    The matrix is banded, so it comes as blocks of rows, each with the columns that it needs.
+    """
     position = np.array(places)
     distances, kernel = _kernel(blur)
     reach = int(distances[-1])
@@ -152,7 +168,12 @@ def _weights(places: tuple[float, ...], count: int, blur: float) -> tuple[Array,
     low, span = taps.min(), np.ptp(taps) + 1
     cells = taps - low + span * np.arange(len(position))[:, None]
     matrix = np.bincount(cells.ravel(), values.ravel(), span * len(position))
-    return matrix.reshape(-1, span).astype(np.float32), slice(low, low + span)
+    matrix, blocks = matrix.reshape(-1, span), []
+    for first in range(0, len(matrix), BLOCK_ROWS):
+        rows = slice(first, first + BLOCK_ROWS)
+        part = slice(taps[rows].min() - low, taps[rows].max() - low + 1)
+        blocks.append((matrix[rows, part].astype(np.float32, order="F"), part))
+    return blocks, slice(low, low + span)
 
 
 @functools.lru_cache(maxsize=64)

@@ -1,6 +1,7 @@
 """The paper's six indices, on one reference grid so that they do not depend on the pixel size."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from onh_toolkit.errors import ScanError
 from onh_toolkit.published import PIXEL_MM
 from onh_toolkit.scan import Array, Scan, centred_axis, sector_masks
 from onh_toolkit.status import Status
-from onh_toolkit.surface.grid import fit_parabola, resample, rms
+from onh_toolkit.surface.grid import less_parabola, resample, rms
 from onh_toolkit.surface.model import region_radius
 from onh_toolkit.surface.quality import require_valid
 from onh_toolkit.surface.result import SurfaceFit
@@ -37,15 +38,19 @@ class CupRegion:
     fp: float
     centre: tuple[float, float]
 
-    def steepness(self, part: Array | bool = True) -> float:
+    @cached_property
+    def _wall(self) -> Array:
+        """The slope where it is measured and over 1 in R, and elsewhere 0."""
+        return -self.gradient * (self.inside & self.measured & (self.gradient < -1))
+
+    def steepness(self, part: Array | None = None) -> float:
         """ln of the summed wall slopes over 1 in a part of R, rescaled for holes; at least 0."""
-        wanted = self.inside & part
-        seen = wanted & self.measured
-        slopes = self.gradient[seen & (self.gradient < -1)]
-        if not seen.any():
+        wanted = self.inside if part is None else self.inside & part
+        seen = np.count_nonzero(wanted & self.measured)
+        if not seen:
             return np.nan
-        scale = np.count_nonzero(wanted) / np.count_nonzero(seen)
-        return float(np.log(max(-slopes.sum(dtype=float) * scale, 1)))
+        slopes = float(np.vdot(self._wall, wanted))
+        return float(np.log(max(slopes * np.count_nonzero(wanted) / seen, 1)))
 
     def steepness_by_sector(self) -> dict[str, float]:
         x, y = (self.x - self.centre[0]).astype(np.float32), (self.y - self.centre[1])[:, None]
@@ -67,8 +72,7 @@ def cup_region(scan: Scan, fit: SurfaceFit) -> CupRegion:
     )
     # The smoothed image has nothing between every second pixel that could change fp.
     sparse = np.s_[1::2, :-1:2]
-    flat = fit_parabola(x[:-1:2], y[1::2], z[sparse], measured[sparse])[1]
-    fp = rms((z[sparse] - flat)[measured[sparse]])
+    fp = rms(less_parabola(x[:-1:2], y[1::2], z[sparse], measured[sparse])[measured[sparse]])
 
     radius = max(region_radius(p), 2 * PIXEL_MM)
     left, right = np.flatnonzero(np.abs(x[:-1] - p["x0"]) <= radius)[[0, -1]] + (0, 1)
@@ -79,7 +83,7 @@ def cup_region(scan: Scan, fit: SurfaceFit) -> CupRegion:
     towards_x = z[top:bottom, left + 1 : right + 1] - depth
     towards_y = z[top - 1 : bottom - 1, left:right] - depth
     gradient = (u * towards_x + v * towards_y) / (r * PIXEL_MM)
-    depth = depth.astype(float) + p["z0"]
+    depth = np.add(depth, p["z0"], dtype=float)
     measured = measured[top:bottom, left:right]
     return CupRegion(x, y, depth, gradient, r <= radius, measured, fp, fit.paper.centre)
 

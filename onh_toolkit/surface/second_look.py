@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from onh_toolkit.scan import Array, Scan
-from onh_toolkit.surface.grid import fit_parabola, rms, smooth
+from onh_toolkit.surface.grid import less_parabola, rms, smooth
 from onh_toolkit.surface.model import PARAMETERS, Params, model_surface
 from onh_toolkit.surface.solver import NormalEquations, minimise
 from onh_toolkit.surface.window import BLOCK_MM, Window, closeness, cut_window, peak
@@ -54,14 +54,14 @@ def disc_relief(scan: Scan) -> Relief:
     """Find the disc as the most uneven place near the middle, whether it is raised or sunk."""
     field = cut_window(scan, (0, 0), size=6.0, block=2 * BLOCK_MM)
     x, y, valid = field.x, field.y, ~np.isnan(field.z)
-    residual = field.z - fit_parabola(x, y, field.z, valid)[1]
+    residual = less_parabola(x, y, field.z)
     fine, coarse = smooth(x, y, residual, 0.08), smooth(x, y, residual, 0.3)
     uneven = smooth(x, y, np.abs(coarse - smooth(x, y, residual, 0.8)) + np.abs(fine - coarse), 0.4)
     centre = peak(x, y, uneven * closeness(x, y, (0, 0), 1.5))
 
     radius = np.hypot(x - centre[0], y[:, None] - centre[1])
     retina = valid & (radius > RETINA_MM[0]) & (radius < RETINA_MM[1])
-    z = fine - fit_parabola(x, y, fine, retina)[1]
+    z = less_parabola(x, y, fine, retina)
     disc = radius < 0.9
     pit = peak(x, y, (fine - coarse) * closeness(x, y, centre, 0.5))
     height = float(-z[disc].min())
@@ -78,7 +78,7 @@ def cup_in_mound(scan: Scan, relief: Relief) -> dict[str, float] | None:
         return None
     start = [*relief.pit, 0.2, 0.2, 0.05, 0, 0, 0, 0, window.z[valid].mean()]
     cup, f = _descend(window, start, r0=(0.05, 0.55), s=(0.01, 0.12))
-    flat = rms((window.z - fit_parabola(window.x, window.y, window.z, valid)[1])[valid])
+    flat = rms(less_parabola(window.x, window.y, window.z)[valid])
     stands_out = cup["zm"] >= MIN_PIT_MM and f < 0.85 * flat and cup["r0"] < 0.55
     return cup if stands_out and relief.rim(cup) >= MIN_RIM_MM else None
 

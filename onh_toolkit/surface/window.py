@@ -6,7 +6,7 @@ import numpy as np
 
 from onh_toolkit import published
 from onh_toolkit.scan import Array, Scan
-from onh_toolkit.surface.grid import block_means, fit_parabola, rms, smooth
+from onh_toolkit.surface.grid import block_means, less_parabola, rms, smooth
 from onh_toolkit.surface.model import Params, SurfaceModel
 
 WINDOW_MM = 236 * published.PIXEL_MM  # the paper's image less its border of 10 pixels
@@ -87,7 +87,7 @@ def find_cup(scan: Scan) -> tuple[float, float]:
         return 0.0, 0.0
     wide = cut_window(scan, (0, 0), size=np.inf, block=2 * BLOCK_MM)
     x, y = wide.x, wide.y
-    residual = wide.z - fit_parabola(x, y, wide.z, ~np.isnan(wide.z))[1]
+    residual = less_parabola(x, y, wide.z)
     hollow = smooth(x, y, residual, 0.25) - smooth(x, y, residual, 0.7)
     return peak(x, y, hollow * closeness(x, y, (0, 0), 1.2))
 

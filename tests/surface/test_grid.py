@@ -2,7 +2,7 @@ import numpy as np
 from scipy import ndimage
 
 from onh_toolkit import Scan
-from onh_toolkit.surface.grid import block_means, fill_holes, fit_parabola, resample
+from onh_toolkit.surface.grid import block_means, fill_holes, fit_parabola, resample, sample
 
 RNG = np.random.default_rng(0)
 IMAGE = ndimage.gaussian_filter(RNG.normal(size=(90, 120)), 4)
@@ -34,3 +34,12 @@ def test_blocks_and_the_parabola_leave_missing_pixels_out():
     x, y = (grid[use] for grid in np.meshgrid(SCAN.x, SCAN.y))
     terms = np.linalg.lstsq(np.column_stack([x, y, x * x, y * y, x**0]), IMAGE[use])[0]
     np.testing.assert_allclose(fit_parabola(SCAN.x, SCAN.y, holed, use)[0], terms, atol=1e-10)
+
+
+def test_sample_agrees_with_scipy_inside_the_image_and_past_its_edges():
+    rng = np.random.default_rng(0)
+    image, x, y = rng.random((9, 14)), 0.1 * np.arange(14) - 0.3, 1 - 0.2 * np.arange(9)
+    rows, columns = rng.uniform(-3, 17, (2, 500))
+    points = 0.1 * columns - 0.3 + 1j * (1 - 0.2 * rows)
+    expected = ndimage.map_coordinates(image, [rows, columns], order=1, mode="nearest")
+    np.testing.assert_allclose(sample(x, y, image, points), expected, atol=1e-12)

@@ -26,7 +26,7 @@ def resample(scan: Scan, image: Array, x: Array, y: Array, blur_mm: float) -> tu
         values = np.concatenate([values[..., part] @ block.T for block, part in across], axis=-1)
         return np.concatenate([block @ values[..., part, :] for block, part in down], axis=-2)
 
-    image = image[..., rows, columns].astype(np.float32)
+    image = np.asarray(image[..., rows, columns], np.float32)
     measured = _inside(row, height)[:, None] & _inside(column, width)
     if (missing := np.isnan(image)).any():
         holes = missing.reshape(-1, *image.shape[-2:]).any(axis=0)

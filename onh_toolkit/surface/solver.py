@@ -61,11 +61,10 @@ class NormalEquations:
         self.rows = grids.reshape(12, -1)
         if not valid.all():
             self.rows = self.rows.compress(valid, axis=1)
-        self.count = self.rows.shape[1]
+        self.count, self.views = self.rows.shape[1], tuple(self.rows[:8])
         self.products = np.empty((11, 11))
         self.products[6:, 6:] = (self.rows[6:] @ self.rows[6:11].T)[:5]
-        self.chain = np.zeros((11, 11))
-        self.chain[range(11), [0, 1, 2, 3, 4, 6, 7, 8, 9, 10, 5]] = 1
+        self.chain = np.eye(11)[[0, 1, 2, 3, 4, 6, 7, 8, 9, 10, 5]]
 
     def misfit(self, values: Array, cost: float) -> float:
         return float(cost / self.count) ** 0.5
@@ -73,15 +72,17 @@ class NormalEquations:
     def __call__(self, params: Array) -> Array:
         x0, y0, zm, r0, s, a, b, c, d, z0 = params.tolist()
         rows, products, chain = self.rows, self.products, self.chain
-        u, v, cup, slope, t, residual = rows[:6]
-        np.subtract(rows[6], x0, out=u)
-        np.subtract(rows[7], y0, out=v)
+        u, v, cup, slope, t, residual, x, y = self.views
+        np.subtract(x, x0, out=u)
+        np.subtract(y, y0, out=v)
         r = np.sqrt(u * u + v * v + 1e-12)
         np.subtract(r, r0, out=t)
         np.tanh(t * (-0.5 / s), out=cup)  # twice the sigmoid, less one
         np.subtract(1, cup * cup, out=slope)
         t *= slope
-        rows[:2] *= slope / r
+        np.divide(slope, r, out=r)
+        u *= r
+        v *= r
         level = z0 - self.offset + zm / 2 + (c * x0 - a) * x0 + (d * y0 - b) * y0
         terms = np.array([a - 2 * c * x0, b - 2 * d * y0, c, d, level, -1], np.float32)
         np.dot(terms, rows[6:], out=residual)
@@ -99,7 +100,7 @@ class NormalEquations:
                 *(-2 * x0, x0 * x0, -2 * y0, y0 * y0),
             ],
         )
-        return chain @ products @ chain.T
+        return chain.dot(products).dot(chain.T)
 
 
 _CHAIN_CELLS = np.ravel_multi_index(
@@ -123,18 +124,18 @@ def minimise(
     curvature, path = system[:-1, :-1], [(params, system[-1, -1])]
     converged = near = False
     for _ in range(MAX_STEPS):
-        gradient, cost = system[-1, :-1], system[-1, -1]
+        gradient, cost = system[-1, :-1], system.item(-1)
         held = np.where(gradient > 0, low, high) == params
         damped = curvature.copy()
         diagonal = damped.reshape(-1)[:: len(system)]
         diagonal += np.where(held, 1e30, damping * (diagonal + 1e-6))
         _, step, singular = dposv(damped, gradient)
-        promised = gradient @ step
+        promised = float(gradient.dot(step))
         if not singular and promised <= TOLERANCE * cost + 1e-12 * equations.count:
             converged = True
             break
         trial = np.minimum(np.maximum(params - step, low), high)
-        if not singular and (gained := cost - (trial_system := equations(trial))[-1, -1]) > 0:
+        if not singular and (gained := cost - (trial_system := equations(trial)).item(-1)) > 0:
             # Nielsen's rule: a step that gains far less than promised has overshot.
             damping *= max(0.1, 1 - (2 * min(gained / promised, 1) - 1) ** 3)
             was_near, near = near, gained < NEAR * cost
@@ -151,8 +152,8 @@ def minimise(
 
 def _secant(curvature: Array, step: Array, change: Array) -> Array:
     """The BFGS update. A real eye's residuals are large, so J'J alone converges only linearly."""
-    expected = curvature @ step
-    seen, assumed = change @ step, expected @ step
+    expected = curvature.dot(step)
+    seen, assumed = float(change.dot(step)), float(expected.dot(step))
     if not seen > 0.05 * assumed > 0:
         return curvature
     return curvature + change[:, None] * (change / seen) - expected[:, None] * (expected / assumed)

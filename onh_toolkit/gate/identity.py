@@ -66,7 +66,7 @@ def scan_digest(scan: Scan) -> str:
 
 def row_digests(table: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
     """For a table with no images: the same for equal measures; missing where too few are known."""
-    chosen = table.reindex(columns=columns)
+    chosen = table.reindex(columns=list(dict.fromkeys(columns)))
     texts = chosen.select_dtypes(exclude="number")
     chosen[texts.columns] = texts.apply(pd.to_numeric, errors="coerce")
     values = chosen.to_numpy(float, na_value=np.nan)

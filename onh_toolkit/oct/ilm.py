@@ -5,6 +5,7 @@ from scipy import ndimage
 
 from onh_toolkit.oct.tissue import Tissue, along_depth, voxels
 from onh_toolkit.scan import Array
+from onh_toolkit.surface.grid import gaussian_weights
 
 TISSUE_MM = 0.15  # how much tissue must lie under a surface; a floater or membrane has less
 EDGE_MM = 0.03
@@ -53,7 +54,7 @@ def row_offsets(depth: Array, positions: Array) -> Array:
     profile = np.cumsum([0, *np.nanmean(np.clip(steps, middle - reach, middle + reach), axis=1)])
     at = positions[rows]
     profile -= np.polynomial.Polynomial.fit(at, profile, 2)(at)
-    weights = np.exp(-0.5 * ((at[:, None] - at) / STRIPE_MM) ** 2)
+    weights = gaussian_weights(at, STRIPE_MM)
     offsets[rows] = profile - weights @ profile / weights.sum(axis=1)
     return offsets
 

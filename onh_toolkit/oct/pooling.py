@@ -14,6 +14,7 @@ from onh_toolkit.oct.layers import peak
 from onh_toolkit.oct.layout import Raster
 from onh_toolkit.oct.tissue import Tissue, along_depth
 from onh_toolkit.scan import Array
+from onh_toolkit.surface.grid import gaussian_weights
 
 STEP_MM, RIDGE_STEPS = 0.03, 3  # the ridge is brighter than what lies 3 steps over and under it
 THICKNESSES_MM = np.arange(0.105, 0.6, STEP_MM)
@@ -34,7 +35,7 @@ def pool_membrane(
     axes = raster.across, raster.pixel_mm * np.arange(raster.width)
     smooth = _Smoother(axes, raster.gap_mm * raster.pixel_mm / PIXEL_MM**2)
     offsets = offsets[:, None]
-    blurs = {mm: [_closeness(axis, mm) for axis in axes] for mm in (0.25, 0.2)}
+    blurs = {mm: [gaussian_weights(axis, mm).astype("f4") for axis in axes] for mm in (0.25, 0.2)}
 
     def ridge(surface: Array, distances: Array, used: Array, mm: float) -> tuple[Array, Array]:
         """The ridge's depth near each A-scan, and how far to trust it."""
@@ -76,11 +77,6 @@ class _Smoother:
         right = self.down.T @ (values * weights) @ self.across
         terms = dpbsv(normal, right.ravel(), lower=True)[1]
         return self.down @ terms.reshape(shape) @ self.across.T
-
-
-def _closeness(positions: Array, mm: float) -> Array:
-    """A Gaussian between every two positions. Its floor keeps slow subnormal numbers out."""
-    return np.exp(-0.5 * np.minimum(((positions[:, None] - positions) / mm) ** 2, 80), dtype="f4")
 
 
 def _splines(positions: Array) -> Array:

@@ -30,7 +30,7 @@ def resample(scan: Scan, image: Array, x: Array, y: Array, blur_mm: float) -> tu
     measured = _inside(row, height)[:, None] & _inside(column, width)
     if (missing := np.isnan(image)).any():
         holes = missing.reshape(-1, *image.shape[-2:]).any(axis=0)
-        measured &= onto_grid(holes.astype(np.float32)) < 0.5
+        measured &= onto_grid(np.asarray(holes, np.float32)) < 0.5
         image = fill_holes(image)
     return onto_grid(image), measured
 
@@ -123,14 +123,18 @@ def smooth(x: Array, y: Array, z: Array, sigma: float) -> Array:
     return (down @ np.where(holes, 0, z) @ across.T) / (down @ ~holes @ across.T + 1e-4)
 
 
+def gaussian_weights(positions: Array, sigma: float) -> Array:
+    """A Gaussian between every two positions. Its floor keeps slow subnormal numbers out."""
+    return np.exp(-0.5 * np.minimum(((positions[:, None] - positions) / sigma) ** 2, 80))
+
+
 def rms(values: Array) -> float:
     return float(np.sqrt(np.vdot(values, values) / values.size))
 
 
 @functools.lru_cache(maxsize=32)
 def _gaussian(count: int, sigma: float) -> Array:
-    steps = np.arange(count) / sigma
-    weights = np.exp(-0.5 * np.minimum((steps[:, None] - steps) ** 2, 100))
+    weights = gaussian_weights(np.arange(count), sigma)
     return weights / weights.sum(axis=1, keepdims=True)
 
 

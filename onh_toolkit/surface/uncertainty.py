@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from onh_toolkit.scan import Array
+from onh_toolkit.surface.grid import gaussian_weights
 from onh_toolkit.surface.model import Params, SurfaceModel
 from onh_toolkit.surface.window import Window
 
@@ -45,8 +46,8 @@ def standard_errors(
     basis, stretch, turn = np.linalg.svd(columns, full_matrices=False)
     basis = basis.T.reshape(-1, *weights.shape)
 
-    across = np.array([_correlation(window.x, length) for length, _ in NOISE_LENGTHS])
-    down = np.array([_correlation(window.y, length) for _, length in NOISE_LENGTHS])
+    across = np.array([gaussian_weights(window.x, length) for length, _ in NOISE_LENGTHS])
+    down = np.array([gaussian_weights(window.y, length) for _, length in NOISE_LENGTHS])
     parts = list(zip(down, across, strict=True))
     smeared = np.array([root * (rows @ (root * basis) @ cols) for rows, cols in parts])
     absorbed = np.einsum("aiyx,jyx->aij", smeared, basis, optimize=True)
@@ -61,10 +62,6 @@ def standard_errors(
     covariance = inverse @ np.tensordot(variances, absorbed, 1) @ inverse.T
     errors = np.sqrt(np.maximum(np.diagonal(covariance), 0))
     return dict(zip(np.array(free)[moves].tolist(), errors.tolist(), strict=True))
-
-
-def _correlation(positions: Array, length: float) -> Array:
-    return np.exp(-0.5 * ((positions[:, None] - positions) / length) ** 2)
 
 
 def _form(down: Array, across: Array, image: Array) -> float:

@@ -10,6 +10,7 @@ PYPROJECT = tomllib.loads((TOP / "pyproject.toml").read_text("utf-8"))
 def test_the_conda_environment_has_the_packages_dependencies():
     project = PYPROJECT["project"]
     conda = yaml.safe_load((TOP / "environment.yml").read_text("utf-8"))["dependencies"]
+    conda = [str(each).replace("python-kaleido", "kaleido") for each in conda]
     assert conda[:-2] == [f"python{project['requires-python']}", *project["dependencies"]]
 
 

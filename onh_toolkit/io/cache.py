@@ -9,6 +9,7 @@ import threading
 from collections.abc import Hashable
 from dataclasses import dataclass
 from importlib.metadata import version
+from multiprocessing import parent_process
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ import cachetools
 import platformdirs
 
 MAX_BYTES = 2 * 2**30
-MEMORY_BYTES = 500 * 2**20
+MEMORY_BYTES = (150 if parent_process() else 500) * 2**20  # joblib restarts a worker that swells
 SMALL_BYTES = 200_000
 SPARE = 0.1  # the share of `MAX_BYTES` left free, for what is written before the next count
 LIBRARIES = [
@@ -39,9 +40,10 @@ class _Entry(NamedTuple):
 
 @dataclass(frozen=True)
 class Cache:
-    """Recent results are in memory. With `on_disk`, and unless ONH_CACHE is "off", they last.
+    """Results on the disk; or in memory, without `on_disk` or where ONH_CACHE is "off".
 
-    A `large` value is shared, so nobody may change it. Past `SMALL_BYTES` it is never written.
+    A `large` value stays in memory too, where it is shared, so nobody may change it. Past
+    `SMALL_BYTES` it is never written.
     """
 
     on_disk: bool = True
@@ -56,19 +58,19 @@ class Cache:
         if content is None:
             return None
         value = pickle.loads(content)
-        _remember(key, _Entry(value if large else content, len(content)))
+        if large:
+            _remember(key, _Entry(value, len(content)))
         return value
 
     def put(self, key: Hashable, value: Any, large: bool = False) -> None:
         content = pickle.dumps(value, 5)
-        _remember(key, _Entry(value if large else content, len(content)))
-        if (
-            self.on_disk
-            and is_on()
-            and len(content) <= (SMALL_BYTES if large else MAX_BYTES * SPARE)
-        ):
+        limit = SMALL_BYTES if large else MAX_BYTES * SPARE
+        written = self.on_disk and is_on() and len(content) <= limit
+        if written:
             with contextlib.suppress(OSError):  # a full disk must not lose the result
                 _write(key, content)
+        if large or not written:
+            _remember(key, _Entry(value if large else content, len(content)))
 
 
 def is_on() -> bool:

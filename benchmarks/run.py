@@ -11,7 +11,18 @@ import tempfile
 import time
 from pathlib import Path
 
-PARTS = ["surface", "sas", "disc", "oct", "change", "stats", "stepwise", "files", "commands", "panels"]
+PARTS = [
+    "surface",
+    "sas",
+    "disc",
+    "oct",
+    "change",
+    "stats",
+    "stepwise",
+    "files",
+    "commands",
+    "panels",
+]
 
 
 def best_times(*functions):

@@ -62,20 +62,22 @@ def on_dask(cohort, folder):
 
     os.environ["ONH_CACHE"] = str(folder / "alone")
     alone = onh.measure(cohort)
+    scores = onh.cross_validate(onh.SASClassifier(), cohort, 3).scores
     os.environ["ONH_CACHE"] = str(folder / "cluster")
     local = {"host": "127.0.0.1", "dashboard_address": None}
     with Client(n_workers=2, threads_per_worker=1, **local), joblib.parallel_config("dask"):
         pd.testing.assert_frame_equal(onh.measure(cohort), alone, check_exact=True)
-    print(f"A Dask cluster gives the same measures of {len(cohort)} eyes, to the bit.")
+        again = onh.cross_validate(onh.SASClassifier(), cohort, 3).scores
+        pd.testing.assert_frame_equal(again, scores, check_exact=True)
+    print(f"A Dask cluster gives the same measures and SAS of {len(cohort)} eyes, to the bit.")
 
 
 if __name__ == "__main__":
     count = next((int(word) for word in sys.argv[1:] if word.isdigit()), 10_000)
     with tempfile.TemporaryDirectory() as name:
         write_cohorts(folder := Path(name), count)
+        watch(folder, "score all --model published --out bayes.csv")
         for cohort in ("tenth", "all"):
-            watch(folder, f"score {cohort} --model published --out bayes.csv")
-            watch(folder, f"train {cohort} --method sas --out sas.npz")
-            watch(folder, f"score {cohort} --model sas.npz --out sas.csv")
+            watch(folder, f"analyse {cohort} --out results")
         if "--dask" in sys.argv:
             on_dask(onh.load_cohort("tenth", manifest=folder / "data_manifest.yaml"), folder)

@@ -268,8 +268,9 @@ class Cohort:
         """Raise if one of these paths is a file that the cohort is read from."""
         sources = (each for each in self._sources.values() if isinstance(each, Source))
         inputs = [*self.inputs, *(file for source in sources for file in source.files)]
-        for output in filter(Path.exists, outputs):
-            if any(file.exists() and output.samefile(file) for file in inputs):
+        taken = {_identity(output): output for output in outputs if output.exists()}
+        for file in inputs if taken else ():
+            if file.exists() and (output := taken.get(_identity(file))):
                 raise OnhError(f"{output} is one of the cohort's own files: write somewhere else")
 
     def __len__(self) -> int:
@@ -290,6 +291,12 @@ class Cohort:
             hint = nearest(str(id), self._sources) if self.has_images else "it has no images"
             raise OnhError(f"the cohort {self.name!r} has no scan {id!r}: {hint}")
         return self._sources[id]
+
+
+def _identity(file: Path) -> tuple[int, int]:
+    """The same for every name and link of one file."""
+    stat = file.stat()
+    return stat.st_dev, stat.st_ino
 
 
 def raise_any(faults: list[str]) -> None:

@@ -117,15 +117,17 @@ def _write(key: Hashable, content: bytes) -> None:
 
 
 def _drop_oldest(results: Path, kept_bytes: float) -> None:
-    stored = {}
-    for path in results.rglob("*"):
-        with contextlib.suppress(FileNotFoundError):  # another worker has just dropped it
-            stored[path] = path.stat()
+    stored = []
+    for top, _, names in os.walk(results):
+        for path in (f"{top}/{name}" for name in names):
+            with contextlib.suppress(FileNotFoundError):  # another worker has just dropped it
+                stat = os.stat(path)  # noqa: PTH116 (a Path for each costs more than the call)
+                stored.append((stat.st_mtime, stat.st_size, path))
     total = 0
-    for path in sorted(stored, key=lambda path: -stored[path].st_mtime):
-        total += stored[path].st_size
-        if total > kept_bytes and path.is_file():
-            path.unlink(missing_ok=True)
+    for _, size, path in sorted(stored, reverse=True):
+        total += size
+        if total > kept_bytes:
+            Path(path).unlink(missing_ok=True)
 
 
 def _name(key: Hashable) -> str:

@@ -60,7 +60,9 @@ def test_a_demo_eye_only_loses_tissue_against_its_undamaged():
 
 @given(st.floats(0, 360), st.floats(0.1, 0.3), st.sampled_from(["OD", "OS"]))
 def test_a_notch_has_its_angle_width_and_depth(angle, sigma, eye):
-    scan, undamaged = synthetic_eye(1, eye=eye, centre=(0, 0), field_mm=4, notch=(angle, sigma, 0.3))
+    scan, undamaged = synthetic_eye(
+        1, eye=eye, centre=(0, 0), field_mm=4, notch=(angle, sigma, 0.3)
+    )
     loss = scan.depth - undamaged.depth
     row, column = np.unravel_index(loss.argmax(), loss.shape)
     found = np.degrees(np.arctan2(scan.y[row], -scan.x[column]))

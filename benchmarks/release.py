@@ -1,0 +1,32 @@
+"""`onh analyse nyu-oct` from an empty cache, beside an earlier commit's:
+
+python benchmarks/release.py NYU_OCT_FOLDER [COMMIT]
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+TOP = Path(__file__).resolve().parents[1]
+RELEASE = "3adbfe0"  # version 0.1.0
+
+
+def seconds(code, root, folder):
+    command = [sys.executable, "-m", "onh_toolkit", "analyse", "nyu-oct", "--root", root]
+    environment = os.environ | {"PYTHONPATH": str(code), "ONH_CACHE": tempfile.mkdtemp(dir=folder)}
+    began = time.perf_counter()
+    subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
+    return time.perf_counter() - began
+
+
+if __name__ == "__main__":
+    root, commit = Path(sys.argv[1]).resolve(), (sys.argv[2:] or [RELEASE])[0]
+    with tempfile.TemporaryDirectory() as folder:
+        earlier = Path(folder, "earlier")
+        subprocess.run(["git", "clone", "--quiet", TOP, earlier], check=True)
+        subprocess.run(["git", "checkout", "--quiet", commit], cwd=earlier, check=True)
+        now, before = seconds(TOP, root, folder), seconds(earlier, root, folder)
+    print(f"{now:.0f} s, against {before:.0f} s at {commit}: {before / now:.1f}x")

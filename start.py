@@ -40,7 +40,10 @@ def main(command="--help", *rest):
     os.environ["PATH"] = f"{PYTHON.parent}{os.pathsep}{os.environ.get('PATH', '')}"
     # Before 3.13, Python on Windows misreads an editable install's path if it has an accent.
     os.environ["PYTHONPATH"] = f"{TOP}{os.pathsep}{TOP / 'widgets'}"
-    module = ["pytest"] if command == "test" else ["onh_toolkit", command]
+    module = ["onh_toolkit", command]
+    if command == "test":  # pytest shares out the cores, so no test need start threads or workers
+        module = ["pytest", "-n", "logical", "--maxprocesses", "4"]
+        os.environ |= {"OMP_NUM_THREADS": "1", "LOKY_MAX_CPU_COUNT": "1"}
     if command in ("lab", "test"):
         os.chdir(TOP)
     arguments = [str(PYTHON), "-m", *module, *rest]

@@ -12,6 +12,12 @@ settings.register_profile("quick", max_examples=25, deadline=None, derandomize=T
 settings.load_profile("quick")
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest files first, so that no core is left with one of them at the end."""
+    slow = ("test_browser.py", "test_notebooks.py", "test_pages.py", "test_docs.py")
+    items.sort(key=lambda item: item.path.name not in slow)
+
+
 def require(present, reason):
     """Skip on a user's machine, but fail in CI, where every test must run."""
     if not present:

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import nbformat
 from playwright.sync_api import expect, sync_playwright
 
-PATIENCE_S = int(os.environ.get("ONH_TEST_PATIENCE_S", 240))
+PATIENCE_S = int(os.environ.get("ONH_TEST_PATIENCE_S", 75))
 FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",

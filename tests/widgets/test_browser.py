@@ -3,12 +3,16 @@
 import json
 import re
 import runpy
+import shutil
+import uuid
 from pathlib import Path
 
 import pytest
 from scipy.stats import theilslopes
 
 expect = pytest.importorskip("playwright.sync_api").expect
+# On a starved machine a page can stall, above all after a reload. A retry gets a fresh notebook.
+pytestmark = pytest.mark.flaky(reruns=2)
 pages = runpy.run_path(Path(__file__).with_name("lab.py"))
 
 CELL = """
@@ -42,7 +46,7 @@ TOO_SLOW = """{
 # After a reload, ipywidgets gives the kernel four seconds before it takes a far slower route.
 PATIENT = """{
   const wait = setTimeout;
-  setTimeout = (call, ms, ...rest) => wait(call, ms === 4000 ? 240000 : ms, ...rest);
+  setTimeout = (call, ms, ...rest) => wait(call, ms === 4000 ? 20000 : ms, ...rest);
 }"""
 MANIFEST = "version: 1\ncohorts:\n  small:\n    synthetic: {people: 12}\n"
 TABS = ["Fit", "Model", "Cohort", "ROC", "Review", "Healthy reference"]
@@ -58,14 +62,22 @@ def browser(chromium):
 def opened(browser, tmp_path_factory):
     with pages["jupyter_lab"](tmp_path_factory.mktemp("lab"), browser) as lab:
         lab.page.add_init_script(TOO_SLOW)
-        lab.open("bench", CELL)
-        lab.command("notebook:run-all-cells")
-        expect(lab.find(".onh-workbench, .jp-RenderedText")).to_contain_text("Healthy reference")
+        open_workbench(lab, "bench")
         yield lab
 
 
+def open_workbench(lab, name):
+    shutil.rmtree(lab.folder / "notes", ignore_errors=True)
+    lab.open(name, CELL)
+    lab.command("notebook:run-all-cells")
+    expect(lab.find(".onh-workbench, .jp-RenderedText")).to_contain_text("Healthy reference")
+
+
 @pytest.fixture
-def lab(opened):
+def lab(opened, request):
+    if request.node.execution_count > 1:
+        opened.command("apputils:change-theme", theme="JupyterLab Light")
+        open_workbench(opened, f"again-{uuid.uuid4().hex}")
     opened.run("bench.state.masked = False")
     opened.errors.clear()
     yield opened

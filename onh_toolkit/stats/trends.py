@@ -48,17 +48,19 @@ def eye_trends(values: pd.DataFrame | pd.Series, visits: pd.DataFrame) -> pd.Dat
     """
     days = _by_visit(values, visits)
     keys = [days[name] for name in ["measure", *EYE]]
-    means = days[["years", "value"]].groupby(keys, sort=False).mean()
-    centred = days[["years", "value"]] - days[["years", "value"]].groupby(keys).transform("mean")
+    means = days[["years", "value"]].groupby(keys, sort=False, observed=True).mean()
+    centred = days[["years", "value"]] - days[["years", "value"]].groupby(
+        keys, observed=True
+    ).transform("mean")
     time, value = centred["years"], centred["value"]
     products = pd.DataFrame({"tt": time * time, "tv": time * value, "vv": value * value, "n": 1})
-    sums = products.groupby(keys, sort=False).sum()
+    sums = products.groupby(keys, sort=False, observed=True).sum()
     rate = sums["tv"] / sums["tt"].where(sums["n"] > 1)
     freedom = (sums["n"] - 2).where(sums["n"] > 2)
     error = np.sqrt((sums["vv"] - rate * sums["tv"]).clip(lower=0) / freedom / sums["tt"])
     about = {
         "visits": sums["n"],
-        "years": days["years"].groupby(keys, sort=False).max(),
+        "years": days["years"].groupby(keys, sort=False, observed=True).max(),
         "baseline": means["value"] - rate.fillna(0) * means["years"],
     }
     return pd.DataFrame(about | _with_interval(rate, error, freedom))
@@ -91,7 +93,7 @@ def repeatability(
     0.94
     """
     scans = _by_scan(values, visits).sort_values(["measure", *EYE, "date"], kind="stable")
-    gaps = scans.groupby(["measure", *EYE])["day"].diff()
+    gaps = scans.groupby(["measure", *EYE], observed=True)["day"].diff()
     scans["session"] = (~(gaps <= pd.Timedelta(days=within_days))).cumsum()
     scans = scans[scans["session"].duplicated(keep=False)]
     rows = {}
@@ -143,7 +145,7 @@ def group_rates(
     days = days[days.duplicated(["measure", *EYE], keep=False)]
     of_scan = pd.Series("all", visits.index) if groups is None else groups
     days = days.assign(group=of_scan.reindex(days["id"]).array)
-    days["group"] = days.groupby(["measure", *EYE])["group"].transform("first")
+    days["group"] = days.groupby(["measure", *EYE], observed=True)["group"].transform("first")
     tables = {
         measure: _mixed_rates(own)
         for measure, own in days.dropna(subset="group").groupby("measure", observed=True)

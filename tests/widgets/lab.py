@@ -173,14 +173,22 @@ class Lab:
     def click_at(self, plot, x, y, axes="", count=1):
         """Click a plot at a position in the units of its axes."""
         self.find(f".onh-{plot}").scroll_into_view_if_needed()
-        place = self.drawn(
-            plot,
-            f"""(({{left, top}}, x, y) =>
-              [left + x._offset + x.d2p({json.dumps(x)}), top + y._offset + y.d2p({json.dumps(y)})])
-              (graph.getBoundingClientRect(), layout.xaxis{axes}, layout.yaxis{axes})""",
-        )
-        self.page.mouse.move(*place)
-        self.page.wait_for_selector(f".onh-{plot} .hovertext")  # plotly clicks what it hovers on
+        deadline = time.monotonic() + PATIENCE_S
+        # Plotly clicks what it hovers on, and a late redraw forgets the hover.
+        while True:
+            place = self.drawn(
+                plot,
+                f"""(({{left, top}}, x, y) => [
+                    left + x._offset + x.d2p({json.dumps(x)}),
+                    top + y._offset + y.d2p({json.dumps(y)}),
+                  ])(graph.getBoundingClientRect(), layout.xaxis{axes}, layout.yaxis{axes})""",
+            )
+            self.page.mouse.move(0, 0)
+            self.page.mouse.move(*place)
+            self.page.wait_for_timeout(200)
+            if self.page.locator(f".onh-{plot} .hovertext").count():
+                break
+            assert time.monotonic() < deadline, f"nothing to click at {x}, {y}"
         self.page.mouse.click(*place, click_count=count)
         self.page.mouse.move(0, 0)
 

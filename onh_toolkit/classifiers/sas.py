@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -25,7 +26,7 @@ from onh_toolkit.sas.healthy import HealthyEyes
 from onh_toolkit.sas.images import Prepared, prepare, prepared
 from onh_toolkit.sas.limits import AbnormalityMaps
 from onh_toolkit.sas.reference import HealthyPath
-from onh_toolkit.sas.screening import CHUNK, screen
+from onh_toolkit.sas.screening import CHUNK, Screened, screen
 from onh_toolkit.sas.training import PAPER_CHANNELS, Training, TrainingSet
 from onh_toolkit.scan import Array, Scan
 from onh_toolkit.status import OUTCOME_COLUMNS, Cause, Outcome, Status
@@ -146,8 +147,9 @@ class SASClassifier(EyeClassifier):
         )
         self.bases_, kernels = {}, {}
         for name in eyes.channels:
-            self.bases_[name], points = training.basis(*training.decompose(eyes, name), eyes.people)
-            kernels[name] = training.kernel(name, points)
+            packet, coefficients = training.decompose(eyes, name)
+            self.bases_[name], points, squares = training.basis(packet, coefficients, eyes.people)
+            kernels[name] = training.kernel(name, points, squares)
         self.reduction_, self.process_ = training.classifier(kernels, eyes.labels)
         return self
 
@@ -164,7 +166,7 @@ class SASClassifier(EyeClassifier):
             By id: `score`, `status`, `reason` and `cause`; `low` and `high`, the 95% interval of
             the eye's probability; and `novelty`, which is over 1 for an unfamiliar eye.
         """
-        table, features = self._each_eye(X, self._features)
+        table, features = self._each_eye(X, attrgetter("features"))
         score = self.score_features(features)
         low, high = (expit(self._shifted(end)) for end in self.process_.interval(features))
         # Far out in a tail, a mean can lie outside the central interval.
@@ -183,7 +185,7 @@ class SASClassifier(EyeClassifier):
         ndarray of shape (eyes, features)
             NaN for an eye with no score.
         """
-        return self._each_eye(X, self._features)[1]
+        return self._each_eye(X, attrgetter("features"))[1]
 
     def explain(self, X: Scans) -> pd.DataFrame:
         """Split each eye's log-odds among the channels.
@@ -197,8 +199,8 @@ class SASClassifier(EyeClassifier):
         DataFrame
             By id: each channel's share, and the "healthy mean" eye's log-odds, which they add to.
         """
-        shares = partial(self._healthy.shares, log_odds=self.log_odds)
-        table, values = self._each_eye(X, lambda _, points: shares(points))
+        healthy = self._healthy
+        table, values = self._each_eye(X, lambda eyes: healthy.shares(eyes.points, self.log_odds))
         return pd.DataFrame(values, table.index, [*self.channels_, "healthy mean"])
 
     @one_thread()
@@ -279,9 +281,9 @@ class SASClassifier(EyeClassifier):
         measured: list[Array] = []
         nowhere = np.zeros((self.grid_.size,) * 2, bool)
 
-        def maps(eyes: list[Prepared | Outcome], points: list[Array]) -> Array:
-            measured.extend(nowhere if isinstance(eye, Outcome) else eye.measured for eye in eyes)
-            return healthy.departures(channel, points[number]).astype(np.float32)
+        def maps(eyes: Screened) -> Array:
+            measured.extend(nowhere if isinstance(e, Outcome) else e.measured for e in eyes.images)
+            return healthy.departures(channel, eyes.points[number]).astype(np.float32)
 
         table, values = self._each_eye(X, maps)
         return AbnormalityMaps(table.index, values, np.array(measured), healthy.limits(channel))
@@ -326,19 +328,18 @@ class SASClassifier(EyeClassifier):
         people = vars(self).get("people_", np.arange(len(self.labels_)))  # format 1 has none
         return HealthyEyes(self.grid_, self.bases_, self.reduction_, self.labels_, people)
 
-    def _features(self, _: Any, points: list[Array]) -> Array:
-        return self.reduction_.transform(points)
-
-    def _each_eye(self, X: Scans, compute: Callable[..., Array]) -> tuple[pd.DataFrame, Array]:
-        """How each eye fared, and `compute(eyes, points)`, which is NaN unless it has a score."""
+    def _each_eye(
+        self, X: Scans, compute: Callable[[Screened], Array]
+    ) -> tuple[pd.DataFrame, Array]:
+        """How each eye fared, and what `compute` gives, which is NaN unless it has a score."""
         check_is_fitted(self, "process_")
         if not len(scans := as_scans(X)):
             raise ModelError("there are no scans to score")
         stream, tables, results = prepared(scans, self.grid_), [], []
         while eyes := list(islice(stream, CHUNK)):
-            table, points = screen(eyes, self.bases_, self.reduction_.kernels)
-            tables.append(table)
-            results.append(compute(eyes, points))
+            screened = screen(eyes, self.bases_, self.reduction_)
+            tables.append(screened.table)
+            results.append(compute(screened))
         table, values = self._gated(pd.concat(tables, ignore_index=True)), np.concatenate(results)
         values[table["status"] != Status.OK] = np.nan
         return table.set_axis(scans.ids), values
@@ -348,11 +349,11 @@ class SASClassifier(EyeClassifier):
     ) -> tuple[Prepared, Descent]:
         check_is_fitted(self, "process_")
         eye = prepare(scan, self.grid_, centre)
-        table, points = screen([eye], self.bases_, self.reduction_.kernels)
-        status, reason, cause = self._gated(table).loc[0, OUTCOME_COLUMNS]
+        screened = screen([eye], self.bases_, self.reduction_)
+        status, reason, cause = self._gated(screened.table).loc[0, OUTCOME_COLUMNS]
         if status != Status.OK:
             raise ScanError(f"there is no healthy reference: {reason}", Cause(cause))
-        own = [each[0] for each in points]
+        own = [each[0] for each in screened.points]
         return eye, Descent(own, self.bases_, self.reduction_, self.process_, self.score_features)
 
     def _path(self, route: Route, eye: Prepared, scan: Scan) -> HealthyPath:

@@ -187,7 +187,7 @@ def _fold_points(training: Training, eyes: TrainingSet, held: list[Array]) -> It
             decomposed = {name: training.decompose(eyes, name, train) for name in eyes.channels}
         points = {}
         for name, (packet, values) in decomposed.items():
-            basis, _ = training.basis(packet, values[train], eyes.people[train])
+            basis, *_ = training.basis(packet, values[train], eyes.people[train])
             points[name] = basis.encode(values)
         yield rows, train, points
 

@@ -24,6 +24,7 @@ DEEPEST_SHARE = 0.05
 DEGREES = np.arange(1.5, 360, 3)
 RAYS = -np.exp(-1j * np.radians(DEGREES))  # points and vectors are complex: x + iy
 CUTS = np.linspace(0, 1, 97)
+SECTOR_RAYS = sector_masks(RAYS.real, RAYS.imag)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +64,7 @@ class DiscSurface:
             "rim_volume": area * np.maximum(-depth, 0),
         }
         sums = {name: cells.sum(axis=1) for name, cells in sums.items()}
-        parts = {"": slice(None)} | {
-            f"_{name}": rays for name, rays in sector_masks(RAYS.real, RAYS.imag).items()
-        }
+        parts = {"": slice(None)} | {f"_{name}": rays for name, rays in SECTOR_RAYS.items()}
         result: dict[str, float] = {}
         for suffix, rays in parts.items():
             values = {name: wedges[rays].sum() for name, wedges in sums.items()}
@@ -87,9 +86,9 @@ def disc_surface(scan: Scan, outline: Array) -> DiscSurface:
     holes, filled = np.isnan(scan.depth), fill_holes(scan.depth)
     if holes.any():
         seen = 1 - sample(scan.x, scan.y, holes, points[:, ::4])
-        for name, rays in sector_masks(RAYS.real, RAYS.imag).items():
-            share = np.average(seen[rays].mean(axis=0), weights=CUTS[::4])
-            require_valid(share, f"the disc's sector {name}")
+        shares = np.average(seen, axis=1, weights=CUTS[::4])
+        for name, rays in SECTOR_RAYS.items():
+            require_valid(shares[rays].mean(), f"the disc's sector {name}")
 
     ring = _in_image(scan, centre + RAYS * max(RING_MM, radii.max()))
     design = np.column_stack([ring.real, ring.imag, np.ones(len(ring))])
@@ -132,8 +131,11 @@ def _depths(below: Array, area: Array) -> dict[str, float]:
     if not behind.any():
         return {"mean_cup_depth": 0.0, "max_cup_depth": 0.0, "cup_shape": 0.0}
     below, area = below[behind], area[behind]
-    order = np.argsort(-below)
-    taken = np.diff(np.minimum(np.cumsum(area[order]), deepest_area), prepend=0)
+    deepest = np.flatnonzero(below >= below.max() * 0.7)  # which spares sorting the rest
+    if area[deepest].sum() < deepest_area:
+        deepest = np.arange(len(below))
+    order = deepest[np.argsort(-below[deepest])]
+    taken = np.clip(deepest_area - np.cumsum(area[order]) + area[order], 0, area[order])
     weights = area / area.sum()
     height = weights @ below - below
     moment = weights * height * height

@@ -136,7 +136,9 @@ class Device:
 
 def _refuse_shared_failure(eyes: pd.DataFrame) -> None:
     """The few eyes that a wrong setting lets through are as wrong as the many that it fails."""
-    passed, failures = eyes[HARMONICS].count(), eyes.reindex(columns=["cause", "reason"])
+    if (passed := eyes[HARMONICS].count()) > len(eyes) - LEAST_FAILURES:
+        return
+    failures = eyes.reindex(columns=["cause", "reason"])
     for cause in SHARED_CAUSES:
         reasons = failures.loc[failures["cause"].eq(str(cause)).to_numpy(), "reason"]
         total = len(reasons) + passed
@@ -174,8 +176,9 @@ def _passed_by_luck(eyes: pd.DataFrame) -> dict[int, Outcome]:
 
 def _independent(eyes: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
     """The screened rows and their harmonics in mm, with an eye's many visits counted once."""
-    rows = eyes[eyes[HARMONICS].notna()]
-    rows = rows.iloc[np.linspace(0, len(rows) - 1, min(len(rows), MAX_JUDGED)).astype(int)]
-    terms = np.reshape(json.loads(f"[{','.join(rows[HARMONICS])}]"), (len(rows), 24)) / 1000
+    rows = np.flatnonzero(eyes[HARMONICS].notna())
+    rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), MAX_JUDGED)).astype(int)]
+    texts = eyes[HARMONICS].to_numpy()[rows]
+    terms = np.reshape(json.loads(f"[{','.join(texts)}]"), (len(rows), 24)) / 1000
     kept = unlike_others(terms)
-    return rows[kept], terms[kept]
+    return eyes.iloc[rows[kept]], terms[kept]

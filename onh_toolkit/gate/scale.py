@@ -92,19 +92,20 @@ def scale_fault(
     shown = {name for name in SIZES if eyes[name].count() > len(eyes) / 2}
     # The disease changes the cup, so that is asked only where the retina's thickness is unknown.
     for name in [RETINA, DISC] if RETINA in shown else [DISC, CUP, WALL]:
-        size, values = SIZES[name], eyes[name].dropna().astype(float)
+        size, values = SIZES[name], eyes[name].dropna().to_numpy(float)
         if name not in shown or len(values) < LEAST_EYES:
             continue
-        found = f"in the typical eye {size.phrase.format(values.median())}"
-        spread = max(size.spread, 0.74 * np.log(values.quantile(0.75) / values.quantile(0.25)))
+        lower, median, upper = np.quantile(values, [0.25, 0.5, 0.75])
+        found = f"in the typical eye {size.phrase.format(median)}"
+        spread = max(size.spread, 0.74 * np.log(upper / lower))
         low, high = size.anatomy
-        if _side(values.median(), size.anatomy, spread / np.sqrt(len(values))):
+        if _side(median, size.anatomy, spread / np.sqrt(len(values))):
             return f"{found}, where {low:g} to {high:g} is expected: {size.remedy}"
         if name not in learnt:
             continue
         usual, count = learnt[name]
         found += f", against {usual:.2f} in the model's healthy eyes"
-        ratio, error = values.median() / usual, spread * np.sqrt(1 / len(values) + 1 / count)
+        ratio, error = median / usual, spread * np.sqrt(1 / len(values) + 1 / count)
         explained = _side(pixel_ratio**size.pixel_power, (1 / OTHER_PIXEL, OTHER_PIXEL), 0)
         is_best_sign = name == DISC or DISC not in shown
         if explained and is_best_sign and explained == _side(ratio, EXPLAINED_RATIOS, error):

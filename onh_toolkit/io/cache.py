@@ -96,12 +96,13 @@ def _remember(key: Hashable, entry: _Entry) -> None:
             _memory[os.environ.get("ONH_CACHE"), key] = entry
 
 
-def _read(key: Hashable) -> bytes | None:
+def _read(key: Hashable) -> memoryview | None:
     try:
         stored = (folder() / "results" / _name(key)).read_bytes()
     except OSError:
         return None
-    return stored[32:] if hashlib.sha256(stored[32:]).digest() == stored[:32] else None
+    checksum, content = stored[:32], memoryview(stored)[32:]
+    return content if hashlib.sha256(content).digest() == checksum else None
 
 
 def _write(key: Hashable, content: bytes) -> None:
@@ -113,7 +114,8 @@ def _write(key: Hashable, content: bytes) -> None:
         _drop_oldest(results, MAX_BYTES * (1 - SPARE) - size)
         _room[results] = MAX_BYTES * SPARE / (os.cpu_count() or 1) + size  # each worker's share
     _room[results] -= size
-    (results / _name(key)).write_bytes(hashlib.sha256(content).digest() + content)
+    with (results / _name(key)).open("wb") as file:
+        file.writelines([hashlib.sha256(content).digest(), content])
 
 
 def _drop_oldest(results: Path, kept_bytes: float) -> None:

@@ -22,9 +22,9 @@ def check_file(path: Path, limit: int) -> None:
         raise OnhError(
             "this is not a file" if path.exists() else f"file not found in {path.parent}"
         )
-    if path.stat().st_size == 0:
+    if not (size := path.stat().st_size):
         raise OnhError("the file is empty")
-    check_bytes(path.stat().st_size, limit)
+    check_bytes(size, limit)
 
 
 def check_bytes(count: int, limit: int) -> None:

@@ -49,11 +49,13 @@ def row_offsets(depth: Array, positions: Array) -> Array:
     steps = np.diff(flanks[rows], axis=0)
     steps[np.isnan(steps).all(axis=1)] = 0
     # A trimmed mean: on a terraced surface the median step is nearly always zero.
-    middle = np.nanmedian(steps, axis=1, keepdims=True)
+    ranked, count = np.sort(steps), np.isfinite(steps).sum(axis=1, keepdims=True)
+    halves = np.hstack([(count - 1) // 2, count // 2])  # np.nanmedian takes ten times as long
+    middle = np.take_along_axis(ranked, halves, 1).mean(axis=1, keepdims=True)
     reach = 3 * np.nanmean(np.abs(steps - middle))
     profile = np.cumsum([0, *np.nanmean(np.clip(steps, middle - reach, middle + reach), axis=1)])
     at = positions[rows]
-    profile -= np.polynomial.Polynomial.fit(at, profile, 2)(at)
+    profile -= np.polyval(np.polyfit(at, profile, 2), at)
     weights = gaussian_weights(at, STRIPE_MM)
     offsets[rows] = profile - weights @ profile / weights.sum(axis=1)
     return offsets

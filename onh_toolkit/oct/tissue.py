@@ -78,15 +78,19 @@ class Tissue:
         level = level + (distances / self.step).astype("f4")[:, None, None]
         np.clip(level, 0, len(self.signal) - 1.001, out=level)
         whole = np.floor(level)
-        flat = whole.astype(int) * surface.size + np.arange(surface.size).reshape(surface.shape)
-        before, after = self.signal.take(flat), self.signal[1:].take(flat)
-        return before + (level - whole) * (after - before)
+        flat = _flat(whole.astype(np.intp))
+        before, change = self.signal.take(flat), self.signal[1:].take(flat)
+        level -= whole  # in place, as these lines are a tenth of a coarse cube's time
+        change -= before
+        change *= level
+        return before + change
 
 
 def voxels(cube: Array, start: Array, offsets: range) -> Array:
     """The voxels at each of some offsets from a level that varies from A-scan to A-scan."""
-    levels = np.clip(start + np.array(offsets)[:, None, None], 0, len(cube) - 1)
-    return cube.ravel().take(levels * start.size + np.arange(start.size).reshape(start.shape))
+    levels = start + np.array(offsets)[:, None, None]
+    np.minimum(np.maximum(levels, 0, out=levels), len(cube) - 1, out=levels)
+    return cube.take(_flat(levels))
 
 
 def along_depth(matrix: Array, cube: Array) -> Array:
@@ -117,6 +121,13 @@ def displayed(cube: Array, merged: int, dz: float) -> Array:
         values[~((values >= darkest - span) & (values <= bright + span))] = vitreous
         values.mean(axis=0, out=level)
     return result
+
+
+def _flat(levels: Array) -> Array:
+    """Levels (n, B-scans, A-scans), changed in place into positions in the flattened cube."""
+    levels *= levels[0].size
+    levels += np.arange(levels[0].size).reshape(levels.shape[1:])
+    return levels
 
 
 def _normalised(cube: Array) -> tuple[Array, float]:

@@ -8,12 +8,12 @@ import plotly.graph_objects as go
 
 from onh_toolkit.disc.centre import disc_images
 from onh_toolkit.disc.outline import find_outline
-from onh_toolkit.disc.stereometry import RAYS, DiscSurface, disc_surface
+from onh_toolkit.disc.stereometry import RAYS, SECTOR_RAYS, DiscSurface, disc_surface
 from onh_toolkit.measures import SECTOR_NAMES
 from onh_toolkit.plots import style
 from onh_toolkit.plots.eye import Trace, View, curve, eye_figure, image
 from onh_toolkit.published import GRADES
-from onh_toolkit.scan import Array, Scan, sector_masks
+from onh_toolkit.scan import Array, Scan
 from onh_toolkit.surface.grid import resample
 
 RIM_AND_CUP = [[0, style.PALETTE[4]], [1, style.ACCENT]]
@@ -65,7 +65,7 @@ def grades_view(scan: Scan, grades: Mapping[str, Any], outline: Array | None = N
     disc = _surface(scan, outline)
     edge, centre = _edge(disc), np.array([disc.centre.real, disc.centre.imag])
     regions = [("disc", "whole disc", centre + 0.3 * (edge - centre), centre)]
-    for sector, inside in sector_masks(RAYS.real, RAYS.imag).items():
+    for sector, inside in SECTOR_RAYS.items():
         rays = np.flatnonzero(inside & ~np.roll(inside, 1)) + np.arange(inside.sum() + 1)
         arc = edge[rays % len(edge)] - centre
         ring = centre + np.concatenate([arc, 0.4 * arc[::-1]])

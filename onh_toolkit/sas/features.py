@@ -40,8 +40,8 @@ class WaveletBasis:
     @classmethod
     def fit(
         cls, packet: Packet, coefficients: Array, most: int, people: Array, as_published: bool
-    ) -> tuple[Self, Array]:
-        """The basis for (eyes, size, size) coefficients, and their points."""
+    ) -> tuple[Self, Array, Array]:
+        """The basis for (eyes, size, size) coefficients, their points and squared distances."""
         counts = count_large(packet, coefficients, as_published)
         kept = select(packet, counts, most, as_published)
         points = coefficients.reshape(len(coefficients), -1).take(kept, axis=1)
@@ -53,10 +53,11 @@ class WaveletBasis:
         points /= scale
         # A new eye has no fellow eye or copy among the training eyes, so neither counts here.
         squares = squared_distances(points, points)
-        squares[(people[:, None] == people) | (squares < 1e-5)] = np.inf
-        median, far = np.sqrt(np.quantile(squares.min(axis=1), [0.5, 0.99], method="higher"))
+        others = (people[:, None] != people) & (squares >= 1e-5)
+        nearest = np.where(others, squares, np.inf).min(axis=1)
+        median, far = np.sqrt(np.quantile(nearest, [0.5, 0.99], method="higher"))
         familiar = float(max(3 * median, 1.5 * far))
-        return cls(packet, counts, kept, mean, scale, familiar), points
+        return cls(packet, counts, kept, mean, scale, familiar), points, squares
 
     def encode(self, coefficients: Array) -> Array:
         """(eyes, size, size) coefficients as (eyes, kept) points."""
@@ -103,12 +104,14 @@ class Reduction:
 
     @cached_property
     def training_features(self) -> Array:
-        components = [kernel.training_components for kernel in self.kernels]
-        return self.pca.transform(_joined(components, self.scales))
+        return self.features([kernel.training_components for kernel in self.kernels])
 
     def transform(self, points: Sequence[Array]) -> Array:
         """Each channel's (eyes, coefficients) points as (eyes, features)."""
-        components = [k.transform(each) for k, each in zip(self.kernels, points, strict=True)]
+        return self.features([k.transform(p) for k, p in zip(self.kernels, points, strict=True)])
+
+    def features(self, components: Sequence[Array]) -> Array:
+        """Each channel's components as (eyes, features)."""
         return self.pca.transform(_joined(components, self.scales))
 
     def pre_image(self, features: Array, number: int) -> Array:

@@ -47,11 +47,12 @@ class GaussianProcess:
         variance: float,
         base_rate: float = 0.5,
         tolerance: float = 1e-6,
+        start: Array | None = None,
     ) -> Self:
-        """Run EP to convergence with the given kernel."""
-        sites = np.zeros((2, len(labels)))
-        log_kernel = np.log([*lengths, variance])
-        evidence, _ = log_evidence(log_kernel, inputs, labels, base_rate, sites, tolerance)
+        """Run EP to convergence with the given kernel, from any sites to `start` with."""
+        sites = np.zeros((2, len(labels))) if start is None else start
+        kernel, mean = _kernel(inputs, inputs, lengths, variance), _prior_mean(base_rate, variance)
+        evidence, _, _ = _propagate(kernel, mean, labels, sites, tolerance)
         return cls(inputs, np.asarray(lengths), float(variance), base_rate, sites, evidence)
 
     @classmethod
@@ -68,8 +69,12 @@ class GaussianProcess:
         order = np.lexsort((inputs[:, 0], labels))
         count = min(len(labels), TUNING_EYES) if guarded else len(labels)
         rows = order[np.linspace(0, len(labels) - 1, count).round().astype(int)]
-        *lengths, variance = _best_kernel(inputs[rows], labels[rows], base_rate, guarded)
-        return cls.at(inputs, labels, np.array(lengths), variance, base_rate, tolerance=1e-3)
+        kernel, sites = _best_kernel(inputs[rows], labels[rows], base_rate, guarded)
+        tuned = cls(inputs[rows], kernel[:-1], kernel[-1], base_rate, sites, np.nan)
+        # What the tuning eyes predict of the others is near their cavities: it halves the sweeps.
+        start, _ = _matched(labels, *tuned.latent(inputs))
+        start[:, rows] = sites
+        return cls.at(inputs, labels, tuned.lengths, tuned.variance, base_rate, 3e-3, start)
 
     def latent(self, points: Array) -> tuple[Array, Array]:
         """The mean and variance of the latent function at (n, features) points."""
@@ -114,8 +119,10 @@ def log_odds_of(probit: Array) -> Array:
     return log_ndtr(probit) - log_ndtr(-probit)
 
 
-def _best_kernel(inputs: Array, labels: Array, base_rate: float, guarded: bool) -> Array:
-    """The length scales, and then the variance."""
+def _best_kernel(
+    inputs: Array, labels: Array, base_rate: float, guarded: bool
+) -> tuple[Array, Array]:
+    """The length scales followed by the variance, and the sites that EP ended on."""
     count = inputs.shape[1]
     sd = inputs.std(axis=0) + 1e-12
     centre = np.log([3 * np.linalg.norm(sd)] * count + [4])
@@ -136,7 +143,7 @@ def _best_kernel(inputs: Array, labels: Array, base_rate: float, guarded: bool) 
     options = {"maxiter": 100, "ftol": 1e-3 if guarded else 2e-4, "maxcor": 30}
     bounds = [(-6, 6)] * len(start)  # separable groups would drive the variance up for ever
     best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-    return np.exp(centre + moves @ best.x)
+    return np.exp(centre + moves @ best.x), sites
 
 
 def log_evidence(
@@ -153,7 +160,20 @@ def log_evidence(
     """
     lengths, variance = np.exp(log_kernel[:-1]), np.exp(log_kernel[-1])
     kernel, mean = _kernel(inputs, inputs, lengths, variance), _prior_mean(base_rate, variance)
-    signs = np.where(labels > 0, 1.0, -1.0)
+    value, inverse, weights = _propagate(kernel, mean, labels, sites, tolerance)
+    root = np.sqrt(sites[0])
+    lower = lapack.dlauum(inverse * root, lower=1, overwrite_c=1)[0]
+    pull = (np.outer(weights, weights) - lower - lower.T + np.diag(np.diagonal(lower))) * kernel
+    scaled = inputs / lengths
+    by_length = pull.sum(axis=1) @ scaled**2 - np.einsum("ij,ij->j", scaled, pull @ scaled)
+    by_variance = (pull.sum() + weights.sum() * mean * variance / (1 + variance)) / 2
+    return value, np.append(by_length, by_variance)
+
+
+def _propagate(
+    kernel: Array, mean: float, labels: Array, sites: Array, tolerance: float
+) -> tuple[float, Array, Array]:
+    """Move the sites to EP's fixed point. Gives the log evidence there, and what `_solve` does."""
     precision, shift = sites
     for sweep in range(200):
         np.maximum(precision, 1e-8, out=precision)
@@ -161,13 +181,8 @@ def log_evidence(
         kept = np.einsum("ij,ij->j", inverse, inverse)
         cavity_variance = (1 / kept - 1) / precision
         cavity_mean = mean + kernel @ weights - cavity_variance * weights
-        scale = np.sqrt(1 + cavity_variance)
-        z = signs * cavity_mean / scale
-        log_mass = log_ndtr(z)
-        ratio = np.exp(-z * z / 2 - log_mass) / np.sqrt(2 * np.pi)
-        slope, curvature = signs * ratio / scale, ratio * (z + ratio) / scale**2
-        matched = np.array([curvature, slope + cavity_mean * curvature])
-        change = matched / (1 - curvature * cavity_variance) - sites
+        matched, log_mass = _matched(labels, cavity_mean, cavity_variance)
+        change = matched - sites
         if np.abs(change).max() < tolerance or sweep == 199:
             break
         sites += change * (DAMPING if sweep < 30 else 0.4)
@@ -176,14 +191,17 @@ def log_evidence(
     gap = shift - precision * cavity_mean
     value = log_mass.sum() + np.log(np.diagonal(inverse)).sum() - np.log(kept).sum() / 2
     value += ((gap * gap * kept - (shift - precision * mean) * weights) / precision).sum() / 2
+    return float(value), inverse, weights
 
-    root = np.sqrt(precision)
-    lower = lapack.dlauum(inverse * root, lower=1, overwrite_c=1)[0]
-    pull = (np.outer(weights, weights) - lower - lower.T + np.diag(np.diagonal(lower))) * kernel
-    scaled = inputs / lengths
-    by_length = pull.sum(axis=1) @ scaled**2 - np.einsum("ij,ij->j", scaled, pull @ scaled)
-    by_variance = (pull.sum() + weights.sum() * mean * variance / (1 + variance)) / 2
-    return float(value), np.append(by_length, by_variance)
+
+def _matched(labels: Array, mean: Array, variance: Array) -> tuple[Array, Array]:
+    """The sites that match the moments of these cavities times the likelihood, and its log mass."""
+    signs, scale = np.where(labels > 0, 1.0, -1.0), np.sqrt(1 + variance)
+    z = signs * mean / scale
+    log_mass = log_ndtr(z)
+    ratio = np.exp(-z * z / 2 - log_mass) / np.sqrt(2 * np.pi)
+    slope, curvature = signs * ratio / scale, ratio * (z + ratio) / scale**2
+    return np.array([curvature, slope + mean * curvature]) / (1 - curvature * variance), log_mass
 
 
 def _solve(kernel: Array, sites: Array, mean: float) -> tuple[Array, Array]:

@@ -84,11 +84,13 @@ class Prepared:
     device: dict[str, Any]
 
     def image(self, name: str, used: Sequence[str]) -> Array:
-        """One of the channels used. All brightness has one gain, so that its ratios survive."""
-        gains = [self.gains[each] for each in used if each in self.gains]
-        if name not in self.gains or not gains:
-            return self.images[name]
-        return self.images[name] * (len(gains) / sum(gains))
+        """One of the channels used."""
+        return self.images[name] * self.gain(used) if name in self.gains else self.images[name]
+
+    def gain(self, used: Sequence[str]) -> float:
+        """All the brightness that is used has one gain, so that its ratios survive."""
+        means = [self.gains[name] for name in used if name in self.gains]
+        return len(means) / sum(means) if means else 1.0
 
 
 def prepare(scan: Scan, grid: Grid, centre: tuple[float, float] | None = None) -> Prepared:

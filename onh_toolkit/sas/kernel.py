@@ -55,9 +55,13 @@ class KernelPCA:
     variances: Array
 
     @classmethod
-    def fit(cls, points: Array, width: float, most: int) -> Self:
-        """At most `most` components. Only arrays are kept, as a model file needs."""
-        kernel = np.exp(squared_distances(points, points) / (-2 * width**2), dtype=float)
+    def fit(cls, points: Array, width: float, most: int, squares: Array | None = None) -> Self:
+        """At most `most` components. Only arrays are kept, as a model file needs.
+
+        `squares` are the points' squared distances, if they are known already.
+        """
+        squares = squared_distances(points, points) if squares is None else squares
+        kernel = np.exp(squares / (-2 * width**2), dtype=float)
         means = kernel.mean(axis=0)
         solver = {"eigen_solver": "arpack", "tol": 1e-7, "random_state": 0, "copy_X": False}
         pca = decomposition.KernelPCA(most, kernel="precomputed", **solver).fit(kernel)
@@ -74,9 +78,12 @@ class KernelPCA:
         return squared_distances(points.astype(float), self.points.astype(float))
 
     def transform(self, points: Array) -> Array:
+        return self.components(self.distances(points))
+
+    def components(self, distances: Array) -> Array:
+        """Of the points that lie at these `distances`."""
         # The weights sum to zero, so only the training side of the kernel needs centring.
-        kernel = np.exp(self.distances(points) / (-2 * self.width**2))
-        return (kernel - self.kernel_means) @ self.weights
+        return (np.exp(distances / (-2 * self.width**2)) - self.kernel_means) @ self.weights
 
     def pre_image(self, components: Array, neighbours: int = NEIGHBOURS) -> Array:
         """The point whose distances to its neighbours match those in feature space.

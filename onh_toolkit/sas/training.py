@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -51,7 +52,15 @@ class TrainingSet:
     used: Array
 
     def images(self, name: str) -> Array:
-        return np.array([eye.image(name, self.channels) for eye in self.eyes])
+        """`Prepared.image` of every eye."""
+        images = np.array([eye.images[name] for eye in self.eyes])
+        if name in self.eyes[0].gains:
+            images *= self._gains
+        return images
+
+    @cached_property
+    def _gains(self) -> Array:
+        return np.array([eye.gain(self.channels) for eye in self.eyes], np.float32)[:, None, None]
 
 
 @dataclass(frozen=True)
@@ -106,16 +115,19 @@ class Training:
             images[start : start + CHUNK] = packet.transform(images[start : start + CHUNK])
         return packet, images
 
-    def basis(self, packet: Packet, values: Array, people: Array) -> tuple[WaveletBasis, Array]:
-        """The coefficients to keep of one channel, and the eyes as points."""
+    def basis(
+        self, packet: Packet, values: Array, people: Array
+    ) -> tuple[WaveletBasis, Array, Array]:
+        """The coefficients to keep of one channel, the eyes as points, and their distances."""
         return WaveletBasis.fit(packet, values, self.coefficients, people, self.as_published)
 
-    def kernel(self, name: str, points: Array) -> KernelPCA:
+    def kernel(self, name: str, points: Array, squares: Array | None = None) -> KernelPCA:
         """One channel's kernel PCA. Few eyes get fewer components."""
         width, count = of_channel(self.width, name), int(of_channel(self.components, name))
         if width <= 0 or count < 1:
             raise ModelError("the width and the component counts must be positive")
-        return KernelPCA.fit(points, width, min(count, max(2, len(points) // EYES_PER_COMPONENT)))
+        most = min(count, max(2, len(points) // EYES_PER_COMPONENT))
+        return KernelPCA.fit(points, width, most, squares)
 
     def classifier(
         self, kernels: dict[str, KernelPCA], labels: Array

@@ -20,7 +20,13 @@ from onh_toolkit.stats.maps import GroupMaps, group_maps
 from onh_toolkit.stats.norms import percentiles
 from onh_toolkit.stats.roc import ROC, roc_analysis
 from onh_toolkit.stats.surface_models import ModelComparison, compare_models
-from onh_toolkit.stats.validation import Validation, cross_validate, resubstitute, take
+from onh_toolkit.stats.validation import (
+    Validation,
+    begin_validation,
+    cross_validate,
+    resubstitute,
+    take,
+)
 from onh_toolkit.surface.model import SWINDALE, SurfaceModel
 from onh_toolkit.surface.models import as_model
 
@@ -216,14 +222,12 @@ class Analysis:
         """The other settings that a model asks to be compared with, by name."""
         return self.validation(title).classifiers[0].variants(self.judged)
 
-    def variant_scores(self, title: str, variant: str) -> pd.DataFrame:
-        """`scores` with one of the model's `variants`. Its trained models are not kept."""
-
-        def validated() -> pd.DataFrame:
-            model = clone(self.models[title]).set_params(**self.variants(title)[variant])
-            return cross_validate(model, self.cohort, self.folds, self.seed, test=self.test).scores
-
-        return self.once(f"Cross-validating by patient: {title}, {variant}", validated, title)
+    def begin_variant(self, title: str, variant: str) -> Callable[[], pd.DataFrame]:
+        """Begin `scores` with one of the model's `variants`, and give the function that waits."""
+        model = clone(self.models[title]).set_params(**self.variants(title)[variant])
+        fold = self.scores(title)["fold"].to_numpy() if self.test is None else None
+        finish = begin_validation(model, self.cohort, self.test, fold, keep_models=False)
+        return lambda: finish().scores
 
     def inputs(self, title: str) -> Any:
         """A model's X for the judged eyes."""

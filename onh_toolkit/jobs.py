@@ -2,15 +2,19 @@
 
 import functools
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import chain, islice
 from multiprocessing import active_children
 from typing import Any, TypeVar
 
 import joblib
 from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
+
+from onh_toolkit.errors import OnhError
 
 Result = TypeVar("Result")
 Watcher = Callable[[str, int, int], None]
@@ -65,24 +69,46 @@ def run(jobs: Sequence[Callable[[], Result]], share: bool = True) -> Iterator[Re
     if workers is None and not share:
         workers = 1
     worth = WORTH_SENDING_SECONDS if active_children() else WORTH_STARTING_SECONDS
-    done, spent = 0, 0.0
-    while done < len(jobs) and workers in (None, 1):
+    if jobs and workers not in (None, 1):
+        yield from _in_workers(jobs, workers)
+        return
+    spent = 0.0
+    for done, job in enumerate(jobs, 1):
         began = time.perf_counter()
         with one_thread():  # so that the rounding is the same in a worker and outside one
-            result = jobs[done]()
-        done, spent = done + 1, spent + time.perf_counter() - began
+            result = job()
+        spent += time.perf_counter() - began
+        if workers is None and spent > TRIAL_SECONDS and spent / done * (len(jobs) - done) > worth:
+            yield from chain([result], _in_workers(jobs[done:], -1))
+            return
         yield result
-        left = spent / done * (len(jobs) - done)
-        if workers is None and spent > TRIAL_SECONDS and left > worth:
-            break
-    if done < len(jobs):
-        parallel = joblib.Parallel(workers or -1, return_as="generator", max_nbytes=None)
-        yield from parallel(joblib.delayed(_in_worker)(job) for job in jobs[done:])
 
 
-def _in_worker(job: Callable[[], Result]) -> Result:
+def started(results: Iterator[Result]) -> Iterator[Result]:
+    """The results of `run`, once the first is in. Any workers go on while the caller is busy."""
+    return chain(list(islice(results, 1)), results)
+
+
+def _in_workers(jobs: Sequence[Callable[[], Result]], workers: int) -> Iterator[Result]:
+    parallel = joblib.Parallel(workers, return_as="generator", max_nbytes=None)
+    results = parallel(joblib.delayed(_in_worker)(job) for job in jobs)
+
+    def checked() -> Iterator[Result]:
+        for result in results:
+            if isinstance(result, OnhError):
+                deque(results, 0)  # to stop a run is to kill its workers, which others may share
+                raise result
+            yield result
+
+    return checked()
+
+
+def _in_worker(job: Callable[[], Result]) -> Result | OnhError:
     with one_thread(), joblib.parallel_config(n_jobs=1):
-        return job()
+        try:
+            return job()
+        except OnhError as error:
+            return error
 
 
 @functools.cache

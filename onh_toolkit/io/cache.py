@@ -16,6 +16,8 @@ from typing import Any, NamedTuple
 import cachetools
 import platformdirs
 
+from onh_toolkit.io import limits
+
 MAX_BYTES = 2 * 2**30
 MEMORY_BYTES = (150 if parent_process() else 500) * 2**20  # joblib restarts a worker that swells
 SMALL_BYTES = 200_000
@@ -138,6 +140,7 @@ def _name(key: Hashable) -> str:
 
 @functools.lru_cache(maxsize=200_000)
 def _content_digest(path: Path, stamp: tuple[int, ...]) -> str:
+    limits.check_file(path, limits.MAX_SCAN_BYTES)
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from onh_toolkit.batch import ScanSource
 from onh_toolkit.errors import OnhError
-from onh_toolkit.io import cache, limits
+from onh_toolkit.io import cache
 from onh_toolkit.scan import Scan
 
 
@@ -56,8 +56,8 @@ def _not_cached() -> None:
 
 
 def _digest(file: Path) -> str:
+    """An absent file or a folder is a state too, and a huge file is not read."""
     try:
-        limits.check_file(file, limits.MAX_SCAN_BYTES)
-    except OnhError as error:
-        return str(error)  # an absent file is a state too, and a huge one is not read
-    return cache.file_digest(file)
+        return cache.file_digest(file)
+    except (FileNotFoundError, NotADirectoryError, OnhError) as error:
+        return type(error).__name__

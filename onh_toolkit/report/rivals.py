@@ -49,28 +49,50 @@ class Rival:
 
 
 class Rivals:
-    """By title: `scored`, and the short names of those `not_run`. `problems` says why."""
+    """By title: the `main` scores, all that are `scored`, and the short names of those `not_run`.
+
+    `problems` says why. Workers score the variants meanwhile, until `scored` is first asked for.
+    """
 
     def __init__(self, analysis: Analysis) -> None:
         self.analysis, self.repeatable = analysis, True
-        self.scored: dict[str, Rival] = {}
+        self.main: dict[str, Rival] = {}
         self.not_run: dict[str, str] = {}
         self.problems: dict[str, str] = {}
+
         for title, name in analysis.names.items():
-            self._add(title, name, Kind.METHOD, title, analysis.scores, title)
-        for title, method in self.of_kind(Kind.METHOD).items():
-            for variant in analysis.variants(title):
-                name = f"{method.name}_{variant.replace(' ', '_')}"
-                scores = analysis.variant_scores, title, variant
-                self._add(f"{title}, {variant}", name, Kind.VARIANT, title, *scores)
+            self.main |= self._rival(title, name, Kind.METHOD, title, analysis.scores, title)
+        # Those that read images take longest, and would keep the workers from the others.
+        self._variants = {
+            (title, variant): self.attempt(
+                f"{title}, {variant}", analysis.begin_variant, title, variant
+            )
+            for title in sorted(self.methods, key=lambda title: analysis.models[title].reads_images)
+            for variant in analysis.variants(title)
+        }
         for column in analysis.comparators:
             title = describe(column, analysis.eyes).title(unit=False)
-            self._add(title, column, Kind.LAYER, column, analysis.scores, column)
+            self.main |= self._rival(title, column, Kind.LAYER, column, analysis.scores, column)
         for column in analysis.device_scores:
             title = f"{column} (device)"
-            self._add(title, f"device_{column}", Kind.DEVICE, column, analysis.scores, column)
+            name = f"device_{column}"
+            self.main |= self._rival(title, name, Kind.DEVICE, column, analysis.scores, column)
         if best := self.attempt(BASELINE, lambda: self.single_measures.index[0]):
-            self._add(BASELINE, "best_measure", Kind.BASELINE, best, self._best_measure, best)
+            scoring = self._best_measure, best
+            self.main |= self._rival(BASELINE, "best_measure", Kind.BASELINE, best, *scoring)
+
+    @cached_property
+    def scored(self) -> dict[str, Rival]:
+        """The methods, then their variants, and then the rest."""
+        scored = self.methods
+        for source, method in self.methods.items():
+            for variant in self.analysis.variants(source):
+                title, name = f"{source}, {variant}", f"{method.name}_{variant.replace(' ', '_')}"
+                if finish := self._variants[source, variant]:
+                    scored |= self._rival(title, name, Kind.VARIANT, source, finish)
+                else:
+                    self.not_run[title] = name
+        return scored | self.main
 
     @cached_property
     def shape(self) -> list[str]:
@@ -90,8 +112,7 @@ class Rivals:
         checked_sample(eyes["label"], eyes["label"], eyes["patient"])
         if not self.scored:
             raise OnhError(self.problems[BASELINE])
-        methods, others = self.of_kind(Kind.METHOD), self.main
-        pairs = [(a, b) for a, b in combinations(others, 2) if a in methods]
+        pairs = [(a, b) for a, b in combinations(self.main, 2) if a in self.methods]
         pairs += [(each.source, title) for title, each in self.of_kind(Kind.VARIANT).items()]
         scores = {title: each.scores["score"] for title, each in self.scored.items()}
         return compare_methods(
@@ -99,13 +120,8 @@ class Rivals:
         )
 
     @property
-    def main(self) -> dict[str, Rival]:
-        """All but the variants."""
-        return self.of_kind(Kind.METHOD, Kind.LAYER, Kind.DEVICE, Kind.BASELINE)
-
-    @property
     def methods(self) -> dict[str, Rival]:
-        return self.of_kind(Kind.METHOD)
+        return {title: each for title, each in self.main.items() if each.kind is Kind.METHOD}
 
     @property
     def leader(self) -> str:
@@ -128,7 +144,7 @@ class Rivals:
             self.repeatable = False
         return None
 
-    def _add(
+    def _rival(
         self,
         title: str,
         name: str,
@@ -136,7 +152,9 @@ class Rivals:
         source: str,
         scoring: Callable[..., Any],
         *args: str,
-    ) -> None:
+    ) -> dict[str, Rival]:
+        """By title; empty if it cannot be scored."""
+
         def checked() -> pd.DataFrame:
             scores = scoring(*args)
             checked_sample(scores["label"], scores["score"], scores["patient"])
@@ -144,8 +162,8 @@ class Rivals:
 
         if (scores := self.attempt(title, checked)) is None:
             self.not_run[title] = name
-        else:
-            self.scored[title] = Rival(name, kind, source, scores)
+            return {}
+        return {title: Rival(name, kind, source, scores)}
 
     def _best_measure(self, column: str) -> pd.DataFrame:
         """The measure as a score, turned if it runs against its expected direction."""

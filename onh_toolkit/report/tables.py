@@ -41,19 +41,15 @@ def make_tables(
     def predictive(rival: Rival) -> pd.Series:
         return pd.Series(flat(accuracy.predictive_values(rival.scores, prevalence)))
 
+    def statuses(rival: Rival) -> pd.Series:
+        return counts.status_counts(rival.scores)
+
     main, methods = rivals.main, rivals.methods
     makers: dict[str, Callable[[], pd.DataFrame]] = {
         "measures": lambda: _measures(rivals),
-        "scores": lambda: _scores(rivals),
-        "comparison": lambda: _comparison(rivals),
-        "differences": lambda: rivals.comparison.differences,
         "by_person": lambda: _by_person(rivals),
         "added_value": lambda: _added_value(rivals),
-        "grades": each(calls.grades, rivals.scored),
         "flow": lambda: counts.flow(eyes),
-        "statuses": each(lambda rival: counts.status_counts(rival.scores), rivals.scored),
-        "failures": lambda: _reasons(rivals, lambda table: ~table["status"].isin(SCORED)),
-        "doubts": lambda: _reasons(rivals, lambda table: table["status"] == Status.OK),
         "failure_effect": each(lambda rival: counts.failure_effect(rival.scores), methods),
         "demographics": lambda: groups.demographics(eyes, published=True),
         "quality": lambda: _alone(eyes, _quality(eyes), seed),
@@ -81,6 +77,14 @@ def make_tables(
         **{name: each(partial(make, analysis), methods) for name, make in calls.TABLES.items()},
         "predictive_values": each(predictive, methods),
         "subgroups": lambda: _subgroups(rivals, by),
+        # These wait for the variants, so they come last.
+        "scores": lambda: _scores(rivals),
+        "comparison": lambda: _comparison(rivals),
+        "differences": lambda: rivals.comparison.differences,
+        "grades": lambda: _stacked(rivals, calls.grades, rivals.scored),
+        "statuses": lambda: _stacked(rivals, statuses, rivals.scored),
+        "failures": lambda: _reasons(rivals, lambda table: ~table["status"].isin(SCORED)),
+        "doubts": lambda: _reasons(rivals, lambda table: table["status"] == Status.OK),
     }
     return {name: rivals.attempt(name, make) for name, make in makers.items()}
 
@@ -114,6 +118,8 @@ def _stacked(
     rivals: Rivals, function: Callable[[Rival], Any], among: Mapping[str, Rival]
 ) -> pd.DataFrame:
     """A table or row for each score that has one. An error only if none has."""
+    if not among:
+        rivals.attempt("comparison", lambda: rivals.comparison)  # which may know why
     parts, fault = {}, OnhError(rivals.problems.get("comparison", "no method could be run"))
     for title, rival in among.items():
         try:
@@ -190,7 +196,7 @@ def _asymmetry(rivals: Rivals) -> pd.DataFrame:
 
 
 def _damage(rivals: Rivals, part: str) -> pd.DataFrame:
-    if (title := rivals.analysis.mapper) not in rivals.scored:
+    if (title := rivals.analysis.mapper) not in rivals.methods:
         raise OnhError(rivals.problems[title])
     return getattr(rivals.analysis.damage(), part)
 

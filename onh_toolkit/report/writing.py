@@ -9,6 +9,7 @@ from onh_toolkit.analysis import Analysis
 from onh_toolkit.cohort import Cohort
 from onh_toolkit.gate.device import Device
 from onh_toolkit.io.output import csv_bytes
+from onh_toolkit.jobs import one_thread
 from onh_toolkit.measures import describe
 from onh_toolkit.people import number_eyes
 from onh_toolkit.report import PER_SCAN, Report
@@ -24,6 +25,7 @@ LIBRARIES = ["numpy", "scipy", "pandas", "scikit-learn", "statsmodels", "plotly"
 REPORTS_OWN = ("prevalence", "by", "visits")  # the other options are the analysis's
 
 
+@one_thread()
 def write_report(
     cohort: Cohort, test: Cohort | None, options: dict[str, Any]
 ) -> tuple[Report, bool]:

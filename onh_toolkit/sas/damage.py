@@ -6,16 +6,17 @@ is a linear filter of the image. It is worked out on nodes 0.16 mm apart.
 """
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 from scipy import ndimage
-from scipy.linalg import solve
+from scipy.linalg import cho_factor, cho_solve
 
 from onh_toolkit.sas.features import WaveletBasis
-from onh_toolkit.sas.images import CELL_MM, Grid, levelling
+from onh_toolkit.sas.images import CELL_MM, Grid, without_rim_plane
 from onh_toolkit.sas.packet import Packet, atoms
 from onh_toolkit.scan import Array, centred_axis
+from onh_toolkit.surface.grid import gaussian_weights
 
 NODE_MM = CELL_MM / 2
 HEALTHY_MM = 0.15  # the scale of the healthy variation that the training eyes did not show
@@ -49,15 +50,15 @@ class DamageModel:
 
     def maps(self, nodes: Array) -> Array:
         """The (eyes, size, size) departures of (eyes, nodes) images."""
-        losses = self._one_sided(self.enlarged((nodes - self.healthy.mean(axis=0)) @ self._filter))
+        weights, spread = self._estimator
+        losses = self._one_sided(self.enlarged((nodes - self.healthy.mean(axis=0)) @ weights))
         # Most of a small estimate is healthy variation. A large one keeps its size.
-        return -losses * np.expm1(-np.square(losses / (FAINT * self.spread)))
+        return -losses * np.expm1(-np.square(losses / (FAINT * spread)))
 
-    @cached_property
+    @property
     def spread(self) -> Array:
         """(size, size): the SD of the estimate among healthy eyes."""
-        variance = np.sum(self._healthy_covariance() @ self._filter * self._filter, axis=0)
-        return np.maximum(self.enlarged(np.sqrt(variance)), 1e-9)
+        return self._estimator[1]
 
     def enlarged(self, nodes: Array) -> Array:
         """(..., nodes) values on the whole grid."""
@@ -65,38 +66,35 @@ class DamageModel:
         return matrix @ nodes.reshape(*nodes.shape[:-1], side, side) @ matrix.T
 
     @cached_property
-    def _filter(self) -> Array:
+    def _estimator(self) -> tuple[Array, Array]:
+        """The filter from an image to its loss, and `spread`."""
         if self.direction == 0:
             envelope = 0.7 * np.abs(self.typical) + 0.5 * np.median(self.healthy.std(axis=0))
         else:
             envelope = 0.7 * np.abs(self._one_sided(self.typical)) + LEAST_LOSS_MM
-        loss = np.outer(envelope, envelope) * sum(map(self._correlation, LOSS_MM))
-        loss += TYPICAL * np.outer(self.typical, self.typical)
+        loss = np.outer(envelope, envelope) * _correlation(self.grid, *LOSS_MM)
+        loss += np.outer(TYPICAL * self.typical, self.typical)
         seen = shared = loss
         if self.levelled:
-            level = levelling(self._axis)
-            shared = level @ loss
-            seen = shared @ level.T
+            shared = without_rim_plane(loss, _nodes(self.grid))
+            seen = without_rim_plane(shared.T, _nodes(self.grid))
+        healthy = self._healthy_covariance()
+        factor = cho_factor((seen + healthy).T, overwrite_a=True, check_finite=False)
         # In single precision, since a panel holds one for every channel of every fold.
-        return solve(seen + self._healthy_covariance(), shared, assume_a="pos").astype(np.float32)
+        weights = cho_solve(factor, shared, check_finite=False).astype(np.float32)
+        variance = np.sum(healthy.astype(np.float32) @ weights * weights, axis=0, dtype=float)
+        return weights, np.maximum(self.enlarged(np.sqrt(variance)), 1e-9)
 
     def _healthy_covariance(self) -> Array:
         sample = np.cov(self.healthy, rowvar=False)
         sd = np.sqrt(np.diagonal(sample) + 1e-12)
         speckle = 0.2 if self.direction == 0 else 1e-3
-        unseen = 0.1 * self._correlation(HEALTHY_MM) + speckle * np.eye(len(sd))
-        return 0.9 * sample + np.outer(sd, sd) * unseen
+        unseen = np.outer(0.1 * sd, sd) * _correlation(self.grid, HEALTHY_MM)
+        unseen.flat[:: len(sd) + 1] += speckle * sd**2
+        return 0.9 * sample + unseen
 
     def _one_sided(self, losses: Array) -> Array:
         return np.where(self.direction * losses < 0, 0, losses)
-
-    @property
-    def _axis(self) -> Array:
-        return centred_axis(2 * self.grid.cells, NODE_MM)
-
-    def _correlation(self, scale_mm: float) -> Array:
-        along = np.exp(-(((self._axis - self._axis[:, None]) / scale_mm) ** 2) / 2)
-        return np.kron(along, along)
 
 
 def at_nodes(basis: WaveletBasis, grid: Grid, points: Array) -> Array:
@@ -108,6 +106,17 @@ def at_nodes(basis: WaveletBasis, grid: Grid, points: Array) -> Array:
     coefficients = np.zeros((len(points), side, side))
     coefficients[:, rows[coarse], columns[coarse]] = points[:, coarse] * basis.scale
     return (back @ coefficients @ back.T).reshape(len(points), -1)
+
+
+def _nodes(grid: Grid) -> Array:
+    return centred_axis(2 * grid.cells, NODE_MM)
+
+
+@lru_cache(maxsize=4)
+def _correlation(grid: Grid, *scales_mm: float) -> Array:
+    """Between every two nodes: the sum of a Gaussian for each scale."""
+    along = (gaussian_weights(_nodes(grid), scale) for scale in scales_mm)
+    return np.sum([np.kron(each, each) for each in along], axis=0)
 
 
 @cache

@@ -153,12 +153,12 @@ def _rim_plane(scan: Scan, x0: float, y0: float, reach: float) -> Array:
     return np.linalg.lstsq(weighted @ terms.T, weighted @ z[use])[0]
 
 
-def levelling(axis: Array) -> Array:
-    """The matrix that takes the rim's plane out of a flattened image on these positions."""
+def without_rim_plane(images: Array, axis: Array) -> Array:
+    """(pixels, images), each flattened from a square on these positions, less the rim's plane."""
     x, y = (each.ravel() for each in np.meshgrid(axis, axis))
     terms = np.array([np.ones(len(x)), x, y])
     weighted = terms * _rim_weights(x, y, axis[-1] + (axis[1] - axis[0]) / 2)
-    return np.eye(len(x)) - terms.T @ np.linalg.solve(weighted @ terms.T, weighted)
+    return images - terms.T @ np.linalg.solve(weighted @ terms.T, weighted @ images)
 
 
 def _rim_weights(x: Array, y: Array, reach: float) -> Array:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
 from scipy.special import fdtrc, stdtrit
 
 from onh_toolkit.people import number_people
@@ -42,28 +43,36 @@ def anova(values: pd.DataFrame, second: pd.Series, patients: pd.Series) -> pd.Da
     One-way analysis of variance in which a person's eyes share a covariance, and the degrees of
     freedom count people. With one eye a person it is the classical one.
     """
-    values, person = values.astype(float), patients.to_numpy()
-    known, groups = values.notna(), values.groupby(second.to_numpy())
-    # The difference of the means is a weighted sum of the eyes.
-    weights = (known / groups.transform("count")).mul(np.where(second, 1, -1), axis=0)
-    residuals = values - groups.transform("mean")
-
-    def over_pairs(table: pd.DataFrame) -> pd.Series:
-        """The sum of the products of every two eyes of one person."""
-        return (table.groupby(person).sum() ** 2).sum() - (table**2).sum()
-
-    independent = (residuals**2).mean() * (weights**2).sum()
-    shared = (
-        over_pairs(residuals) / over_pairs(known.astype(int)).clip(lower=1) * over_pairs(weights)
+    known, marked = values.notna().to_numpy(), second.to_numpy(bool)
+    numbers = np.where(known, values.to_numpy(float, na_value=np.nan), 0)
+    person = pd.factorize(patients, use_na_sentinel=False)[0]
+    by_person = csr_array(
+        (np.ones(len(person)), (person, np.arange(len(person)))), (len(person),) * 2
     )
-    variance = (independent + shared).clip(lower=independent * 1e-6)
-    people = known.groupby(person).any().sum()
-    f = (weights * values).sum() ** 2 / variance * (people - 2) / people
-    in_each = known.groupby([second.to_numpy(), person]).any().groupby(level=0).sum()
-    testable = (in_each.reindex([False, True], fill_value=0).min() > 1) & (values.nunique() > 1)
-    f = f.where(testable).astype(float)
-    p = pd.Series(fdtrc(1, people.to_numpy(float) - 2, f.to_numpy()), f.index)
-    return pd.DataFrame({"F": f, "p": p, "p_holm": holm(p)})
+
+    def over_pairs(table: Array) -> Array:
+        """The sum of the products of every two eyes of one person."""
+        return ((by_person @ table) ** 2).sum(axis=0) - (table**2).sum(axis=0)
+
+    def count_people(eyes: Array) -> Array:
+        return np.count_nonzero(by_person @ eyes, axis=0)
+
+    # The difference of the means is a weighted sum of the eyes.
+    groups = [known & ~marked[:, None], known & marked[:, None]]
+    shares = [group / np.maximum(group.sum(axis=0), 1) for group in groups]
+    weights = shares[1] - shares[0]
+    means = [(share * numbers).sum(axis=0) for share in shares]
+    residuals = numbers - groups[0] * means[0] - groups[1] * means[1]
+
+    people = count_people(known)
+    with np.errstate(all="ignore"):
+        independent = (residuals**2).sum(axis=0) / known.sum(axis=0) * (weights**2).sum(axis=0)
+        shared = over_pairs(residuals) / np.maximum(over_pairs(known * 1), 1) * over_pairs(weights)
+        variance = np.maximum(independent + shared, independent * 1e-6)
+        f = (means[1] - means[0]) ** 2 / variance * (people - 2) / people
+    testable = (np.minimum(*map(count_people, groups)) > 1) & (values.nunique() > 1)
+    table = pd.DataFrame({"F": f, "p": fdtrc(1, people - 2, f)}, values.columns).where(testable)
+    return table.assign(p_holm=holm(table["p"]))
 
 
 def holm(p: pd.Series) -> pd.Series:

@@ -1,6 +1,6 @@
 """One cross-validation for any classifier: a person's eyes are never on both sides of a split."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -107,10 +107,8 @@ def cross_validate(
     (278, 5)
     """
     cohort.require_distinct(test)
-    if test is not None:
-        return _validate(adapted(model, features), cohort, test, None, progress)
-    fold = assign_folds(cohort.table, folds, seed)
-    return _validate(adapted(model, features), cohort, cohort, fold, progress)
+    fold = assign_folds(cohort.table, folds, seed) if test is None else None
+    return begin_validation(adapted(model, features), cohort, test, fold, progress)()
 
 
 def resubstitute(
@@ -128,7 +126,7 @@ def resubstitute(
     Validation
         With one model.
     """
-    return _validate(adapted(model, features), cohort, cohort, None, False)
+    return begin_validation(adapted(model, features), cohort, None, None, False)()
 
 
 def assign_folds(eyes: pd.DataFrame, folds: int | None = 10, seed: int = 0) -> Array:
@@ -148,10 +146,19 @@ def take(X: Any, rows: Any) -> Any:
     return X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
 
 
-def _validate(
-    model: Any, cohort: CohortLike, test: CohortLike, fold: Array | None, progress: bool
-) -> Validation:
-    """With no folds, one model learns from all of `cohort` and scores all of `test`."""
+def begin_validation(
+    model: Any,
+    cohort: CohortLike,
+    test: CohortLike | None,
+    fold: Array | None,
+    progress: bool = True,
+    keep_models: bool = True,
+) -> Callable[[], Validation]:
+    """Set the folds going, and give the function that waits for them.
+
+    With no folds, one model learns from all of `cohort` and scores all of it, or of `test`.
+    """
+    test = cohort if test is None else test
     eyes = cohort.table[["patient", "label"]]
     require_both_groups(eyes["label"].to_numpy())
     X = model.inputs(cohort)
@@ -161,21 +168,25 @@ def _validate(
     held = [np.flatnonzero(scored_in == number) for number in range(scored_in.max() + 1)]
     key = _key(model, X, X_test, eyes.assign(fold=withheld_from))
     cache = cohort.scans.cache if key else None
+    one_fold = partial(_fold, model, X, eyes, X_test, cache, keep_models)
     work = [
-        partial(_fold, model, X, eyes, withheld_from != number, X_test, rows, cache, (key, number))
+        partial(one_fold, withheld_from != number, rows, (key, number, keep_models))
         for number, rows in enumerate(held)
     ]
     # Scans that are in memory would be copied to a worker for every fold.
     loaded = any(isinstance(source, LoadedSource) for source in cohort.scans.sources)
     results = jobs.run(work, share=not loaded and len(eyes) <= MAX_EYES_FOR_PARALLEL_FOLDS)
     results = jobs.counted(results, f"Validating {model.title}", len(work), progress)
+    return partial(_gathered, jobs.started(results), test.table.assign(fold=scored_in))
+
+
+def _gathered(results: Iterator[tuple[Any, pd.DataFrame]], eyes: pd.DataFrame) -> Validation:
     classifiers, tables = zip(*results, strict=True)
-    scores = pd.concat(tables).iloc[np.argsort(np.concatenate(held))].set_axis(test.table.index)
+    by_fold = np.argsort(eyes["fold"].to_numpy(), kind="stable")
+    scores = pd.concat(tables).iloc[np.argsort(by_fold)].set_axis(eyes.index)
     if scores["score"].isna().all():
         raise ModelError(f"no eye could be scored: {scores['reason'].mode()[0]}")
-    return Validation(
-        scores.assign(**test.table[["patient", "label"]], fold=scored_in), classifiers
-    )
+    return Validation(scores.assign(**eyes[["patient", "label", "fold"]]), classifiers)
 
 
 def _key(model: Any, *inputs: Any) -> str | None:
@@ -200,11 +211,12 @@ def _fold(
     model: Any,
     X: Any,
     eyes: pd.DataFrame,
-    training: Array,
     X_test: Any,
-    held: Array,
     cache: Cache | None,
-    key: tuple[str | None, int],
+    keep_model: bool,
+    training: Array,
+    held: Array,
+    key: Hashable,
 ) -> tuple[Any, pd.DataFrame]:
     if cache and (known := cache.get(key)):
         return known
@@ -215,6 +227,7 @@ def _fold(
     except ModelError as error:  # a small fold may hold only eyes from another device
         refusal = Outcome(Status.REFUSED, str(error), Cause.OTHER_DEVICE)
         scores = pd.DataFrame({"score": np.nan, **refusal.row}, held)
+    result = (fitted if keep_model else None), scores
     if cache:
-        cache.put(key, (fitted, scores))
-    return fitted, scores
+        cache.put(key, result)
+    return result

@@ -1,7 +1,8 @@
 """All the results of one cohort, each worked out when it is first asked for."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -13,7 +14,10 @@ from onh_toolkit.classifiers.adapter import adapted
 from onh_toolkit.classifiers.columns import shape_columns
 from onh_toolkit.cohort import Cohort
 from onh_toolkit.errors import OnhError
+from onh_toolkit.gate.identity import DIGEST_STEP
 from onh_toolkit.measures import LOWER, OURS, Family, columns_of, describe
+from onh_toolkit.measuring import disc_step, surface_step
+from onh_toolkit.oct.measures import layers_step
 from onh_toolkit.stats.eyes import covariates, device_score, eye_table
 from onh_toolkit.stats.fellows import asymmetry
 from onh_toolkit.stats.maps import GroupMaps, group_maps
@@ -22,6 +26,7 @@ from onh_toolkit.stats.roc import ROC, roc_analysis
 from onh_toolkit.stats.surface_models import ModelComparison, compare_models
 from onh_toolkit.stats.validation import (
     Validation,
+    assign_folds,
     begin_validation,
     cross_validate,
     resubstitute,
@@ -112,13 +117,30 @@ class Analysis:
         self.device_scores = list(device_scores)
         self.reversed: set[str] = set()  # columns whose known direction the user has turned
         self._known: dict[Hashable, Any] = {}
+        self._begun: dict[tuple[str, str], Callable[[], Validation]] = {}
         self._corrections = cohort.mends
 
     @property
     def eyes(self) -> pd.DataFrame:
         """The judged cohort's table, joined by the measures."""
-        settings = self.judged, self.disc, self.surface_model, self.as_published
-        return self.once("Measuring every eye", lambda: eye_table(*settings))
+
+        def measured() -> pd.DataFrame:
+            self.prefetch()
+            return eye_table(self.judged, self.disc, self.surface_model, self.as_published)
+
+        return self.once("Measuring every eye", measured)
+
+    def prefetch(self, models: Iterable[Any] = ()) -> None:
+        """Load each judged scan once, for all that `eyes` and these models will ask of it."""
+        if not len(scans := self.judged.scans):
+            return
+        steps = [DIGEST_STEP, surface_step(self.surface_model, self.as_published), layers_step()]
+        if self.disc:
+            steps += [surface_step(), disc_step()]
+        for model in models:
+            with suppress(OnhError):  # its validation will say why
+                steps += model.steps(scans)
+        scans.prefetch(steps)
 
     @property
     def shape(self) -> list[str]:
@@ -198,20 +220,28 @@ class Analysis:
 
     def validation(self, title: str) -> Validation:
         """A model's scores of eyes that it never saw, and the trained models."""
+        settings = self.models[title], self.cohort, self.folds, self.seed
         return self.once(
             f"Cross-validating by patient: {title}",
-            lambda: cross_validate(
-                self.models[title], self.cohort, self.folds, self.seed, test=self.test
-            ),
+            self._begun.pop((title, "folds"), partial(cross_validate, *settings, test=self.test)),
             title,
         )
+
+    def begin(self, title: str) -> None:
+        """Set any workers going on a model's `validation` and `resubstitution`."""
+        self.cohort.require_distinct(self.test)
+        model = self.models[title]
+        self._begun[title, "folds"] = self._begin(model)
+        if self.test is None:
+            self._begun[title, "all"] = begin_validation(model, self.cohort, None, None, ahead=True)
 
     def resubstitution(self, title: str) -> Validation:
         """The model trained on the whole cohort, and its scores of those same eyes."""
 
         def trained() -> Validation:
             if self.test is None:
-                return resubstitute(self.models[title], self.cohort)
+                begun = self._begun.pop((title, "all"), None)
+                return begun() if begun else resubstitute(self.models[title], self.cohort)
             [model] = self.validation(title).classifiers  # which has learnt from every eye
             scores = model.score_table(model.inputs(self.cohort)).set_axis(self.cohort.table.index)
             return Validation(scores.join(self.cohort.table[["patient", "label"]]), (model,))
@@ -225,8 +255,7 @@ class Analysis:
     def begin_variant(self, title: str, variant: str) -> Callable[[], pd.DataFrame]:
         """Begin `scores` with one of the model's `variants`, and give the function that waits."""
         model = clone(self.models[title]).set_params(**self.variants(title)[variant])
-        fold = self.scores(title)["fold"].to_numpy() if self.test is None else None
-        finish = begin_validation(model, self.cohort, self.test, fold, keep_models=False)
+        finish = self._begin(model, keep_models=False)
         return lambda: finish().scores
 
     def inputs(self, title: str) -> Any:
@@ -335,6 +364,11 @@ class Analysis:
     def forget(self, keep: Callable[[Any], bool]) -> None:
         """Drop each result whose key is not one to keep."""
         self._known = {key: result for key, result in self._known.items() if keep(key)}
+
+    def _begin(self, model: Any, keep_models: bool = True) -> Callable[[], Validation]:
+        fold = assign_folds(self.cohort.table, self.folds, self.seed) if self.test is None else None
+        ahead = model.reads_images  # any other's folds are quicker to run than to send
+        return begin_validation(model, self.cohort, self.test, fold, True, ahead, keep_models)
 
 
 def _configured(method: str, options: Mapping[str, Any]) -> Any:

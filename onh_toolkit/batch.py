@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Protocol, Self, TypeVar
 
@@ -24,6 +24,24 @@ class Cache(Protocol):
 
     def get(self, key: Hashable, large: bool = False) -> Any: ...
     def put(self, key: Hashable, value: Any, large: bool = False) -> None: ...
+
+    def __contains__(self, key: Hashable) -> bool: ...
+
+
+@dataclass(frozen=True)
+class Step:
+    """`function(scan, **settings)`. Its results are cached by the function's name, the scan's
+    content and the settings' `repr`.
+
+    corrected: the corrections that it takes as further arguments, where an eye has them.
+    large: the result, such as an image, is shared and must not be changed.
+    """
+
+    function: Callable[..., Any]
+    title: str
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    corrected: Sequence[str] = ()
+    large: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,76 +111,72 @@ class LazyScans(Sequence[Scan]):
     def __repr__(self) -> str:
         return f"LazyScans({len(self)} scans)"
 
-    def map(
-        self,
-        function: Callable[..., Result],
-        title: str,
-        *,
-        corrected: Sequence[str] = (),
-        large: bool = False,
-        progress: bool = True,
-        **settings: Any,
-    ) -> Iterator[Result | Outcome]:
-        """`function(scan, **settings)` for every scan in order, or the `Outcome` of its failure.
-
-        Results are cached by the function's name, the scan's content and the settings' `repr`.
-        `corrected` names the corrections that the function takes as further arguments, where an
-        eye has them. A `large` result, such as an image, is shared and must not be changed.
-        """
-        keys = self._keys(function, corrected, settings)
-        known = [self.cache.get(key, large) if self.cache and key else None for key in keys]
+    def map(self, step: Step, progress: bool = True) -> Iterator[Any]:
+        """The step's result for every scan in order, or the `Outcome` of its failure."""
+        keys = self._keys(step)
+        known = [self.cache.get(key, step.large) if self.cache and key else None for key in keys]
         todo = [
-            partial(_attempt, function, source, settings | self._kept(source, corrected))
+            self._job(source, [step])
             for source, result in zip(self.sources, known, strict=True)
             if result is None
         ]
-        fresh = jobs.counted(jobs.run(todo), title, len(todo), progress)
+        fresh = jobs.counted(jobs.run(todo), step.title, len(todo), progress)
         known.reverse()
         for key in keys:
             result = known.pop()  # so that it is freed once the caller is done with it
             if result is None:
-                result = next(fresh)
-                passing = isinstance(result, Outcome) and result.cause in PASSING
-                if self.cache and key and not passing:
-                    self.cache.put(key, result, large)
+                [result] = next(fresh)
+                self._keep(step, key, result)
             yield result
         next(fresh, None)  # lets the progress bar close
 
-    def tabulate(
-        self,
-        function: Callable[..., dict[str, Any]],
-        title: str,
-        columns: Sequence[str],
-        *,
-        corrected: Sequence[str] = (),
-        progress: bool = True,
-        **settings: Any,
-    ) -> pd.DataFrame:
+    def tabulate(self, step: Step, columns: Sequence[str], progress: bool = True) -> pd.DataFrame:
         """`map` as a table by id: `columns` first, and then any others that the rows have."""
-        keys = self._keys(function, corrected, settings)
+        keys = self._keys(step)
         cache = self.cache if all(keys) else None
         table = cache.get(tuple(keys)) if cache else None  # each method asks for the same table
         if table is None:
-            results = self.map(function, title, corrected=corrected, progress=progress, **settings)
+            results = self.map(step, progress)
             table = pd.DataFrame([row.row if isinstance(row, Outcome) else row for row in results])
             if cache and not table.reindex(columns=["cause"]).isin(PASSING).any(axis=None):
                 cache.put(tuple(keys), table)
         names = list(dict.fromkeys([*columns, *table]))
         return table.set_axis(self.ids).reindex(columns=names)
 
-    def _keys(
-        self, function: Callable[..., Any], corrected: Sequence[str], settings: dict[str, Any]
-    ) -> list[str | None]:
-        job = f"{function.__module__}.{function.__qualname__} {settings}"
+    def prefetch(self, steps: Sequence[Step]) -> None:
+        """Put the results of several steps in the cache, loading each scan once for them all."""
+        if (cache := self.cache) is None:
+            return
+        todo, wanted = [], []
+        for source, *keys in zip(self.sources, *map(self._keys, steps), strict=True):
+            pairs = zip(keys, steps, strict=True)
+            if missing := {key: step for key, step in pairs if key and key not in cache}:
+                todo.append(self._job(source, missing.values()))
+                wanted.append(missing)
+        fresh = jobs.counted(jobs.run(todo), "Reading and measuring", len(todo))
+        for results, missing in zip(fresh, wanted, strict=True):
+            for (key, step), result in zip(missing.items(), results, strict=True):
+                self._keep(step, key, result)
+
+    def _keys(self, step: Step) -> list[str | None]:
+        name = f"{step.function.__module__}.{step.function.__qualname__} {step.settings}"
         contents = (source.key() if self.cache else None for source in self.sources)
         return [
-            content and f"{job} {content} {self._kept(source, corrected)}"
+            content and f"{name} {content} {self._kept(source, step)}"
             for source, content in zip(self.sources, contents, strict=True)
         ]
 
-    def _kept(self, source: ScanSource, names: Sequence[str]) -> dict[str, Any]:
+    def _job(self, source: ScanSource, steps: Iterable[Step]) -> Callable[[], list[Any]]:
+        calls = [partial(s.function, **s.settings, **self._kept(source, s)) for s in steps]
+        return partial(_attempt_each, calls, source)
+
+    def _keep(self, step: Step, key: str | None, result: Any) -> None:
+        if self.cache and key and not (isinstance(result, Outcome) and result.cause in PASSING):
+            self.cache.put(key, result, step.large)
+
+    def _kept(self, source: ScanSource, step: Step) -> dict[str, Any]:
         kept = self.corrections.get(source.id, {})
-        return {name: kept[name] for name in names if name in kept}
+        return {name: kept[name] for name in step.corrected if name in kept}
 
     def _of(self, sources: Iterable[ScanSource]) -> Self:
         return type(self)(sources, self.cache, self.corrections)
@@ -198,12 +212,16 @@ def _itself(scan: Scan) -> Scan:
     return scan
 
 
-def _attempt(
-    function: Callable[..., Result], source: ScanSource, arguments: dict[str, Any]
-) -> Result | Outcome:
+def attempt(function: Callable[..., Result], *arguments: Any) -> Result | Outcome:
+    """The function's result for one eye, or the `Outcome` of its failure."""
     try:
-        return function(source.load(), **arguments)
+        return function(*arguments)
     except ScanError as error:
         return error.outcome
     except Exception as error:  # unforeseen, but still only this eye's
         return Outcome(Status.FAILED, f"{type(error).__name__}: {error}", Cause.UNEXPECTED)
+
+
+def _attempt_each(calls: Sequence[Callable[[Scan], Any]], source: ScanSource) -> list[Any]:
+    scan = attempt(source.load)
+    return [scan if isinstance(scan, Outcome) else attempt(call, scan) for call in calls]

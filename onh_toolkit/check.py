@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from onh_toolkit.batch import ScanSource
+from onh_toolkit.batch import ScanSource, Step
 from onh_toolkit.cohort import Cohort
 from onh_toolkit.gate.device import Device, SettingError
 from onh_toolkit.gate.image import DOUBT, SIDE, screen_scan
@@ -108,10 +108,11 @@ def check_cohort(cohort: Cohort, faults: Sequence[str] = (), progress: bool = Tr
     rows, own = [], []
     counts: Counter[str] = Counter()
     sums = {side: np.zeros((2, 2, len(AXIS), len(AXIS))) for side in ("OD", "OS")}
-    scans = cohort.scans
-    results = scans.map(_inspect, "Reading", corrected=["start"], large=True, progress=progress)
+    scans, inspecting = cohort.scans, Step(_inspect, "Reading", corrected=["start"], large=True)
+    results = scans.map(inspecting, progress)
     for source, result in zip(scans.sources, results, strict=True):
-        row, outcome, images = ({}, result, None) if isinstance(result, Outcome) else result
+        is_read = not isinstance(result, Outcome)
+        row, outcome, images = result if is_read else (dict[str, Any](), result, None)
         rows.append(row | outcome.row)
         own += [(source.id, *each) for each in _problems_of(source, row, outcome)]
         if images is not None:

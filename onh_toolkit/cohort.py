@@ -15,7 +15,7 @@ from onh_toolkit.batch import LazyScans, LoadedSource, ScanSource, as_scans
 from onh_toolkit.corrections import CorrectionStore
 from onh_toolkit.dates import parse_dates
 from onh_toolkit.errors import OnhError
-from onh_toolkit.gate.identity import completed_patients, respellings, row_digests, scan_digest
+from onh_toolkit.gate.identity import DIGEST_STEP, completed_patients, respellings, row_digests
 from onh_toolkit.gate.leaks import leaks_within, shared_people, shared_scans
 from onh_toolkit.io.cache import Cache
 from onh_toolkit.io.sources import Source
@@ -94,6 +94,7 @@ class Cohort:
         self.name, self.synthetic, self.credit, self.inputs = name, synthetic, credit, inputs
         self.notes = None if notes is None else Path(notes)
         self.origin: dict[str, str] = {}
+        self.loaded_table: pd.DataFrame | None = None  # what `origin` gives
         self._corrections = CorrectionStore(self.notes)
         # What is only in memory was never meant to reach the disk.
         self.cache = Cache(on_disk=bool(inputs))
@@ -232,7 +233,7 @@ class Cohort:
             columns = columns_of(self.table, *STRUCTURAL) if columns is None else columns
             return row_digests(self.table, columns).to_frame("measures")
         scans = self.scans
-        depths = scans.map(scan_digest, "Comparing scans")
+        depths = scans.map(DIGEST_STEP)
         rows = [
             (depth, _file_digest(source)) if depth and isinstance(depth, str) else (None, None)
             for source, depth in zip(scans.sources, depths, strict=True)

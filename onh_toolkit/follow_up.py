@@ -9,15 +9,23 @@ import pandas as pd
 from scipy.special import logit
 
 from onh_toolkit import jobs, published
-from onh_toolkit.batch import LazyScans
+from onh_toolkit.batch import LazyScans, Step, attempt
 from onh_toolkit.change.detection import LEVEL, Change, detect_change, require_method, too_short
 from onh_toolkit.change.series import REGISTRATION
 from onh_toolkit.cohort import Cohort
-from onh_toolkit.errors import OnhError, ScanError
+from onh_toolkit.errors import OnhError
 from onh_toolkit.io.text import nearest
 from onh_toolkit.measures import Family, Measure, declare, declared, describe
-from onh_toolkit.measuring import DISC_MEASURES, MEASURES, beside_users, measure, measure_disc
-from onh_toolkit.oct.measures import LAYER_MEASURES, measure_layers
+from onh_toolkit.measuring import (
+    DISC_MEASURES,
+    MEASURES,
+    beside_users,
+    disc_step,
+    measure,
+    measure_disc,
+    surface_step,
+)
+from onh_toolkit.oct.measures import LAYER_MEASURES, layers_step, measure_layers
 from onh_toolkit.stats import trends
 from onh_toolkit.status import OUTCOME_COLUMNS, UNMEASURED, Cause, Outcome, Status
 
@@ -212,14 +220,16 @@ class FollowUp:
         outlines = {id: kept for each in self._results for id, kept in each.corrections.items()}
         scans = LazyScans(scans.sources, scans.cache, outlines)
         table[DEEPENING.name] = self.scans[DEEPENING.name]
-        tables: list[tuple[Sequence[str], Callable[..., pd.DataFrame], bool]] = [
-            (MEASURES, measure, True),
-            (DISC_MEASURES, measure_disc, True),
-            (LAYER_MEASURES, measure_layers, any(each.has_layers for each in self._results)),
+        has_layers = any(each.has_layers for each in self._results)
+        tables: list[tuple[Sequence[str], Callable[..., pd.DataFrame], list[Step]]] = [
+            (MEASURES, measure, [surface_step()]),
+            (DISC_MEASURES, measure_disc, [surface_step(), disc_step()]),
+            (LAYER_MEASURES if has_layers else (), measure_layers, [layers_step()]),
         ]
-        for names, measuring, possible in tables:
-            if possible and (columns := [name for name in names if name in wanted]):
-                table = table.join(measuring(scans).reindex(columns=columns))
+        tables = [each for each in tables if wanted.intersection(each[0])]
+        scans.prefetch([step for *_, steps in tables for step in steps])
+        for names, measuring, _ in tables:
+            table = table.join(measuring(scans).reindex(columns=[n for n in names if n in wanted]))
         return table
 
     def _usual(self, table: pd.DataFrame) -> list[str]:
@@ -245,15 +255,9 @@ def _not_compared(rows: pd.DataFrame, has_images: bool) -> EyeResult:
 
 def _compare(scans: LazyScans, dates: Sequence[Any], method: str) -> EyeResult:
     """One eye's results. No fault of its own ends the batch."""
-    try:
-        change = detect_change(scans, dates, method)
-    except ScanError as error:
-        outcome = error.outcome
-    except Exception as error:
-        outcome = Outcome(Status.FAILED, f"{type(error).__name__}: {error}", Cause.UNEXPECTED)
-    else:
-        outcome = change.outcome
-    if outcome.status not in UNMEASURED:
+    change = attempt(detect_change, scans, dates, method)
+    outcome = change if isinstance(change, Outcome) else change.outcome
+    if isinstance(change, Change) and outcome.status not in UNMEASURED:
         series = change.series
         table = series.table.join(series.deepening["disc"].rename(DEEPENING.name))
         return EyeResult(change.row, table, dict(series.scans.corrections), series.has_layers)

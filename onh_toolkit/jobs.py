@@ -1,12 +1,13 @@
 """Many jobs in order: on all cores when that pays, with progress that can be watched."""
 
-import functools
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from itertools import chain, islice
+from functools import cache, partial
+from importlib import import_module
+from itertools import chain
 from multiprocessing import active_children
 from typing import Any, TypeVar
 
@@ -84,9 +85,23 @@ def run(jobs: Sequence[Callable[[], Result]], share: bool = True) -> Iterator[Re
         yield result
 
 
-def started(results: Iterator[Result]) -> Iterator[Result]:
-    """The results of `run`, once the first is in. Any workers go on while the caller is busy."""
-    return chain(list(islice(results, 1)), results)
+def start(jobs: Sequence[Callable[[], Result]], share: bool = True) -> Iterator[Result]:
+    """As `run`, but workers that are at hand begin at once, and go on while the caller is busy."""
+    workers = joblib.parallel.get_active_backend()[1]
+    if workers is None and share and active_children():
+        workers = -1
+    return run(jobs, share) if workers in (None, 1) else _in_workers(jobs, workers)
+
+
+@contextmanager
+def workers_starting(module: str) -> Iterator[None]:
+    """Meanwhile, the workers that `run` would start are started, and import a module."""
+    count = joblib.cpu_count()
+    is_ours = joblib.parallel.get_active_backend()[1] is None
+    imports = [partial(import_module, module)] * count
+    ready = _in_workers(imports, -1) if is_ours and count > 1 else iter(())
+    yield
+    deque(ready, 0)
 
 
 def _in_workers(jobs: Sequence[Callable[[], Result]], workers: int) -> Iterator[Result]:
@@ -111,7 +126,7 @@ def _in_worker(job: Callable[[], Result]) -> Result | OnhError:
             return error
 
 
-@functools.cache
+@cache
 def _thread_pools() -> Any:
     import scipy.linalg  # noqa: F401 (its own BLAS must be loaded to be found)
 

@@ -84,7 +84,7 @@ def load_with_faults(
         folder = Folder(home if root is None else _absolute(root))
         origin["root"] = str(folder.root)
         cohort, faults = _from_files(entry, folder, about)
-    cohort.origin = origin
+    cohort.origin, cohort.loaded_table = origin, cohort.table.copy()
     return cohort, faults
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from onh_toolkit.batch import CohortLike, LazyScans, Scans, as_scans
+from onh_toolkit.batch import CohortLike, LazyScans, Scans, Step, as_scans
 from onh_toolkit.disc.outline import find_outline, outline_source
 from onh_toolkit.disc.stereometry import PARAMETERS as STEREOMETRY
 from onh_toolkit.disc.stereometry import RAYS, disc_surface
@@ -115,15 +115,7 @@ def measure_disc(
     ids, fitted = fitted.index, fitted.reset_index(drop=True)  # scans may share an id
     screened = fitted.index[fitted["screened"].eq(True)]
     own = [*STEREOMETRY, *SECTOR_STEREOMETRY, *OUTCOME_COLUMNS, "outline_from"]
-    discs = scans[screened].tabulate(
-        _measure_disc,
-        "Measuring discs",
-        own,
-        corrected=["outline"],
-        progress=progress,
-        circle_mm=circle_mm,
-        opening=opening,
-    )
+    discs = scans[screened].tabulate(disc_step(circle_mm, opening), own, progress)
     table = discs.set_axis(screened).reindex(fitted.index)
     for name in OUTCOME_COLUMNS:
         table[name] = fitted[name].where(table[name].isna(), table[name])
@@ -170,6 +162,18 @@ def beside_users(measures: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
     return declare(joined, [*declared(table).values(), *declared(measures).values()])
 
 
+def surface_step(
+    model: SurfaceModel = SWINDALE, as_published: bool = False, standard_errors: bool = False
+) -> Step:
+    settings = {"model": model, "as_published": as_published, "standard_errors": standard_errors}
+    return Step(_measure_surface, "Fitting surfaces", settings, corrected=["start"])
+
+
+def disc_step(circle_mm: float | None = None, opening: bool = True) -> Step:
+    settings = {"circle_mm": circle_mm, "opening": opening}
+    return Step(_measure_disc, "Measuring discs", settings, corrected=["outline"])
+
+
 def _fitted(
     scans: LazyScans,
     progress: bool,
@@ -179,16 +183,8 @@ def _fitted(
 ) -> pd.DataFrame:
     """All that needs the surface fit, for `measure` and `measure_disc` both."""
     errors = [f"{name}_se" for name in model.names if standard_errors]
-    return scans.tabulate(
-        _measure_surface,
-        "Fitting surfaces",
-        [*model.columns, *errors, *ABOUT, "manual", "mound", *SECTOR_STEEPNESS, "screened"],
-        corrected=["start"],
-        progress=progress,
-        model=model,
-        as_published=as_published,
-        standard_errors=standard_errors,
-    )
+    columns = [*model.columns, *errors, *ABOUT, "manual", "mound", *SECTOR_STEEPNESS, "screened"]
+    return scans.tabulate(surface_step(model, as_published, standard_errors), columns, progress)
 
 
 def _measure_surface(

@@ -4,8 +4,9 @@ import hashlib
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, Self
+from functools import cached_property, wraps
+from typing import Any, Self, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from onh_toolkit.errors import ScanError
 
 Array = NDArray[Any]
+Result = TypeVar("Result")
 
 SIDES = {
     spelling: side
@@ -347,6 +349,19 @@ class Scan:
             f"Scan({self.id!r}, {self.eye}, {self.modality}, {columns} x {rows} pixels over "
             f"{columns * dx:.2f} x {rows * dy:.2f} mm, channels {', '.join(self.channels)})"
         )
+
+
+def once_per_scan(function: Callable[[Scan], Result]) -> Callable[[Scan], Result]:
+    """Remember a function's result for as long as its scan lives. Nobody may change the result."""
+    results: WeakKeyDictionary[Scan, Result] = WeakKeyDictionary()
+
+    @wraps(function)
+    def remembering(scan: Scan) -> Result:
+        if scan not in results:
+            results[scan] = function(scan)
+        return results[scan]
+
+    return remembering
 
 
 def _mirror(eye: object) -> int:

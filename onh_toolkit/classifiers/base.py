@@ -13,7 +13,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
-from onh_toolkit.batch import CohortLike
+from onh_toolkit.batch import CohortLike, LazyScans, Step
 from onh_toolkit.errors import ModelError
 from onh_toolkit.gate.device import Device
 from onh_toolkit.gate.image import with_doubts
@@ -94,6 +94,10 @@ class EyeClassifier(ClassifierMixin, BaseEstimator):
     def variants(self, cohort: CohortLike) -> dict[str, dict[str, Any]]:
         """Other settings, by name, that a report should compare this trained model with."""
         return {}
+
+    def steps(self, scans: LazyScans) -> list[Step]:
+        """What it and its variants do with each scan beyond the usual measures, to do it early."""
+        return []
 
     def predict_proba(self, X: Any) -> Array:
         """The probability of each group.

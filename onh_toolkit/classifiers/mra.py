@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import expit, stdtrit
 
-from onh_toolkit.batch import CohortLike
+from onh_toolkit.batch import CohortLike, LazyScans, Step
 from onh_toolkit.classifiers.base import (
     TABLE_STATE,
     TableClassifier,
@@ -16,7 +16,7 @@ from onh_toolkit.classifiers.base import (
 )
 from onh_toolkit.errors import ModelError
 from onh_toolkit.gate.device import Device
-from onh_toolkit.measuring import beside_users, measure_disc
+from onh_toolkit.measuring import beside_users, disc_step, measure_disc
 from onh_toolkit.people import labels_and_people
 from onh_toolkit.scan import SECTORS, Array
 from onh_toolkit.stored import stored
@@ -115,6 +115,9 @@ class MRAClassifier(TableClassifier):
         if len(cohort.scans) and self.circle_mm is None:
             return {"fixed circle": {"circle_mm": TYPICAL_RADIUS_MM}}
         return {}
+
+    def steps(self, scans: LazyScans) -> list[Step]:
+        return [disc_step(self.circle_mm or TYPICAL_RADIUS_MM)]
 
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn from the normal eyes; from their ages too, if enough of them have one.

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 from sklearn.utils.validation import check_is_fitted
 
-from onh_toolkit.batch import CohortLike, LazyScans, Scans, as_scans
+from onh_toolkit.batch import CohortLike, LazyScans, Scans, Step, as_scans
 from onh_toolkit.classifiers.base import EyeClassifier, prior_log_odds, require_both_groups
 from onh_toolkit.errors import ModelError, ScanError
 from onh_toolkit.gate.device import Device
@@ -23,7 +23,7 @@ from onh_toolkit.people import labels_and_people
 from onh_toolkit.sas.descent import Descent, Route, follow_gradient
 from onh_toolkit.sas.gp import log_odds_of
 from onh_toolkit.sas.healthy import HealthyEyes
-from onh_toolkit.sas.images import Prepared, prepare, prepared
+from onh_toolkit.sas.images import Prepared, prepare, preparing
 from onh_toolkit.sas.limits import AbnormalityMaps
 from onh_toolkit.sas.reference import HealthyPath
 from onh_toolkit.sas.screening import CHUNK, Screened, screen
@@ -114,6 +114,11 @@ class SASClassifier(EyeClassifier):
         if not len(cohort.scans):
             raise ModelError("SAS needs images, and this cohort is a table without any")
         return cohort.scans
+
+    def steps(self, scans: LazyScans) -> list[Step]:
+        if len(scans) > self.max_eyes:  # their images would not stay in memory
+            return []
+        return [preparing(Training.of(self.get_params()).grid(scans))]
 
     def embedding(self, X: Scans) -> pd.DataFrame:
         return pd.DataFrame(self.transform(X), as_scans(X).ids)
@@ -335,7 +340,7 @@ class SASClassifier(EyeClassifier):
         check_is_fitted(self, "process_")
         if not len(scans := as_scans(X)):
             raise ModelError("there are no scans to score")
-        stream, tables, results = prepared(scans, self.grid_), [], []
+        stream, tables, results = scans.map(preparing(self.grid_)), [], []
         while eyes := list(islice(stream, CHUNK)):
             screened = screen(eyes, self.bases_, self.reduction_)
             tables.append(screened.table)

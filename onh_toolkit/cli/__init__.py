@@ -1,5 +1,6 @@
 """The `onh` command. Each subcommand imports what it needs, so that `--help` is instant."""
 
+import gc
 import io
 import sys
 from typing import Annotated
@@ -35,6 +36,8 @@ def main() -> None:
         app(prog_name="onh")
     except (OnhError, OSError) as error:
         sys.exit(f"Error: {error}")
+    finally:
+        gc.freeze()  # or Python spends half a second on collecting it all before it exits
 
 
 def _show_version(asked: bool) -> None:

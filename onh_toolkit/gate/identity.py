@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
+from onh_toolkit.batch import Step
 from onh_toolkit.scan import Array, Scan
 
 DIGEST = "gate_digest"
@@ -62,6 +63,10 @@ def scan_digest(scan: Scan) -> str:
     if not np.fmax.reduce(rows, axis=None) > np.fmin.reduce(rows, axis=None):
         return ""
     return min(_digest(rows), _digest(rows[:, ::-1]))
+
+
+# As a large result it stays in memory, for every validation asks for it again.
+DIGEST_STEP = Step(scan_digest, "Comparing scans", large=True)
 
 
 def row_digests(table: pd.DataFrame, columns: Sequence[str]) -> pd.Series:

@@ -12,7 +12,7 @@ from onh_toolkit.gate.orientation import asymmetry, harmonics
 from onh_toolkit.gate.relief import RIM, STEP_MM, Relief
 from onh_toolkit.gate.scale import SIZES, sizes
 from onh_toolkit.oct.faults import check_volume, volume_doubt
-from onh_toolkit.scan import Scan
+from onh_toolkit.scan import Scan, once_per_scan
 from onh_toolkit.status import SCORED, Cause
 from onh_toolkit.surface.quality import check_scan, require_valid
 
@@ -31,6 +31,7 @@ PLAIN_RELIEF_MM = 0.4  # this much is a disc, however uneven the eye around it
 WIDE_MM = 5.0
 
 
+@once_per_scan
 def screen_scan(scan: Scan) -> dict[str, Any]:
     """The `COLUMNS` by which `Device` judges a batch. Raises `ScanError` if the image is unfit."""
     check_volume(scan)

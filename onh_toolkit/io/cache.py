@@ -74,6 +74,12 @@ class Cache:
         if large or not written:
             _remember(key, _Entry(value if large else content, len(content)))
 
+    def __contains__(self, key: Hashable) -> bool:
+        with _memory_lock:
+            if (os.environ.get("ONH_CACHE"), key) in _memory:
+                return True
+        return self.on_disk and is_on() and (folder() / "results" / _name(key)).exists()
+
 
 def is_on() -> bool:
     return os.environ.get("ONH_CACHE", "").strip().lower() != "off"

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from onh_toolkit.batch import Scans, as_scans
+from onh_toolkit.batch import Scans, Step, as_scans
 from onh_toolkit.disc.centre import centroid, image_centre
 from onh_toolkit.disc.outline import outline_source
 from onh_toolkit.errors import ScanError
@@ -55,14 +55,13 @@ def measure_layers(scans: Scans, progress: bool = True) -> pd.DataFrame:
     [[0.3, 0.3, 2.0]]
     """
     numbers = [*LAYER_MEASURES, "quality"]
-    table = as_scans(scans).tabulate(
-        _measure,
-        "Measuring layers",
-        [*numbers, *OUTCOME_COLUMNS, "outline_from"],
-        corrected=["outline"],
-        progress=progress,
-    )
+    columns = [*numbers, *OUTCOME_COLUMNS, "outline_from"]
+    table = as_scans(scans).tabulate(layers_step(), columns, progress)
     return table.astype(dict.fromkeys(numbers, float))
+
+
+def layers_step() -> Step:
+    return Step(_measure, "Measuring layers", corrected=["outline"])
 
 
 def layer_profiles(scan: Scan) -> pd.DataFrame:

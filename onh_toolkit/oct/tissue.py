@@ -134,13 +134,14 @@ def _normalised(cube: Array) -> tuple[Array, float]:
     """The cube, changed in place, and the vitreous's noise SD. With no tissue, it is all 0."""
     sample = _sample(cube)
     smooth = ndimage.uniform_filter1d(sample, 5, axis=2)
-    threshold = smooth.mean()
+    threshold, total = smooth.mean(), smooth.sum(dtype=float)
     # Isodata. scikit-image's works on a histogram, which would move stored models' scores.
     for _ in range(8):
         bright = smooth > threshold
-        if bright.all() or not bright.any():
+        if (count := np.count_nonzero(bright)) in (0, bright.size):
             return np.zeros_like(cube), 1.0
-        threshold = (smooth[bright].mean() + smooth[~bright].mean()) / 2
+        above = np.sum(smooth * bright, dtype=float)
+        threshold = (above / count + (total - above) / (bright.size - count)) / 2
     black, low, vitreous, high = np.quantile(np.sort(sample[~bright]), [0, 0.16, 0.5, 0.84])
     contrast = sample[bright].mean() - vitreous
     if contrast < 1.5 * (vitreous - low):  # noise alone

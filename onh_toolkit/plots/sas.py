@@ -15,7 +15,7 @@ from onh_toolkit.plots import style
 from onh_toolkit.plots.eye import SIDE_NAMES, Trace, View, eye_figure, image
 from onh_toolkit.plots.reference import map_traces
 from onh_toolkit.published import GROUPS
-from onh_toolkit.sas.images import Prepared, prepared
+from onh_toolkit.sas.images import Prepared, preparing
 from onh_toolkit.sas.packet import Packet, entropy, histogram_entropy, square
 from onh_toolkit.sas.reference import HealthyPath
 from onh_toolkit.scan import Array, Scan
@@ -180,7 +180,7 @@ def plot_thumbnails(model: SASClassifier, scans: Scans, cells: int = 9) -> go.Fi
     -------
     plotly.graph_objects.Figure
     """
-    lazy = as_scans(scans)[:: len(as_scans(scans)) // 1000 + 1]
+    lazy = as_scans(scans)[:: len(as_scans(scans)) // 400 + 1]
     features = model.transform(lazy)[:, :2]
     rows = np.flatnonzero(np.isfinite(features[:, 0]))
     cell = np.ptp(features[rows], axis=0) / cells
@@ -254,7 +254,7 @@ def plot_features(model: SASClassifier, path: HealthyPath | None = None) -> go.F
 
 def _sample(model: SASClassifier, scans: Scans, most: int) -> dict[int, Prepared]:
     scans = as_scans(scans)
-    eyes = prepared(scans[:: -(-len(scans) // most)], model.grid_)
+    eyes = scans[:: -(-len(scans) // most)].map(preparing(model.grid_))
     return {row: eye for row, eye in enumerate(eyes) if isinstance(eye, Prepared)}
 
 

@@ -5,6 +5,7 @@ A finished report is cached, so the statistics and figures are imported only to 
 
 import html
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
@@ -16,6 +17,7 @@ import pandas as pd
 from onh_toolkit.cohort import Cohort
 from onh_toolkit.errors import OnhError
 from onh_toolkit.io.output import csv_bytes, write_set
+from onh_toolkit.jobs import workers_starting
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 PAGE, METHODS_TEXT = "report.html", "methods.txt"
 PER_SCAN = ("measures", "scores")
 FIGURE_WIDTHS_MM = (85, 175)
+SCANS_WORTH_WORKERS = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -171,7 +174,9 @@ def analyse(
     key = _key(cohorts, options) if ours else None
     report = cohort.cache.get(key) if key else None
     if report is None:
-        from onh_toolkit.report.writing import write_report
+        is_large = len(cohort.scans) >= SCANS_WORTH_WORKERS
+        with workers_starting("onh_toolkit.analysis") if is_large else nullcontext():
+            from onh_toolkit.report.writing import write_report
 
         report, repeatable = write_report(cohort, test, options)
         if key and repeatable:

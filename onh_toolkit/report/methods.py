@@ -1,7 +1,6 @@
 """How a report was made: a paragraph for a paper, and the call that makes it again."""
 
 import inspect
-from contextlib import suppress
 from typing import Any
 
 import pandas as pd
@@ -9,8 +8,6 @@ import pandas as pd
 import onh_toolkit
 from onh_toolkit.channels import channel
 from onh_toolkit.cohort import Cohort
-from onh_toolkit.errors import OnhError
-from onh_toolkit.loading import load_cohort
 from onh_toolkit.measures import describe
 from onh_toolkit.people import count_scans
 from onh_toolkit.report import analyse
@@ -75,11 +72,10 @@ def repeating_call(cohort: Cohort, test: Cohort | None, options: dict[str, Any])
 
 
 def _opening(cohort: Cohort) -> str | None:
-    with suppress(OnhError):
-        if cohort.origin and load_cohort(**cohort.origin).table.equals(cohort.table):
-            places = [f"{key}={value!r}" for key, value in cohort.origin.items() if key != "name"]
-            return f"onh.load_cohort({', '.join([repr(cohort.origin['name']), *places])})"
-    return None
+    if not cohort.table.equals(cohort.loaded_table):
+        return None
+    places = [f"{key}={value!r}" for key, value in cohort.origin.items() if key != "name"]
+    return f"onh.load_cohort({', '.join([repr(cohort.origin['name']), *places])})"
 
 
 def _data(rivals: Rivals, visits: str) -> str:

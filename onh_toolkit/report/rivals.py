@@ -51,35 +51,40 @@ class Rival:
 class Rivals:
     """By title: the `main` scores, all that are `scored`, and the short names of those `not_run`.
 
-    `problems` says why. Workers score the variants meanwhile, until `scored` is first asked for.
+    `problems` says why. Workers score the images meanwhile, until `main` is first asked for, and
+    then the variants, until `scored` is.
     """
 
     def __init__(self, analysis: Analysis) -> None:
         self.analysis, self.repeatable = analysis, True
-        self.main: dict[str, Rival] = {}
         self.not_run: dict[str, str] = {}
         self.problems: dict[str, str] = {}
+        self._variants: dict[tuple[str, str], Callable[[], pd.DataFrame] | None] = {}
+        for title, model in analysis.models.items():
+            if model.reads_images:
+                self.attempt(title, analysis.begin, title)
 
-        for title, name in analysis.names.items():
-            self.main |= self._rival(title, name, Kind.METHOD, title, analysis.scores, title)
-        # Those that read images take longest, and would keep the workers from the others.
-        self._variants = {
-            (title, variant): self.attempt(
-                f"{title}, {variant}", analysis.begin_variant, title, variant
-            )
-            for title in sorted(self.methods, key=lambda title: analysis.models[title].reads_images)
-            for variant in analysis.variants(title)
-        }
+    @cached_property
+    def main(self) -> dict[str, Rival]:
+        """All but the variants."""
+        analysis, found = self.analysis, dict[str, Rival]()
+        for title in sorted(analysis.models, key=lambda title: analysis.models[title].reads_images):
+            name = analysis.names[title]
+            found |= self._rival(title, name, Kind.METHOD, title, analysis.scores, title)
+            for variant in analysis.variants(title) if title in found else ():
+                begin = analysis.begin_variant, title, variant
+                self._variants[title, variant] = self.attempt(f"{title}, {variant}", *begin)
+        main = {title: found[title] for title in analysis.models if title in found}
         for column in analysis.comparators:
             title = describe(column, analysis.eyes).title(unit=False)
-            self.main |= self._rival(title, column, Kind.LAYER, column, analysis.scores, column)
+            main |= self._rival(title, column, Kind.LAYER, column, analysis.scores, column)
         for column in analysis.device_scores:
-            title = f"{column} (device)"
-            name = f"device_{column}"
-            self.main |= self._rival(title, name, Kind.DEVICE, column, analysis.scores, column)
+            title, name = f"{column} (device)", f"device_{column}"
+            main |= self._rival(title, name, Kind.DEVICE, column, analysis.scores, column)
         if best := self.attempt(BASELINE, lambda: self.single_measures.index[0]):
             scoring = self._best_measure, best
-            self.main |= self._rival(BASELINE, "best_measure", Kind.BASELINE, best, *scoring)
+            main |= self._rival(BASELINE, "best_measure", Kind.BASELINE, best, *scoring)
+        return main
 
     @cached_property
     def scored(self) -> dict[str, Rival]:

@@ -31,8 +31,8 @@ def make_tables(
     eyes, seed = analysis.eyes, analysis.seed
     own = list(eyes[covariates(eyes)].select_dtypes("number"))
 
-    def each(function: Callable[[Rival], Any], among: Mapping[str, Rival]) -> Callable[[], Any]:
-        return lambda: _stacked(rivals, function, among)
+    def each(function: Callable[[Rival], Any], among: str) -> Callable[[], pd.DataFrame]:
+        return lambda: _stacked(rivals, function, getattr(rivals, among))
 
     def adjusted(column: str, rival: Rival) -> pd.Series:
         roc = subgroups.adjusted_roc(rival.scores, eyes, column, seed=seed)
@@ -41,32 +41,14 @@ def make_tables(
     def predictive(rival: Rival) -> pd.Series:
         return pd.Series(flat(accuracy.predictive_values(rival.scores, prevalence)))
 
-    def statuses(rival: Rival) -> pd.Series:
-        return counts.status_counts(rival.scores)
-
-    main, methods = rivals.main, rivals.methods
+    # In the order of what they wait for: nothing, the methods, and then the variants.
     makers: dict[str, Callable[[], pd.DataFrame]] = {
         "measures": lambda: _measures(rivals),
-        "by_person": lambda: _by_person(rivals),
-        "added_value": lambda: _added_value(rivals),
         "flow": lambda: counts.flow(eyes),
-        "failure_effect": each(lambda rival: counts.failure_effect(rival.scores), methods),
         "demographics": lambda: groups.demographics(eyes, published=True),
         "quality": lambda: _alone(eyes, _quality(eyes), seed),
-        "quality_adjusted": lambda: pd.concat(
-            {name: _stacked(rivals, partial(adjusted, name), main) for name in _quality(eyes)},
-            names=["column"],
-        ),
-        "age_adjusted": each(partial(adjusted, "age"), main),
-        "severity": each(lambda r: severity.by_severity(r.scores, eyes, seed=seed), main),
-        "visual_field": each(lambda rival: severity.against_field(rival.scores, eyes), main),
-        "damage_by_sector": lambda: _damage(rivals, "sectors"),
-        "damage_by_hour": lambda: _damage(rivals, "hours"),
-        "damage_by_pixel": lambda: _damage(rivals, "pixels"),
         "groups": lambda: groups.group_table(eyes, rivals.shape, published=True),
         "single_measures": lambda: rivals.single_measures,
-        "surface_models": lambda: analysis.surface_comparison().summary.rename_axis("model"),
-        "surface_parameters": lambda: analysis.surface_comparison().parameters,
         "layers": lambda: _layers(rivals),
         "asymmetry": lambda: _asymmetry(rivals),
         "normality": lambda: groups.normality(eyes),
@@ -74,15 +56,29 @@ def make_tables(
         "correlations": lambda: groups.correlations(
             eyes, [*rivals.shape, *analysis.comparators, *own], published=True
         ),
-        **{name: each(partial(make, analysis), methods) for name, make in calls.TABLES.items()},
-        "predictive_values": each(predictive, methods),
+        "surface_models": lambda: analysis.surface_comparison().summary.rename_axis("model"),
+        "surface_parameters": lambda: analysis.surface_comparison().parameters,
+        "by_person": lambda: _by_person(rivals),
+        "added_value": lambda: _added_value(rivals),
+        "failure_effect": each(lambda rival: counts.failure_effect(rival.scores), "methods"),
+        "quality_adjusted": lambda: pd.concat(
+            {name: each(partial(adjusted, name), "main")() for name in _quality(eyes)},
+            names=["column"],
+        ),
+        "age_adjusted": each(partial(adjusted, "age"), "main"),
+        "severity": each(lambda r: severity.by_severity(r.scores, eyes, seed=seed), "main"),
+        "visual_field": each(lambda rival: severity.against_field(rival.scores, eyes), "main"),
+        "damage_by_sector": lambda: _damage(rivals, "sectors"),
+        "damage_by_hour": lambda: _damage(rivals, "hours"),
+        "damage_by_pixel": lambda: _damage(rivals, "pixels"),
+        **{name: each(partial(make, analysis), "methods") for name, make in calls.TABLES.items()},
+        "predictive_values": each(predictive, "methods"),
         "subgroups": lambda: _subgroups(rivals, by),
-        # These wait for the variants, so they come last.
         "scores": lambda: _scores(rivals),
         "comparison": lambda: _comparison(rivals),
         "differences": lambda: rivals.comparison.differences,
-        "grades": lambda: _stacked(rivals, calls.grades, rivals.scored),
-        "statuses": lambda: _stacked(rivals, statuses, rivals.scored),
+        "grades": each(calls.grades, "scored"),
+        "statuses": each(lambda rival: counts.status_counts(rival.scores), "scored"),
         "failures": lambda: _reasons(rivals, lambda table: ~table["status"].isin(SCORED)),
         "doubts": lambda: _reasons(rivals, lambda table: table["status"] == Status.OK),
     }

@@ -35,6 +35,7 @@ def write_report(
         test=None if test is None else test.select_visits(options["visits"]),
         **{name: value for name, value in options.items() if name not in REPORTS_OWN},
     )
+    analysis.prefetch(analysis.models.values())
     analysis.cohort.require_distinct(analysis.test)
     if analysis.judged.has_images:  # single measures pass through no classifier's gate
         Device().require_settings(analysis.eyes, analysis.any_device)

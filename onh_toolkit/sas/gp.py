@@ -52,8 +52,10 @@ class GaussianProcess:
         """Run EP to convergence with the given kernel, from any sites to `start` with."""
         sites = np.zeros((2, len(labels))) if start is None else start
         kernel, mean = _kernel(inputs, inputs, lengths, variance), _prior_mean(base_rate, variance)
-        evidence, _, _ = _propagate(kernel, mean, labels, sites, tolerance)
-        return cls(inputs, np.asarray(lengths), float(variance), base_rate, sites, evidence)
+        evidence, *solved = _propagate(kernel, mean, labels, sites, tolerance)
+        process = cls(inputs, np.asarray(lengths), float(variance), base_rate, sites, evidence)
+        vars(process)["_solved"] = solved  # as a stored model works it out again
+        return process
 
     @classmethod
     @one_thread()
@@ -78,9 +80,9 @@ class GaussianProcess:
 
     def latent(self, points: Array) -> tuple[Array, Array]:
         """The mean and variance of the latent function at (n, features) points."""
-        weights, whitening = self._posterior
+        inverse, weights = self._solved
         cross = _kernel(points, self.inputs, self.lengths, self.variance)
-        explained = np.square(cross @ whitening.T).sum(axis=1)
+        explained = np.square(cross * np.sqrt(self.sites[0]) @ inverse.T).sum(axis=1)
         return self._mean + cross @ weights, np.maximum(self.variance - explained, 0)
 
     def interval(self, points: Array) -> tuple[Array, Array]:
@@ -96,7 +98,8 @@ class GaussianProcess:
 
     def probit_gradient(self, point: Array) -> Array:
         """The gradient of `probit` at one point."""
-        weights, whitening = self._posterior
+        inverse, weights = self._solved
+        whitening = inverse * np.sqrt(self.sites[0])
         cross = _kernel(point[None], self.inputs, self.lengths, self.variance)[0]
         slopes = cross[:, None] * (self.inputs - point) / self.lengths**2
         white = whitening @ cross
@@ -108,10 +111,9 @@ class GaussianProcess:
         return _prior_mean(self.base_rate, self.variance)
 
     @cached_property
-    def _posterior(self) -> tuple[Array, Array]:
+    def _solved(self) -> tuple[Array, Array]:
         kernel = _kernel(self.inputs, self.inputs, self.lengths, self.variance)
-        inverse, weights = _solve(kernel, self.sites, self._mean)
-        return weights, inverse * np.sqrt(self.sites[0])
+        return _solve(kernel, self.sites, self._mean)
 
 
 def log_odds_of(probit: Array) -> Array:

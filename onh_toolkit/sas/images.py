@@ -1,6 +1,6 @@
 """Each scan as square images on one grid, centred on the disc and free of offset, tilt and gain."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,13 +8,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from onh_toolkit.batch import LazyScans
+from onh_toolkit.batch import Step
 from onh_toolkit.channels import Kind, channel
 from onh_toolkit.disc.centre import find_centre, image_centre
 from onh_toolkit.errors import ModelError, ScanError
 from onh_toolkit.gate.image import screen_scan
 from onh_toolkit.scan import Array, Scan, centred_axis
-from onh_toolkit.status import Cause, Outcome
+from onh_toolkit.status import Cause
 from onh_toolkit.stored import stored
 from onh_toolkit.surface.grid import resample
 from onh_toolkit.surface.quality import require_valid
@@ -167,6 +167,6 @@ def _rim_weights(x: Array, y: Array, reach: float) -> Array:
     return np.clip((radius - RIM_MM) * 5, 1e-3, 1) * np.clip((reach - extent) * 5, 0, 1)
 
 
-def prepared(scans: LazyScans, grid: Grid) -> Iterator[Prepared | Outcome]:
-    """`prepare` for every scan, in order. Every fold of a validation asks for the same images."""
-    return scans.map(prepare, "Preparing images", large=True, grid=grid)
+def preparing(grid: Grid) -> Step:
+    """`prepare` as a step. Every fold of a validation asks for the same images."""
+    return Step(prepare, "Preparing images", {"grid": grid}, large=True)

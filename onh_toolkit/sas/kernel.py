@@ -61,12 +61,14 @@ class KernelPCA:
         `squares` are the points' squared distances, if they are known already.
         """
         squares = squared_distances(points, points) if squares is None else squares
-        kernel = np.exp(squares / (-2 * width**2), dtype=float)
-        means = kernel.mean(axis=0)
+        # Less 1, which centring removes anyway, single precision is enough.
+        kernel = np.expm1(squares / (-2 * width**2))
+        means = 1 + kernel.mean(axis=0, dtype=float)
         solver = {"eigen_solver": "arpack", "tol": 1e-7, "random_state": 0, "copy_X": False}
         pca = decomposition.KernelPCA(most, kernel="precomputed", **solver).fit(kernel)
         real = pca.eigenvalues_ > 1e-6 * pca.eigenvalues_[0]  # the rest is float32's rounding
-        values, vectors = pca.eigenvalues_[real], pca.eigenvectors_[:, real]
+        values, vectors = pca.eigenvalues_[real].astype(float), pca.eigenvectors_[:, real]
+        vectors = vectors - vectors.mean(axis=0, dtype=float)  # `components` relies on it
         return cls(points, width, means, vectors / np.sqrt(values), values / len(points))
 
     @property

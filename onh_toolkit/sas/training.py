@@ -9,12 +9,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from onh_toolkit.batch import LazyScans
+from onh_toolkit.batch import LazyScans, Step
 from onh_toolkit.channels import Kind, channel
 from onh_toolkit.errors import ModelError
 from onh_toolkit.sas.features import EYES_PER_COMPONENT, Reduction, WaveletBasis
 from onh_toolkit.sas.gp import GaussianProcess
-from onh_toolkit.sas.images import PAPER_MM, Grid, Prepared, prepared
+from onh_toolkit.sas.images import PAPER_MM, Grid, Prepared, preparing
 from onh_toolkit.sas.kernel import KernelPCA
 from onh_toolkit.sas.packet import Packet
 from onh_toolkit.sas.screening import CHUNK
@@ -89,8 +89,8 @@ class Training:
 
     def training_set(self, scans: LazyScans, labels: Array, people: Array) -> TrainingSet:
         """The usable eyes that have the channels, prepared."""
-        grid, rows = self._grid(scans), subset(labels, people, self.max_eyes)
-        offered = list(prepared(scans[rows], grid))
+        grid, rows = self.grid(scans), subset(labels, people, self.max_eyes)
+        offered = list(scans[rows].map(preparing(grid)))
         usable = {row: eye for row, eye in enumerate(offered) if isinstance(eye, Prepared)}
         table = pd.DataFrame(
             [eye.row if isinstance(eye, Outcome) else Outcome().row | eye.device for eye in offered]
@@ -138,10 +138,10 @@ class Training:
         base_rate = 0.5 if self.as_published else float(known.mean())
         return reduction, GaussianProcess.fit(features, known, base_rate, self.guarded)
 
-    def _grid(self, scans: LazyScans) -> Grid:
+    def grid(self, scans: LazyScans) -> Grid:
         """The grid that suits the median of a sample of the scans, whatever their order."""
         sample = scans[scans.ids.argsort()[:: max(1, len(scans) // 9)]]
-        results = sample.map(_extent, "Measuring images", progress=False)
+        results = sample.map(Step(_extent, "Measuring images"), progress=False)
         extents = [each for each in results if not isinstance(each, Outcome)]
         width, pixel = np.median(extents or [(2.9, 0.01)], axis=0)
         grid = Grid.suiting(width, pixel, self.field_mm, self.levels)

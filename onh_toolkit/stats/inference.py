@@ -43,7 +43,7 @@ def anova(values: pd.DataFrame, second: pd.Series, patients: pd.Series) -> pd.Da
     One-way analysis of variance in which a person's eyes share a covariance, and the degrees of
     freedom count people. With one eye a person it is the classical one.
     """
-    known, marked = values.notna().to_numpy(), second.to_numpy(bool)
+    known, marked = values.notna().to_numpy(bool), second.to_numpy(bool)
     numbers = np.where(known, values.to_numpy(float, na_value=np.nan), 0)
     person = pd.factorize(patients, use_na_sentinel=False)[0]
     by_person = csr_array(

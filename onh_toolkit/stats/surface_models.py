@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from onh_toolkit.batch import CohortLike, LazyScans
+from onh_toolkit.batch import CohortLike, LazyScans, Step
 from onh_toolkit.classifiers.bayes import BayesClassifier
 from onh_toolkit.errors import ModelError, OnhError
 from onh_toolkit.measuring import measure
@@ -140,9 +140,8 @@ def _assess(
     """Each eye's left-out misfit, and each group's mean residual map."""
     misfits = pd.Series(np.nan, people.index)
     sums = {label: np.zeros((2, len(MAP_Y), len(MAP_X))) for label in GROUPS}
-    results = scans.map(
-        _assess_eye, "Leaving out patches", corrected=["start"], progress=progress, model=model
-    )
+    step = Step(_assess_eye, "Leaving out patches", {"model": model}, corrected=["start"])
+    results = scans.map(step, progress)
     for result, (id, label) in zip(results, people["label"].items(), strict=True):
         if not isinstance(result, Outcome):
             misfits[id], residual = result

@@ -152,9 +152,10 @@ def begin_validation(
     test: CohortLike | None,
     fold: Array | None,
     progress: bool = True,
+    ahead: bool = False,
     keep_models: bool = True,
 ) -> Callable[[], Validation]:
-    """Set the folds going, and give the function that waits for them.
+    """The function that gives a validation. With `ahead`, workers begin before it is called.
 
     With no folds, one model learns from all of `cohort` and scores all of it, or of `test`.
     """
@@ -175,9 +176,10 @@ def begin_validation(
     ]
     # Scans that are in memory would be copied to a worker for every fold.
     loaded = any(isinstance(source, LoadedSource) for source in cohort.scans.sources)
-    results = jobs.run(work, share=not loaded and len(eyes) <= MAX_EYES_FOR_PARALLEL_FOLDS)
+    share = not loaded and len(eyes) <= MAX_EYES_FOR_PARALLEL_FOLDS
+    results = jobs.start(work, share) if ahead else jobs.run(work, share)
     results = jobs.counted(results, f"Validating {model.title}", len(work), progress)
-    return partial(_gathered, jobs.started(results), test.table.assign(fold=scored_in))
+    return partial(_gathered, results, test.table.assign(fold=scored_in))
 
 
 def _gathered(results: Iterator[tuple[Any, pd.DataFrame]], eyes: pd.DataFrame) -> Validation:

@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 from math import dist
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from onh_toolkit.errors import OnhError, ScanError
 from onh_toolkit.published import CUPLESS_FP
-from onh_toolkit.scan import Scan
+from onh_toolkit.scan import Scan, once_per_scan
 from onh_toolkit.status import Cause, Status
 from onh_toolkit.surface.model import PARAMETERS, SWINDALE, Params, SurfaceModel
 from onh_toolkit.surface.model_fit import fit_model
@@ -23,8 +22,6 @@ CENTRAL_MM = 0.8
 DISC_MM = 0.6  # centres farther apart than this are not of the same cup
 DEEP_CUP_MM = 0.6
 MIDDLE = (0.0, 0.0)
-# The checks on a scan, its measures and its outline all ask for the same fit.
-_AUTOMATIC: WeakKeyDictionary[Scan, SurfaceFit] = WeakKeyDictionary()
 
 
 def fit_surface(
@@ -76,17 +73,20 @@ def fit_surface(
 
 
 def _paper_fit(scan: Scan, request: Request) -> SurfaceFit:
-    remember = request == Request()
-    if remember and scan in _AUTOMATIC:
-        return _AUTOMATIC[scan]
+    return _automatic_fit(scan) if request == Request() else _attempted(scan, request)
+
+
+@once_per_scan  # every model, and every start that a user tries, begins from it
+def _automatic_fit(scan: Scan) -> SurfaceFit:
+    return _attempted(scan, Request())
+
+
+def _attempted(scan: Scan, request: Request) -> SurfaceFit:
     try:
         check_scan(scan)
-        fit = _from_given(scan, request) if request.given else _unaided(scan, request)
+        return _from_given(scan, request) if request.given else _unaided(scan, request)
     except ScanError as error:
-        fit = SurfaceFit({}, Status.FAILED, "").failed(str(error), error.cause)
-    if remember:
-        _AUTOMATIC[scan] = fit
-    return fit
+        return SurfaceFit({}, Status.FAILED, "").failed(str(error), error.cause)
 
 
 def _unaided(scan: Scan, request: Request) -> SurfaceFit:

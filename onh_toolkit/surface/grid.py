@@ -54,28 +54,31 @@ def fill_holes(image: Array) -> Array:
 
     scikit-image's biharmonic inpainting takes 30 times as long, and many times an eye's fit.
     """
-    at = np.flatnonzero(np.isnan(image))
-    height, width = image.shape[-2:]
+    missing = np.isnan(image)
+    at, (height, width) = np.flatnonzero(missing), image.shape[-2:]
     if not at.size or height == width == 1:
-        return np.where(np.isnan(image), 0, image)
-    even = image
+        return np.where(missing, 0, image)
+    pooled = np.array([np.where(missing, 0, image), ~missing])
     if height % 2:
-        even = np.concatenate([even, even[..., -1:, :]], axis=-2)
+        pooled = np.concatenate([pooled, pooled[..., -1:, :]], axis=-2)
     if width % 2:
-        even = np.concatenate([even, even[..., -1:]], axis=-1)
-    coarse = fill_holes(block_means(even, 2, 2, least=0))
+        pooled = np.concatenate([pooled, pooled[..., -1:]], axis=-1)
+    pooled = pooled[..., ::2, :] + pooled[..., 1::2, :]
+    sums, counts = pooled[..., ::2] + pooled[..., 1::2]
+    coarse = fill_holes(sums / np.where(counts, counts, np.nan))
+
     *layer, row, column = np.unravel_index(at, image.shape)
     filled = image.flatten()
     filled[at] = coarse[*layer, row // 2, column // 2]
     above, below = at - width * (row > 0), at + width * (row < height - 1)
     neighbours = np.array([above, below, at - (column > 0), at + (column < width - 1)])
     for _ in range(6):
-        filled[at] = filled.take(neighbours).sum(axis=0) / 4
+        filled[at] = np.add.reduce(filled.take(neighbours)) / 4
     return filled.reshape(image.shape)
 
 
-def block_means(image: Array, height: int, width: int, least: float = 0.5) -> Array:
-    """The mean of each block's valid pixels; NaN unless they are over `least` of the block."""
+def block_means(image: Array, height: int, width: int) -> Array:
+    """The mean of each block's valid pixels; NaN unless they are over half of the block."""
 
     def sums(values: Array) -> Array:
         bands = values.reshape(*values.shape[:-2], -1, height, values.shape[-1])
@@ -89,7 +92,7 @@ def block_means(image: Array, height: int, width: int, least: float = 0.5) -> Ar
         return means
     valid = ~np.isnan(image)
     counts = sums(valid.astype(image.dtype))
-    counts[counts <= least * height * width] = np.nan
+    counts[counts <= height * width / 2] = np.nan
     return sums(np.where(valid, image, 0)) / counts
 
 

@@ -30,7 +30,8 @@ def test_blocks_and_the_parabola_leave_missing_pixels_out():
     use = RNG.random(IMAGE.shape) < 0.9
     holed = np.where(use, IMAGE, np.nan)
     expected = np.nanmean(holed.reshape(30, 3, 30, 4), axis=(1, 3))
-    np.testing.assert_allclose(block_means(holed, 3, 4, least=0), expected)
+    expected[use.reshape(30, 3, 30, 4).mean(axis=(1, 3)) <= 0.5] = np.nan
+    np.testing.assert_allclose(block_means(holed, 3, 4), expected)
     x, y = (grid[use] for grid in np.meshgrid(SCAN.x, SCAN.y))
     terms = np.linalg.lstsq(np.column_stack([x, y, x * x, y * y, x**0]), IMAGE[use])[0]
     np.testing.assert_allclose(fit_parabola(SCAN.x, SCAN.y, holed, use)[0], terms, atol=1e-10)

@@ -176,6 +176,16 @@ def eye_figure(
     return go.Figure(data, layout)
 
 
+def repainted(figure: go.Figure, views: Sequence[View]) -> go.Figure:
+    """An `eye_figure`, given the images and titles of like views. A new one takes far longer."""
+    images = [trace for view in views for trace in view.traces if trace["type"] == "heatmap"]
+    for drawn, trace in zip(figure.select_traces({"type": "heatmap"}), images, strict=True):
+        drawn.z = trace["z"]
+    for heading, view in zip(figure.layout.annotations, views, strict=True):
+        heading.text = style.text(view.title)
+    return figure
+
+
 def plot_scan(
     scan: Scan, channels: Sequence[str] = ("depth", "reflectance"), side: int = 300
 ) -> go.Figure:

@@ -52,6 +52,12 @@ def plot_reference(
     plotly.graph_objects.Figure
         Outlines mark the map beyond the 5% (dotted) and 1% (solid) limits of healthy eyes.
     """
+    return eye.eye_figure(reference_views(path, channel, step, angle), side=side)
+
+
+def reference_views(
+    path: HealthyPath, channel: str, step: int, angle: float | None
+) -> list[eye.View]:
     x, y, about = path.eye.x, path.eye.y, channels.channel(channel)
     own, now, reference = (image_at(path, channel, at) for at in (0, step, -1))
     scale = style.LIGHT_SCALE if about.kind is Kind.BRIGHTNESS else style.DEPTH_SCALE
@@ -65,12 +71,11 @@ def plot_reference(
         eye.image(np.where(path.eye.measured, image, np.nan), x, y, scale, limits, key, 128)
         for image in (now, reference)
     )
-    views = [
+    return [
         eye.View(f"Step {step}" if step else "This eye", path.side, [now_image, *line]),
         eye.View(path.reference_name.capitalize(), path.side, [reference_image, *line]),
         eye.View("Difference", path.side, map_traces(path, channel, now - reference, 128)),
     ]
-    return eye.eye_figure(views, side=side)
 
 
 def map_traces(path: HealthyPath, channel: str, values: Array, pixels: int) -> list[eye.Trace]:

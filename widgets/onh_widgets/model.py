@@ -220,5 +220,5 @@ class ModelPanel(Panel):
         if self.views.menu.value == "3-D":
             return self.solid.show(plot_surface(z, x, y, scan.eye, self._depths))
         image = eye.image(z, x, y, limits=self._depths, key="Depth (mm)")
-        self.picture.show(eye.eye_figure([eye.View("Surface", scan.eye, [image])], side=140))
+        self.picture.show_views([eye.View("Surface", scan.eye, [image])], 140, scene=self._preset)
         self.profile.show(plot_profile(scan, fit.params, limits=self._depths, model=self.model))

@@ -1,6 +1,6 @@
 """The one way that panels show a plotly figure."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import plotly.graph_objects as go
@@ -8,6 +8,7 @@ import plotly.io
 import traitlets
 
 from onh_toolkit.errors import OnhError
+from onh_toolkit.plots.eye import View, eye_figure, repainted
 from onh_widgets.controls import sentence
 from onh_widgets.scripted import Scripted, read_static
 from onh_widgets.work import Unfinished
@@ -39,16 +40,25 @@ class Plot(Scripted):
         super().__init__("onh-plot", f"onh-{name}")
         self.settle, self.edits = settle, edits
         self.figure: go.Figure | None = None
+        self._scene: object = None
         self.on_click = on_click
         if on_click:
             self.on_msg(lambda _, point, __: on_click(point))
 
     def show(self, figure: go.Figure | None, message: str = "") -> None:
         """Draw a figure, or put a sentence in its place."""
-        self.figure = figure
+        self.figure, self._scene = figure, None
         with self.hold_sync():
             self.message = message
             self.spec = "" if figure is None else plotly.io.to_json(figure, validate=False)
+
+    def show_views(self, views: Sequence[View], side: int, scene: object) -> None:
+        """Draw an `eye_figure`. Within one `scene`, only its images and titles may change."""
+        if self.figure is None or scene != self._scene:
+            self.show(eye_figure(views, side=side))
+        else:
+            self.show(repainted(self.figure, views))
+        self._scene = scene
 
     def attempt(
         self, draw: Callable[[], go.Figure | None], reason: Callable[[Exception], str] = sentence

@@ -10,7 +10,7 @@ from onh_toolkit.classifiers.sas import SASClassifier
 from onh_toolkit.errors import OnhError
 from onh_toolkit.plots.fit import plot_steps
 from onh_toolkit.plots.landscape import plot_landscape
-from onh_toolkit.plots.reference import plot_profile, plot_reference, plot_section
+from onh_toolkit.plots.reference import plot_profile, plot_section, reference_views
 from onh_toolkit.plots.sas import channel_name
 from onh_toolkit.published import GROUPS
 from onh_toolkit.sas.reference import HealthyPath
@@ -127,7 +127,8 @@ class ReferencePanel(Panel):
         )
         page = self.pages.menu.value
         angle = self.angle.value if page == "Section" else None
-        self.pictures.show(plot_reference(path, channel, step, angle, side=190))
+        views = reference_views(path, channel, step, angle)
+        self.pictures.show_views(views, 190, scene=(path, channel, angle))
         if angle is not None:
             self.section.show(compact(plot_section(path, angle, channel, step), **PAGE))
         elif page in PROFILES:

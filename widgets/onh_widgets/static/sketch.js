@@ -11,7 +11,11 @@ const ARRAYS = {
   u1: Uint8Array,
 };
 
-const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
+// Not by JSON.stringify, which would copy every image.
+function same(a, b) {
+  if (!a || !b || typeof a !== "object" || typeof b !== "object") return a === b;
+  return Object.keys({ ...a, ...b }).every((key) => same(a[key], b[key]));
+}
 
 function numbers(values) {
   if (!values?.bdata) return values;

@@ -313,7 +313,7 @@ class Analysis:
         cohort, models = self.judged.select(patients.isin(some)), [SWINDALE, self.surface_model]
         return self.once(
             "Comparing surface models",
-            lambda: compare_models(cohort, models, self.folds, self.seed),
+            lambda: compare_models(cohort, models, self.folds, self.seed, True, self.any_device),
         )
 
     def features(self, score: str, id: str) -> pd.DataFrame:

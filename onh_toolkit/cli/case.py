@@ -26,7 +26,8 @@ def case(
     classifier = None if model is None else opened_model(model, any_device)
     cohort = announced(name, root, manifest)
     require_free(cohort, out)
-    page = onh.person_page(cohort, patient, classifier, model.name if model else "")
+    source = cohort if model else onh.Analysis(cohort, ["sas"], any_device=any_device)
+    page = onh.person_page(source, patient, classifier, model.name if model else "")
     page.save(out)
     for id, scan in page.scores.iterrows():
         reason = f" ({scan['reason']})" if scan["reason"] else ""

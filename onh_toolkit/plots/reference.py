@@ -74,7 +74,7 @@ def reference_views(
     return [
         eye.View(f"Step {step}" if step else "This eye", path.side, [now_image, *line]),
         eye.View(path.reference_name.capitalize(), path.side, [reference_image, *line]),
-        eye.View("Difference", path.side, map_traces(path, channel, now - reference, 128)),
+        eye.View("Difference", path.side, map_traces(path, channel, now - reference, 64)),
     ]
 
 

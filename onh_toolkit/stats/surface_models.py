@@ -69,6 +69,7 @@ def compare_models(
     folds: int | None = 10,
     seed: int = 0,
     progress: bool = True,
+    any_device: bool = False,
 ) -> ModelComparison:
     """Compare surface models on a cohort, by how they describe and how they classify its eyes.
 
@@ -84,6 +85,8 @@ def compare_models(
     folds, seed
         As for `cross_validate`.
     progress : bool, default True
+    any_device : bool, default False
+        As for `BayesClassifier`.
 
     Returns
     -------
@@ -125,7 +128,7 @@ def compare_models(
     }
     summary = pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
     return ModelComparison(
-        summary.join(_areas(cohort, named, folds, seed, progress)),
+        summary.join(_areas(cohort, named, folds, seed, progress, any_device)),
         pd.concat(parameters, names=["model"]) if parameters else pd.DataFrame(),
         pd.concat(misfits, axis=1),
         residuals,
@@ -164,13 +167,18 @@ def _assess_eye(
 
 
 def _areas(
-    cohort: CohortLike, named: dict[str, SurfaceModel], folds: int | None, seed: int, progress: bool
+    cohort: CohortLike,
+    named: dict[str, SurfaceModel],
+    folds: int | None,
+    seed: int,
+    progress: bool,
+    any_device: bool,
 ) -> pd.DataFrame:
     rows: dict[str, dict[str, Any]] = {name: {"note": ""} for name in named}
     scores = {}
     for name, model in named.items():
         try:
-            classifier = BayesClassifier(surface_model=model)
+            classifier = BayesClassifier(surface_model=model, any_device=any_device)
             validation = cross_validate(classifier, cohort, folds, seed, progress=progress)
             scores[name] = validation.scores["score"]
         except ModelError as error:

@@ -114,6 +114,10 @@ class ReferencePanel(Panel):
         path, step, channel = self.path, self.step, self.channel.value
         if path is None:
             return self.refresh()
+        page = self.pages.menu.value
+        angle = self.angle.value if page == "Section" else None
+        views = reference_views(path, channel, step, angle)
+        self.pictures.show_views(views, 190, scene=(path, channel, angle))
         diagnosis = GROUPS[self.state.cohort.table.at[self.eye, "label"]]
         moved = f" At step {step} it would be SAS {path.scores[step]:.2f}." if step else ""
         self.headline.value = (
@@ -125,10 +129,6 @@ class ReferencePanel(Panel):
             f"{DIFFERENCES[self.method.value]} {marks} "
             f"Why the path ends: {escape(path.stop_reason)}."
         )
-        page = self.pages.menu.value
-        angle = self.angle.value if page == "Section" else None
-        views = reference_views(path, channel, step, angle)
-        self.pictures.show_views(views, 190, scene=(path, channel, angle))
         if angle is not None:
             self.section.show(compact(plot_section(path, angle, channel, step), **PAGE))
         elif page in PROFILES:

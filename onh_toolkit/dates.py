@@ -33,6 +33,7 @@ MONTHS = [
 EXCEL_DAY_ZERO = datetime(1899, 12, 30)
 EXCEL_DAYS = (29_221, 73_051)  # 1980 to 2100; other numbers are more likely codes
 YEARS = range(1900, 2250)
+YEAR = pd.Timedelta(days=365.25)
 _TIME = re.compile(
     r"[\s,t_:]+(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)?\s*(?:([ap])\.?m\.?)?"
     r"\s*(?:z|utc|gmt|[+-]\d\d:?(?:\d\d)?)?$"

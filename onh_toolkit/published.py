@@ -10,7 +10,8 @@ import pandas as pd
 from onh_toolkit.measures import describe
 
 GRADES = {0: "within limits", 1: "borderline", 2: "outside limits"}
-GROUPS = {0: "normal", 1: "glaucoma", -1: "undiagnosed"}
+DIAGNOSES = {0: "normal", 1: "glaucoma"}
+GROUPS = DIAGNOSES | {-1: "undiagnosed"}
 
 
 def label(column: str, unit: bool = True) -> str:

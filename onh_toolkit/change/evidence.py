@@ -14,6 +14,7 @@ from scipy import fft, linalg, ndimage, optimize, special
 
 from onh_toolkit.change.frame import Frame
 from onh_toolkit.scan import Array
+from onh_toolkit.surface.grid import gradient
 
 GRID = Frame((39, 39), 0.095)  # about the disc's centre
 ARC_RADII_MM = (0.0, 0.3, 0.45, 0.6, 0.75, 0.9, 1.1, 1.4)
@@ -96,7 +97,7 @@ def _about_disc(frame: Frame, depth: Array, centre: complex) -> tuple[Array, Arr
     seen = np.isfinite(depth)
     usable = seen_enough(depth)
     mean = np.nansum(depth, axis=0) / np.maximum(seen.sum(axis=0), 1)
-    slope = frame.gradient(frame.local_mean(mean, usable, max(0.3 * frame.step, 0.03)))
+    slope = gradient(frame.local_mean(mean, usable, max(0.3 * frame.step, 0.03)), frame.step)
     tilt = np.median(slope.real[usable]) + 1j * np.median(slope.imag[usable])
     images = [usable, np.abs(slope), np.abs(slope - tilt), *np.where(seen, depth - mean, 0)]
     blur_mm = 0.45 * np.sqrt(max(GRID.step**2 - frame.step**2, 1e-8))

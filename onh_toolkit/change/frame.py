@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from onh_toolkit.scan import Array, Scan, centred_axis
-from onh_toolkit.surface.grid import resample
+from onh_toolkit.surface.grid import blur, resample
 
 MAX_PIXELS = 128  # a side: finer detail is noise
 
@@ -68,17 +68,11 @@ class Frame:
 
     def blur(self, images: Array, sigma_mm: float) -> Array:
         """A Gaussian blur of (..., rows, columns) that takes all beyond the edge as zero."""
-        down, across = (_gaussian(count, sigma_mm / self.step) for count in self.shape)
-        return down @ images.astype(np.float32, copy=False) @ across
+        return blur(images.astype(np.float32, copy=False), sigma_mm / self.step, "constant")
 
     def local_mean(self, images: Array, weights: Array, sigma_mm: float) -> Array:
         """A blur in which each pixel counts by its weight, and so a hole not at all."""
         return self.blur(images * weights, sigma_mm) / (self.blur(weights, sigma_mm) + 1e-12)
-
-    def gradient(self, images: Array) -> Array:
-        """The slopes along x and y, as x + iy."""
-        down, across = np.gradient(images, self.step, axis=(-2, -1))
-        return across - 1j * down
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,21 +109,3 @@ class Movable:
 def nan_mean(stack: Array) -> Array:
     """The mean along the first axis of what is known; NaN, with no warning, where nothing is."""
     return np.ma.masked_invalid(stack).mean(axis=0).filled(np.nan).astype(np.float32)
-
-
-def plane_terms(points: Array) -> Array:
-    """1, x and y along a new last axis: a plane is these times its offset and two slopes."""
-    return np.stack([np.ones(points.shape), points.real, points.imag], axis=-1)
-
-
-def fit_plane(points: Array, depth: Array, weights: Array) -> Array:
-    """The offset and two slopes, by weighted least squares."""
-    terms = plane_terms(points.ravel())
-    weighted = terms.T * weights.ravel()
-    return np.linalg.lstsq(weighted @ terms, weighted @ depth.ravel())[0]
-
-
-@functools.lru_cache(maxsize=32)
-def _gaussian(count: int, sigma: float) -> Array:
-    """As a matrix: at these sizes and widths a product is several times quicker than a filter."""
-    return ndimage.gaussian_filter1d(np.eye(count, dtype=np.float32), sigma, mode="constant")

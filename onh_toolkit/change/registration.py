@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from onh_toolkit.change.frame import Frame, Motion, Movable, Picture, fit_plane, plane_terms
+from onh_toolkit.change.frame import Frame, Motion, Movable, Picture
 from onh_toolkit.scan import Array
+from onh_toolkit.surface.grid import fit_plane, gradient, plane_terms
 
 DETAIL_MM = 0.15  # anything broader is as much tilt, lighting and loss as it is landmark
 SEARCH_TURNS = np.arange(-16, 17, 4)
@@ -119,6 +120,6 @@ def _size(images: Array) -> Array:
 
 def _derivatives(frame: Frame, images: Array) -> Array:
     """(3, pixels): how the images change with a shift in x, one in y, and a turn in radians."""
-    slope = frame.gradient(images)
+    slope = gradient(images, frame.step)
     turn = slope.imag * frame.x.astype(np.float32) - slope.real * frame.y[:, None]
     return np.array([slope.real, slope.imag, turn], np.float32).reshape(3, -1)

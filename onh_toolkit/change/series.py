@@ -11,16 +11,16 @@ from scipy import ndimage
 
 from onh_toolkit.batch import LazyScans, Scans, as_scans
 from onh_toolkit.change.alignment import Alignment, align
-from onh_toolkit.change.frame import Frame, nan_mean, plane_terms
+from onh_toolkit.change.frame import Frame, nan_mean
 from onh_toolkit.change.outline import shared_outline, with_outline
 from onh_toolkit.change.screening import checked_dates, usable_scans, with_distinct_ids
+from onh_toolkit.dates import YEAR
 from onh_toolkit.disc.stereometry import reach
 from onh_toolkit.jobs import one_thread
 from onh_toolkit.scan import Array, Scan, sector_masks
 from onh_toolkit.status import OUTCOME_COLUMNS, Cause, Outcome, Status
-from onh_toolkit.surface.grid import fill_holes
+from onh_toolkit.surface.grid import fill_holes, plane_terms
 
-DAYS_A_YEAR = 365.25
 BESIDE_DISC_MM = 0.3
 REGISTRATION = ["shift_x", "shift_y", "turn", "offset", "tilt_x", "tilt_y", "likeness", "residual"]
 
@@ -66,7 +66,7 @@ class Series:
     @property
     def years(self) -> Array:
         """Of each visit since the first."""
-        return np.asarray((self.dates - self.dates.min()) / pd.Timedelta(days=DAYS_A_YEAR), float)
+        return np.asarray((self.dates - self.dates.min()) / YEAR, float)
 
     @cached_property
     def images(self) -> Array:

@@ -14,6 +14,7 @@ from onh_toolkit.classifiers.base import (
     TableClassifier,
     feature_values,
 )
+from onh_toolkit.disc.outline import TYPICAL_RADIUS_MM
 from onh_toolkit.errors import ModelError
 from onh_toolkit.gate.device import Device
 from onh_toolkit.measuring import beside_users, disc_step, measure_disc
@@ -27,7 +28,6 @@ OUTSIDE = np.log(9)  # the log-odds at the outer limit; the inner one is at 0
 MIN_NORMALS = 10
 RIM_FLOOR = 0.01  # mm² added to every rim area, so that a sector with no rim has a logarithm
 MIN_SPREAD = 0.01
-TYPICAL_RADIUS_MM = 0.85
 
 
 @stored("rim_norms", "mean", "centre", "spread", "leverage", "freedom")

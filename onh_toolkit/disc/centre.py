@@ -10,7 +10,7 @@ from scipy.special import j1
 from onh_toolkit.errors import ScanError
 from onh_toolkit.scan import Array, Scan, centred_axis
 from onh_toolkit.status import Cause
-from onh_toolkit.surface.grid import less_parabola, resample
+from onh_toolkit.surface.grid import gradient, less_parabola, resample
 
 STEP_MM, BLUR_MM = 0.07, 0.05
 SEARCH_MM = 8.0  # of a wider field, only the middle is searched
@@ -135,18 +135,13 @@ def _axis(positions: Array) -> Array:
 
 def _edges(images: Array, measured: Array, hollow: Array) -> Array:
     """The mean gradient, saturating so that a short sharp edge cannot outweigh a long one."""
-    slopes, wall = _gradient(images) * measured, _gradient(hollow)
+    slopes, wall = gradient(images, STEP_MM) * measured, gradient(hollow, STEP_MM)
     # Light that rises down a steep wall marks the cup's edge, not the disc's.
     descent = np.maximum((slopes.conj() * wall).real, 0) / (np.abs(slopes) + 1e-30)
     slopes /= 1 + (descent / WALL_SLOPE) ** 2
     power = slopes.real**2 + slopes.imag**2
     typical = np.mean(power + 1e-8 * images**2, axis=(1, 2), keepdims=True)  # rounding is no edge
     return np.mean(slopes / np.sqrt(power + 2 * typical + 1e-30), axis=0)
-
-
-def _gradient(images: Array) -> Array:
-    down, across = np.gradient(images, STEP_MM, axis=(-2, -1))
-    return across - 1j * down
 
 
 def _hollow(scan: Scan, x: Array, y: Array) -> Array:

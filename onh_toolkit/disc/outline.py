@@ -10,6 +10,7 @@ from onh_toolkit.scan import Array, Scan
 
 RAYS = np.exp(2j * np.pi * np.arange(72) / 72)
 DISTANCES = np.arange(0.3, 1.7, 0.035)
+TYPICAL_RADIUS_MM = 0.85  # of a circle that stands in for an outline
 REACH_MM = 0.1  # how far from the outline an edge still pulls on it
 # The outline's distance along each ray is its size, its shift in x and y, and two ovalities.
 TERMS = np.column_stack([np.ones(len(RAYS)), RAYS.real, RAYS.imag, (RAYS**2).real, (RAYS**2).imag])

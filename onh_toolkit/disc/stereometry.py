@@ -8,7 +8,7 @@ from onh_toolkit.disc.centre import centroid
 from onh_toolkit.errors import ScanError
 from onh_toolkit.scan import Array, Scan, sector_masks
 from onh_toolkit.status import Cause
-from onh_toolkit.surface.grid import fill_holes, sample
+from onh_toolkit.surface.grid import fill_holes, fit_plane, sample
 from onh_toolkit.surface.quality import check_scan, require_valid
 
 PARAMETERS = (
@@ -91,8 +91,7 @@ def disc_surface(scan: Scan, outline: Array) -> DiscSurface:
             require_valid(shares[rays].mean(), f"the disc's sector {name}")
 
     ring = _in_image(scan, centre + RAYS * max(RING_MM, radii.max()))
-    design = np.column_stack([ring.real, ring.imag, np.ones(len(ring))])
-    a, b, _ = np.linalg.lstsq(design, sample(scan.x, scan.y, filled, ring))[0]
+    _, a, b = fit_plane(ring, sample(scan.x, scan.y, filled, ring), np.ones(len(ring)))
     level = filled - a * scan.x - b * scan.y[:, None]
     bundle = -np.exp(-1j * np.radians(np.linspace(*PLANE_DEGREES, 7)))
     plane = (

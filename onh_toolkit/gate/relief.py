@@ -1,14 +1,14 @@
 """A rough look at an image, which assumes no model of the cup and not even that there is one."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy import ndimage
 
 from onh_toolkit.scan import Array, Scan, centred_axis
-from onh_toolkit.surface.grid import fit_parabola, resample, sample
+from onh_toolkit.surface.grid import blur, fit_parabola, resample, sample
 from onh_toolkit.surface.window import closeness
 
 STEP_MM, BLUR_MM = 0.1, 0.05
@@ -111,10 +111,4 @@ def _axis(positions: Array) -> Array:
 
 
 def _blur(image: Array, mm: float) -> Array:
-    return _blurring(len(image), mm) @ image @ _blurring(image.shape[1], mm).T
-
-
-@lru_cache(maxsize=24)
-def _blurring(count: int, mm: float) -> Array:
-    """The Gaussian filter as a matrix, which is several times faster on so few pixels."""
-    return ndimage.gaussian_filter1d(np.eye(count), mm / STEP_MM, axis=0, truncate=3)
+    return blur(image, mm / STEP_MM, "reflect", truncate=3)

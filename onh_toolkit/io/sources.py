@@ -24,7 +24,7 @@ class Source(ScanSource):
         scan = cache.Cache().get(("scan", key)) if key else None
         if scan is None:
             scan = self.read()
-            if key and (scan.read_bscans or scan.layers or "slab_0" in scan.images):
+            if key and (scan.read_bscans or scan.layers):
                 small = replace(scan, read_bscans=scan.read_bscans and _not_cached)
                 cache.Cache().put(("scan", key), small)
         return replace(scan, id=self.id, read_bscans=scan.read_bscans and self._read_bscans)

@@ -88,9 +88,7 @@ def plot_bscan(
     else:
         layout = {"xaxis": across, "yaxis": down | {"scaleanchor": "x"}, "height": 340}
         figure = style.figure("", traces, margin={"l": 50, "r": 8, "t": 28, "b": 76}, **layout)
-    n = "2" if en_face else ""
-    place = {"xref": f"x{n} domain", "yref": f"y{n} domain", "x": 0.5, "y": 1, "yanchor": "bottom"}
-    figure.add_annotation(place, text=title, font={"size": 13}, showarrow=False)
+    figure.add_annotation(style.heading(title, "2" if en_face else "", font={"size": 13}))
     legend = {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom", "x": 1}
     figure.update_layout(showlegend=True, legend=legend | {"xanchor": "right"}, font_size=11)
     figure.update_traces(showlegend=False, selector=lambda trace: trace.legendgroup is None)

@@ -8,6 +8,7 @@ import plotly.graph_objects as go
 
 from onh_toolkit.change.detection import LEVEL, Change
 from onh_toolkit.change.frame import nan_mean
+from onh_toolkit.dates import YEAR
 from onh_toolkit.measures import SECTOR_NAMES
 from onh_toolkit.plots import style
 from onh_toolkit.plots.eye import (
@@ -20,10 +21,10 @@ from onh_toolkit.plots.eye import (
     points,
     value_range,
 )
+from onh_toolkit.plots.style import MICRONS
 from onh_toolkit.scan import Array
-from onh_toolkit.stats.trends import YEAR, eye_trends
+from onh_toolkit.stats.trends import eye_trends
 
-MICRONS = 1000
 LEAST_RATE_SCALE = 20.0  # µm a year: on a finer scale a stable eye's noise would look like loss
 SHOWN_MM = 2.0  # from the disc's centre
 FLAGGED = style.GROUP_COLOURS["glaucoma"]

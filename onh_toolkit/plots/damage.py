@@ -5,12 +5,12 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from onh_toolkit.plots import eye, style
-from onh_toolkit.stats.groups import GROUPS
+from onh_toolkit.plots.style import MICRONS
+from onh_toolkit.published import DIAGNOSES
 from onh_toolkit.stats.maps import GroupMaps
 
-MICRONS, LEVEL = 1000, 0.05
+LEVEL = 0.05
 KEY = "Deeper than healthy (µm)"
-POLES = {9: "9<br>T", 12: "12<br>S", 3: "3<br>N", 6: "6<br>I"}
 
 
 def plot_group_maps(maps: GroupMaps) -> go.Figure:
@@ -26,7 +26,7 @@ def plot_group_maps(maps: GroupMaps) -> go.Figure:
     plotly Figure
         A black line encloses the pixels where the groups differ, at a corrected p below 0.05.
     """
-    images = {name: MICRONS * maps.image(name) for name in [*GROUPS.values(), "difference"]}
+    images = {name: MICRONS * maps.image(name) for name in [*DIAGNOSES.values(), "difference"]}
     limit = max(10, np.ceil(np.abs(list(images.values())).max() / 10) * 10)
     views = []
     for name, values in images.items():
@@ -61,7 +61,7 @@ def plot_round_the_disc(maps: GroupMaps) -> go.Figure:
     ]
     across = {"showgrid": False, "tickangle": 0}
     down = {"title": KEY, "zeroline": True, "zerolinecolor": style.MUTED, "rangemode": "tozero"}
-    hours = [POLES.get(hour, str(hour)) for hour in maps.hours.index]
+    hours = [style.CLOCK_POLES.get(hour, str(hour)) for hour in maps.hours.index]
     return style.figure(
         "Mean abnormality round the disc",
         traces,
@@ -77,7 +77,7 @@ def plot_round_the_disc(maps: GroupMaps) -> go.Figure:
 
 def _profile(table: pd.DataFrame, options: eye.Trace) -> list[eye.Trace]:
     places, traces = np.arange(len(table)), []
-    for group in GROUPS.values():
+    for group in DIAGNOSES.values():
         mean, high = (MICRONS * table[group + end].to_numpy() for end in ("", "_high"))
         line = {"color": style.GROUP_COLOURS[group], "width": 1.5}
         error = {"array": high - mean, "width": 0, "thickness": 1.5}

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from onh_toolkit.plots import style
 from onh_toolkit.scan import Array, Scan
+from onh_toolkit.surface.model import CIRCLE
 
 Trace = dict[str, Any]
 SIDE_NAMES = {"OD": "right eye", "OS": "left eye"}
@@ -99,8 +100,7 @@ def boundary(mask: Array, x: Array, y: Array, name: str = "", **line: Any) -> Tr
 
 def circle(x0: float, y0: float, radius: float) -> Array:
     """(n, 2) points on a circle, for `curve`."""
-    angle = np.linspace(0, 2 * np.pi, 72, endpoint=False)
-    return np.column_stack([x0 + radius * np.cos(angle), y0 + radius * np.sin(angle)])
+    return radius * CIRCLE + (x0, y0)
 
 
 def points(
@@ -159,7 +159,7 @@ def eye_figure(
             "anchor": f"x{n}",
             "scaleanchor": f"x{n}",
         }
-        layout["annotations"].append(_heading(view.title, n))
+        layout["annotations"].append(style.heading(view.title, n, font={"size": 13}))
         bar = _bar(left + width / 2, down[0] - BELOW / height, width)
         for trace in [*view.traces, _compass(x, y)]:
             place = {"colorbar": bar | trace.get("colorbar", {})} if trace.get("showscale") else {}
@@ -232,11 +232,6 @@ def _compass(x: Array, y: Array) -> Trace:
     inferior, level, superior = np.interp(inset, [0, 1], _span(y))
     x, y = np.array([[nasal, temporal, middle, middle], [level, level, superior, inferior]])
     return labels(x, y, list("NTSI"), "compass")
-
-
-def _heading(title: str, n: str) -> dict[str, Any]:
-    place = {"xref": f"x{n} domain", "yref": f"y{n} domain", "x": 0.5, "y": 1, "yanchor": "bottom"}
-    return place | {"text": style.text(title), "font": {"size": 13}, "showarrow": False}
 
 
 def _bar(x: float, y: float, width: float) -> dict[str, Any]:

@@ -10,8 +10,9 @@ from scipy.special import ndtri
 
 from onh_toolkit.measures import describe
 from onh_toolkit.plots import style
+from onh_toolkit.published import DIAGNOSES
 from onh_toolkit.stats.eyes import Columns, numbers
-from onh_toolkit.stats.groups import GROUPS, age_effects
+from onh_toolkit.stats.groups import age_effects
 from onh_toolkit.stats.severity import mean_deviation
 
 Traces = list[dict[str, Any]]
@@ -47,7 +48,7 @@ def plot_groups(eyes: pd.DataFrame, columns: Columns = None) -> go.Figure:
                 "hoveron": "points",
                 "showlegend": False,
             }
-            for code, group in GROUPS.items()
+            for code, group in DIAGNOSES.items()
         ]
 
     return _panels("Distribution by group", numbers(eyes, columns), violins)
@@ -70,7 +71,7 @@ def plot_normality(eyes: pd.DataFrame, columns: Columns = None) -> go.Figure:
 
     def quantiles(values: pd.Series) -> Traces:
         traces = []
-        for code, group in GROUPS.items():
+        for code, group in DIAGNOSES.items():
             part, colour = values[eyes["label"] == code].dropna(), style.GROUP_COLOURS[group]
             count = min(len(part), 100)
             shares = (np.arange(count) + 0.5) / count
@@ -135,7 +136,7 @@ def plot_field(scores: Mapping[str, pd.Series], eyes: pd.DataFrame) -> go.Figure
         return [
             _dots(md[labels == code], score[labels == code], style.GROUP_COLOURS[group])
             | {"name": group, "legendgroup": group, "showlegend": score.name == values.columns[0]}
-            for code, group in GROUPS.items()
+            for code, group in DIAGNOSES.items()
         ]
 
     return _panels("Scores against the visual field", values, scatter, "Mean deviation (dB)")
@@ -232,15 +233,7 @@ def _panels(
         axis = {"hoverformat": ".3g"}
         layout[f"xaxis{n}"] = axis | {"title": x_title, "domain": x_domain, "anchor": f"y{n}"}
         layout[f"yaxis{n}"] = axis | {"domain": y_domain, "anchor": f"x{n}"}
-        place = {
-            "xref": f"x{n} domain",
-            "yref": f"y{n} domain",
-            "x": 0.5,
-            "y": 1,
-            "yanchor": "bottom",
-        }
-        heading = style.text(describe(name, values).title())
-        layout["annotations"].append(place | {"text": heading, "showarrow": False})
+        layout["annotations"].append(style.heading(describe(name, values).title(), n))
     margin = {"l": 10, "t": 50, "b": 10}
     return style.figure(
         title, traces, height=60 + 230 * down, font={"size": 11}, margin=margin, **layout

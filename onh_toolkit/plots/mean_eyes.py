@@ -8,8 +8,8 @@ import plotly.graph_objects as go
 
 from onh_toolkit.errors import OnhError
 from onh_toolkit.plots import style
+from onh_toolkit.published import DIAGNOSES
 from onh_toolkit.stats.eyes import numbers
-from onh_toolkit.stats.groups import GROUPS
 from onh_toolkit.surface.model import SWINDALE, SurfaceModel, mean_params, region_radius
 from onh_toolkit.surface.models import as_model
 
@@ -51,10 +51,7 @@ def plot_mean_meshes(eyes: pd.DataFrame, model: str | SurfaceModel = "swindale")
         plain = {"showgrid": False, "nticks": 5}
         layout[f"xaxis{n}"] = plain | {"title": ACROSS, "domain": domain, "anchor": f"y{n}"}
         layout[f"yaxis{n}"] = plain | {"title": DEPTH, "range": span, "anchor": f"x{n}"}
-        heading = {"xref": f"x{n} domain", "yref": f"y{n} domain", "x": 0.5, "y": 1}
-        layout["annotations"].append(
-            heading | {"text": group.capitalize(), "yanchor": "bottom", "showarrow": False}
-        )
+        layout["annotations"].append(style.heading(group.capitalize(), n))
     return style.figure(
         "The mean model of each group", traces, height=380, showlegend=False, **layout
     )
@@ -122,7 +119,7 @@ def plot_mean_profiles(
 def _means(eyes: pd.DataFrame, model: SurfaceModel) -> dict[str, dict[str, float]]:
     values = numbers(eyes, [*model.names, "f", "fR"]).dropna()
     means = {}
-    for code, group in GROUPS.items():
+    for code, group in DIAGNOSES.items():
         if (part := values[eyes["label"][values.index] == code]).empty:
             raise OnhError(f"only one class: no {group} eye was measured")
         means[group] = part.mean().to_dict() | ORIGIN

@@ -157,8 +157,7 @@ def plot_profile(path: HealthyPath, by: str = "hour", channel: str = "depth") ->
     plotly.graph_objects.Figure
     """
     table = path.profile(by, channel)
-    poles = {9: "9<br>T", 12: "12<br>S", 3: "3<br>N", 6: "6<br>I"}
-    names = [poles.get(name, str(name)) for name in table.index]
+    names = [style.CLOCK_POLES.get(name, str(name)) for name in table.index]
     colours = np.array([style.MUTED, style.ACCENT, EYE_COLOUR])[table["mark"]]
     bars = {"type": "bar", "x": names, "y": table["departure"].to_numpy(), "showlegend": False}
     traces = [bars | {"marker": {"color": colours}, "hovertemplate": "%{y:.3f}<extra></extra>"}]

@@ -19,6 +19,8 @@ LIGHT_SCALE = "gray"
 DIVERGING_SCALE = "RdBu_r"  # with zmid=0; positive is red
 HEAT_SCALE = "Inferno"
 
+MICRONS = 1000  # in a mm
+CLOCK_POLES = {9: "9<br>T", 12: "12<br>S", 3: "3<br>N", 6: "6<br>I"}
 STAMP = 18  # pixels
 SYNTHETIC = "Synthetic eyes"
 GUIDE = {"color": MUTED, "width": 1, "dash": "dot"}
@@ -61,6 +63,12 @@ def guide(x: Any, y: Any, **line: Any) -> dict[str, Any]:
     """A faint line to compare with, such as a diagonal."""
     quiet = {"showlegend": False, "hoverinfo": "skip"}
     return {"x": x, "y": y, "mode": "lines", "line": GUIDE | line, **quiet}
+
+
+def heading(title: object, n: str = "", **look: Any) -> dict[str, Any]:
+    """An annotation over the plot whose axes are numbered `n`."""
+    place = {"xref": f"x{n} domain", "yref": f"y{n} domain", "x": 0.5, "y": 1, "yanchor": "bottom"}
+    return place | {"text": text(title), "showarrow": False, **look}
 
 
 def text(value: object) -> str:

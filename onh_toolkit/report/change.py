@@ -18,7 +18,8 @@ from onh_toolkit.follow_up import FollowUp
 from onh_toolkit.io.output import csv_bytes, write_set
 from onh_toolkit.measures import SECTOR_NAMES, describe
 from onh_toolkit.plots import style
-from onh_toolkit.plots.change import MICRONS, plot_change, plot_rates, plot_sector_trend
+from onh_toolkit.plots.change import plot_change, plot_rates, plot_sector_trend
+from onh_toolkit.plots.style import MICRONS
 from onh_toolkit.report import PAGE, framed
 from onh_toolkit.report.page import render
 

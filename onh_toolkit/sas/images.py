@@ -16,7 +16,7 @@ from onh_toolkit.gate.image import screen_scan
 from onh_toolkit.scan import Array, Scan, centred_axis
 from onh_toolkit.status import Cause
 from onh_toolkit.stored import stored
-from onh_toolkit.surface.grid import resample
+from onh_toolkit.surface.grid import fit_plane, resample
 from onh_toolkit.surface.quality import require_valid
 
 CELL_MM = 0.32  # a coefficient of the paper's deepest node: 32 pixels of 10 µm
@@ -148,9 +148,7 @@ def _rim_plane(scan: Scan, x0: float, y0: float, reach: float) -> Array:
     x, y = np.meshgrid(scan.x[::across], scan.y[::down])
     weights = _rim_weights(x - x0, y - y0, reach)
     use = (weights > 0) & ~np.isnan(z)
-    terms = np.array([np.ones(use.sum()), x[use], y[use]])
-    weighted = terms * weights[use]
-    return np.linalg.lstsq(weighted @ terms.T, weighted @ z[use])[0]
+    return fit_plane(x[use] + 1j * y[use], z[use], weights[use])
 
 
 def without_rim_plane(images: Array, axis: Array) -> Array:

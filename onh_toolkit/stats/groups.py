@@ -14,12 +14,12 @@ from onh_toolkit import published as paper
 from onh_toolkit.errors import OnhError
 from onh_toolkit.measures import LOWER, declare, declared, describe
 from onh_toolkit.people import number_eyes
+from onh_toolkit.published import DIAGNOSES
 from onh_toolkit.stats.eyes import Columns, beside, covariates, described, notes, numbers, traits_of
 from onh_toolkit.stats.inference import anova, holm
 from onh_toolkit.stats.resampling import checked_sample
 from onh_toolkit.stats.roc import compare_methods
 
-GROUPS = {0: "normal", 1: "glaucoma"}
 MIN_PEOPLE = 5
 
 
@@ -84,7 +84,9 @@ def group_table(
     """
     values = numbers(eyes, columns)
     _require_groups(eyes)
-    table = pd.concat([described(values[eyes["label"] == k], g) for k, g in GROUPS.items()], axis=1)
+    table = pd.concat(
+        [described(values[eyes["label"] == k], g) for k, g in DIAGNOSES.items()], axis=1
+    )
     gap = table["glaucoma_mean"] - table["normal_mean"]
     table["d_prime"] = gap / table[["normal_sd", "glaucoma_sd"]].mean(axis=1, skipna=False)
     table = table.join(_tests(eyes, values))
@@ -114,7 +116,7 @@ def normality(eyes: pd.DataFrame, columns: Columns = None) -> pd.DataFrame:
 
     values = numbers(eyes, columns)
     table = pd.DataFrame(index=values.columns)
-    for label, group in GROUPS.items():
+    for label, group in DIAGNOSES.items():
         rows = eyes["label"] == label
         people = values[rows].groupby(eyes["patient"][rows]).first()
         testable = (people.count() >= MIN_PEOPLE) & (people.nunique() > 1)

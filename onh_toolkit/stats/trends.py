@@ -11,12 +11,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from onh_toolkit.dates import parse_dates
+from onh_toolkit.dates import YEAR, parse_dates
 from onh_toolkit.errors import OnhError
 from onh_toolkit.scan import Array
 
 EYE = ["patient", "eye"]
-YEAR = pd.Timedelta(days=365.25)
 Z = 1.959964
 LEAST_PATIENTS = 3
 RATE_COLUMNS = ["rate", "low", "high", "p_value"]

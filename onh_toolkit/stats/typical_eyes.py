@@ -18,7 +18,6 @@ from onh_toolkit.surface.model import Params, SurfaceModel, mean_params
 from onh_toolkit.surface.result import SurfaceFit
 from onh_toolkit.surface.roughness import reshaped_eye, rough_eye
 
-GROUPS = ("normal", "glaucoma")
 PLACE = ["x0", "y0", "z0"]  # where the disc lies in the image is no part of its shape
 
 
@@ -49,13 +48,15 @@ class Groups:
     def of_paper(cls, model: SurfaceModel) -> Self:
         """Another model's mean eyes are its fits to the paper's."""
         presets = {}
-        for group in GROUPS:
+        for group in published.DIAGNOSES.values():
             scan, fit = rough_eye(mean_params(group))
             if not model.is_papers:
                 fit = fit_surface(scan, model=model)
             presets[group] = Preset(fit.params, scan, fit)
         table = published.MEASURES
-        means = pd.DataFrame({group: table[f"{group}_mean"] for group in GROUPS})
+        means = pd.DataFrame(
+            {group: table[f"{group}_mean"] for group in published.DIAGNOSES.values()}
+        )
         # The paper gives the correlations of z500, the measure that is nearest to zm.
         names = ["r0", "zm", "c", "d"] if model.is_papers else []
         correlations = published.CORRELATIONS.rename(index={"z500": "zm"}, columns={"z500": "zm"})
@@ -71,7 +72,7 @@ class Groups:
         classifier = BayesClassifier(surface_model=model).fit(eyes, labels)
         shapes = eyes.loc[eyes["status"] == Status.OK, list(model.columns)].drop(columns=PLACE)
         means, presets = {}, {}
-        for label, group in enumerate(GROUPS):
+        for label, group in published.DIAGNOSES.items():
             own = shapes[labels[shapes.index] == label]
             means[group] = own.mean()
             typical = (((own - own.mean()) / shapes.std()) ** 2).sum(axis=1).idxmin()

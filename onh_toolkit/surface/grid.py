@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 from scipy.linalg.lapack import dgesv
+from scipy.ndimage import gaussian_filter1d
 
 from onh_toolkit.scan import Array, Scan
 
@@ -117,6 +118,30 @@ def less_parabola(x: Array, y: Array, z: Array, use: Array | None = None) -> Arr
     return z - fit_parabola(x, y, z, ~np.isnan(z) if use is None else use)[1]
 
 
+def plane_terms(points: Array) -> Array:
+    """1, x and y along a new last axis: a plane is these times its offset and two slopes."""
+    return np.stack([np.ones(points.shape), points.real, points.imag], axis=-1)
+
+
+def fit_plane(points: Array, depth: Array, weights: Array) -> Array:
+    """The offset and two slopes, by weighted least squares."""
+    terms = plane_terms(points.ravel())
+    weighted = terms.T * weights.ravel()
+    return np.linalg.lstsq(weighted @ terms, weighted @ depth.ravel())[0]
+
+
+def gradient(images: Array, step: float) -> Array:
+    """The gradient of (..., rows, columns) whose pixels are `step` apart, as x + iy."""
+    down, across = np.gradient(images, step, axis=(-2, -1))
+    return across - 1j * down
+
+
+def blur(images: Array, sigma: float, mode: str, truncate: float = 4) -> Array:
+    """scipy's Gaussian filter of (..., rows, columns), several times quicker on so few pixels."""
+    down, across = (_filter(n, sigma, mode, truncate, images.dtype) for n in images.shape[-2:])
+    return down @ images @ across.T
+
+
 def smooth(x: Array, y: Array, z: Array, sigma: float) -> Array:
     """The Gaussian-weighted mean of the pixels that are not NaN; 0 far from all of them."""
     down, across = (_gaussian(len(a), round(float(sigma / abs(a[1] - a[0])), 6)) for a in (y, x))
@@ -139,6 +164,11 @@ def rms(values: Array) -> float:
 def _gaussian(count: int, sigma: float) -> Array:
     weights = gaussian_weights(np.arange(count), sigma)
     return weights / weights.sum(axis=1, keepdims=True)
+
+
+@functools.lru_cache(maxsize=64)
+def _filter(count: int, sigma: float, mode: str, truncate: float, dtype: np.dtype) -> Array:
+    return gaussian_filter1d(np.eye(count, dtype=dtype), sigma, 0, mode=mode, truncate=truncate)
 
 
 def _powers(t: Array) -> Array:

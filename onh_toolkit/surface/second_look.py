@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.ndimage import grey_closing
 
 from onh_toolkit.scan import Array, Scan
 from onh_toolkit.surface.grid import less_parabola, rms, smooth
@@ -85,8 +86,6 @@ def cup_in_mound(scan: Scan, relief: Relief) -> dict[str, float] | None:
 
 def cup_under_vessels(scan: Scan, found: Params) -> dict[str, float] | None:
     """The cup's five parameters once narrow ridges are levelled, if `found` is only part of it."""
-    from scipy.ndimage import grey_closing  # slow to import
-
     x0, y0, r0 = found["x0"], found["y0"], found["r0"]
     window = cut_window(scan, (x0, y0), block=2 * BLOCK_MM)
     x, y = window.x, window.y

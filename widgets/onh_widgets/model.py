@@ -13,8 +13,9 @@ from onh_toolkit.errors import OnhError, ScanError
 from onh_toolkit.measures import describe
 from onh_toolkit.plots import eye
 from onh_toolkit.plots.fit import plot_profile, plot_surface
+from onh_toolkit.published import DIAGNOSES
 from onh_toolkit.scan import Scan
-from onh_toolkit.stats.typical_eyes import GROUPS, Groups, Preset
+from onh_toolkit.stats.typical_eyes import Groups, Preset
 from onh_toolkit.status import Status
 from onh_toolkit.surface.fit import fit_surface
 from onh_toolkit.surface.model import SurfaceModel
@@ -205,9 +206,10 @@ class ModelPanel(Panel):
         remark = f"Novelty {self.novelty:.2f}"
         if self.novelty > 1:
             remark += ": unlike both groups"
+        call = DIAGNOSES[int(self.probability >= 0.5)]
         self.score.value = (
             f'<span class="onh-big">P(G) = {self.probability:.2f}</span> '
-            f"<br>scores as <b>{GROUPS[int(self.probability >= 0.5)]}</b>. <small>{remark}</small>"
+            f"<br>scores as <b>{call}</b>. <small>{remark}</small>"
         )
         table = pd.DataFrame({NAMES[self._preset_name] if unchanged else "Your eye": self.indices})
         table = table.join(self._groups.means.rename(columns=str.capitalize))

@@ -1,10 +1,13 @@
 import os
+import time
 
 import joblib
 import numpy as np
 import pandas as pd
+import pytest
 
 import onh_toolkit as onh
+from onh_toolkit import jobs
 from onh_toolkit.batch import LazyScans
 from onh_toolkit.datasets.synthetic import synthetic_eye
 from onh_toolkit.errors import ScanError
@@ -46,6 +49,53 @@ def test_results_are_cached_by_content_and_settings(tmp_path):
     assert (radius("b"), len(reads)) == (first, 2)
     path.write_bytes(b"22")
     assert radius("a") != first
+
+
+def test_a_report_loads_each_scan_once_for_all_its_measures(tmp_path):
+    reads = []
+
+    def source(seed):
+        def read():
+            reads.append(seed)
+            return synthetic_eye(seed, loss=0.6 * (seed % 2))[0]
+
+        return Source(str(seed), read, settings=f"{tmp_path} {seed}")
+
+    table = pd.DataFrame({"label": [0, 1] * 15})
+    cohort = onh.Cohort(table, LazyScans(map(source, range(30))))
+    analysis = onh.Analysis(cohort, folds=3)
+    analysis.prefetch(analysis.models.values())
+    assert sorted(set(reads)) == list(range(30)) and len(reads) <= 40  # a sample sets SAS's grid
+    reads.clear()
+    assert analysis.eyes["rim_area"].notna().all()
+    assert analysis.begin_variant("MRA-style", "fixed circle")()["score"].notna().all()
+    analysis.models["SAS"].fit(cohort.scans, table["label"])
+    assert not reads
+    pd.testing.assert_frame_equal(onh.measure(cohort), onh.measure(list(cohort.scans)))
+
+
+def test_a_run_that_fails_does_not_stop_another_on_the_same_workers():
+    def refuse():
+        raise onh.OnhError("too few eyes")
+
+    with joblib.parallel_config(n_jobs=2):
+        slow = jobs.start([lambda n=n: time.sleep(0.1) or n for n in range(8)])
+        with pytest.raises(onh.OnhError, match="too few eyes"):
+            list(jobs.start([refuse] * 8))
+        assert list(slow) == list(range(8))
+
+
+def test_a_report_does_not_depend_on_the_workers(monkeypatch):
+    def tables(workers):
+        monkeypatch.setenv("ONH_CACHE", "off" + " " * workers)  # a memory of its own
+        cohort = onh.load_cohort("demo").select("patient < 'S025'")
+        with joblib.parallel_config(n_jobs=workers):
+            return onh.analyse(cohort, methods="sas", folds=2, n_boot=20).tables
+
+    alone, shared = tables(1), tables(2)
+    assert "sas_topography_score" in alone["scores"] and alone.keys() == shared.keys()
+    for name in ("scores", "accuracy"):
+        pd.testing.assert_frame_equal(alone[name], shared[name], check_exact=True)
 
 
 def test_results_do_not_depend_on_the_workers():

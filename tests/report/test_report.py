@@ -187,8 +187,17 @@ def test_a_cohort_with_a_wrong_scale_gets_no_report_unless_it_is_vouched_for(rea
     cohort = onh.Cohort(cohort.table, wide)
     with pytest.raises(onh.OnhError, match="any_device"):
         onh.analyse(cohort, methods="bayes", **QUICK)
-    report = onh.analyse(cohort, methods="bayes", any_device=True, **QUICK)
+    report = onh.analyse(cohort, methods="bayes", any_device=True, surface_model="oval", **QUICK)
+    assert report.tables["surface_models"]["auc"].notna().any()
     assert "Bayes classifier" in report.tables["comparison"].index
+
+
+def test_a_follow_up_report_is_never_overwritten(report, tmp_path):
+    for name in ("change.csv", "report.html"):
+        (tmp_path / name).write_text("follow-up")
+    with pytest.raises(onh.OnhError, match="holds the report of `onh change`"):
+        report.save(tmp_path)
+    assert (tmp_path / "report.html").read_text() == "follow-up"
 
 
 def test_the_printed_call_makes_the_same_report_from_any_folder(tmp_path, monkeypatch):

@@ -3,6 +3,15 @@ import pytest
 from onh_widgets import ReferencePanel
 from onh_widgets.state import State
 
+from onh_toolkit.plots.reference import plot_reference
+
+
+def test_a_repainted_step_is_the_figure_that_would_be_drawn_afresh(cohort):
+    panel = ReferencePanel(cohort)
+    for panel.angle.value, panel.player.slider.value in ((90, 2), (90, 3), (45, 3)):
+        afresh = plot_reference(panel.path, "depth", panel.step, panel.angle.value, side=190)
+        assert panel.pictures.figure.to_json() == afresh.to_json()
+
 
 def test_it_opens_on_the_eye_itself_and_scrubs_to_the_reference(cohort):
     panel = ReferencePanel(cohort)

@@ -6,7 +6,7 @@ cohorts:
     synthetic: {seed: 0, people: 200}
 
   demo-follow-up:
-    synthetic: {seed: 0, people: 24, visits: 6}
+    synthetic: {seed: 0, people: 14, visits: 6}
 
   # Downloaded on first use, unless --root names a folder that holds the cubes.
   nyu-oct:

@@ -76,7 +76,7 @@ class FollowUp:
     >>> import onh_toolkit as onh
     >>> follow_up = FollowUp(onh.load_cohort("demo-follow-up").select("patient == 'S002'"))
     >>> follow_up.table["flagged"].sort_index().to_dict()
-    {'S002-OD': True, 'S002-OS': True}
+    {'S002-OD': False, 'S002-OS': True}
     """
 
     def __init__(

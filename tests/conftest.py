@@ -26,14 +26,16 @@ def require(present, reason):
 
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache_and_no_network(tmp_path_factory):
-    connect = socket.socket.connect
+    connect, run_folder = socket.socket.connect, tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:  # the workers of one run share their results
+        run_folder = run_folder.parent
 
     def loopback_only(self, address):
         assert not isinstance(address, tuple) or address[0] in ("127.0.0.1", "::1", "localhost")
         return connect(self, address)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("ONH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("ONH_CACHE", str(run_folder / "cache"))
         patch.setattr(socket.socket, "connect", loopback_only)
         yield
 

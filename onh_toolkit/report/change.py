@@ -162,7 +162,7 @@ def analyse_change(
     >>> import onh_toolkit as onh
     >>> cohort = onh.load_cohort("demo-follow-up").select("patient == 'S002'")
     >>> analyse_change(cohort).table["flagged"].tolist()
-    [True, True]
+    [True, False]
     """
     if not len(cohort):
         raise OnhError("the cohort has no scans")

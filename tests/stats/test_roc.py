@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -147,7 +149,8 @@ def test_differences_are_paired_on_the_eyes_that_both_scored(simulate):
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=9))
 def test_holm_agrees_with_statsmodels(p):
     corrected = holm(pd.Series([*p, np.nan]))
-    assert list(corrected[:-1]) == approx(multipletests(p, method="holm")[1])
+    with mock.patch("gc.collect"):  # which statsmodels calls each time, for 0.2 s
+        assert list(corrected[:-1]) == approx(multipletests(p, method="holm")[1])
     assert np.isnan(corrected.iloc[-1])
 
 

@@ -7,6 +7,7 @@ The first run makes .venv and installs into it. Any other `onh` command works to
 arguments are passed on.
 """
 
+import compileall
 import os
 import subprocess
 import sys
@@ -28,6 +29,8 @@ def install(extra):
     pip = [PYTHON, "-m", "pip", "install", "--disable-pip-version-check", "-e", f".[{extra}]"]
     if subprocess.call(pip, cwd=TOP):
         sys.exit("The installation failed: pip gives the cause above.")
+    for package in ("onh_toolkit", "widgets"):  # as pip does for all but an editable install
+        compileall.compile_dir(TOP / package, quiet=1)
     stamp.write_bytes(wanted)
 
 

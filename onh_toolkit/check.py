@@ -11,7 +11,7 @@ import pandas as pd
 
 from onh_toolkit.batch import ScanSource, Step
 from onh_toolkit.cohort import Cohort
-from onh_toolkit.gate.device import Device, SettingError
+from onh_toolkit.gate.device import Device, SettingError, site_columns
 from onh_toolkit.gate.image import DOUBT, SIDE, screen_scan
 from onh_toolkit.gate.leaks import copies
 from onh_toolkit.io.names import side_in_name
@@ -118,9 +118,9 @@ def check_cohort(cohort: Cohort, faults: Sequence[str] = (), progress: bool = Tr
         if images is not None:
             counts[row[SIDE]] += 1
             sums[row[SIDE]] += [np.nan_to_num(images), np.isfinite(images)]
-    wrong_settings = []
+    wrong_settings, sites = [], cohort.table[site_columns(cohort.table)].reset_index(drop=True)
     try:
-        for position, refusal in Device().refusals(pd.DataFrame(rows)).items():
+        for position, refusal in Device().refusals(pd.DataFrame(rows).join(sites)).items():
             own.append((scans.sources[position].id, Problem.EXCLUDED, refusal.reason))
     except SettingError as error:
         wrong_settings.append(str(error))

@@ -26,6 +26,7 @@ MAX_PIXEL_RATIO = 2.05  # twice, and rounding
 MAX_JUDGED = 600  # more eyes tell no more of a setting
 SHARED_CAUSES = (Cause.INVERTED, Cause.SCALE)
 LEAST_FAILURES, LEAST_SHARE = 6, 0.6
+SITE_HEADINGS, LEAST_SITE_EYES = ("site", "centre", "center", "clinic"), 20
 SYNTHETIC = "synthetic"  # made-up eyes are on no device, and have no settings to get wrong
 NOISY_SHARE, CLEAN_DB = 0.25, 8.0  # from this quality up, noise hardly ever fills a cup
 OVERRIDE = "any_device=True (--any-device)"
@@ -106,9 +107,19 @@ class Device:
         }
 
     def require_settings(self, eyes: pd.DataFrame, any_device: bool = False) -> None:
-        """Raise `SettingError` if the batch as a whole shows a wrong side, axis or scale."""
+        """Raise `SettingError` if the batch, or one site of it, has a wrong side, axis or scale."""
         if HARMONICS not in eyes:
             return
+        self._require_settings(eyes, any_device)
+        for column in site_columns(eyes):
+            for site, own in eyes.groupby(column, observed=True):
+                if LEAST_SITE_EYES <= len(own) < len(eyes):
+                    try:
+                        self._require_settings(own, any_device)
+                    except SettingError as error:
+                        raise SettingError(f"where {column} is {site}, {error}") from None
+
+    def _require_settings(self, eyes: pd.DataFrame, any_device: bool) -> None:
         _refuse_shared_failure(eyes)
         screened = eyes.reindex(columns=COLUMNS)
         rows, terms = _independent(screened[screened["modality"].ne(SYNTHETIC)])
@@ -132,6 +143,11 @@ class Device:
                 f"{pixel_mm:.4f}"
             )
         return ""
+
+
+def site_columns(table: pd.DataFrame) -> list[str]:
+    """The user's columns that tell where each scan was taken. Each site exports in its own way."""
+    return [name for name in table if str(name).strip().casefold() in SITE_HEADINGS]
 
 
 def _refuse_shared_failure(eyes: pd.DataFrame) -> None:

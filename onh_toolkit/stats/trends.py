@@ -241,5 +241,7 @@ def _fit_mixed(days: pd.DataFrame, groups: pd.Index) -> tuple[Array, Array]:
     count = len(groups)
     with warnings.catch_warnings(action="ignore"), suppress(np.linalg.LinAlgError):
         fit = model.fit(method="powell")  # the others stall where a variance is zero
-        return fit.fe_params.to_numpy(), fit.cov_params().to_numpy()[:count, :count]
+        # Not `cov_params`, which gives negative or too small variances where one is near zero.
+        hessian, _ = model.hessian(fit.params_object)
+        return fit.fe_params.to_numpy(), np.linalg.inv(-hessian[:count, :count])
     return np.full(count, np.nan), np.full((count, count), np.nan)

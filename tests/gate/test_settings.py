@@ -143,6 +143,18 @@ def test_a_defect_that_all_eyes_share_is_no_slip(model, maps):
     assert model.score_table(onh.measure(scans))["score"].notna().mean() > 0.9
 
 
+def test_a_slip_at_one_site_is_named_though_the_other_sites_outnumber_it(people, maps):
+    scans = [*people.scans[:80], *surfaces(maps, SLIPS["transposed"][0])]
+    cohort = cohort_of(scans)
+    assert check_cohort(cohort).passed
+    cohort.table["Site"] = ["north"] * 80 + ["south"] * 40
+    assert "where Site is south, the rims" in check_cohort(cohort).problems["reason"].iloc[0]
+    with pytest.raises(ModelError, match="where Site is south"):
+        onh.analyse(cohort, methods="sas")
+    sound = onh.Cohort(cohort.table, list(people.scans))
+    assert check_cohort(sound).passed
+
+
 def test_any_device_accepts_another_size_but_not_the_wrong_side(model, cubes, maps):
     large = onh.measure(volumes(cubes[:20], pixel=1.5 * VOXEL))
     assert model.device_.refusals(large, any_device=True) == {}

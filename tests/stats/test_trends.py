@@ -72,6 +72,15 @@ def test_in_a_balanced_study_the_mixed_model_is_a_t_test_of_peoples_slopes():
     assert found.loc["a", ["people", "eyes"]].tolist() == [8, 16]
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_the_groups_errors_add_up_when_no_eye_has_a_rate_of_its_own(seed):
+    table = scans(6, ["OD", "OS"], [0, 400, 700, 900], seed).sample(frac=0.8, random_state=seed)
+    table["rim"] = np.random.default_rng(seed).normal(size=len(table))
+    found = group_rates(table["rim"], table.iloc[:, :3], table["group"]).loc["rim"]
+    a, b, gap = (found["high"] - found["rate"]) / stats.t.ppf(0.975, [2, 2, 4])
+    assert gap == pytest.approx(np.hypot(a, b), rel=1e-6)
+
+
 def test_too_few_people_or_a_constant_get_no_rate():
     table = scans(5, ["OD"], [0, 400, 700]).assign(constant=2.0)
     found = group_rates(table[["rim", "constant"]], table, table["group"])

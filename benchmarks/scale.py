@@ -5,7 +5,6 @@ psutil; --dask needs dask[distributed], and measures on a local cluster too.
 """
 
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -41,11 +40,23 @@ def write_cohorts(folder, count):
     (folder / "data_manifest.yaml").write_text("\n".join(lines), encoding="utf-8")
 
 
-def watch(folder, words):
-    """Run a command on an empty cache; print its time and its peak memory, workers included."""
+PANELS = """
+import time, onh_toolkit as onh, onh_widgets
+bench = onh_widgets.Workbench(onh.load_cohort("all"))
+for title in bench.tabs.options:
+    began = time.time()
+    panel = bench.tab(title)
+    opened, bench.eye = time.time(), bench.state.shuffled[len(title)]
+    assert panel.error is None, panel.error
+    print(f"  {title}: {opened - began:.1f} s; another eye {time.time() - opened:.2f} s", flush=True)
+"""
+
+
+def watch(folder, title, *arguments):
+    """Run Python on an empty cache; print its time and its peak memory, workers included."""
     environment = os.environ | {"ONH_CACHE": tempfile.mkdtemp(dir=folder)}
-    command, began, peak = [sys.executable, "-m", "onh_toolkit", *words.split()], time.time(), 0
-    process = psutil.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
+    command, began, peak = [sys.executable, *arguments], time.time(), 0
+    process = psutil.Popen(command, cwd=folder, env=environment)
     while process.poll() is None:
         try:
             family = [process, *process.children(recursive=True)]
@@ -54,30 +65,34 @@ def watch(folder, words):
             continue
         time.sleep(0.05)
     assert process.returncode == 0
-    print(f"onh {words}: {time.time() - began:.0f} s, {peak / 2**30:.2f} GB", flush=True)
+    print(f"{title}: {time.time() - began:.0f} s, {peak / 2**30:.2f} GB", flush=True)
 
 
 def on_dask(cohort, folder):
     from distributed import Client
 
     os.environ["ONH_CACHE"] = str(folder / "alone")
-    alone = onh.measure(cohort)
-    scores = onh.cross_validate(onh.SASClassifier(), cohort, 3).scores
+    with joblib.parallel_config(n_jobs=1):
+        alone = onh.analyse(cohort, folds=3).tables
     os.environ["ONH_CACHE"] = str(folder / "cluster")
     local = {"host": "127.0.0.1", "dashboard_address": None}
     with Client(n_workers=2, threads_per_worker=1, **local), joblib.parallel_config("dask"):
-        pd.testing.assert_frame_equal(onh.measure(cohort), alone, check_exact=True)
-        again = onh.cross_validate(onh.SASClassifier(), cohort, 3).scores
-        pd.testing.assert_frame_equal(again, scores, check_exact=True)
-    print(f"A Dask cluster gives the same measures and SAS of {len(cohort)} eyes, to the bit.")
+        for name, table in onh.analyse(cohort, folds=3).tables.items():
+            pd.testing.assert_frame_equal(table, alone[name], check_exact=True)
+    print(f"A Dask cluster gives the same {len(alone)} tables of {len(cohort)} eyes, to the bit.")
 
 
 if __name__ == "__main__":
     count = next((int(word) for word in sys.argv[1:] if word.isdigit()), 10_000)
     with tempfile.TemporaryDirectory() as name:
         write_cohorts(folder := Path(name), count)
-        watch(folder, "score all --model published --out bayes.csv")
-        for cohort in ("tenth", "all"):
-            watch(folder, f"analyse {cohort} --out results")
+        for words in (
+            "score all --model published --out bayes.csv",
+            "analyse tenth",
+            "analyse all",
+        ):
+            watch(folder, f"onh {words}", "-m", "onh_toolkit", *words.split())
+        watch(folder, "Every tab of the workbench", "-c", PANELS)
         if "--dask" in sys.argv:
-            on_dask(onh.load_cohort("tenth", manifest=folder / "data_manifest.yaml"), folder)
+            tenth = onh.load_cohort("tenth", manifest=folder / "data_manifest.yaml")
+            on_dask(tenth.select(tenth.table.index[:250]), folder)

@@ -48,7 +48,7 @@ for title in bench.tabs.options:
     panel = bench.tab(title)
     opened, bench.eye = time.time(), bench.state.shuffled[len(title)]
     assert panel.error is None, panel.error
-    print(f"  {title}: {opened - began:.1f} s; another eye {time.time() - opened:.2f} s", flush=True)
+    print(f"  {title}: {opened - began:.1f} s; another eye {time.time() - opened:.2f} s")
 """
 
 

@@ -23,7 +23,7 @@ class Cache(Protocol):
     """Where results are remembered. The core has none of its own: a cohort brings it."""
 
     def get(self, key: Hashable, large: bool = False) -> Any: ...
-    def put(self, key: Hashable, value: Any, large: bool = False) -> None: ...
+    def put(self, key: Hashable, value: Any, large: bool = False, batch: int = 0) -> None: ...
 
     def __contains__(self, key: Hashable) -> bool: ...
 
@@ -145,7 +145,7 @@ class LazyScans(Sequence[Scan]):
 
     def prefetch(self, steps: Sequence[Step]) -> None:
         """Put the results of several steps in the cache, loading each scan once for them all."""
-        if (cache := self.cache) is None:
+        if (cache := self.cache) is None or not steps:
             return
         todo, wanted = [], []
         for source, *keys in zip(self.sources, *map(self._keys, steps), strict=True):
@@ -156,7 +156,7 @@ class LazyScans(Sequence[Scan]):
         fresh = jobs.counted(jobs.run(todo), "Reading and measuring", len(todo))
         for results, missing in zip(fresh, wanted, strict=True):
             for (key, step), result in zip(missing.items(), results, strict=True):
-                self._keep(step, key, result)
+                self._keep(step, key, result, batch=len(self))
 
     def _keys(self, step: Step) -> list[str | None]:
         name = f"{step.function.__module__}.{step.function.__qualname__} {step.settings}"
@@ -170,9 +170,9 @@ class LazyScans(Sequence[Scan]):
         calls = [partial(s.function, **s.settings, **self._kept(source, s)) for s in steps]
         return partial(_attempt_each, calls, source)
 
-    def _keep(self, step: Step, key: str | None, result: Any) -> None:
+    def _keep(self, step: Step, key: str | None, result: Any, batch: int = 0) -> None:
         if self.cache and key and not (isinstance(result, Outcome) and result.cause in PASSING):
-            self.cache.put(key, result, step.large)
+            self.cache.put(key, result, step.large, batch)
 
     def _kept(self, source: ScanSource, step: Step) -> dict[str, Any]:
         kept = self.corrections.get(source.id, {})

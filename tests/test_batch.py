@@ -122,6 +122,15 @@ def test_the_cache_keeps_within_its_limit_and_never_serves_a_damaged_result(tmp_
     assert store.get(99) is None
 
 
+def test_large_results_reach_the_disk_only_if_their_whole_batch_fits(tmp_path, monkeypatch):
+    monkeypatch.setenv("ONH_CACHE", str(tmp_path))
+    monkeypatch.setattr(cache, "MEMORY_BYTES", 0)
+    store, batches = cache.Cache(), (0, 1500, 10_000)
+    for batch in batches:
+        store.put(batch, bytes(600_000), large=True, batch=batch)
+    assert [batch in store for batch in batches] == [False, True, False]
+
+
 def test_the_cache_can_be_switched_off(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))

@@ -16,7 +16,7 @@ from onh_toolkit.classifiers.base import (
 )
 from onh_toolkit.disc.outline import TYPICAL_RADIUS_MM
 from onh_toolkit.errors import ModelError
-from onh_toolkit.gate.device import Device
+from onh_toolkit.gate.device import Device, site_columns
 from onh_toolkit.measuring import beside_users, disc_step, measure_disc
 from onh_toolkit.people import labels_and_people
 from onh_toolkit.scan import SECTORS, Array
@@ -108,7 +108,7 @@ class MRAClassifier(TableClassifier):
             return beside_users(cohort.table[[]], cohort.table)
         # Not the table's disc_area: rim and disc must come from one outline.
         discs = measure_disc(cohort, circle_mm=self.circle_mm, opening=self._opening)
-        return discs.join(cohort.table.filter(["age"]))
+        return discs.join(cohort.table.filter(["age", *site_columns(cohort.table)]))
 
     def variants(self, cohort: CohortLike) -> dict[str, dict[str, Any]]:
         """A fixed circle in place of the outline, to show what the outline adds."""

@@ -16,9 +16,10 @@ from sklearn.utils.validation import check_is_fitted
 from onh_toolkit.batch import CohortLike, LazyScans, Scans, Step, as_scans
 from onh_toolkit.classifiers.base import EyeClassifier, prior_log_odds, require_both_groups
 from onh_toolkit.errors import ModelError, ScanError
-from onh_toolkit.gate.device import Device
+from onh_toolkit.gate.device import Device, site_columns
 from onh_toolkit.gate.image import with_doubts
 from onh_toolkit.jobs import one_thread
+from onh_toolkit.measuring import measure
 from onh_toolkit.people import labels_and_people
 from onh_toolkit.sas.descent import Descent, Route, follow_gradient
 from onh_toolkit.sas.gp import log_odds_of
@@ -113,6 +114,8 @@ class SASClassifier(EyeClassifier):
     def inputs(self, cohort: CohortLike) -> LazyScans:
         if not len(cohort.scans):
             raise ModelError("SAS needs images, and this cohort is a table without any")
+        if sites := site_columns(cohort.table):  # which the scans alone do not tell
+            Device().require_sites(measure(cohort).join(cohort.table[sites]), self.any_device)
         return cohort.scans
 
     def steps(self, scans: LazyScans) -> list[Step]:

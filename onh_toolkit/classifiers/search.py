@@ -87,7 +87,7 @@ class SASSearch(EyeClassifier):
         self.components, self.folds, self.any_device = components, folds, any_device
 
     def inputs(self, cohort: CohortLike) -> LazyScans:
-        return SASClassifier().inputs(cohort)
+        return SASClassifier(any_device=self.any_device).inputs(cohort)
 
     @one_thread()
     def fit(self, X: Scans, y: ArrayLike, groups: ArrayLike | None = None) -> Self:

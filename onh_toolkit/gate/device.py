@@ -108,10 +108,13 @@ class Device:
 
     def require_settings(self, eyes: pd.DataFrame, any_device: bool = False) -> None:
         """Raise `SettingError` if the batch, or one site of it, has a wrong side, axis or scale."""
-        if HARMONICS not in eyes:
-            return
-        self._require_settings(eyes, any_device)
-        for column in site_columns(eyes):
+        if HARMONICS in eyes:
+            self._require_settings(eyes, any_device)
+            self.require_sites(eyes, any_device)
+
+    def require_sites(self, eyes: pd.DataFrame, any_device: bool = False) -> None:
+        """`require_settings` for each site that is only a part of the batch."""
+        for column in site_columns(eyes) if HARMONICS in eyes else ():
             for site, own in eyes.groupby(column, observed=True):
                 if LEAST_SITE_EYES <= len(own) < len(eyes):
                     try:

@@ -45,7 +45,7 @@ class Cache:
     """Results on the disk; or in memory, without `on_disk` or where ONH_CACHE is "off".
 
     A `large` value stays in memory too, where it is shared, so nobody may change it. Past
-    `SMALL_BYTES` it is never written.
+    `SMALL_BYTES` it is written only if it is one of a `batch` that would fill under half the cache.
     """
 
     on_disk: bool = True
@@ -64,9 +64,11 @@ class Cache:
             _remember(key, _Entry(value, len(content)))
         return value
 
-    def put(self, key: Hashable, value: Any, large: bool = False) -> None:
+    def put(self, key: Hashable, value: Any, large: bool = False, batch: int = 0) -> None:
         content = pickle.dumps(value, 5)
-        limit = SMALL_BYTES if large else MAX_BYTES * SPARE
+        limit = MAX_BYTES * SPARE
+        if large:
+            limit = max(SMALL_BYTES, min(limit, MAX_BYTES / 2 / batch) if batch else 0)
         written = self.on_disk and is_on() and len(content) <= limit
         if written:
             with contextlib.suppress(OSError):  # a full disk must not lose the result

@@ -22,7 +22,7 @@ from onh_toolkit.stats.resampling import strata
 from onh_toolkit.stats.roc import ROC, roc_analysis
 from onh_toolkit.status import Cause, Outcome, Status
 
-MAX_EYES_FOR_PARALLEL_FOLDS = 3000  # each worker holds a fold's training images
+MAX_EYES_FOR_PARALLEL_FOLDS = 1200  # each worker holds a fold's training images: up to 1.3 GB
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -163,6 +163,8 @@ def begin_validation(
     eyes = cohort.table[["patient", "label"]]
     require_both_groups(eyes["label"].to_numpy())
     X = model.inputs(cohort)
+    if model.reads_images:  # or each worker would prepare them all for itself
+        X.prefetch(model.steps(X))
     X_test = X if test is cohort else model.inputs(test)
     scored_in = np.zeros(len(test.table), int) if fold is None else fold
     withheld_from = np.full(len(eyes), -1) if fold is None else fold

@@ -151,6 +151,9 @@ def test_a_slip_at_one_site_is_named_though_the_other_sites_outnumber_it(people,
     assert "where Site is south, the rims" in check_cohort(cohort).problems["reason"].iloc[0]
     with pytest.raises(ModelError, match="where Site is south"):
         onh.analyse(cohort, methods="sas")
+    for method in (onh.BayesClassifier, onh.MRAClassifier, onh.SASClassifier):
+        with pytest.raises(ModelError, match="where Site is south"):
+            onh.cross_validate(method(), cohort, 10)
     sound = onh.Cohort(cohort.table, list(people.scans))
     assert check_cohort(sound).passed
 

@@ -1,6 +1,7 @@
 """Many jobs in order: on all cores when that pays, with progress that can be watched."""
 
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -105,6 +106,8 @@ def workers_starting(module: str) -> Iterator[None]:
 
 
 def _in_workers(jobs: Sequence[Callable[[], Result]], workers: int) -> Iterator[Result]:
+    # joblib replaces a worker that has held a fold's images. Nothing is lost, but it would warn.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="joblib")
     parallel = joblib.Parallel(workers, return_as="generator", max_nbytes=None)
     results = parallel(joblib.delayed(_in_worker)(job) for job in jobs)
 

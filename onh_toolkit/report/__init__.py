@@ -101,7 +101,7 @@ class Report:
         ]
         for cohort in self.cohorts:
             cohort.refuse_overwriting(*(Path(folder, name) for name in [*files, *earlier]))
-        _refuse_other_report(Path(folder))
+        refuse_other_report(Path(folder), "change")
         write_set(folder, files, earlier)
 
     def __repr__(self) -> str:
@@ -163,7 +163,7 @@ def analyse(
         raise OnhError(f"the prevalence must lie between 0 and 1, not {prevalence}")
     cohorts = (cohort,) if test is None else (cohort, test)
     if out is not None:  # say so now, not after the work
-        _refuse_other_report(Path(out))
+        refuse_other_report(Path(out), "change")
         for each in cohorts:
             each.refuse_overwriting(Path(out, PAGE), *(Path(out, f"{n}.csv") for n in PER_SCAN))
     lists = {"methods": methods, "device_scores": device_scores, "by": by}
@@ -199,9 +199,11 @@ def framed(page: str, title: str) -> str:
     )
 
 
-def _refuse_other_report(folder: Path) -> None:
-    if (folder / "change.csv").exists() and (folder / PAGE).exists():
-        raise OnhError(f"{folder} holds the report of `onh change`: write somewhere else")
+def refuse_other_report(folder: Path, command: Literal["analyse", "change"]) -> None:
+    """Both commands name their page alike, so neither may write over the other's."""
+    table = {"analyse": "scores.csv", "change": "change.csv"}[command]
+    if (folder / table).exists() and (folder / PAGE).exists():
+        raise OnhError(f"{folder} holds the report of `onh {command}`: write somewhere else")
 
 
 def _key(cohorts: Sequence[Cohort], options: Mapping[str, Any]) -> str | None:

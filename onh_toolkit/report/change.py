@@ -20,7 +20,7 @@ from onh_toolkit.measures import SECTOR_NAMES, describe
 from onh_toolkit.plots import style
 from onh_toolkit.plots.change import plot_change, plot_rates, plot_sector_trend
 from onh_toolkit.plots.style import MICRONS
-from onh_toolkit.report import PAGE, framed
+from onh_toolkit.report import PAGE, framed, refuse_other_report
 from onh_toolkit.report.page import render
 
 TABLE_FILES = {
@@ -174,8 +174,7 @@ def analyse_change(
 
 def _require_free(cohort: Cohort, folder: Path) -> None:
     cohort.refuse_overwriting(*(folder / name for name in [PAGE, *TABLE_FILES.values()]))
-    if (folder / "scores.csv").exists() and (folder / PAGE).exists():
-        raise OnhError(f"{folder} holds the report of `onh analyse`: write somewhere else")
+    refuse_other_report(folder, "analyse")
 
 
 def _readable(follow_up: FollowUp) -> dict[str, pd.DataFrame]:

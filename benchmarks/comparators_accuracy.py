@@ -11,10 +11,10 @@ import pandas as pd
 
 import onh_toolkit as onh
 from onh_toolkit import published
-from onh_toolkit.disc.centre import disc_images
-from onh_toolkit.scan import SECTORS
+from onh_toolkit.eye.finder import disc_images
+from onh_toolkit.eye.images import resample
+from onh_toolkit.eye.scan import SECTORS
 from onh_toolkit.stats.roc import compare_methods
-from onh_toolkit.surface.grid import resample
 
 SEVEN = list(onh.BayesClassifier.default_features)
 MODELS = {

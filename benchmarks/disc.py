@@ -10,9 +10,9 @@ from skimage import feature, transform
 import onh_toolkit as onh
 from onh_toolkit.classifiers.mra import REGIONS
 from onh_toolkit.datasets.synthetic import demo_cohort, synthetic_eye
-from onh_toolkit.disc.centre import RADII
 from onh_toolkit.disc.outline import detect_outline
 from onh_toolkit.disc.stereometry import disc_surface
+from onh_toolkit.eye.finder import RADII
 
 
 def hough(scan):

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 import onh_toolkit as onh
-from onh_toolkit.surface.grid import fill_holes
+from onh_toolkit.eye.images import fill_holes
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from scipy import ndimage
 
 import onh_toolkit as onh
 from onh_toolkit.errors import ScanError
+from onh_toolkit.eye.images import resample
 from onh_toolkit.plots import eye as pictures
 from onh_toolkit.plots.sas import map_view
-from onh_toolkit.surface.grid import resample
 
 # Width in degrees, and inner and outer radius in mm.
 LOSSES = {

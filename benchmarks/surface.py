@@ -11,7 +11,7 @@ from skimage.restoration import inpaint_biharmonic
 
 import onh_toolkit as onh
 from onh_toolkit.datasets.synthetic import demo_anatomy
-from onh_toolkit.surface.grid import fill_holes
+from onh_toolkit.eye.images import fill_holes
 from onh_toolkit.surface.model import PARAMETERS
 from onh_toolkit.surface.oval import OVAL
 

@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import onh_toolkit as onh
-from onh_toolkit.measuring import beside_users
+from onh_toolkit.cohort.measuring import beside_users
 from onh_toolkit.stats.surface_models import compare_models
 from onh_toolkit.surface.models import MODELS
 

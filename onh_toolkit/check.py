@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from onh_toolkit.batch import ScanSource, Step
-from onh_toolkit.cohort import Cohort
+from onh_toolkit.cohort.cohort import Cohort
+from onh_toolkit.cohort.scans import ScanSource, Step
+from onh_toolkit.cohort.sources import Source
+from onh_toolkit.eye.images import resample
+from onh_toolkit.eye.scan import Array, Scan, centred_axis
+from onh_toolkit.eye.status import Cause, Outcome, Status
 from onh_toolkit.gate.device import Device, SettingError, site_columns
 from onh_toolkit.gate.image import DOUBT, SIDE, screen_scan
 from onh_toolkit.gate.leaks import copies
 from onh_toolkit.io.names import side_in_name
-from onh_toolkit.io.sources import Source
 from onh_toolkit.io.text import some
-from onh_toolkit.scan import Array, Scan, centred_axis
-from onh_toolkit.status import Cause, Outcome, Status
 from onh_toolkit.surface.fit import fit_surface
-from onh_toolkit.surface.grid import resample
 
 AXIS = centred_axis(72, 0.04)
 

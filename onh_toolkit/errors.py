@@ -1,6 +1,6 @@
 """The errors that bad input raises. Each message is a sentence that a user can act on."""
 
-from onh_toolkit.status import Cause, Outcome, Status
+from onh_toolkit.eye.status import Cause, Outcome, Status
 
 
 class OnhError(ValueError):

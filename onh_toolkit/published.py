@@ -7,7 +7,7 @@ with glaucoma. Zhu, Poostchi, Vernon and Crabb (2014), Biomedical Optics Express
 import numpy as np
 import pandas as pd
 
-from onh_toolkit.measures import describe
+from onh_toolkit.eye.measures import describe
 
 GRADES = {0: "within limits", 1: "borderline", 2: "outside limits"}
 DIAGNOSES = {0: "normal", 1: "glaucoma"}

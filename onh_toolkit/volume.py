@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.oct.ilm import find_ilm, row_offsets, slabs
 from onh_toolkit.oct.tissue import Tissue
-from onh_toolkit.scan import Array
 
 
 def read_volume(cube: Array, spacing: tuple[float, float, float]) -> tuple[Array, dict[str, Array]]:

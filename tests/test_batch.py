@@ -7,12 +7,11 @@ import pandas as pd
 import pytest
 
 import onh_toolkit as onh
-from onh_toolkit import jobs
-from onh_toolkit.batch import LazyScans
+from onh_toolkit.cohort import cache, jobs
+from onh_toolkit.cohort.scans import LazyScans
+from onh_toolkit.cohort.sources import Source
 from onh_toolkit.datasets.synthetic import synthetic_eye
 from onh_toolkit.errors import ScanError
-from onh_toolkit.io import cache
-from onh_toolkit.io.sources import Source
 
 
 def test_a_bad_eye_fails_its_own_row():

@@ -8,8 +8,8 @@ import pytest
 
 import onh_toolkit as onh
 from onh_toolkit.cli import main
+from onh_toolkit.cohort.measuring import MEASURES
 from onh_toolkit.io.manifest import packaged
-from onh_toolkit.measuring import MEASURES
 
 MANIFEST = """cohorts:
   few: {synthetic: {people: 30}}

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import onh_toolkit as onh
 from onh_toolkit.datasets import demo_cohort, synthetic_eye
-from onh_toolkit.measures import Family, describe
+from onh_toolkit.eye.measures import Family, describe
 from onh_toolkit.stats.eyes import eye_table
 from onh_toolkit.stats.groups import single_measures
 from onh_toolkit.stats.roc import compare_methods

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from onh_toolkit import OnhError
-from onh_toolkit.dates import iso_text, parse_dates
+from onh_toolkit.cohort.dates import iso_text, parse_dates
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,9 @@ import numpy as np
 
 from onh_toolkit.change.frame import Frame, Motion, Movable, Picture
 from onh_toolkit.change.registration import Match, compare, level, refine, search
-from onh_toolkit.channels import Kind, channel
-from onh_toolkit.scan import Array, Scan
-from onh_toolkit.surface.grid import fill_holes, plane_terms
+from onh_toolkit.eye.channels import Kind, channel
+from onh_toolkit.eye.images import fill_holes, plane_terms
+from onh_toolkit.eye.scan import Array, Scan
 
 DISC_MM, MARGIN_MM = 1.05, 0.3  # the retina begins this far from the centre, and fades in
 CUP_MM = 0.3

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from onh_toolkit.batch import Scans
 from onh_toolkit.change.evidence import seen_enough, weigh_evidence
 from onh_toolkit.change.maps import RATE_BLUR_MM, rate_map, smoothed, where_significant
 from onh_toolkit.change.screening import shows_a_disc
 from onh_toolkit.change.series import Series, register_series
 from onh_toolkit.change.tca import compare_examinations
+from onh_toolkit.cohort.jobs import one_thread
+from onh_toolkit.cohort.scans import Scans
 from onh_toolkit.errors import OnhError
-from onh_toolkit.jobs import one_thread
-from onh_toolkit.measures import SECTOR_NAMES
-from onh_toolkit.scan import Array
-from onh_toolkit.status import Cause, Outcome, Status
+from onh_toolkit.eye.measures import SECTOR_NAMES
+from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.status import Cause, Outcome, Status
 
 METHODS = ("permutation", "tca")
 LEVEL = 0.05

@@ -5,13 +5,13 @@ from contextlib import suppress
 
 import numpy as np
 
-from onh_toolkit.batch import LazyScans
 from onh_toolkit.change.alignment import Alignment, find_cup
 from onh_toolkit.change.frame import Frame, nan_mean
+from onh_toolkit.cohort.scans import LazyScans
 from onh_toolkit.disc.outline import TYPICAL_RADIUS_MM, find_outline, outline_source
 from onh_toolkit.disc.stereometry import RAYS, reach
 from onh_toolkit.errors import ScanError
-from onh_toolkit.scan import Array, Scan
+from onh_toolkit.eye.scan import Array, Scan
 
 BEST_FIRST = ["user", "opening", "image"]
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from onh_toolkit.batch import LazyScans
-from onh_toolkit.dates import parse_dates
+from onh_toolkit.cohort.dates import parse_dates
+from onh_toolkit.cohort.people import aligned
+from onh_toolkit.cohort.scans import LazyScans
 from onh_toolkit.errors import ExcludedScan, OnhError, ScanError
+from onh_toolkit.eye.scan import Scan
+from onh_toolkit.eye.status import Cause, Outcome, Status
 from onh_toolkit.gate.image import screen_scan
-from onh_toolkit.people import aligned
-from onh_toolkit.scan import Scan
-from onh_toolkit.status import Cause, Outcome, Status
 from onh_toolkit.surface.quality import check_scan
 
 MAX_SCANS = 200

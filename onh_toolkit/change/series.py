@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from onh_toolkit.batch import LazyScans, Scans, as_scans
 from onh_toolkit.change.alignment import Alignment, align
 from onh_toolkit.change.frame import Frame, nan_mean
 from onh_toolkit.change.outline import shared_outline, with_outline
 from onh_toolkit.change.screening import checked_dates, usable_scans, with_distinct_ids
-from onh_toolkit.dates import YEAR
+from onh_toolkit.cohort.dates import YEAR
+from onh_toolkit.cohort.jobs import one_thread
+from onh_toolkit.cohort.scans import LazyScans, Scans, as_scans
 from onh_toolkit.disc.stereometry import reach
-from onh_toolkit.jobs import one_thread
-from onh_toolkit.scan import Array, Scan, sector_masks
-from onh_toolkit.status import OUTCOME_COLUMNS, Cause, Outcome, Status
-from onh_toolkit.surface.grid import fill_holes, plane_terms
+from onh_toolkit.eye.images import fill_holes, plane_terms
+from onh_toolkit.eye.scan import Array, Scan, sector_masks
+from onh_toolkit.eye.status import OUTCOME_COLUMNS, Cause, Outcome, Status
 
 BESIDE_DISC_MM = 0.3
 REGISTRATION = ["shift_x", "shift_y", "turn", "offset", "tilt_x", "tilt_y", "likeness", "residual"]

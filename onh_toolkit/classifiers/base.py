@@ -13,14 +13,14 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
-from onh_toolkit.batch import CohortLike, LazyScans, Step
+from onh_toolkit.cohort.measuring import feature_table
+from onh_toolkit.cohort.people import aligned, labels_and_people
+from onh_toolkit.cohort.scans import CohortLike, LazyScans, Step
 from onh_toolkit.errors import ModelError
+from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.status import OUTCOME_COLUMNS, SCORED, UNMEASURED, Cause, Outcome, Status
 from onh_toolkit.gate.device import Device
 from onh_toolkit.gate.image import with_doubts
-from onh_toolkit.measuring import feature_table
-from onh_toolkit.people import aligned, labels_and_people
-from onh_toolkit.scan import Array
-from onh_toolkit.status import OUTCOME_COLUMNS, SCORED, UNMEASURED, Cause, Outcome, Status
 
 LEAST_EYES = 3  # in each group
 # What a model file keeps of every classifier of tables.

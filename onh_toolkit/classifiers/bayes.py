@@ -10,14 +10,14 @@ from scipy.special import expit
 from sklearn.base import clone
 
 from onh_toolkit import published as paper
-from onh_toolkit.batch import CohortLike
 from onh_toolkit.classifiers.base import TABLE_STATE, TableClassifier, prior_log_odds
 from onh_toolkit.classifiers.gaussian_rules import GaussianGroups
+from onh_toolkit.cohort.measuring import feature_table
+from onh_toolkit.cohort.people import labels_and_people
+from onh_toolkit.cohort.scans import CohortLike
 from onh_toolkit.errors import ModelError
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.gate.device import Device
-from onh_toolkit.measuring import feature_table
-from onh_toolkit.people import labels_and_people
-from onh_toolkit.scan import Array
 from onh_toolkit.stored import stored
 from onh_toolkit.surface.indices import UNBLURRED
 from onh_toolkit.surface.model import SWINDALE, SurfaceModel

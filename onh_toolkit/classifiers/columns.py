@@ -7,9 +7,9 @@ import pandas as pd
 
 from onh_toolkit import published
 from onh_toolkit.classifiers.base import TableClassifier
+from onh_toolkit.cohort.measuring import WHOLE_DISC
 from onh_toolkit.errors import ModelError
-from onh_toolkit.measures import STRUCTURAL, Family, columns_of, declared, describe
-from onh_toolkit.measuring import WHOLE_DISC
+from onh_toolkit.eye.measures import STRUCTURAL, Family, columns_of, declared, describe
 
 SURFACE = [name for name in published.MEASURES.index if describe(name).family is Family.SHAPE]
 DISC = [name for name in WHOLE_DISC if name != "disc_area"]  # which the first paper leaves out

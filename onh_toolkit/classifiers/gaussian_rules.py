@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from onh_toolkit.classifiers.base import within_votes
-from onh_toolkit.scan import Array
+from onh_toolkit.eye.scan import Array
 
 # The quadratic rule fades between the distances that these shares of a group lie beyond.
 FADE_TAILS = (1e-2, 1e-5)

@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 from onh_toolkit.classifiers.base import TABLE_STATE, TableClassifier, prior_log_odds, within_votes
 from onh_toolkit.classifiers.rvm import sparse_logistic
 from onh_toolkit.errors import ModelError
-from onh_toolkit.scan import Array
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.stored import stored
 
 MAX_CANDIDATES = 150  # keeps time and memory in proportion to the number of eyes

@@ -8,18 +8,18 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import expit, stdtrit
 
-from onh_toolkit.batch import CohortLike, LazyScans, Step
 from onh_toolkit.classifiers.base import (
     TABLE_STATE,
     TableClassifier,
     feature_values,
 )
+from onh_toolkit.cohort.measuring import beside_users, disc_step, measure_disc
+from onh_toolkit.cohort.people import labels_and_people
+from onh_toolkit.cohort.scans import CohortLike, LazyScans, Step
 from onh_toolkit.disc.outline import TYPICAL_RADIUS_MM
 from onh_toolkit.errors import ModelError
+from onh_toolkit.eye.scan import SECTORS, Array
 from onh_toolkit.gate.device import Device, site_columns
-from onh_toolkit.measuring import beside_users, disc_step, measure_disc
-from onh_toolkit.people import labels_and_people
-from onh_toolkit.scan import SECTORS, Array
 from onh_toolkit.stored import stored
 
 REGIONS = {"disc": "rim_area", **{sector: f"rim_area_{sector}" for sector in SECTORS}}

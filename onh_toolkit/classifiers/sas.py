@@ -13,14 +13,16 @@ from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 from sklearn.utils.validation import check_is_fitted
 
-from onh_toolkit.batch import CohortLike, LazyScans, Scans, Step, as_scans
 from onh_toolkit.classifiers.base import EyeClassifier, prior_log_odds, require_both_groups
+from onh_toolkit.cohort.jobs import one_thread
+from onh_toolkit.cohort.measuring import measure
+from onh_toolkit.cohort.people import labels_and_people
+from onh_toolkit.cohort.scans import CohortLike, LazyScans, Scans, Step, as_scans
 from onh_toolkit.errors import ModelError, ScanError
+from onh_toolkit.eye.scan import Array, Scan
+from onh_toolkit.eye.status import OUTCOME_COLUMNS, Cause, Outcome, Status
 from onh_toolkit.gate.device import Device, site_columns
 from onh_toolkit.gate.image import with_doubts
-from onh_toolkit.jobs import one_thread
-from onh_toolkit.measuring import measure
-from onh_toolkit.people import labels_and_people
 from onh_toolkit.sas.descent import Descent, Route, follow_gradient
 from onh_toolkit.sas.gp import log_odds_of
 from onh_toolkit.sas.healthy import HealthyEyes
@@ -29,8 +31,6 @@ from onh_toolkit.sas.limits import AbnormalityMaps
 from onh_toolkit.sas.reference import HealthyPath
 from onh_toolkit.sas.screening import CHUNK, Screened, screen
 from onh_toolkit.sas.training import PAPER_CHANNELS, Training, TrainingSet
-from onh_toolkit.scan import Array, Scan
-from onh_toolkit.status import OUTCOME_COLUMNS, Cause, Outcome, Status
 from onh_toolkit.stored import stored
 
 VARIANTS = {"topography": ["depth"], "reflectance": ["reflectance"], "combined": PAPER_CHANNELS}

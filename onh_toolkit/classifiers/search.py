@@ -13,18 +13,18 @@ from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedGroupKFold
 
-from onh_toolkit.batch import CohortLike, LazyScans, Scans
 from onh_toolkit.classifiers.base import EyeClassifier
 from onh_toolkit.classifiers.sas import SASClassifier
+from onh_toolkit.cohort.jobs import counted, one_thread
+from onh_toolkit.cohort.scans import CohortLike, LazyScans, Scans
 from onh_toolkit.errors import ModelError
+from onh_toolkit.eye.scan import Array, Scan
 from onh_toolkit.gate.device import Device
-from onh_toolkit.jobs import counted, one_thread
 from onh_toolkit.sas.gp import log_odds_of
 from onh_toolkit.sas.kernel import KernelPCA
 from onh_toolkit.sas.limits import AbnormalityMaps
 from onh_toolkit.sas.reference import HealthyPath
 from onh_toolkit.sas.training import Training, TrainingSet, of_channel
-from onh_toolkit.scan import Array, Scan
 from onh_toolkit.stored import stored
 
 Fold = tuple[Array, Array, dict[str, Array]]

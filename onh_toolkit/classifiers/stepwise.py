@@ -9,7 +9,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from onh_toolkit.classifiers.base import TABLE_STATE, prior_log_odds
 from onh_toolkit.classifiers.columns import ColumnClassifier
 from onh_toolkit.errors import ModelError
-from onh_toolkit.scan import Array
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.stored import stored
 
 TOLERANCE = 1e-3  # the share of its variance that a measure must not share with those chosen

@@ -8,7 +8,7 @@ import typer
 import onh_toolkit as onh
 from onh_toolkit.cli.options import Manifest, Name, Root, announced
 from onh_toolkit.errors import OnhError
-from onh_toolkit.status import Status
+from onh_toolkit.eye.status import Status
 
 
 def change(

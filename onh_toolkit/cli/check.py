@@ -21,8 +21,8 @@ def check(
     A page shows the mean right and left eye. Exits with 1 if the table or a scan has an error.
     """
     from onh_toolkit.check import check_cohort
+    from onh_toolkit.io.loading import load_with_faults
     from onh_toolkit.io.output import write_atomically
-    from onh_toolkit.loading import load_with_faults
     from onh_toolkit.plots.check import check_page
 
     cohort, faults = load_with_faults(name, root, manifest)

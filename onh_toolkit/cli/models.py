@@ -60,8 +60,8 @@ def score(
     root: Root = None,
 ) -> None:
     """Score every eye of a cohort with a saved model."""
+    from onh_toolkit.cohort.measuring import beside_users
     from onh_toolkit.io.output import write_csv
-    from onh_toolkit.measuring import beside_users
 
     classifier = opened_model(model, any_device)
     cohort = announced(name, root, manifest)

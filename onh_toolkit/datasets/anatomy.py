@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from onh_toolkit.errors import OnhError
-from onh_toolkit.scan import Array, Scan, centred_axis, parse_eye
+from onh_toolkit.eye.scan import Array, Scan, centred_axis, parse_eye
 
 SHAPE = (128, 128)
 FIELD_MM = 2.9

@@ -3,8 +3,8 @@
 import sys
 from pathlib import Path
 
+from onh_toolkit.cohort import cache
 from onh_toolkit.errors import OnhError
-from onh_toolkit.io import cache
 from onh_toolkit.io.output import write_atomically
 from onh_toolkit.io.text import keyword
 

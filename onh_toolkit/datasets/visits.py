@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import ndimage
 
 from onh_toolkit.datasets.anatomy import FIELD_MM, SHAPE, Anatomy
-from onh_toolkit.scan import Array, Scan, centred_axis
+from onh_toolkit.eye.scan import Array, Scan, centred_axis
 
 FIRST_DATE = np.datetime64("2016-01-11")
 SHIFT_MM, TURN_DEGREES, TILT = 0.08, 2.0, 0.02  # SDs

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.ndimage import map_coordinates
 
-from onh_toolkit.disc.centre import STEP_MM, find_disc
-from onh_toolkit.scan import Array, Scan
+from onh_toolkit.eye.finder import STEP_MM, find_disc
+from onh_toolkit.eye.scan import Array, Scan
 
 RAYS = np.exp(2j * np.pi * np.arange(72) / 72)
 DISTANCES = np.arange(0.3, 1.7, 0.035)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from onh_toolkit.disc.centre import centroid
 from onh_toolkit.errors import ScanError
-from onh_toolkit.scan import Array, Scan, sector_masks
-from onh_toolkit.status import Cause
-from onh_toolkit.surface.grid import fill_holes, fit_plane, sample
+from onh_toolkit.eye.finder import centroid
+from onh_toolkit.eye.images import fill_holes, fit_plane, sample
+from onh_toolkit.eye.scan import Array, Scan, sector_masks
+from onh_toolkit.eye.status import Cause
 from onh_toolkit.surface.quality import check_scan, require_valid
 
 PARAMETERS = (

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from onh_toolkit.errors import ModelError
+from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.status import UNMEASURED, Cause, Outcome, Status
 from onh_toolkit.gate.identity import DIGEST, row_digests
 from onh_toolkit.gate.image import COLUMNS, HARMONICS, PLAIN_RELIEF_MM, QUALITY, SIDE
 from onh_toolkit.gate.orientation import (
@@ -18,8 +20,6 @@ from onh_toolkit.gate.orientation import (
     unlike_others,
 )
 from onh_toolkit.gate.scale import CUP, learn_sizes, scale_fault
-from onh_toolkit.scan import Array
-from onh_toolkit.status import UNMEASURED, Cause, Outcome, Status
 from onh_toolkit.stored import stored
 
 MAX_PIXEL_RATIO = 2.05  # twice, and rounding

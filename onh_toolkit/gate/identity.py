@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from onh_toolkit.batch import Step
-from onh_toolkit.scan import Array, Scan
+from onh_toolkit.cohort.scans import Step
+from onh_toolkit.eye.scan import Array, Scan
 
 DIGEST = "gate_digest"
 WORD = re.compile(rf"\d+|[^\d\s\u2010-\u2019{re.escape(string.punctuation)}]+")

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from onh_toolkit.errors import ScanError
+from onh_toolkit.eye.relief import RIM, STEP_MM, Relief
+from onh_toolkit.eye.scan import Scan, once_per_scan
+from onh_toolkit.eye.status import SCORED, Cause
 from onh_toolkit.gate.identity import DIGEST, scan_digest
 from onh_toolkit.gate.orientation import asymmetry, harmonics
-from onh_toolkit.gate.relief import RIM, STEP_MM, Relief
 from onh_toolkit.gate.scale import SIZES, sizes
 from onh_toolkit.oct.faults import check_volume, volume_doubt
-from onh_toolkit.scan import Scan, once_per_scan
-from onh_toolkit.status import SCORED, Cause
 from onh_toolkit.surface.quality import check_scan, require_valid
 
 SIDE, QUALITY, HARMONICS = "gate_side", "gate_quality_db", "gate_harmonics_um"

@@ -10,8 +10,8 @@ from typing import Self
 import numpy as np
 from scipy.special import chdtrc
 
-from onh_toolkit.gate.relief import ANGLES, RADII, Relief
-from onh_toolkit.scan import Array
+from onh_toolkit.eye.relief import ANGLES, RADII, Relief
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.stored import stored
 
 RINGS = [3, 6, 9, 12]  # of `RADII`: 0.3 to 1.2 mm

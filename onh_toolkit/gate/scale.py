@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from onh_toolkit.disc.centre import disc_images
+from onh_toolkit.eye.finder import disc_images
+from onh_toolkit.eye.images import resample
+from onh_toolkit.eye.relief import BLUR_MM, RADII, RIM, STEP_MM, Relief
+from onh_toolkit.eye.scan import Scan
 from onh_toolkit.gate.orientation import LEAST_EYES
-from onh_toolkit.gate.relief import BLUR_MM, RADII, RIM, STEP_MM, Relief
-from onh_toolkit.scan import Scan
-from onh_toolkit.surface.grid import resample
 
 LEAST_Z = 2.0
 ANY = (0.0, np.inf)

@@ -8,8 +8,10 @@ from typing import Any
 
 import pandas as pd
 
-from onh_toolkit.dates import iso_text, possible_dates, read_dates
+from onh_toolkit.cohort.dates import iso_text, possible_dates, read_dates
+from onh_toolkit.cohort.people import number_eyes
 from onh_toolkit.errors import OnhError
+from onh_toolkit.eye.measures import STRUCTURAL, Family, describe
 from onh_toolkit.io import columns
 from onh_toolkit.io.manifest import CohortEntry
 from onh_toolkit.io.names import Folder
@@ -17,8 +19,6 @@ from onh_toolkit.io.numbers import read_numbers, undeclared_codes, without_codes
 from onh_toolkit.io.row_settings import holds_setting
 from onh_toolkit.io.rows import other_rows
 from onh_toolkit.io.text import BLANKS, folded, some
-from onh_toolkit.measures import STRUCTURAL, Family, describe
-from onh_toolkit.people import number_eyes
 
 NAMES = ["id", "file", "patient", "eye"]
 MAX_FAULTS = 20  # of one kind in one column

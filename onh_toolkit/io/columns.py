@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from onh_toolkit.errors import OnhError, ScanError
+from onh_toolkit.eye.measures import OURS, Family
+from onh_toolkit.eye.scan import parse_eye
 from onh_toolkit.io.manifest import CohortEntry, ScanSettings
 from onh_toolkit.io.text import BLANKS, folded, keyword, nearest
-from onh_toolkit.measures import OURS, Family
-from onh_toolkit.scan import parse_eye
 
 SETTINGS = [name for name in ScanSettings.model_fields if name not in ("eye", "layouts")]
 TEXT = ["id", "file", "patient", "eye", "label", "date"]

@@ -6,9 +6,9 @@ import re
 import numpy as np
 
 from onh_toolkit.errors import ScanError
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.io import limits
 from onh_toolkit.io.text import decimal_marks, parse_number
-from onh_toolkit.scan import Array
 
 SAMPLE_LINES = 20
 COMMENT = r"\s*(%|#(?!N/A|[A-Z/0]+[!?]))"  # but not a spreadsheet's #DIV/0!

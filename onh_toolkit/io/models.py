@@ -19,8 +19,8 @@ import onh_toolkit
 from onh_toolkit import classifiers
 from onh_toolkit.classifiers.base import EyeClassifier
 from onh_toolkit.errors import ModelError
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.io.output import write_atomically
-from onh_toolkit.scan import Array
 from onh_toolkit.stored import STORAGE
 
 FORMAT_VERSION = 2

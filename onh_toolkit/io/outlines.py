@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from onh_toolkit.errors import OnhError, ScanError
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.io.manifest import ScanSettings
 from onh_toolkit.io.matrix import parse_matrix
 from onh_toolkit.io.text import read_text
-from onh_toolkit.scan import Array
 
 
 def ellipse(x: float, y: float, width: float, height: float, angle: float = 0.0) -> Array:

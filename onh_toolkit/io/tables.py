@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from onh_toolkit.dates import iso_text
+from onh_toolkit.cohort.dates import iso_text
 from onh_toolkit.errors import OnhError
 from onh_toolkit.io import limits
 from onh_toolkit.io.text import decimal_marks, folded, keyword, nearest, read_text

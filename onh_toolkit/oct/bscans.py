@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 from scipy.ndimage import map_coordinates
 
-from onh_toolkit.disc.centre import find_centre
 from onh_toolkit.errors import ScanError
+from onh_toolkit.eye.finder import find_centre
+from onh_toolkit.eye.scan import Array, Scan
 from onh_toolkit.oct.layout import Layout
 from onh_toolkit.oct.tissue import displayed
-from onh_toolkit.scan import Array, Scan
 
 MAX_ROWS = 512
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from onh_toolkit.errors import ScanError
+from onh_toolkit.eye.scan import Array, Scan, Signal
+from onh_toolkit.eye.status import Cause, Outcome, Status
 from onh_toolkit.oct.tissue import Tissue, along_depth
-from onh_toolkit.scan import Array, Scan, Signal
-from onh_toolkit.status import Cause, Outcome, Status
 
 # Real eyes measure 0.22 to 0.35 mm, so these part them from their halves and their doubles.
 THICKNESS_MM = (0.175, 0.44)

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import ndimage
 
+from onh_toolkit.eye.images import gaussian_weights
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.oct.tissue import Tissue, along_depth, voxels
-from onh_toolkit.scan import Array
-from onh_toolkit.surface.grid import gaussian_weights
 
 TISSUE_MM = 0.15  # how much tissue must lie under a surface; a floater or membrane has less
 EDGE_MM = 0.03

@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 from scipy import ndimage
 
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.oct.tissue import Tissue, along_depth, voxels
-from onh_toolkit.scan import Array
 
 # Weights on the mean brightness between two distances from Bruch's membrane, in mm. The pigment
 # epithelium just over it is brighter than both the outer nuclear layer and the choroid.

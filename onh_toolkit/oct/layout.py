@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from onh_toolkit.errors import ScanError
+from onh_toolkit.eye.scan import Array, centred_axis
 from onh_toolkit.oct.ilm import row_offsets
-from onh_toolkit.scan import Array, centred_axis
 
 MIN_BSCANS = 6
 MAX_GAP_MM = 0.3

@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from onh_toolkit.batch import Scans, Step, as_scans
-from onh_toolkit.disc.centre import centroid, image_centre
+from onh_toolkit.cohort.scans import Scans, Step, as_scans
 from onh_toolkit.disc.outline import outline_source
 from onh_toolkit.errors import ScanError
+from onh_toolkit.eye.finder import centroid, image_centre
+from onh_toolkit.eye.scan import SECTORS, Array, Scan, checked_outline, sector_masks
+from onh_toolkit.eye.status import OUTCOME_COLUMNS, Cause, Outcome, Status
 from onh_toolkit.oct.faults import check_volume, volume_doubt
 from onh_toolkit.oct.opening import DEGREES, RAYS
 from onh_toolkit.oct.rim import nearest_ilm, on_circle, rim_ends
 from onh_toolkit.oct.tissue import RESOLVING_DZ_MM
-from onh_toolkit.scan import SECTORS, Array, Scan, checked_outline, sector_masks
-from onh_toolkit.status import OUTCOME_COLUMNS, Cause, Outcome, Status
 
 PROFILES = {"mrw": "the rim", "rnfl": "the nerve fibre layer", "retina": "the retina"}
 LAYER_MEASURES = (

@@ -3,12 +3,12 @@
 import numpy as np
 from scipy import ndimage
 
-from onh_toolkit.disc.centre import centroid
 from onh_toolkit.disc.outline import voted_curve
 from onh_toolkit.disc.stereometry import reach
+from onh_toolkit.eye.finder import centroid
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.oct.layout import Layout
 from onh_toolkit.oct.tissue import Tissue
-from onh_toolkit.scan import Array
 
 # 48 rays, as on a Spectralis, in degrees from temporal through superior.
 DEGREES = np.arange(3.75, 360, 7.5)

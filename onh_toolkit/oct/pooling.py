@@ -10,11 +10,11 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg.lapack import dpbsv
 
+from onh_toolkit.eye.images import gaussian_weights
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.oct.layers import peak
 from onh_toolkit.oct.layout import Raster
 from onh_toolkit.oct.tissue import Tissue, along_depth
-from onh_toolkit.scan import Array
-from onh_toolkit.surface.grid import gaussian_weights
 
 STEP_MM, RIDGE_STEPS = 0.03, 3  # the ridge is brighter than what lies 3 steps over and under it
 THICKNESSES_MM = np.arange(0.105, 0.6, STEP_MM)

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from onh_toolkit.errors import ScanError
+from onh_toolkit.eye.scan import FILLER, Array, Scan, checked_spacing
+from onh_toolkit.eye.status import Cause
 from onh_toolkit.oct.layout import arrange, cube_layout
 from onh_toolkit.oct.segmentation import segment
 from onh_toolkit.oct.tissue import DEPTH_RANGE_MM
-from onh_toolkit.scan import FILLER, Array, Scan, checked_spacing
-from onh_toolkit.status import Cause
 
 LAYERS = ("ilm", "bm", "rnfl")
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from onh_toolkit.disc.stereometry import polygon, reach
+from onh_toolkit.eye.images import fill_holes, sample
+from onh_toolkit.eye.scan import Array, Scan
 from onh_toolkit.oct.opening import RAYS
-from onh_toolkit.scan import Array, Scan
-from onh_toolkit.surface.grid import fill_holes, sample
 
 CIRCLE_MM = 1.75  # the radius on which devices report thickness
 ALONG_MM = np.arange(-1.0, 0.6, 0.005)  # from the opening, outwards

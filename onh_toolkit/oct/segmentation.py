@@ -6,8 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from onh_toolkit.disc.centre import TYPICAL_RADIUS, find_disc
 from onh_toolkit.errors import ScanError
+from onh_toolkit.eye.finder import TYPICAL_RADIUS, find_disc
+from onh_toolkit.eye.images import fill_holes
+from onh_toolkit.eye.scan import Array, Scan
 from onh_toolkit.oct.bscans import BScans
 from onh_toolkit.oct.faults import summarise
 from onh_toolkit.oct.ilm import find_ilm, slabs
@@ -16,8 +18,6 @@ from onh_toolkit.oct.layout import Layout, Raster
 from onh_toolkit.oct.opening import RAYS, find_opening, hole_in, on_rays
 from onh_toolkit.oct.pooling import pool_membrane
 from onh_toolkit.oct.tissue import Tissue
-from onh_toolkit.scan import Array, Scan
-from onh_toolkit.surface.grid import fill_holes
 
 TRACEABLE_PIXEL_MM = 0.06  # A-scans further apart are pooled
 # The glow in front of the retina tips deep voxels early: real B-scans, thinned to 94 µm, put the

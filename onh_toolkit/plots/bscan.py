@@ -7,16 +7,16 @@ import cachetools
 import numpy as np
 import plotly.graph_objects as go
 
-from onh_toolkit.disc.centre import centroid
-from onh_toolkit.measures import describe
+from onh_toolkit.eye.finder import centroid
+from onh_toolkit.eye.measures import describe
+from onh_toolkit.eye.scan import SECTORS, Array, Scan
+from onh_toolkit.eye.status import Status
 from onh_toolkit.oct.bscans import BScans, Cut
 from onh_toolkit.oct.measures import layer_profiles
 from onh_toolkit.oct.rim import nearest_ilm, rim_ends, sample_known
 from onh_toolkit.plots import style
 from onh_toolkit.plots.disc import disc_picture
 from onh_toolkit.plots.eye import SIDE_NAMES, Trace, View, curve, eye_figure
-from onh_toolkit.scan import SECTORS, Array, Scan
-from onh_toolkit.status import Status
 from onh_toolkit.surface.result import SurfaceFit
 
 COLUMNS = 400

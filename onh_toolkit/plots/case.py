@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from onh_toolkit.cohort import Cohort
+from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.errors import ScanError
 from onh_toolkit.plots import eye, style
 from onh_toolkit.plots.groups import MAX_POINTS

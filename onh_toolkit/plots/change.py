@@ -8,8 +8,9 @@ import plotly.graph_objects as go
 
 from onh_toolkit.change.detection import LEVEL, Change
 from onh_toolkit.change.frame import nan_mean
-from onh_toolkit.dates import YEAR
-from onh_toolkit.measures import SECTOR_NAMES
+from onh_toolkit.cohort.dates import YEAR
+from onh_toolkit.eye.measures import SECTOR_NAMES
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.plots import style
 from onh_toolkit.plots.eye import (
     Trace,
@@ -22,7 +23,6 @@ from onh_toolkit.plots.eye import (
     value_range,
 )
 from onh_toolkit.plots.style import MICRONS
-from onh_toolkit.scan import Array
 from onh_toolkit.stats.trends import eye_trends
 
 LEAST_RATE_SCALE = 20.0  # µm a year: on a finer scale a stable eye's noise would look like loss

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from onh_toolkit.disc.centre import disc_images
 from onh_toolkit.disc.outline import find_outline
 from onh_toolkit.disc.stereometry import RAYS, SECTOR_RAYS, DiscSurface, disc_surface
-from onh_toolkit.measures import SECTOR_NAMES
+from onh_toolkit.eye.finder import disc_images
+from onh_toolkit.eye.images import resample
+from onh_toolkit.eye.measures import SECTOR_NAMES
+from onh_toolkit.eye.scan import Array, Scan
 from onh_toolkit.plots import style
 from onh_toolkit.plots.eye import Trace, View, curve, eye_figure, image
 from onh_toolkit.published import GRADES
-from onh_toolkit.scan import Array, Scan
-from onh_toolkit.surface.grid import resample
 
 RIM_AND_CUP = [[0, style.PALETTE[4]], [1, style.ACCENT]]
 MARKS = {0: "✓", 1: "!", 2: "✗"}  # so that no grade rests on colour alone

@@ -12,8 +12,8 @@ import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 
+from onh_toolkit.eye.scan import Array, Scan
 from onh_toolkit.plots import style
-from onh_toolkit.scan import Array, Scan
 from onh_toolkit.surface.model import CIRCLE
 
 Trace = dict[str, Any]

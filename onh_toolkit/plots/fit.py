@@ -7,9 +7,9 @@ import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 
 from onh_toolkit.errors import ScanError
+from onh_toolkit.eye.scan import Array, Scan
 from onh_toolkit.plots import eye, style
 from onh_toolkit.plots.eye import Trace, View
-from onh_toolkit.scan import Array, Scan
 from onh_toolkit.surface.indices import cup_region
 from onh_toolkit.surface.model import SWINDALE, Params, SurfaceModel, region_radius
 from onh_toolkit.surface.result import Step, SurfaceFit

@@ -8,7 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from scipy.special import ndtri
 
-from onh_toolkit.measures import describe
+from onh_toolkit.eye.measures import describe
 from onh_toolkit.plots import style
 from onh_toolkit.published import DIAGNOSES
 from onh_toolkit.stats.eyes import Columns, numbers

@@ -6,11 +6,11 @@ import plotly.graph_objects as go
 from scipy.special import logit
 
 from onh_toolkit.classifiers.sas import SASClassifier
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.plots import style
 from onh_toolkit.plots.case import ring
 from onh_toolkit.plots.sas import feature_traces
 from onh_toolkit.sas.reference import HealthyPath
-from onh_toolkit.scan import Array
 
 POINTS = 32  # a side
 TICKS = [0.001, 0.05, 0.5, 0.95, 0.999]

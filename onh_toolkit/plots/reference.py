@@ -6,11 +6,11 @@ import numpy as np
 import plotly.graph_objects as go
 from scipy import ndimage
 
-from onh_toolkit import channels
-from onh_toolkit.channels import Kind
+from onh_toolkit.eye import channels
+from onh_toolkit.eye.channels import Kind
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.plots import eye, style
 from onh_toolkit.sas.reference import HealthyPath
-from onh_toolkit.scan import Array
 
 # Clear at zero, so that the opacity follows the size of the difference.
 MAP_SCALE = [

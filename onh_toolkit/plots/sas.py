@@ -8,9 +8,10 @@ import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from onh_toolkit import channels
-from onh_toolkit.batch import Scans, as_scans
 from onh_toolkit.classifiers.sas import SASClassifier
+from onh_toolkit.cohort.scans import Scans, as_scans
+from onh_toolkit.eye import channels
+from onh_toolkit.eye.scan import Array, Scan
 from onh_toolkit.plots import style
 from onh_toolkit.plots.eye import SIDE_NAMES, Trace, View, eye_figure, image
 from onh_toolkit.plots.reference import map_traces
@@ -18,7 +19,6 @@ from onh_toolkit.published import GROUPS
 from onh_toolkit.sas.images import Prepared, preparing
 from onh_toolkit.sas.packet import Packet, entropy, histogram_entropy, square
 from onh_toolkit.sas.reference import HealthyPath
-from onh_toolkit.scan import Array, Scan
 
 FEATURE_AXES = {"xaxis_title": "First feature", "yaxis_title": "Second feature"}
 

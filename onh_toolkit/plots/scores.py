@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from onh_toolkit.cohort import Cohort
+from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.errors import OnhError
 from onh_toolkit.plots import eye, style
 from onh_toolkit.plots.roc import RATE_AXIS

@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
-from onh_toolkit.cohort import Cohort
+from onh_toolkit.cohort.cohort import Cohort
+from onh_toolkit.cohort.jobs import workers_starting
 from onh_toolkit.errors import OnhError
 from onh_toolkit.io.output import csv_bytes, write_set
-from onh_toolkit.jobs import workers_starting
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -177,7 +177,7 @@ def analyse(
     report = cohort.cache.get(key) if key else None
     if report is None:
         is_large = len(cohort.scans) >= SCANS_WORTH_WORKERS
-        with workers_starting("onh_toolkit.analysis") if is_large else nullcontext():
+        with workers_starting("onh_toolkit.analysis.analysis") if is_large else nullcontext():
             from onh_toolkit.report.writing import write_report
 
         report, repeatable = write_report(cohort, test, options)

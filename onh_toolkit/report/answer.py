@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from onh_toolkit.measures import SECTOR_NAMES, describe
-from onh_toolkit.people import count_scans, number_eyes
+from onh_toolkit.cohort.people import count_scans, number_eyes
+from onh_toolkit.eye.measures import SECTOR_NAMES, describe
 from onh_toolkit.report.rivals import BASELINE, Kind, Rivals
 from onh_toolkit.report.text import fill, listed, p_value
 from onh_toolkit.stats.added import ALONE

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from onh_toolkit import published as paper
-from onh_toolkit.analysis import Analysis
+from onh_toolkit.analysis.analysis import Analysis
 from onh_toolkit.errors import OnhError
 from onh_toolkit.report.rivals import Rival
 from onh_toolkit.stats import accuracy

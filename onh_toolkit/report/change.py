@@ -11,12 +11,12 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
+from onh_toolkit.analysis.follow_up import FollowUp
 from onh_toolkit.change.detection import LEVEL
-from onh_toolkit.cohort import Cohort
+from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.errors import OnhError
-from onh_toolkit.follow_up import FollowUp
+from onh_toolkit.eye.measures import SECTOR_NAMES, describe
 from onh_toolkit.io.output import csv_bytes, write_set
-from onh_toolkit.measures import SECTOR_NAMES, describe
 from onh_toolkit.plots import style
 from onh_toolkit.plots.change import plot_change, plot_rates, plot_sector_trend
 from onh_toolkit.plots.style import MICRONS

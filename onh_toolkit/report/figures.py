@@ -9,14 +9,14 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from onh_toolkit.errors import OnhError
-from onh_toolkit.measures import describe
+from onh_toolkit.eye.measures import describe
+from onh_toolkit.eye.status import Status
 from onh_toolkit.plots import damage, groups, mean_eyes, sas, scores, style, surface_models
 from onh_toolkit.plots import fit as fit_plots
 from onh_toolkit.plots.roc import plot_intervals, plot_roc
 from onh_toolkit.published import GROUPS
 from onh_toolkit.report.rivals import BASELINE, Kind, Rivals
 from onh_toolkit.stats.roc import roc_analysis
-from onh_toolkit.status import Status
 
 Makers = dict[str, Callable[[], go.Figure]]
 Tables = dict[str, pd.DataFrame]

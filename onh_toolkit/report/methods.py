@@ -6,10 +6,10 @@ from typing import Any
 import pandas as pd
 
 import onh_toolkit
-from onh_toolkit.channels import channel
-from onh_toolkit.cohort import Cohort
-from onh_toolkit.measures import describe
-from onh_toolkit.people import count_scans
+from onh_toolkit.cohort.cohort import Cohort
+from onh_toolkit.cohort.people import count_scans
+from onh_toolkit.eye.channels import channel
+from onh_toolkit.eye.measures import describe
 from onh_toolkit.report import analyse
 from onh_toolkit.report.rivals import BASELINE, Rivals
 from onh_toolkit.report.text import listed

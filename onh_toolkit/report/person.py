@@ -10,10 +10,11 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
-from onh_toolkit.analysis import Analysis
-from onh_toolkit.cohort import Cohort
+from onh_toolkit.analysis.analysis import Analysis
+from onh_toolkit.analysis.follow_up import FollowUp
+from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.errors import OnhError
-from onh_toolkit.follow_up import FollowUp
+from onh_toolkit.eye.scan import Scan
 from onh_toolkit.io.output import write_atomically
 from onh_toolkit.io.text import nearest
 from onh_toolkit.oct.bscans import Cut
@@ -22,7 +23,6 @@ from onh_toolkit.published import GRADES, GROUPS
 from onh_toolkit.report import framed
 from onh_toolkit.report.answer import SPELT_OUT
 from onh_toolkit.report.page import render
-from onh_toolkit.scan import Scan
 
 COMPANIONS = 60  # other scans that are scored too: a wrong setting shows only in a batch
 PROFILE_HEIGHT = 200

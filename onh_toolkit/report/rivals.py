@@ -9,17 +9,17 @@ from typing import Any
 
 import pandas as pd
 
-from onh_toolkit.analysis import Analysis
+from onh_toolkit.analysis.analysis import Analysis
 from onh_toolkit.classifiers.columns import shape_columns
 from onh_toolkit.errors import OnhError
+from onh_toolkit.eye.measures import LOWER, Family, columns_of, describe
+from onh_toolkit.eye.status import Status
 from onh_toolkit.gate.device import SettingError
-from onh_toolkit.measures import LOWER, Family, columns_of, describe
 from onh_toolkit.oct.measures import LAYER_MEASURES
 from onh_toolkit.stats.eyes import covariates, numbers
 from onh_toolkit.stats.groups import single_measures
 from onh_toolkit.stats.resampling import checked_sample
 from onh_toolkit.stats.roc import MAX_GRADES, Comparison, compare_methods
-from onh_toolkit.status import Status
 
 BASELINE = "Best single measure"
 

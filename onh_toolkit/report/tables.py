@@ -10,14 +10,14 @@ import pandas as pd
 
 from onh_toolkit import published as paper
 from onh_toolkit.errors import OnhError
-from onh_toolkit.measures import GATE_PREFIX, Family, columns_of, declare, declared
+from onh_toolkit.eye.measures import GATE_PREFIX, Family, columns_of, declare, declared
+from onh_toolkit.eye.status import SCORED, Status
 from onh_toolkit.report import calls
 from onh_toolkit.report.rivals import BASELINE, Kind, Rival, Rivals
 from onh_toolkit.stats import accuracy, counts, fellows, groups, norms, severity, subgroups
 from onh_toolkit.stats.added import added_value
 from onh_toolkit.stats.eyes import beside, covariates, require_columns
 from onh_toolkit.stats.roc import compare_methods, flat
-from onh_toolkit.status import SCORED, Status
 
 USUAL_BY = ("disc_area", "age", "site")
 N_BOOT = 2000  # for all but the comparison of methods

@@ -5,13 +5,13 @@ from importlib.metadata import version
 from typing import Any
 
 from onh_toolkit import published
-from onh_toolkit.analysis import Analysis
-from onh_toolkit.cohort import Cohort
+from onh_toolkit.analysis.analysis import Analysis
+from onh_toolkit.cohort.cohort import Cohort
+from onh_toolkit.cohort.jobs import one_thread
+from onh_toolkit.cohort.people import number_eyes
+from onh_toolkit.eye.measures import describe
 from onh_toolkit.gate.device import Device
 from onh_toolkit.io.output import csv_bytes
-from onh_toolkit.jobs import one_thread
-from onh_toolkit.measures import describe
-from onh_toolkit.people import number_eyes
 from onh_toolkit.report import PER_SCAN, Report
 from onh_toolkit.report.answer import answer, omissions
 from onh_toolkit.report.figures import file_name, make_figures

@@ -12,11 +12,11 @@ import numpy as np
 from scipy import ndimage
 from scipy.linalg import cho_factor, cho_solve
 
+from onh_toolkit.eye.images import gaussian_weights
+from onh_toolkit.eye.scan import Array, centred_axis
 from onh_toolkit.sas.features import WaveletBasis
 from onh_toolkit.sas.images import CELL_MM, Grid, without_rim_plane
 from onh_toolkit.sas.packet import Packet, atoms
-from onh_toolkit.scan import Array, centred_axis
-from onh_toolkit.surface.grid import gaussian_weights
 
 NODE_MM = CELL_MM / 2
 HEALTHY_MM = 0.15  # the scale of the healthy variation that the training eyes did not show

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.sas.features import Reduction, WaveletBasis
 from onh_toolkit.sas.gp import GaussianProcess
-from onh_toolkit.scan import Array
 
 Score = Callable[[Array], Array]  # (n, features) to n scores
 Images = Mapping[str, Array]  # by channel

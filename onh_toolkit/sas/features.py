@@ -7,12 +7,12 @@ from typing import Self
 
 import numpy as np
 
-from onh_toolkit.channels import Kind, channel
 from onh_toolkit.errors import ModelError
+from onh_toolkit.eye.channels import Kind, channel
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.sas.kernel import PCA, KernelPCA, squared_distances
 from onh_toolkit.sas.packet import Packet, Synthesis
 from onh_toolkit.sas.selection import count_large, select
-from onh_toolkit.scan import Array
 from onh_toolkit.stored import stored
 
 EYES_PER_COMPONENT = 4

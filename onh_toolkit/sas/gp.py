@@ -13,9 +13,9 @@ from scipy.linalg import blas, lapack
 from scipy.optimize import minimize
 from scipy.special import log_ndtr, ndtri
 
-from onh_toolkit.jobs import one_thread
+from onh_toolkit.cohort.jobs import one_thread
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.sas.kernel import squared_distances
-from onh_toolkit.scan import Array
 from onh_toolkit.stored import stored
 
 DAMPING = 0.8

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from onh_toolkit.channels import Kind, channel
+from onh_toolkit.eye.channels import Kind, channel
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.sas.damage import DamageModel, at_nodes
 from onh_toolkit.sas.descent import Descent, Score, StraightRoute, undo_damage
 from onh_toolkit.sas.features import Reduction, WaveletBasis
 from onh_toolkit.sas.images import Grid
 from onh_toolkit.sas.limits import HealthyLimits
-from onh_toolkit.scan import Array
 
 DIRECTIONS = {Kind.DEPTH: 1, Kind.THICKNESS: -1, Kind.BRIGHTNESS: 0}
 

@@ -8,15 +8,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from onh_toolkit.batch import Step
-from onh_toolkit.channels import Kind, channel
-from onh_toolkit.disc.centre import find_centre, image_centre
+from onh_toolkit.cohort.scans import Step
 from onh_toolkit.errors import ModelError, ScanError
+from onh_toolkit.eye.channels import Kind, channel
+from onh_toolkit.eye.finder import find_centre, image_centre
+from onh_toolkit.eye.images import fit_plane, resample
+from onh_toolkit.eye.scan import Array, Scan, centred_axis
+from onh_toolkit.eye.status import Cause
 from onh_toolkit.gate.image import screen_scan
-from onh_toolkit.scan import Array, Scan, centred_axis
-from onh_toolkit.status import Cause
 from onh_toolkit.stored import stored
-from onh_toolkit.surface.grid import fit_plane, resample
 from onh_toolkit.surface.quality import require_valid
 
 CELL_MM = 0.32  # a coefficient of the paper's deepest node: 32 pixels of 10 µm

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from sklearn import decomposition
 
-from onh_toolkit.scan import Array
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.stored import stored
 
 NEIGHBOURS = 10

@@ -12,9 +12,9 @@ import pandas as pd
 from scipy import ndimage
 
 from onh_toolkit.errors import ModelError
+from onh_toolkit.eye.scan import Array, sector_masks
 from onh_toolkit.sas.damage import DamageModel
 from onh_toolkit.sas.images import Grid
-from onh_toolkit.scan import Array, sector_masks
 
 CHANCES = (0.05, 0.01)
 FOLDS = 10

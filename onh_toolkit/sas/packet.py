@@ -16,7 +16,7 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.special import entr
 
 from onh_toolkit.errors import ModelError
-from onh_toolkit.scan import Array
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.stored import stored
 
 QUADRANTS = {"a": (0, 0), "v": (0, 1), "h": (1, 0), "d": (1, 1)}

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.sas.descent import Route
 from onh_toolkit.sas.images import Grid, Prepared, plane_surface
 from onh_toolkit.sas.limits import HealthyLimits, profile
-from onh_toolkit.scan import Array
 
 
 @dataclass(frozen=True, eq=False, repr=False)

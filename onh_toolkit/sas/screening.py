@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.status import OUTCOME_COLUMNS, Cause, Outcome, Status
 from onh_toolkit.sas.features import Reduction, WaveletBasis
 from onh_toolkit.sas.images import Prepared
-from onh_toolkit.scan import Array
-from onh_toolkit.status import OUTCOME_COLUMNS, Cause, Outcome, Status
 
 CHUNK = 64  # eyes whose images are in memory at once
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.sas.packet import Packet, square
-from onh_toolkit.scan import Array
 
 SAMPLE = 1024  # of a larger node's coefficients are enough to place its threshold
 

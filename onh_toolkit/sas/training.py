@@ -9,17 +9,17 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from onh_toolkit.batch import LazyScans, Step
-from onh_toolkit.channels import Kind, channel
+from onh_toolkit.cohort.scans import LazyScans, Step
 from onh_toolkit.errors import ModelError
+from onh_toolkit.eye.channels import Kind, channel
+from onh_toolkit.eye.scan import Array, Scan
+from onh_toolkit.eye.status import Outcome
 from onh_toolkit.sas.features import EYES_PER_COMPONENT, Reduction, WaveletBasis
 from onh_toolkit.sas.gp import GaussianProcess
 from onh_toolkit.sas.images import PAPER_MM, Grid, Prepared, preparing
 from onh_toolkit.sas.kernel import KernelPCA
 from onh_toolkit.sas.packet import Packet
 from onh_toolkit.sas.screening import CHUNK
-from onh_toolkit.scan import Array, Scan
-from onh_toolkit.status import Outcome
 
 PAPER_CHANNELS = ["depth", "reflectance"]
 # What a setting of None stands for.

@@ -3,9 +3,9 @@
 import pandas as pd
 
 from onh_toolkit import published as paper
-from onh_toolkit.people import number_eyes
+from onh_toolkit.cohort.people import number_eyes
+from onh_toolkit.eye.status import SCORED, Status
 from onh_toolkit.stats.accuracy import calls
-from onh_toolkit.status import SCORED, Status
 
 
 def flow(eyes: pd.DataFrame) -> pd.DataFrame:

@@ -6,11 +6,11 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from onh_toolkit.batch import CohortLike
 from onh_toolkit.classifiers.columns import DISC, SURFACE, shape_columns
+from onh_toolkit.cohort.measuring import DISC_MEASURES, MEASURES, feature_table
+from onh_toolkit.cohort.scans import CohortLike
 from onh_toolkit.errors import OnhError
-from onh_toolkit.measures import Family, columns_of, declare, declared
-from onh_toolkit.measuring import DISC_MEASURES, MEASURES, feature_table
+from onh_toolkit.eye.measures import Family, columns_of, declare, declared
 from onh_toolkit.oct.measures import LAYER_MEASURES, measure_layers
 from onh_toolkit.surface.model import SurfaceModel
 

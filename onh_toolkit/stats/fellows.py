@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from onh_toolkit.dates import parse_dates
+from onh_toolkit.cohort.dates import parse_dates
+from onh_toolkit.cohort.people import number_eyes
 from onh_toolkit.errors import OnhError
-from onh_toolkit.measures import ASYMMETRY, declare, declared
-from onh_toolkit.people import number_eyes
+from onh_toolkit.eye.measures import ASYMMETRY, declare, declared
 from onh_toolkit.stats.eyes import Columns, numbers, require_columns
 
 SAME_VISIT = pd.Timedelta(days=183)

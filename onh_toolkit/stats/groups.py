@@ -11,9 +11,9 @@ import pandas as pd
 from scipy.stats import pearsonr
 
 from onh_toolkit import published as paper
+from onh_toolkit.cohort.people import number_eyes
 from onh_toolkit.errors import OnhError
-from onh_toolkit.measures import LOWER, declare, declared, describe
-from onh_toolkit.people import number_eyes
+from onh_toolkit.eye.measures import LOWER, declare, declared, describe
 from onh_toolkit.published import DIAGNOSES
 from onh_toolkit.stats.eyes import Columns, beside, covariates, described, notes, numbers, traits_of
 from onh_toolkit.stats.inference import anova, holm

@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
+from onh_toolkit.cohort.people import aligned, checked_labels, number_people
 from onh_toolkit.errors import OnhError
-from onh_toolkit.people import aligned, checked_labels, number_people
-from onh_toolkit.scan import Array
+from onh_toolkit.eye.scan import Array
 
 BLOCK = 200_000  # weights at a time: they stay in the processor's cache
 

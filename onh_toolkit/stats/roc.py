@@ -10,9 +10,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
 
+from onh_toolkit.cohort.people import aligned
 from onh_toolkit.errors import OnhError
-from onh_toolkit.people import aligned
-from onh_toolkit.scan import Array
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.stats.inference import holm, wilson
 from onh_toolkit.stats.resampling import Sample, bootstrap, checked_sample
 

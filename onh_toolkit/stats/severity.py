@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
+from onh_toolkit.cohort.people import number_people
 from onh_toolkit.errors import OnhError
-from onh_toolkit.measures import Family, columns_of
-from onh_toolkit.people import number_people
+from onh_toolkit.eye.measures import Family, columns_of
 from onh_toolkit.stats.eyes import numbers
 from onh_toolkit.stats.roc import flat, roc_analysis
 

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from onh_toolkit.batch import CohortLike, LazyScans, Step
 from onh_toolkit.classifiers.bayes import BayesClassifier
+from onh_toolkit.cohort.measuring import measure
+from onh_toolkit.cohort.scans import CohortLike, LazyScans, Step
 from onh_toolkit.errors import ModelError, OnhError
-from onh_toolkit.measuring import measure
+from onh_toolkit.eye.images import resample
+from onh_toolkit.eye.scan import Array, Scan, centred_axis
+from onh_toolkit.eye.status import SCORED, Outcome
 from onh_toolkit.published import GROUPS
-from onh_toolkit.scan import Array, Scan, centred_axis
 from onh_toolkit.stats.groups import group_table
 from onh_toolkit.stats.roc import compare_methods
 from onh_toolkit.stats.validation import cross_validate
-from onh_toolkit.status import SCORED, Outcome
 from onh_toolkit.surface.fit import fit_surface
-from onh_toolkit.surface.grid import resample
 from onh_toolkit.surface.model import Params, SurfaceModel
 from onh_toolkit.surface.model_fit import left_out_misfit
 from onh_toolkit.surface.models import as_model

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from onh_toolkit.dates import YEAR, parse_dates
+from onh_toolkit.cohort.dates import YEAR, parse_dates
 from onh_toolkit.errors import OnhError
-from onh_toolkit.scan import Array
+from onh_toolkit.eye.scan import Array
 
 EYE = ["patient", "eye"]
 Z = 1.959964

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from onh_toolkit import published
-from onh_toolkit.batch import CohortLike
 from onh_toolkit.classifiers.bayes import BayesClassifier
-from onh_toolkit.measuring import measure
-from onh_toolkit.scan import Scan
-from onh_toolkit.status import Status
+from onh_toolkit.cohort.measuring import measure
+from onh_toolkit.cohort.scans import CohortLike
+from onh_toolkit.eye.scan import Scan
+from onh_toolkit.eye.status import Status
 from onh_toolkit.surface.fit import fit_surface
 from onh_toolkit.surface.indices import surface_indices
 from onh_toolkit.surface.model import Params, SurfaceModel, mean_params

@@ -10,17 +10,17 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from onh_toolkit import jobs
-from onh_toolkit.batch import Cache, CohortLike, LazyScans, LoadedSource
 from onh_toolkit.classifiers.adapter import SklearnAdapter, adapted
 from onh_toolkit.classifiers.base import require_both_groups
+from onh_toolkit.cohort import jobs
+from onh_toolkit.cohort.people import number_people
+from onh_toolkit.cohort.scans import Cache, CohortLike, LazyScans, LoadedSource
 from onh_toolkit.errors import ModelError, OnhError
-from onh_toolkit.measures import declared
-from onh_toolkit.people import number_people
-from onh_toolkit.scan import Array
+from onh_toolkit.eye.measures import declared
+from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.status import Cause, Outcome, Status
 from onh_toolkit.stats.resampling import strata
 from onh_toolkit.stats.roc import ROC, roc_analysis
-from onh_toolkit.status import Cause, Outcome, Status
 
 MAX_EYES_FOR_PARALLEL_FOLDS = 1200  # each worker holds a fold's training images: up to 1.3 GB
 

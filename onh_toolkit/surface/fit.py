@@ -6,9 +6,9 @@ from math import dist
 import numpy as np
 
 from onh_toolkit.errors import OnhError, ScanError
+from onh_toolkit.eye.scan import Scan, once_per_scan
+from onh_toolkit.eye.status import Cause, Status
 from onh_toolkit.published import CUPLESS_FP
-from onh_toolkit.scan import Scan, once_per_scan
-from onh_toolkit.status import Cause, Status
 from onh_toolkit.surface.model import PARAMETERS, SWINDALE, Params, SurfaceModel
 from onh_toolkit.surface.model_fit import fit_model
 from onh_toolkit.surface.models import as_model

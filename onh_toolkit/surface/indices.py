@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from onh_toolkit.errors import ScanError
+from onh_toolkit.eye.images import less_parabola, resample, rms
+from onh_toolkit.eye.scan import Array, Scan, centred_axis, sector_masks
+from onh_toolkit.eye.status import Status
 from onh_toolkit.published import PIXEL_MM
-from onh_toolkit.scan import Array, Scan, centred_axis, sector_masks
-from onh_toolkit.status import Status
-from onh_toolkit.surface.grid import less_parabola, resample, rms
 from onh_toolkit.surface.model import region_radius
 from onh_toolkit.surface.quality import require_valid
 from onh_toolkit.surface.result import SurfaceFit

@@ -10,8 +10,8 @@ from joblib import wrap_non_picklable_objects
 
 from onh_toolkit import published
 from onh_toolkit.errors import OnhError
-from onh_toolkit.measures import HIGHER, OURS, Measure
-from onh_toolkit.scan import Array
+from onh_toolkit.eye.measures import HIGHER, OURS, Measure
+from onh_toolkit.eye.scan import Array
 
 PARAMETERS = ("x0", "y0", "zm", "r0", "s", "a", "b", "c", "d", "z0")
 INDICES = ("fR", "fp", "gr", "grN", "grT", "z500")

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from onh_toolkit.scan import Scan
-from onh_toolkit.status import Status
-from onh_toolkit.surface.grid import rms
+from onh_toolkit.eye.images import rms
+from onh_toolkit.eye.scan import Scan
+from onh_toolkit.eye.status import Status
 from onh_toolkit.surface.model import Params, SurfaceModel
 from onh_toolkit.surface.paper_fit import EDGE_MM, Request, at_limits
 from onh_toolkit.surface.result import Step, SurfaceFit

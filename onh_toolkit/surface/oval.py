@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from onh_toolkit.measures import LOWER
-from onh_toolkit.scan import Array
+from onh_toolkit.eye.measures import LOWER
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.surface.model import CIRCLE, UNLIMITED, Parameter, Params, SurfaceModel
 
 RIM_MM = 0.8  # about the disc's radius, inside which the fibres stop piling up

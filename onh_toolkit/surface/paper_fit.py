@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from onh_toolkit.errors import ScanError
-from onh_toolkit.scan import Array, Scan
-from onh_toolkit.status import Cause, Outcome, Status
-from onh_toolkit.surface.grid import fit_parabola, rms
+from onh_toolkit.eye.images import fit_parabola, rms
+from onh_toolkit.eye.scan import Array, Scan
+from onh_toolkit.eye.status import Cause, Outcome, Status
 from onh_toolkit.surface.model import (
     PARAMETERS,
     SWINDALE,

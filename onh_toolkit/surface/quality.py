@@ -3,8 +3,8 @@
 import numpy as np
 
 from onh_toolkit.errors import ScanError
-from onh_toolkit.scan import Scan
-from onh_toolkit.status import Cause
+from onh_toolkit.eye.scan import Scan
+from onh_toolkit.eye.status import Cause
 
 MAX_DEPTH_RANGE_MM = 5.0
 MIN_VALID_SHARE = 0.5

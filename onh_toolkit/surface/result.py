@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from onh_toolkit.scan import Array
-from onh_toolkit.status import Cause, Outcome, Status
+from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.status import Cause, Outcome, Status
 from onh_toolkit.surface.model import SWINDALE, SurfaceModel
 from onh_toolkit.surface.uncertainty import standard_errors
 from onh_toolkit.surface.window import Window

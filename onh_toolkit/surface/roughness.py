@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from onh_toolkit.scan import Array, Scan, centred_axis
-from onh_toolkit.status import Status
+from onh_toolkit.eye.scan import Array, Scan, centred_axis
+from onh_toolkit.eye.status import Status
 from onh_toolkit.surface.fit import fit_surface
 from onh_toolkit.surface.model import Params, model_surface, region_radius
 from onh_toolkit.surface.result import SurfaceFit

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.ndimage import grey_closing
 
-from onh_toolkit.scan import Array, Scan
-from onh_toolkit.surface.grid import less_parabola, rms, smooth
+from onh_toolkit.eye.images import less_parabola, rms, smooth
+from onh_toolkit.eye.scan import Array, Scan
 from onh_toolkit.surface.model import PARAMETERS, Params, model_surface
 from onh_toolkit.surface.solver import NormalEquations, minimise
 from onh_toolkit.surface.window import BLOCK_MM, Window, closeness, cut_window, peak

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg.lapack import dposv
 
-from onh_toolkit.scan import Array
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.surface.model import SurfaceModel
 from onh_toolkit.surface.window import Window
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from onh_toolkit.scan import Array
-from onh_toolkit.surface.grid import gaussian_weights
+from onh_toolkit.eye.images import gaussian_weights
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.surface.model import Params, SurfaceModel
 from onh_toolkit.surface.window import Window
 

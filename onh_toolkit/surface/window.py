@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from onh_toolkit import published
-from onh_toolkit.scan import Array, Scan
-from onh_toolkit.surface.grid import block_means, less_parabola, rms, smooth
+from onh_toolkit.eye.images import block_means, less_parabola, rms, smooth
+from onh_toolkit.eye.scan import Array, Scan
 from onh_toolkit.surface.model import Params, SurfaceModel
 
 WINDOW_MM = 236 * published.PIXEL_MM  # the paper's image less its border of 10 pixels

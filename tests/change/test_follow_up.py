@@ -6,8 +6,8 @@ import pytest
 from typer.testing import CliRunner
 
 import onh_toolkit as onh
+from onh_toolkit.analysis.follow_up import FollowUp
 from onh_toolkit.cli import app
-from onh_toolkit.follow_up import FollowUp
 
 HOSTILE = "=<img src=x onerror=alert(1)>"
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import onh_toolkit as onh
+from onh_toolkit.cohort.measuring import DISC_MEASURES
 from onh_toolkit.datasets.synthetic import synthetic_eye
-from onh_toolkit.measures import OURS
-from onh_toolkit.measuring import DISC_MEASURES
-from onh_toolkit.scan import SECTORS
+from onh_toolkit.eye.measures import OURS
+from onh_toolkit.eye.scan import SECTORS
 
 
 def test_every_eye_gets_a_row_with_a_status():

@@ -7,8 +7,8 @@ from sklearn.metrics import roc_auc_score
 
 import onh_toolkit as onh
 from onh_toolkit.datasets.synthetic import demo_cohort, synthetic_eye
-from onh_toolkit.disc.centre import centroid
 from onh_toolkit.disc.outline import detect_outline
+from onh_toolkit.eye.finder import centroid
 
 
 def test_it_gives_the_area_of_synthetic_discs():

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from onh_toolkit import Scan
 from onh_toolkit.disc.stereometry import disc_surface
 from onh_toolkit.errors import ScanError
+from onh_toolkit.eye.scan import SECTORS
 from onh_toolkit.io.outlines import ellipse
-from onh_toolkit.scan import SECTORS
 
 X, Y = np.meshgrid(np.linspace(-1.5, 1.5, 256), np.linspace(1.5, -1.5, 256))
 CIRCLE = ellipse(0, 0, 1.8, 1.8)

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from onh_toolkit import OnhError
-from onh_toolkit.measures import LOWER, STRUCTURAL, columns_of, describe
+from onh_toolkit.eye.measures import LOWER, STRUCTURAL, columns_of, describe
 
 ROWS = [f"{n + 995},{n % 2},{1.5 - n % 2 / 2 + n / 64},{50 + n}" for n in range(10)]
 CLEAN = "\n".join(["patient,label,Rim area,age", *ROWS, ""])

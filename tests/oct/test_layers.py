@@ -7,12 +7,12 @@ import pytest
 from PIL import Image
 
 import onh_toolkit as onh
-from onh_toolkit.disc.centre import image_centre
 from onh_toolkit.disc.outline import detect_outline
+from onh_toolkit.eye.finder import image_centre
+from onh_toolkit.eye.scan import sector_masks
 from onh_toolkit.oct.layers import best_paths
 from onh_toolkit.oct.measures import LAYER_MEASURES, layer_profiles
 from onh_toolkit.oct.opening import RAYS
-from onh_toolkit.scan import sector_masks
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from onh_toolkit.eye.scan import Scan
 from onh_toolkit.plots.eye import View, channel, eye_figure, plot_scan
-from onh_toolkit.scan import Scan
 
 
 def scan_with_pit_at_top_left(eye):

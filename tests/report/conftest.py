@@ -5,10 +5,10 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import onh_toolkit as onh
-from onh_toolkit.batch import LazyScans
+from onh_toolkit.cohort.scans import LazyScans
+from onh_toolkit.cohort.sources import Source
 from onh_toolkit.datasets.synthetic import demo_cohort
 from onh_toolkit.errors import ExcludedScan, ScanError
-from onh_toolkit.io.sources import Source
 
 MARKUP = "</script><img src=x onerror=document.title='ran'>"
 TEXT_FAULTS = (Path(__file__).parent / "text_boxes.js").read_text(encoding="utf-8")

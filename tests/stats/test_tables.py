@@ -7,7 +7,7 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from statsmodels.stats.multitest import multipletests
 
 from onh_toolkit import OnhError
-from onh_toolkit.measures import Family, columns_of
+from onh_toolkit.eye.measures import Family, columns_of
 from onh_toolkit.stats import accuracy, counts, groups, subgroups
 from onh_toolkit.stats.eyes import device_score
 from onh_toolkit.stats.inference import holm

@@ -8,7 +8,7 @@ from scipy.optimize import approx_fprime, least_squares
 
 import onh_toolkit as onh
 from onh_toolkit.datasets.synthetic import synthetic_eye
-from onh_toolkit.scan import centred_axis
+from onh_toolkit.eye.scan import centred_axis
 from onh_toolkit.surface.model import PARAMETERS, mean_params, model_surface
 from onh_toolkit.surface.solver import NormalEquations
 

@@ -2,7 +2,7 @@ import numpy as np
 from scipy import ndimage
 
 from onh_toolkit import Scan
-from onh_toolkit.surface.grid import block_means, fill_holes, fit_parabola, resample, sample
+from onh_toolkit.eye.images import block_means, fill_holes, fit_parabola, resample, sample
 
 RNG = np.random.default_rng(0)
 IMAGE = ndimage.gaussian_filter(RNG.normal(size=(90, 120)), 4)

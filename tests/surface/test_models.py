@@ -11,10 +11,10 @@ from scipy.special import expit
 
 import onh_toolkit as onh
 from onh_toolkit.datasets.synthetic import demo_cohort, synthetic_eye
-from onh_toolkit.measures import describe
+from onh_toolkit.eye.measures import describe
+from onh_toolkit.eye.scan import centred_axis
 from onh_toolkit.plots.fit import plot_fit, plot_gradient, plot_profile
 from onh_toolkit.plots.surface_models import plot_mean_residuals, plot_model_comparison
-from onh_toolkit.scan import centred_axis
 from onh_toolkit.stats.surface_models import compare_models
 from onh_toolkit.surface.model import SWINDALE, mean_params, model_surface
 from onh_toolkit.surface.model_fit import left_out_misfit
@@ -189,7 +189,7 @@ def test_measures_figures_and_the_classifier_take_any_model(eyes, tmp_path):
 
 def test_measure_disc_takes_the_fit_from_measure(eyes, monkeypatch):
     onh.measure(eyes)
-    monkeypatch.setattr("onh_toolkit.measuring.fit_surface", None)
+    monkeypatch.setattr("onh_toolkit.cohort.measuring.fit_surface", None)
     assert onh.measure_disc(eyes.scans[:3])["gr_TI"].notna().all()
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from onh_toolkit.cohort import Cohort
+from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.datasets.synthetic import demo_cohort
 
 

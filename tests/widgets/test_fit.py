@@ -6,9 +6,9 @@ import pytest
 from onh_widgets import FitPanel
 
 import onh_toolkit as onh
-from onh_toolkit.batch import LazyScans
+from onh_toolkit.cohort.scans import LazyScans
+from onh_toolkit.cohort.sources import Source
 from onh_toolkit.errors import ScanError
-from onh_toolkit.io.sources import Source
 
 
 def traces(plot, kind="heatmap"):

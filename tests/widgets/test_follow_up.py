@@ -1,7 +1,7 @@
 import pytest
 from onh_widgets.follow_up import FollowUpPanel
 
-from onh_toolkit.cohort import Cohort
+from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.datasets import demo_cohort
 
 

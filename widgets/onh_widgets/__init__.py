@@ -1,10 +1,10 @@
 """Jupyter panels for onh-toolkit. Each works alone in one line; `Workbench` holds them all."""
 
+from onh_toolkit.cohort.notes import ReviewNotes
 from onh_widgets.cohort import CohortPanel
 from onh_widgets.fit import FitPanel
 from onh_widgets.follow_up import FollowUpPanel
 from onh_widgets.model import ModelPanel
-from onh_widgets.notes import ReviewNotes
 from onh_widgets.reference import ReferencePanel
 from onh_widgets.review import ReviewPanel
 from onh_widgets.roc import ROCPanel

@@ -3,10 +3,10 @@
 import ipywidgets as w
 import numpy as np
 
+from onh_toolkit.eye.scan import Scan
 from onh_toolkit.plots.bscan import Cut, cut_trace, plot_bscan
 from onh_toolkit.plots.disc import disc_picture
 from onh_toolkit.plots.eye import View, eye_figure
-from onh_toolkit.scan import Scan
 from onh_toolkit.surface.result import SurfaceFit
 from onh_widgets.controls import Slider, box, set_visible
 from onh_widgets.panel import Panel

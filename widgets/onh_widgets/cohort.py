@@ -8,7 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from onh_toolkit.errors import OnhError
-from onh_toolkit.measures import SECTOR_NAMES, describe
+from onh_toolkit.eye.measures import SECTOR_NAMES, describe
 from onh_toolkit.plots.case import plot_standing, ring
 from onh_toolkit.plots.groups import plot_age, plot_correlations, plot_effects
 from onh_toolkit.plots.style import text

@@ -8,10 +8,11 @@ from html import escape
 import pandas as pd
 import plotly.graph_objects as go
 
-from onh_toolkit.case import Case
+from onh_toolkit.analysis.case import Case
 from onh_toolkit.classifiers.mra import MRAClassifier
 from onh_toolkit.errors import OnhError, ScanError
-from onh_toolkit.measures import describe
+from onh_toolkit.eye.measures import describe
+from onh_toolkit.eye.status import Status
 from onh_toolkit.oct.faults import volume_doubt
 from onh_toolkit.plots.bscan import plot_profiles
 from onh_toolkit.plots.case import plot_others, plot_shares
@@ -20,7 +21,6 @@ from onh_toolkit.plots.eye import View, channel, eye_figure
 from onh_toolkit.plots.fit import fit_views
 from onh_toolkit.plots.sas import map_view
 from onh_toolkit.published import GRADES
-from onh_toolkit.status import Status
 from onh_widgets.bscan import BScanViewer
 from onh_widgets.controls import Pages, Result, box, html_table, sentence
 from onh_widgets.panel import Panel

@@ -9,7 +9,7 @@ import pandas as pd
 import traitlets
 
 from onh_toolkit.errors import OnhError
-from onh_toolkit.measures import GATE_PREFIX, describe
+from onh_toolkit.eye.measures import GATE_PREFIX, describe
 from onh_toolkit.published import GROUPS
 from onh_widgets.controls import Slider, Ticks, box, button, round_step, set_options, set_visible
 

@@ -8,10 +8,10 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from onh_toolkit.errors import ScanError
-from onh_toolkit.measures import describe
+from onh_toolkit.eye.measures import describe
+from onh_toolkit.eye.status import Status
 from onh_toolkit.plots import fit as plots
 from onh_toolkit.plots.eye import SIDE_NAMES
-from onh_toolkit.status import Status
 from onh_toolkit.surface.fit import fit_surface
 from onh_toolkit.surface.indices import surface_indices
 from onh_toolkit.surface.model import mean_params

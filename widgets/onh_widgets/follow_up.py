@@ -5,11 +5,12 @@ from html import escape
 import ipywidgets as w
 import numpy as np
 
+from onh_toolkit.analysis.follow_up import FollowUp
 from onh_toolkit.change.detection import Change
 from onh_toolkit.errors import OnhError
-from onh_toolkit.follow_up import FollowUp
-from onh_toolkit.plots.change import MICRONS, VIEWS, marked, plot_trend, rate_view, visit_view
+from onh_toolkit.plots.change import VIEWS, marked, plot_trend, rate_view, visit_view
 from onh_toolkit.plots.eye import eye_figure
+from onh_toolkit.plots.style import MICRONS
 from onh_widgets.controls import Player, Result, Stepper, box, set_options
 from onh_widgets.panel import Panel
 from onh_widgets.plot import Plot, Point, compact

@@ -5,7 +5,7 @@ from html import escape
 import pandas as pd
 
 from onh_toolkit.errors import OnhError
-from onh_toolkit.measures import describe
+from onh_toolkit.eye.measures import describe
 from onh_toolkit.plots.eye import SIDE_NAMES
 from onh_toolkit.published import GROUPS
 from onh_toolkit.stats.accuracy import OUTCOMES

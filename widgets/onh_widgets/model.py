@@ -8,15 +8,15 @@ import ipywidgets as w
 import numpy as np
 import pandas as pd
 
-from onh_toolkit.cohort import Cohort
+from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.errors import OnhError, ScanError
-from onh_toolkit.measures import describe
+from onh_toolkit.eye.measures import describe
+from onh_toolkit.eye.scan import Scan
+from onh_toolkit.eye.status import Status
 from onh_toolkit.plots import eye
 from onh_toolkit.plots.fit import plot_profile, plot_surface
 from onh_toolkit.published import DIAGNOSES
-from onh_toolkit.scan import Scan
 from onh_toolkit.stats.typical_eyes import Groups, Preset
-from onh_toolkit.status import Status
 from onh_toolkit.surface.fit import fit_surface
 from onh_toolkit.surface.model import SurfaceModel
 from onh_toolkit.surface.models import as_model

@@ -5,14 +5,14 @@ from html import escape
 import ipywidgets as w
 import pandas as pd
 
-from onh_toolkit.cohort import Cohort
+from onh_toolkit.cohort.cohort import Cohort
+from onh_toolkit.cohort.measuring import measure_disc
 from onh_toolkit.disc.editing import extent, placed, pulled
 from onh_toolkit.errors import OnhError, ScanError
+from onh_toolkit.eye.measures import describe
+from onh_toolkit.eye.scan import Array, Scan
 from onh_toolkit.io.outlines import ellipse
-from onh_toolkit.measures import describe
-from onh_toolkit.measuring import measure_disc
 from onh_toolkit.plots import eye
-from onh_toolkit.scan import Array, Scan
 from onh_widgets.controls import Result, Slider, box, button, html_table
 from onh_widgets.panel import Panel
 from onh_widgets.plot import Plot, Point

@@ -11,7 +11,7 @@ import ipywidgets as w
 import traitlets
 from IPython.core.getipython import get_ipython
 
-from onh_toolkit.cohort import Cohort
+from onh_toolkit.cohort.cohort import Cohort
 from onh_widgets.controls import SYNTHETIC, Result, close_all, sentence
 from onh_widgets.plot import Plot, Point
 from onh_widgets.scripted import assets

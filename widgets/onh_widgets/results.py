@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from onh_toolkit.analysis import Analysis
+from onh_toolkit.analysis.analysis import Analysis
 from onh_widgets.work import Work
 
 SPELT_OUT = {

@@ -10,7 +10,7 @@ import ipywidgets as w
 import pandas as pd
 
 from onh_toolkit.errors import OnhError
-from onh_toolkit.measures import describe
+from onh_toolkit.eye.measures import describe
 from onh_toolkit.plots import style
 from onh_toolkit.plots.case import ring
 from onh_toolkit.plots.roc import plot_roc

@@ -1,7 +1,7 @@
 """The stages of a fit, in words, for the Fit panel."""
 
-from onh_toolkit.status import Status
-from onh_toolkit.surface.fit import SurfaceFit
+from onh_toolkit.eye.status import Status
+from onh_toolkit.surface.result import SurfaceFit
 
 STAGES = {
     "raw": (

@@ -7,17 +7,17 @@ from typing import Any
 
 import traitlets
 
-from onh_toolkit.case import Case
+from onh_toolkit.analysis.case import Case
 from onh_toolkit.classifiers.adapter import adapted
 from onh_toolkit.classifiers.bayes import BayesClassifier
 from onh_toolkit.classifiers.stepwise import StepwiseClassifier
-from onh_toolkit.cohort import Cohort
+from onh_toolkit.cohort.cohort import Cohort
+from onh_toolkit.cohort.notes import ReviewNotes
 from onh_toolkit.errors import OnhError
-from onh_toolkit.scan import Scan
+from onh_toolkit.eye.scan import Scan
 from onh_toolkit.stats.accuracy import OUTCOMES, calls
 from onh_toolkit.surface.model import SurfaceModel
 from onh_widgets.controls import close_all, round_step
-from onh_widgets.notes import ReviewNotes
 from onh_widgets.results import Results
 from onh_widgets.work import Work
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import traitlets
 
-from onh_widgets.notes import MAX_CHARACTERS, VERDICTS
+from onh_toolkit.cohort.notes import MAX_CHARACTERS, VERDICTS
 from onh_widgets.scripted import Scripted, read_static
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
-from onh_toolkit.jobs import watching
+from onh_toolkit.cohort.jobs import watching
 from onh_widgets.progress import Progress
 
 Value = TypeVar("Value")

@@ -6,8 +6,8 @@ from typing import Any
 
 import ipywidgets as w
 
-from onh_toolkit.cohort import Cohort
-from onh_toolkit.people import number_eyes
+from onh_toolkit.cohort.cohort import Cohort
+from onh_toolkit.cohort.people import number_eyes
 from onh_widgets.cohort import CohortPanel
 from onh_widgets.controls import SYNTHETIC, box, close_all, set_visible
 from onh_widgets.fit import FitPanel

@@ -6,7 +6,9 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
+from onh_toolkit.cohort.sources import Source
 from onh_toolkit.errors import ExcludedScan, OnhError, ScanError
+from onh_toolkit.eye.scan import Scan
 from onh_toolkit.io import limits
 from onh_toolkit.io.manifest import ScanSettings
 from onh_toolkit.io.readers.arrays import read_arrays, read_plain
@@ -17,8 +19,6 @@ from onh_toolkit.io.readers.folders import place_bscans, read_folder
 from onh_toolkit.io.readers.iowa import read_iowa
 from onh_toolkit.io.readers.reading import Grid, Sections, refuse_macula
 from onh_toolkit.io.readers.spectralis import read_spectralis
-from onh_toolkit.io.sources import Source
-from onh_toolkit.scan import Scan
 
 DEVICES: dict[str, Callable[[Path, ScanSettings], Grid | Sections]] = {
     ".vol": read_spectralis,

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from onh_toolkit.errors import ScanError
+from onh_toolkit.eye.scan import FILLER, Array
 from onh_toolkit.io import limits
 from onh_toolkit.io.manifest import ScanSettings
 from onh_toolkit.io.matrix import parse_matrix
@@ -13,7 +14,6 @@ from onh_toolkit.io.readers.bundles import BUNDLES, read_bundle, read_npy
 from onh_toolkit.io.readers.pictures import JPEGS, LOSSLESS, read_picture
 from onh_toolkit.io.readers.reading import Grid, require_bytes, upright
 from onh_toolkit.io.text import read_text
-from onh_toolkit.scan import FILLER, Array
 
 TEXTS = (".txt", ".csv", ".tsv", ".asc", ".dat")
 CLIFF_MM = 0.25  # no retina drops this far in one pixel all along an edge

@@ -3,11 +3,11 @@
 import numpy as np
 
 from onh_toolkit.errors import ScanError
+from onh_toolkit.eye.scan import Array, Scan, parse_eye
 from onh_toolkit.io.manifest import ScanSettings
 from onh_toolkit.io.outlines import read_outline
 from onh_toolkit.io.readers.arrays import read_reflectance
 from onh_toolkit.io.readers.reading import Fundus, Grid, Sections, fundus, refuse_macula, upright
-from onh_toolkit.scan import Array, Scan, parse_eye
 
 
 def assemble(found: Grid | Sections, settings: ScanSettings) -> Scan:

@@ -11,9 +11,9 @@ from typing import IO, Any
 import numpy as np
 
 from onh_toolkit.errors import ScanError
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.io import limits
 from onh_toolkit.io.readers.reading import from_extra, require_bytes
-from onh_toolkit.scan import Array
 
 BUNDLES = (".npz", ".mat")
 Loaders = dict[str, Callable[[], Array]]  # a struct's field is named struct.field

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from onh_toolkit.errors import ScanError
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.io import limits
 from onh_toolkit.io.manifest import ScanSettings
 from onh_toolkit.io.readers.reading import (
@@ -16,7 +17,6 @@ from onh_toolkit.io.readers.reading import (
     raster_lines,
     refuse_macula,
 )
-from onh_toolkit.scan import Array
 
 TOMOGRAPHY = "1.2.840.10008.5.1.4.1.1.77.1.5.4"
 # No other attribute is parsed, so no name or date of birth can reach a message.

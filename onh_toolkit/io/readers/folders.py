@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from onh_toolkit.errors import ScanError
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.io import limits
 from onh_toolkit.io.manifest import ScanSettings
 from onh_toolkit.io.readers.arrays import on_grid, read_reflectance
@@ -18,7 +19,6 @@ from onh_toolkit.io.readers.pictures import JPEGS, LOSSLESS, read_picture
 from onh_toolkit.io.readers.reading import STACK_AXES, Grid, Sections, fundus, fundus_scale, upright
 from onh_toolkit.io.tables import read_table
 from onh_toolkit.io.text import keyword, parse_number, read_text, some
-from onh_toolkit.scan import Array
 
 POSITIONS_FILE = "locations.json"
 POSITION_HEADINGS = ["start_x", "start_y", "end_x", "end_y"]

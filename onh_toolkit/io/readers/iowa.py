@@ -8,11 +8,11 @@ import numpy as np
 from defusedxml import DefusedXmlException, ElementTree
 
 from onh_toolkit.errors import ScanError
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.io import limits
 from onh_toolkit.io.manifest import ScanSettings
 from onh_toolkit.io.readers.reading import Sections, raster_lines, refuse_macula
 from onh_toolkit.io.text import folded
-from onh_toolkit.scan import Array
 
 MM_PER_UNIT = {"mm": 1.0, "um": 0.001, "μm": 0.001}
 LAYERS = {"ilm": "ilm", "rnfl": "r?nfl-gcl", "bm": r"ob_rpe|outer boundary of rpe|bruch|\bbm\b"}

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from onh_toolkit.errors import ScanError
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.io import limits
 from onh_toolkit.io.readers.reading import from_extra
-from onh_toolkit.scan import Array
 
 LOSSLESS = (".png", ".bmp", ".tif", ".tiff")
 JPEGS = (".jpg", ".jpeg")  # too coarse for depths

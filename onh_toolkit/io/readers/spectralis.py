@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from onh_toolkit.errors import ScanError
+from onh_toolkit.eye.scan import FILLER, Array
 from onh_toolkit.io import limits
 from onh_toolkit.io.manifest import ScanSettings
 from onh_toolkit.io.readers.reading import Sections, from_extra, fundus, require_bytes
-from onh_toolkit.scan import FILLER, Array
 
 HEADER_BYTES = 2048
 # Version; A-scans, B-scans and depth samples; the fundus image's size; pattern; B-scan header.

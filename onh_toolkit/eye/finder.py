@@ -8,9 +8,9 @@ from scipy import fft
 from scipy.special import j1
 
 from onh_toolkit.errors import ScanError
-from onh_toolkit.scan import Array, Scan, centred_axis
-from onh_toolkit.status import Cause
-from onh_toolkit.surface.grid import gradient, less_parabola, resample
+from onh_toolkit.eye.images import gradient, less_parabola, resample
+from onh_toolkit.eye.scan import Array, Scan, centred_axis
+from onh_toolkit.eye.status import Cause
 
 STEP_MM, BLUR_MM = 0.07, 0.05
 SEARCH_MM = 8.0  # of a wider field, only the middle is searched

@@ -10,21 +10,21 @@ from typing import Any
 
 import pandas as pd
 
-from onh_toolkit.batch import LazyScans
-from onh_toolkit.cohort import AnyPath, Cohort, raise_any
+from onh_toolkit.cohort.cache import file_digest
+from onh_toolkit.cohort.cohort import AnyPath, Cohort, raise_any
+from onh_toolkit.cohort.scans import LazyScans
+from onh_toolkit.cohort.sources import Source
 from onh_toolkit.errors import OnhError, ScanError
+from onh_toolkit.eye.scan import Scan
 from onh_toolkit.io import columns
-from onh_toolkit.io.cache import file_digest
 from onh_toolkit.io.cells import Interpreter
 from onh_toolkit.io.manifest import FILE_NAME, CohortEntry, find_entry, packaged
 from onh_toolkit.io.names import FIELD, Folder, match_files
 from onh_toolkit.io.outlines import names_file
 from onh_toolkit.io.readers import read_with_bscans
 from onh_toolkit.io.readers.folders import bscan_files, files_in
-from onh_toolkit.io.sources import Source
 from onh_toolkit.io.tables import read_table
 from onh_toolkit.io.text import some
-from onh_toolkit.scan import Scan
 
 WANTED = "file, eye, id, patient or label: name your own headings under `columns` in the manifest"
 

@@ -9,14 +9,15 @@ import pandas as pd
 
 from onh_toolkit.disc.outline import find_outline
 from onh_toolkit.errors import OnhError
+from onh_toolkit.eye.scan import Array, Scan
 from onh_toolkit.published import GROUPS
 from onh_toolkit.sas.reference import HealthyPath
-from onh_toolkit.scan import Array, Scan
 from onh_toolkit.stats.similar import similar_eyes
-from onh_toolkit.surface.fit import SurfaceFit, fit_surface
+from onh_toolkit.surface.fit import fit_surface
+from onh_toolkit.surface.result import SurfaceFit
 
 if TYPE_CHECKING:
-    from onh_toolkit.analysis import Analysis
+    from onh_toolkit.analysis.analysis import Analysis
 
 
 @dataclass(eq=False)

@@ -9,11 +9,11 @@ from typing import Any, Self
 
 import pandas as pd
 
-from onh_toolkit.cohort import Cohort
+from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.errors import OnhError
 from onh_toolkit.io import journal
 from onh_toolkit.io.output import write_csv
-from onh_widgets.agreement import agreement
+from onh_toolkit.stats.agreement import agreement
 
 VERDICTS = ("normal", "glaucoma", "unsure", "poor image", "poor fit")
 MAX_CHARACTERS = 10_000

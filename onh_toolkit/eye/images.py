@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg.lapack import dgesv
 from scipy.ndimage import gaussian_filter1d
 
-from onh_toolkit.scan import Array, Scan
+from onh_toolkit.eye.scan import Array, Scan
 
 BLOCK_ROWS = 48
 _TERMS = np.array([1, 5, 2, 10, 0])  # where x, y, x², y² and 1 stand among the 5 x 5 moments

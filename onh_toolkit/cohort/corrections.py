@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from onh_toolkit.batch import ScanSource
+from onh_toolkit.cohort.scans import ScanSource
+from onh_toolkit.eye.scan import checked_outline
 from onh_toolkit.io import journal
-from onh_toolkit.scan import checked_outline
 
 FILE_NAME = "mends.jsonl"
 

@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from onh_toolkit.batch import LazyScans, LoadedSource, ScanSource, as_scans
-from onh_toolkit.corrections import CorrectionStore
-from onh_toolkit.dates import parse_dates
+from onh_toolkit.cohort.cache import Cache
+from onh_toolkit.cohort.corrections import CorrectionStore
+from onh_toolkit.cohort.dates import parse_dates
+from onh_toolkit.cohort.people import checked_labels, count_scans, number_eyes
+from onh_toolkit.cohort.scans import LazyScans, LoadedSource, ScanSource, as_scans
+from onh_toolkit.cohort.sources import Source
 from onh_toolkit.errors import OnhError
+from onh_toolkit.eye.measures import STRUCTURAL, columns_of, declare, declared, users_measure
+from onh_toolkit.eye.scan import Scan
 from onh_toolkit.gate.identity import DIGEST_STEP, completed_patients, respellings, row_digests
 from onh_toolkit.gate.leaks import leaks_within, shared_people, shared_scans
-from onh_toolkit.io.cache import Cache
-from onh_toolkit.io.sources import Source
 from onh_toolkit.io.text import nearest, some
-from onh_toolkit.measures import STRUCTURAL, columns_of, declare, declared, users_measure
-from onh_toolkit.people import checked_labels, count_scans, number_eyes
-from onh_toolkit.scan import Scan
 
 if TYPE_CHECKING:
     from onh_toolkit.gate.device import Device  # slow to import

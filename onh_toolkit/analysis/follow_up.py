@@ -8,15 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 
-from onh_toolkit import jobs, published
-from onh_toolkit.batch import LazyScans, Step, attempt
+from onh_toolkit import published
 from onh_toolkit.change.detection import LEVEL, Change, detect_change, require_method, too_short
 from onh_toolkit.change.series import REGISTRATION
-from onh_toolkit.cohort import Cohort
-from onh_toolkit.errors import OnhError
-from onh_toolkit.io.text import nearest
-from onh_toolkit.measures import Family, Measure, declare, declared, describe
-from onh_toolkit.measuring import (
+from onh_toolkit.cohort import jobs
+from onh_toolkit.cohort.cohort import Cohort
+from onh_toolkit.cohort.measuring import (
     DISC_MEASURES,
     MEASURES,
     beside_users,
@@ -25,9 +22,13 @@ from onh_toolkit.measuring import (
     measure_disc,
     surface_step,
 )
+from onh_toolkit.cohort.scans import LazyScans, Step, attempt
+from onh_toolkit.errors import OnhError
+from onh_toolkit.eye.measures import Family, Measure, declare, declared, describe
+from onh_toolkit.eye.status import OUTCOME_COLUMNS, UNMEASURED, Cause, Outcome, Status
+from onh_toolkit.io.text import nearest
 from onh_toolkit.oct.measures import LAYER_MEASURES, layers_step, measure_layers
 from onh_toolkit.stats import trends
-from onh_toolkit.status import OUTCOME_COLUMNS, UNMEASURED, Cause, Outcome, Status
 
 COLUMNS = [
     *["patient", "eye", "group", "visits", "years", "p_value", "flagged", "rate"],

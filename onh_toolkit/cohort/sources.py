@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from onh_toolkit.batch import ScanSource
+from onh_toolkit.cohort import cache
+from onh_toolkit.cohort.scans import ScanSource
 from onh_toolkit.errors import OnhError
-from onh_toolkit.io import cache
-from onh_toolkit.scan import Scan
+from onh_toolkit.eye.scan import Scan
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,15 +8,15 @@ from typing import Any
 import pandas as pd
 from sklearn.base import clone
 
-from onh_toolkit.case import Case
+from onh_toolkit.analysis.case import Case
 from onh_toolkit.classifiers import METHODS, by_name
 from onh_toolkit.classifiers.adapter import adapted
 from onh_toolkit.classifiers.columns import shape_columns
-from onh_toolkit.cohort import Cohort
+from onh_toolkit.cohort.cohort import Cohort
+from onh_toolkit.cohort.measuring import disc_step, surface_step
 from onh_toolkit.errors import OnhError
+from onh_toolkit.eye.measures import LOWER, OURS, Family, columns_of, describe
 from onh_toolkit.gate.identity import DIGEST_STEP
-from onh_toolkit.measures import LOWER, OURS, Family, columns_of, describe
-from onh_toolkit.measuring import disc_step, surface_step
 from onh_toolkit.oct.measures import layers_step
 from onh_toolkit.stats.eyes import covariates, device_score, eye_table
 from onh_toolkit.stats.fellows import asymmetry

@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from onh_toolkit.batch import CohortLike, LazyScans, Scans, Step, as_scans
+from onh_toolkit.cohort.scans import CohortLike, LazyScans, Scans, Step, as_scans
 from onh_toolkit.disc.outline import find_outline, outline_source
 from onh_toolkit.disc.stereometry import PARAMETERS as STEREOMETRY
 from onh_toolkit.disc.stereometry import RAYS, disc_surface
 from onh_toolkit.errors import ScanError
+from onh_toolkit.eye.measures import GATE_PREFIX, OURS, Family, Measure, declare, declared
+from onh_toolkit.eye.scan import SECTORS, Scan
+from onh_toolkit.eye.status import OUTCOME_COLUMNS, Outcome, Status
 from onh_toolkit.gate.image import screen_scan
-from onh_toolkit.measures import GATE_PREFIX, OURS, Family, Measure, declare, declared
 from onh_toolkit.oct.measures import LAYER_MEASURES, measure_layers
 from onh_toolkit.published import CUPLESS_FP
-from onh_toolkit.scan import SECTORS, Scan
-from onh_toolkit.status import OUTCOME_COLUMNS, Outcome, Status
 from onh_toolkit.surface.fit import fit_surface
 from onh_toolkit.surface.indices import UNBLURRED, cup_region, region_indices, unblurred_indices
 from onh_toolkit.surface.model import SWINDALE, Params, SurfaceModel

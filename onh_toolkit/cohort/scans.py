@@ -9,10 +9,10 @@ from typing import Any, Protocol, Self, TypeVar
 import numpy as np
 import pandas as pd
 
-from onh_toolkit import jobs
+from onh_toolkit.cohort import jobs
 from onh_toolkit.errors import OnhError, ScanError
-from onh_toolkit.scan import Scan
-from onh_toolkit.status import Cause, Outcome, Status
+from onh_toolkit.eye.scan import Scan
+from onh_toolkit.eye.status import Cause, Outcome, Status
 
 Result = TypeVar("Result")
 Corrections = Mapping[str, Mapping[str, Any]]  # by id: a kept `start`, `outline` or both

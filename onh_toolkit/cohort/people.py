@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from onh_toolkit.errors import ModelError, OnhError
-from onh_toolkit.scan import Array
+from onh_toolkit.eye.scan import Array
 
 
 def aligned(values: Any, index: pd.Index | None) -> Any:

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from scipy import ndimage
 
-from onh_toolkit.scan import Array, Scan, centred_axis
-from onh_toolkit.surface.grid import blur, fit_parabola, resample, sample
+from onh_toolkit.eye.images import blur, fit_parabola, resample, sample
+from onh_toolkit.eye.scan import Array, Scan, centred_axis
 from onh_toolkit.surface.window import closeness
 
 STEP_MM, BLUR_MM = 0.1, 0.05

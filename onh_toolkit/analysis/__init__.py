@@ -1,0 +1,1 @@
+"""All that the report, the pages and the panels show."""

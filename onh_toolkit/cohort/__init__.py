@@ -1,0 +1,1 @@
+"""Many eyes: their table, people, dates, corrections and notes, and the one pass over them."""

@@ -45,7 +45,7 @@ _DECORATION = re.compile(
 
 
 def parse_dates(dates: Iterable[Any], order: str | None = None) -> pd.DatetimeIndex:
-    """Dates from text in the usual spellings, Excel's day numbers, or date objects.
+    """Read dates from text in the usual spellings, Excel's day numbers, or date objects.
 
     Parameters
     ----------

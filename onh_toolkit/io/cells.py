@@ -13,10 +13,10 @@ from onh_toolkit.cohort.people import number_eyes
 from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.measures import STRUCTURAL, Family, describe
 from onh_toolkit.io import columns
+from onh_toolkit.io.columns import holds_setting
 from onh_toolkit.io.manifest import CohortEntry
 from onh_toolkit.io.names import Folder
 from onh_toolkit.io.numbers import read_numbers, undeclared_codes, without_codes
-from onh_toolkit.io.row_settings import holds_setting
 from onh_toolkit.io.rows import other_rows
 from onh_toolkit.io.text import BLANKS, folded, some
 
@@ -25,8 +25,8 @@ MAX_FAULTS = 20  # of one kind in one column
 MIN_CONVERTED = 5  # dates that all fall early in their months, before that is no chance
 
 
-class Interpreter:
-    """Reads a table by a manifest's entry, and collects its faults, each with its rows.
+class TableReader:
+    """Read a table by a manifest's entry, and collect its faults, each with its rows.
 
     cells: the eyes' text, under our headings where it has them.
     settings: the columns that override the entry's `scan`.
@@ -57,7 +57,7 @@ class Interpreter:
             raise OnhError(f"`{ours[0]}` is no measure: remove it from `measures` in the manifest")
 
     def table(self) -> pd.DataFrame:
-        """A row for each eye, with NaN for a blank."""
+        """Return a row for each eye, with NaN for a blank."""
         table = dict(self.cells.items())
         for name in self.cells.columns.difference(columns.TEXT, sort=False):
             table[name] = self._numbers(name)
@@ -74,7 +74,7 @@ class Interpreter:
         return pd.DataFrame(values)
 
     def fields(self) -> list[dict[str, str]]:
-        """Each eye's cells as typed, under the user's headings and ours, to fill in paths."""
+        """Return each eye's cells as typed, under the user's headings and ours, for paths."""
         rows = self.cells.to_dict("records")
         return [{self._headings[name]: cell for name, cell in row.items()} | row for row in rows]
 
@@ -82,14 +82,14 @@ class Interpreter:
         return self.cells.get(name, pd.Series("", self.cells.index, object))
 
     def _column(self, heading: str) -> str:
-        """Our name for a column that the manifest calls by either name."""
+        """Return our name for a column that the manifest calls by either name."""
         if heading in self._headings:
             return heading
         ours, theirs = list(self._headings), list(self._headings.values())
         return (ours + ours)[columns.find_heading(heading, theirs + ours)]
 
     def _report(self, cells: pd.Series, messages: Mapping[Any, str]) -> None:
-        """A fault for each value that has a message, with the rows that hold it."""
+        """Add a fault for each value that has a message, with the rows that hold it."""
         for value, message in itertools.islice(messages.items(), MAX_FAULTS):
             rows = list(cells.index[cells == value])
             self.faults.append(f"{'row' if len(rows) == 1 else 'rows'} {some(rows)}: {message}")
@@ -109,7 +109,7 @@ class Interpreter:
             raise OnhError("there are no eyes under the header")
 
     def _blank_missing_codes(self) -> set[str]:
-        """Returns the columns that have codes of their own, where no other value is suspected."""
+        """Blank the declared codes, and return the columns that have codes of their own."""
         by_heading = dict(self.entry.missing_codes)
         shared = by_heading.pop("", [])
         own = {self._column(heading): codes for heading, codes in by_heading.items()}
@@ -125,7 +125,7 @@ class Interpreter:
         return set(own)
 
     def _find_settings(self) -> list[str]:
-        """A column that holds something else goes back under the user's own heading."""
+        """List the columns that hold settings, and give the others the user's headings back."""
         mapped = columns.mapped_names(self.entry.columns)
         files, shared = self._text("file"), self.entry.scan
         settings, users = [], {}
@@ -205,7 +205,7 @@ class Interpreter:
         return path.stem
 
     def _dates(self, table: pd.DataFrame) -> pd.Series:
-        """As ISO text. Where no eye has two dates nothing depends on them, and any text passes."""
+        """Write the dates as ISO text. Where no eye has two dates, any text passes."""
         cells = self.cells["date"]
         cells = cells.mask(cells.map(folded).isin([*BLANKS, "-", "?", ".", "nat"]))
         order = self.entry.date_order
@@ -222,7 +222,7 @@ class Interpreter:
         return cells.map({cell: iso_text(date) for cell, date in found.items()})
 
     def _swapped_by_excel(self, dates: Mapping[str, datetime]) -> dict[str, str]:
-        """Given the other order than its own, Excel swaps what it can and leaves the rest text."""
+        """Detect a column in which Excel swapped day and month wherever it could."""
         if not str(self.entry.table).lower().endswith((".xlsx", ".xlsm")):
             return {}
         converted = [cell for cell, date in dates.items() if cell == iso_text(date)]

@@ -1,16 +1,21 @@
-"""What a table's headings, diagnoses and sides mean."""
+"""What a table's headings, diagnoses and sides mean, and which columns hold settings."""
 
 import contextlib
+import functools
+import os
 import re
 from collections.abc import Mapping
 
-import numpy as np
 import pandas as pd
 
 from onh_toolkit.errors import OnhError, ScanError
 from onh_toolkit.eye.measures import OURS, Family
 from onh_toolkit.eye.scan import parse_eye
 from onh_toolkit.io.manifest import CohortEntry, ScanSettings
+from onh_toolkit.io.names import Folder
+from onh_toolkit.io.numbers import parse_number
+from onh_toolkit.io.outlines import names_file
+from onh_toolkit.io.readers.bundles import BUNDLES, holds_array
 from onh_toolkit.io.text import BLANKS, folded, keyword, nearest
 
 SETTINGS = [name for name in ScanSettings.model_fields if name not in ("eye", "layouts")]
@@ -45,16 +50,20 @@ LABELS = {
     **dict.fromkeys(["primary open-angle glaucoma", "normal tension glaucoma"], 1),
     **dict.fromkeys(["-1", "undiagnosed", *BLANKS], -1),
 }
+_DEVICE = re.compile(r"hrt|oct|slo|gdx|spectralis|cirrus|topcon|stereo|synthetic|unspecified")
+_PATH = re.compile(r"(?i).*\.(np[yz]|mat|txt|[ct]sv|asc|dat|json|png|bmp|tiff?|jpe?g|raw|bin)")
+MAX_STEP_MM = 0.1  # of a voxel or a grey level; a cup is deeper
+FILES_TO_OPEN = 5
 
 
 def known_headings(entry: CohortEntry) -> set[str]:
-    """The keywords by which a header is recognised."""
+    """Collect the keywords by which a header is recognised."""
     ours = (spelling for spellings in SPELLINGS.values() for spelling in spellings)
     return {*ours, *map(keyword, [*entry.columns.values(), *entry.measures])} - {""}
 
 
 def mapped_names(columns: Mapping[str, str]) -> list[str]:
-    """The keys of a manifest's `columns`, in our spelling where they are ours."""
+    """Respell the keys of a manifest's `columns` as our names, where they are ours."""
     ours = {keyword(name): name for name in SPELLINGS}
     for name in columns:
         if keyword(name) not in ours and (hint := nearest(name, TEXT)).endswith("?"):
@@ -63,7 +72,7 @@ def mapped_names(columns: Mapping[str, str]) -> list[str]:
 
 
 def find_heading(heading: str, headings: list[str]) -> int:
-    """The position of a heading that the manifest names, in any case and punctuation."""
+    """Find the position of a heading that the manifest names, in any case and punctuation."""
     words = [keyword(each) for each in headings]
     if keyword(heading) not in words:
         raise OnhError(f"there is no heading {heading!r}: {nearest(heading, headings)}")
@@ -71,7 +80,7 @@ def find_heading(heading: str, headings: list[str]) -> int:
 
 
 def find_columns(cells: pd.DataFrame, columns: Mapping[str, str]) -> dict[str, int]:
-    """Each column's position, by our name for it where we have one, else by its heading."""
+    """Find each column's position, by our name for it where we have one, else by its heading."""
     headings = list(cells.columns)
     words = [keyword(heading) for heading in headings]
 
@@ -86,11 +95,9 @@ def find_columns(cells: pd.DataFrame, columns: Mapping[str, str]) -> dict[str, i
         for name, heading in zip(mapped_names(columns), columns.values(), strict=True)
     }
     for name, spellings in SPELLINGS.items():
-        free = [
-            word for word in spellings if word in words and position(word) not in taken.values()
-        ]
-        if free and name not in taken:
-            taken[name] = position(free[0])
+        for word in spellings:
+            if word in words and position(word) not in taken.values():
+                taken.setdefault(name, position(word))
     if "id" not in taken and "file" not in taken and words[0] in ("", "row"):
         taken["id"] = 0  # R's row names
     for at, heading in enumerate(headings):
@@ -100,7 +107,7 @@ def find_columns(cells: pd.DataFrame, columns: Mapping[str, str]) -> dict[str, i
 
 
 def label_spellings(labels: Mapping[str, str | None]) -> dict[str, int]:
-    """Every spelling of a diagnosis, the manifest's included."""
+    """Map every spelling of a diagnosis, the manifest's included, to its label."""
     for spelling, meaning in labels.items():
         if _word(meaning or "") not in LABELS:
             raise OnhError(
@@ -111,13 +118,12 @@ def label_spellings(labels: Mapping[str, str | None]) -> dict[str, int]:
 
 
 def read_labels(cells: pd.Series, labels: Mapping[str, str | None]) -> pd.Series:
-    """1, 0 or -1; NaN where the diagnosis is unknown."""
-    spellings = label_spellings(labels)
-    return cells.map({cell: spellings.get(_word(cell), np.nan) for cell in cells.unique()})
+    """Read diagnoses as 1, 0 or -1, with NaN for one that is unknown."""
+    return cells.map(_word).map(label_spellings(labels))
 
 
 def read_eyes(cells: pd.Series, eyes: Mapping[str, str]) -> pd.Series:
-    """OD or OS; a cell that is neither stays as it is, for its scan to fail on."""
+    """Read sides as OD or OS. A cell that is neither stays as it is, for its scan to fail on."""
     spellings = {_word(word): parse_eye(side) for word, side in eyes.items()}
 
     def side(cell: str) -> str:
@@ -125,8 +131,73 @@ def read_eyes(cells: pd.Series, eyes: Mapping[str, str]) -> pd.Series:
             return spellings.get(_word(cell)) or parse_eye(folded(cell))
         return cell
 
-    return cells.map({cell: side(cell) for cell in cells.unique()})
+    return cells.map(side)
 
 
+@functools.lru_cache
 def _word(cell: str) -> str:
     return re.sub(r"(?<=\d)[.,]0+$", "", folded(cell))  # a code that a spreadsheet wrote as 1.0
+
+
+def holds_setting(
+    name: str, cells: pd.Series, files: pd.Series, shared: ScanSettings, folder: Folder
+) -> bool:
+    """Tell whether a column holds the setting that it is named like: `Centre` may list towns.
+
+    It does if half of its cells or more are values of the setting. The others then fail their own
+    rows. A name such as `pixel_mm` has no other meaning.
+    """
+    filled = cells[~cells.map(folded).isin([*BLANKS, "none", "-"])]
+    if filled.empty:
+        return name == "flip"  # where none is an answer
+    if name in ("missing", "depth_mm") and files.eq("").all():
+        return False
+    if name == "array":
+        bundles = files[filled.index][files.str.lower().str.endswith(BUNDLES)].head(FILES_TO_OPEN)
+        return any(holds_array(folder.find(file), cells[row]) for row, file in bundles.items())
+    if name == "missing":  # 0, 1, 2... count something
+        return all(map(_is_filler, filled.unique()))
+    verdicts = {cell: _is_value(name, cell, shared, folder) for cell in filled.unique()}
+    return bool(filled.map(verdicts).mean() >= 0.5)
+
+
+def _is_value(name: str, cell: str, shared: ScanSettings, folder: Folder) -> bool:
+    match name:
+        case "centre" | "flip" | "axes":
+            return bool(_parsed(name, cell))
+        case "shape":
+            shape = _parsed(name, cell) or ()
+            return len(shape) > 1 and min(shape) >= 8
+        case "dtype":
+            return len(cell) > 1 and bool(_parsed(name, cell))
+        # With none in the manifest, any word may be a device's, and devices must be kept apart.
+        case "modality" if shared.modality:
+            return folded(cell) == folded(shared.modality) or bool(_DEVICE.search(folded(cell)))
+        case "depth_mm" if shared.depth_mm:
+            return _is_step(cell)
+        case "outline" if not names_file(cell):
+            return len(re.findall(r"[\d.]+", cell)) >= 6  # three points
+        case "outline" | "reflectance" | "positions":
+            is_file = os.path.isfile(folder.find(cell))  # noqa: PTH113 (Path raises for long text)
+            return is_file or bool(_PATH.fullmatch(cell))
+        case "bscans":
+            return "*" in cell
+    return True
+
+
+def _parsed(name: str, cell: str) -> tuple[int, ...] | None:
+    with contextlib.suppress(OnhError):
+        return getattr(ScanSettings.checked({name: cell}), name)
+    return None
+
+
+def _is_filler(cell: str) -> bool:
+    values = _parsed("missing", re.sub(r"^(-?\d+),(0+|9+)$", r"\1.\2", cell))
+    return values is not None and not any(0 < value < 99 for value in values)
+
+
+def _is_step(cell: str) -> bool:
+    with contextlib.suppress(ValueError):
+        step = abs(parse_number(cell, {".", ","}))
+        return step <= MAX_STEP_MM or step == 1
+    return True

@@ -33,6 +33,13 @@ def check_bytes(count: int, limit: int) -> None:
         raise OnhError(f"too large: {count / MB:,.0f} MB is past the limit of {limit // MB:,} MB")
 
 
+def check_length(found: int, expected: int, of: str) -> None:
+    """Refuse a file that has not the size which its content takes."""
+    if found != expected:
+        fault = "truncated" if found < expected else "too long"
+        raise OnhError(f"the file is {fault}: it has {found:,} bytes, but {of} takes {expected:,}")
+
+
 def check_shape(shape: Sequence[int], item_bytes: int = 1) -> None:
     """Refuse an array that is too large."""
     if max(shape, default=0) > MAX_SIDE or math.prod(shape) > MAX_VOXELS:

@@ -17,7 +17,7 @@ from onh_toolkit.cohort.sources import Source
 from onh_toolkit.errors import OnhError, ScanError
 from onh_toolkit.eye.scan import Scan
 from onh_toolkit.io import columns
-from onh_toolkit.io.cells import Interpreter
+from onh_toolkit.io.cells import TableReader
 from onh_toolkit.io.manifest import FILE_NAME, CohortEntry, find_entry, packaged
 from onh_toolkit.io.names import FIELD, Folder, match_files
 from onh_toolkit.io.outlines import names_file
@@ -58,7 +58,7 @@ def load_cohort(name: str, root: AnyPath | None = None, manifest: AnyPath | None
 def load_with_faults(
     name: str, root: AnyPath | None = None, manifest: AnyPath | None = None
 ) -> tuple[Cohort, list[str]]:
-    """The cohort as far as its table can be understood, and what is wrong with the table."""
+    """Open a cohort as far as its table can be understood, and list the table's faults."""
     entry, path, home = find_entry(name, None if manifest is None else _absolute(manifest))
     if root is None and manifest is None:
         root = os.environ.get("ONH_ROOT") or None  # as set by `onh lab`
@@ -103,12 +103,11 @@ def _from_files(
         else:
             cells, unmatched = match_files(folder.root, str(entry.files))
             marks = {"."}
-        reader = Interpreter(cells, marks, entry, folder)
+        reader = TableReader(cells, marks, entry, folder)
         table = reader.table()
     except OnhError as error:
-        if entry.credit and path and not path.exists():
-            raise OnhError(f"{where}: {error} ({entry.credit})") from None
-        raise OnhError(f"{where}: {error}") from None
+        where_from = f" ({entry.credit})" if entry.credit and path and not path.exists() else ""
+        raise OnhError(f"{where}: {error}{where_from}") from None
 
     sources = []
     if "file" in table:

@@ -1,23 +1,16 @@
 """The manifest: which cohorts there are, where their files lie and what their numbers mean."""
 
+import contextlib
 import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
+import numpy as np
+import pydantic
 import yaml
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    FiniteFloat,
-    PositiveInt,
-    ValidationError,
-    field_validator,
-    model_validator,
-)
+from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, PositiveInt
 
 from onh_toolkit.errors import OnhError
 from onh_toolkit.io.limits import MAX_MANIFEST_BYTES
@@ -28,31 +21,31 @@ FILE_NAME = "data_manifest.yaml"
 
 
 def _listed(value: Any) -> Any:
-    """One value, or several typed in one cell, as a list."""
+    """Make a list of one value, or of several that were typed in one cell."""
     if isinstance(value, str):
-        return [
-            word for word in re.split(r"[\s,;\[\]]+", folded(value)) if word not in ("", "none")
-        ]
+        return [word for word in re.findall(r"[^\s,;\[\]]+", folded(value)) if word != "none"]
+    return _as_list(value)
+
+
+def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
 def _codes(value: Any) -> Any:
-    """Codes for all columns, under "", and those of single columns, under their headings."""
+    """Group the missing codes by heading, with those for all columns under ""."""
     codes: dict[str, Any] = {}
-    for item in value if isinstance(value, list) else [value]:
+    for item in _as_list(value):
         if isinstance(item, Mapping):
-            codes |= {name: own if isinstance(own, list) else [own] for name, own in item.items()}
+            codes |= {name: _as_list(own) for name, own in item.items()}
         elif item is not None:
             codes.setdefault("", []).append(item)
     return codes
 
 
 def _directions(value: Any) -> Any:
-    """A heading, a list of them, or headings with directions, as a mapping."""
-    directions: dict[str, Any] = {}
-    for item in value if isinstance(value, list) else [value]:
-        directions |= item if isinstance(item, Mapping) else {str(item): None}
-    return directions
+    """Map each measure's heading to its direction, or to None if it has none."""
+    items = (item if isinstance(item, Mapping) else {str(item): None} for item in _as_list(value))
+    return {heading: direction for item in items for heading, direction in item.items()}
 
 
 def _word(value: Any) -> Any:
@@ -64,18 +57,37 @@ def _centre(value: Any) -> Any:
     return spellings.get(folded(str(value)), _word(value))
 
 
+def _dtype(name: str) -> str:
+    with contextlib.suppress(TypeError, ValueError, SyntaxError):
+        if np.dtype(name).kind in "uif":
+            return name
+    raise ValueError("unknown dtype: try uint8, int16, float32 or '>u2'")
+
+
+def _not_zero(value: float) -> float:
+    if value == 0:
+        raise ValueError("must be above or below zero")
+    return value
+
+
+def _folder_name(name: str) -> str:
+    if not re.fullmatch(r'[^.][^\\/:*?"<>|]*', name):
+        raise ValueError("the name must be fit for a folder, which keeps its notes")
+    return name
+
+
 Direction = Annotated[Literal["higher", "lower"], BeforeValidator(_word)]
 Axes = Annotated[tuple[Literal["depth", "rows", "columns"], ...], BeforeValidator(_listed)]
 Shape = Annotated[tuple[PositiveInt, ...], BeforeValidator(_listed)]
 Length = Annotated[FiniteFloat, Field(gt=0)]
 
 
-class Section(BaseModel):
-    """Keys in any letter case; a key with no value is absent; an unknown one is an error."""
+class Section(pydantic.BaseModel):
+    """A part of a manifest. Keys are in any case, an empty one is absent, and none is unknown."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True, str_strip_whitespace=True)
+    model_config = pydantic.ConfigDict(frozen=True, defer_build=True, str_strip_whitespace=True)
 
-    @model_validator(mode="before")
+    @pydantic.model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
         if not isinstance(given, Mapping):
@@ -94,22 +106,20 @@ class Section(BaseModel):
 
     @classmethod
     def checked(cls, given: Any) -> Self:
-        """The section, or an `OnhError` that names the place of each fault."""
+        """Validate the section, or raise an `OnhError` that names the place of each fault."""
         try:
             return cls.model_validate(given)
-        except ValidationError as error:
-            faults = []
-            for fault in error.errors():
-                message = fault["msg"].removeprefix("Value error, ")
-                if fault["loc"]:
-                    message = f"{'.'.join(map(str, fault['loc']))}: {message}"
-                if isinstance(fault["input"], str):
-                    message += f", not {fault['input'][:70]!r}"
-                faults.append(message)
-            raise OnhError("\n".join(faults)) from None
+        except pydantic.ValidationError as error:
+            raise OnhError("\n".join(map(_fault_text, error.errors()))) from None
 
 
-class Layout(Section):
+def _fault_text(fault: Mapping[str, Any]) -> str:
+    place = ".".join(str(part) for part in fault["loc"] if part != "[key]")
+    given = f", not {fault['input'][:70]!r}" if isinstance(fault["input"], str) else ""
+    return f"{place}: {fault['msg'].removeprefix('Value error, ')}{given}".removeprefix(": ")
+
+
+class VolumeLayout(Section):
     """What holds for the volumes of one shape, where a cohort comes in several."""
 
     shape: Shape
@@ -125,13 +135,13 @@ class ScanSettings(Section):
     pixel_mm: Length | None = None
     pixel_x_mm: Length | None = None
     pixel_y_mm: Length | None = None
-    depth_mm: FiniteFloat | None = None
+    depth_mm: Annotated[FiniteFloat, AfterValidator(_not_zero)] | None = None
     missing: Annotated[tuple[float, ...], BeforeValidator(_listed)] = ()
     flip: Axes | None = None
     axes: Axes = ("depth", "rows", "columns")
-    layouts: tuple[Layout, ...] = ()
+    layouts: tuple[VolumeLayout, ...] = ()
     shape: Shape | None = None
-    dtype: str | None = None
+    dtype: Annotated[str, AfterValidator(_dtype)] | None = None
     array: str | None = None
     centre: Annotated[Literal["disc", "macula"], BeforeValidator(_centre)] | None = None
     bscans: str | None = None
@@ -149,15 +159,9 @@ class ScanSettings(Section):
     max_mphsd_um: Annotated[float, Field(gt=0)] = 50.0
 
     @property
-    def has_spokes(self) -> bool:
-        return self.spoke_angle is not None or self.spoke_step is not None
-
-    @field_validator("depth_mm")
-    @classmethod
-    def _not_zero(cls, value: float) -> float:
-        if value == 0:
-            raise ValueError("must be above or below zero")
-        return value
+    def places_bscans(self) -> bool:
+        """Tell whether positions or angles are given, without which B-scans are a raster."""
+        return bool(self.positions) or (self.spoke_angle, self.spoke_step) != (None, None)
 
 
 class Synthetic(Section):
@@ -185,7 +189,7 @@ class CohortEntry(Section):
     doi: Annotated[str, Field(pattern=r"^10\.\d+/\S+$")] | None = None
     credit: str = ""
 
-    @model_validator(mode="after")
+    @pydantic.model_validator(mode="after")
     def _one_origin(self) -> Self:
         if sum(origin is not None for origin in (self.table, self.files, self.synthetic)) != 1:
             raise ValueError("give either `table` (a spreadsheet) or `files` (a name pattern)")
@@ -196,18 +200,11 @@ class Manifest(Section):
     """A whole file: its cohorts by name."""
 
     version: int = FORMAT_VERSION
-    cohorts: dict[str, CohortEntry]
-
-    @field_validator("cohorts")
-    @classmethod
-    def _folder_names(cls, cohorts: dict[str, CohortEntry]) -> dict[str, CohortEntry]:
-        if odd := [name for name in cohorts if not re.fullmatch(r'[^.][^\\/:*?"<>|]*', name)]:
-            raise ValueError(f"the name {odd[0]!r} must be fit for a folder, which keeps its notes")
-        return cohorts
+    cohorts: dict[Annotated[str, AfterValidator(_folder_name)], CohortEntry]
 
 
 class _Loader(yaml.SafeLoader):
-    """Leaves 007, no and 1e-3 as typed, for the models to convert, and refuses a repeated key."""
+    """Leave 007, no and 1e-3 as typed, for the models to convert, and refuse a repeated key."""
 
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
         first: [(tag, form) for tag, form in resolvers if tag.endswith(("null", "merge"))]
@@ -227,7 +224,7 @@ _Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"(?i)-?\.(i
 
 
 def read_manifest(path: Path) -> Manifest:
-    """A manifest, or an `OnhError` that names the file and the line or key."""
+    """Read a manifest, or raise an `OnhError` that names the file and the line or key."""
     try:
         text = read_text(path, MAX_MANIFEST_BYTES).replace("\xa0", " ").expandtabs(4)
         given = yaml.load(text, _Loader)
@@ -246,13 +243,13 @@ def read_manifest(path: Path) -> Manifest:
 
 
 def packaged(name: str) -> Path:
-    """A file or folder that lies at the top of a checkout and inside the package in a wheel."""
+    """Find a file or folder that lies at the top of a checkout, and inside a wheel's package."""
     package = Path(__file__).parents[1]
     return package / name if (package / name).exists() else package.parent / name
 
 
 def find_entry(name: str, manifest: Path | None) -> tuple[CohortEntry, Path, Path]:
-    """A cohort's entry, its manifest, and the folder that its paths start from."""
+    """Find a cohort's entry, its manifest, and the folder that its paths start from."""
     if manifest is not None:
         candidates = [(manifest, manifest.parent)]
     else:

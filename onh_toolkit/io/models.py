@@ -38,7 +38,7 @@ KINDS_OF_FORMAT_1 = {
     "onh_toolkit.sas.features.Coder": "coefficient_selection",
     "onh_toolkit.sas.features.Reduction": "reduction",
     "onh_toolkit.sas.gp.GaussianProcess": "gaussian_process",
-    "onh_toolkit.sas.images.Grid": "grid",
+    "onh_toolkit.sas.images.Gridded": "grid",
     "onh_toolkit.sas.kernel.KernelPCA": "kernel_pca",
     "onh_toolkit.sas.kernel.PCA": "pca",
     "onh_toolkit.sas.packet.Packet": "packet",

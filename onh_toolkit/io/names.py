@@ -17,14 +17,14 @@ FORMS = {
 
 
 class Folder:
-    """Resolves paths with either slash and, where no file has the exact name, in any case."""
+    """Resolve paths with either slash and, where no file has the exact name, in any case."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
         self._listings: dict[Path, dict[str, list[Path]]] = {}
 
     def find(self, name: str) -> Path:
-        """The path of a name under the root, whether or not it exists."""
+        """Return the path of a name under the root, whether or not it exists."""
         path = self.root / Path(name.replace("\\", "/"))
         try:
             return self._respelt(path)
@@ -44,16 +44,16 @@ class Folder:
 
 
 def side_in_name(name: str) -> str | None:
-    """The last OD or OS that stands as a word."""
+    """Find the last OD or OS that stands as a word in a name."""
     sides = re.findall(r"(?<![A-Z])O[DS](?![A-Z])", name.upper())
     return sides[-1] if sides else None
 
 
 def match_files(root: Path, pattern: str) -> tuple[pd.DataFrame, list[str]]:
-    """A row for each file that fits a pattern such as "{patient}_{eye}.npy", its fields as
-    columns; and the files of the same type beside them that do not fit.
+    """List the files that fit a pattern such as "{patient}_{eye}.npy", with its fields as columns.
 
-    A pattern that ends in a slash finds folders.
+    The files of the same type that do not fit are returned too. A pattern that ends in a slash
+    finds folders.
     """
     pattern = pattern.replace("\\", "/").removeprefix("./")
     wants_folders, pattern = pattern.endswith("/"), pattern.rstrip("/")

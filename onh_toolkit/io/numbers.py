@@ -1,21 +1,49 @@
-"""A column of numbers, and the codes that stand in it for a missing value."""
+"""Numbers read from text, with either decimal mark: a cell, a column or a whole matrix."""
 
 import contextlib
+import math
 import re
 from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
-from onh_toolkit.io.text import decimal_marks, folded, parse_number
+from onh_toolkit.errors import ScanError
+from onh_toolkit.eye.scan import Array
+from onh_toolkit.io import limits
+from onh_toolkit.io.text import BLANKS, folded
 
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _USUAL_CODE = re.compile(r"-[19]|-?(9{2,}(\.9+)?|9\.9{2,}|9{2,}[78]|8{3,}|7{3,}|3276[78]|65535)")
 POSSIBLE: dict[str, tuple[float, float]] = {"age": (0, 120), "md": (-40, 20)}
 MIN_VALUES = 3  # to judge by
+SAMPLE_LINES = 20
+COMMENT = r"\s*(%|#(?!N/A|[A-Z/0]+[!?]))"  # but not a spreadsheet's #DIV/0!
+
+
+def decimal_marks(cells: Iterable[str]) -> set[str]:
+    """Find the marks that numbers show to be decimal, as 0,5 does and 1,234 does not."""
+    sure = (c for c in cells if _NUMBER.fullmatch(c) and not _MAYBE_THOUSANDS.fullmatch(c))
+    return set("".join(sure)) & {".", ","}
+
+
+def parse_number(cell: str, marks: set[str]) -> float:
+    """Read a number, or NaN for a blank. Text, or an ambiguous 1,234, raises a ValueError."""
+    cell = cell.replace("−", "-")
+    if cell.lower() in BLANKS or cell in ("-", "–", ".", "?"):
+        return float("nan")
+    if not _NUMBER.fullmatch(cell):
+        raise ValueError(f"{cell!r} is not a plain number")
+    if _MAYBE_THOUSANDS.fullmatch(cell) and cell[-4] not in marks:
+        raise ValueError(f"{cell!r} may be a decimal or thousands: drop any thousands separator")
+    if not math.isfinite(number := float(cell.replace(",", "."))):
+        raise ValueError(f"{cell!r} is too large")
+    return number
 
 
 def read_numbers(cells: pd.Series, marks: set[str]) -> tuple[pd.Series, dict[str, str]]:
-    """A column with each number parsed, and why each other cell is none."""
+    """Read the numbers of a column, and say why each other cell is none."""
     if len(marks) > 1 and cells.str.fullmatch(r"\d{3}").any():
         marks = decimal_marks(cells.unique())  # 1.062 beside 994 may be thousands
     values: dict[str, float | str] = {}
@@ -29,7 +57,7 @@ def read_numbers(cells: pd.Series, marks: set[str]) -> tuple[pd.Series, dict[str
 
 
 def without_codes(cells: pd.Series, codes: Iterable[str], marks: set[str]) -> pd.Series:
-    """The column with a blank for each code. -999 stands for -999.0 and -999,00 too."""
+    """Blank each code in a column. -999 stands for -999.0 and -999,00 too."""
 
     def meaning(text: str, marks: set[str]) -> float | str:
         with contextlib.suppress(ValueError):
@@ -42,7 +70,7 @@ def without_codes(cells: pd.Series, codes: Iterable[str], marks: set[str]) -> pd
 
 
 def undeclared_codes(values: pd.Series) -> list[float]:
-    """The values, such as -999, that are usual codes and cannot belong among the others."""
+    """Find the usual missing codes, such as -999, that lie far from the other values."""
     distinct = values.dropna().unique()
     usual = [value for value in distinct if _USUAL_CODE.fullmatch(f"{value:.10g}")]
     if not usual:
@@ -61,3 +89,81 @@ def undeclared_codes(values: pd.Series) -> list[float]:
         if least >= 0 and np.median(others) > 0:
             low = max(low, -0.5)  # an area, a volume or a thickness
     return [value for value in usual if not low <= value <= high]
+
+
+def parse_matrix(text: str) -> Array:
+    """Read a matrix, less its titles, headings and row numbers. A blank cell or NA is NaN."""
+    lines = {
+        number: line
+        for number, line in enumerate(text.replace('"', " ").splitlines(), 1)
+        if line.strip(" ") and not re.match(COMMENT, line)
+    }
+    sample = list(lines.values())[len(lines) // 2 :][:SAMPLE_LINES] or [""]
+    delimiter = _delimiter(longest := max(sample, key=len))
+    width = len(longest.split(delimiter, limits.MAX_SIDE + 2))
+    limits.check_shape([len(lines) - SAMPLE_LINES, width - 2])  # less any titles and numbering
+    seen = {cell.strip() for line in sample for cell in line.split(delimiter)}
+    beside_hundreds = any(re.fullmatch(r"-?\d{3}", cell) for cell in seen)  # 994 and 1.062
+    marks = decimal_marks(seen) or (set() if beside_hundreds else {".", ","})
+
+    cells = {number: line.split(delimiter) for number, line in lines.items()}
+    rows: dict[int, Array] = {}
+    for number, row in cells.items():
+        try:
+            rows[number] = _numbers(row, marks)
+        except ValueError as error:
+            # Above the numbers, a line with few of them is a title or a row of headings.
+            if any(np.isfinite(above).any() for above in rows.values()) or _mostly_numbers(row):
+                raise ScanError(f"line {number}: {error}") from None
+            rows.clear()
+    filled = [number for number in rows if "".join(cells[number]).strip()]
+    if not filled:
+        raise ScanError("there are no numbers")
+    width = max(len(rows[number]) for number in filled)
+    for number, values in rows.items():
+        if filled[0] < number < filled[-1] and number not in filled:
+            raise ScanError(f"line {number} is blank: delete it, or write NaN in it if it is lost")
+        if number in filled and len(values) < width:
+            raise ScanError(
+                f"line {number} has {len(values)} values, but others have {width}: "
+                "is the file truncated?"
+            )
+    kept = list(rows)[_unpadded([number in filled for number in rows])]
+    used = [any(cells[number][column].strip() for number in filled) for column in range(width)]
+    matrix = np.array([rows[n] if n in filled else np.full(width, np.nan) for n in kept])
+    return _without_numbering(matrix[:, _unpadded(used)])
+
+
+def _delimiter(line: str) -> str | None:
+    """Find a line's delimiter. None stands for runs of spaces."""
+    for delimiter in ";\t|":
+        if delimiter in line:
+            return delimiter
+    return None if re.search(r"[^\s,]\s+[^\s,]", line) or "," not in line else ","
+
+
+def _numbers(cells: list[str], marks: set[str]) -> Array:
+    if "." in marks:
+        with contextlib.suppress(ValueError):
+            return np.array(cells, float)  # ten times as fast, where every cell is plain
+    return np.array([parse_number(cell.strip(), marks) for cell in cells])
+
+
+def _mostly_numbers(cells: list[str]) -> bool:
+    return sum(bool(re.match(r"\W*\d", cell)) for cell in cells) > max(len(cells) / 2, 4)
+
+
+def _unpadded(used: list[bool]) -> slice:
+    """Drop a spreadsheet's padding at one end. Empty cells at both ends are a border."""
+    if not used[0] and not used[-1]:
+        return slice(None)
+    return slice(used.index(True), len(used) - used[::-1].index(True))
+
+
+def _without_numbering(values: Array) -> Array:
+    def counts(line: Array) -> bool:
+        return len(line) >= 8 and line[0] in (0, 1) and bool((np.diff(line) == 1).all())
+
+    if counts(values[0]) or (np.isnan(values[0, 0]) and counts(values[0, 1:])):
+        values = values[1:]
+    return values[:, 1:] if len(values) and counts(values[:, 0]) else values

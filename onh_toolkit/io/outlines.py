@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from onh_toolkit.errors import OnhError, ScanError
+from onh_toolkit.errors import ScanError
 from onh_toolkit.eye.scan import Array
 from onh_toolkit.io.manifest import ScanSettings
-from onh_toolkit.io.matrix import parse_matrix
-from onh_toolkit.io.text import read_text
+from onh_toolkit.io.numbers import parse_matrix
+from onh_toolkit.io.text import naming, read_text
 
 
 def ellipse(x: float, y: float, width: float, height: float, angle: float = 0.0) -> Array:
-    """(72, 2) points from the centre and the full axes, turned by `angle` degrees from +x to +y.
+    """Make 72 points from the centre and the full axes, turned by `angle` degrees from +x to +y.
 
     >>> ellipse(0.1, 0, 1.6, 1.8).max(axis=0).round(2).tolist()
     [0.9, 0.9]
@@ -25,21 +25,19 @@ def ellipse(x: float, y: float, width: float, height: float, angle: float = 0.0)
 
 
 def names_file(value: str) -> bool:
-    """Whether a setting is a path, and not a list of points."""
+    """Tell whether a setting is a path, and not a list of points."""
     return bool(re.search(r"[^\d\s.,;()\[\]eE+-]", value))
 
 
 def read_outline(settings: ScanSettings, field_mm: Array) -> Array | None:
-    """Points in mm from the middle of an image of this width and height, as the camera sees it."""
+    """Read the outline, in mm from the middle of an image of this width and height."""
     numbers = [getattr(settings, f"outline_{part}_mm") for part in ("x", "y", "width", "height")]
     if text := settings.outline:
-        try:
+        with naming("its outline cannot be read"):
             lines = read_text(Path(text)) if names_file(text) else re.sub(r"[;\])],?", "\n", text)
             points = parse_matrix(re.sub(r"[(\[]", "", lines))
             if re.match(r"(?i)\W*y[^\n\d]*x", lines):  # its headings put y first
                 points = points[:, ::-1]
-        except OnhError as error:
-            raise ScanError(f"its outline cannot be read: {error}") from None
     elif None not in numbers:
         x, y, width, height = numbers
         points = ellipse(x, y, width, height, settings.outline_angle)

@@ -79,7 +79,7 @@ def write_atomically(path: str | PathLike[str], content: bytes) -> None:
 
 
 def csv_bytes(table: pd.DataFrame) -> bytes:
-    """A table and its index as CSV. Text that a spreadsheet would run gets a leading quote."""
+    """Encode a table and its index as CSV. Text that a spreadsheet would run gets a quote first."""
 
     def defused(cell: object) -> object:
         return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell

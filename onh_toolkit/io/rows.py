@@ -21,11 +21,11 @@ _SPREAD = re.compile(
     r"|max(imum)?|range|iqr)[.:]?"
 )
 _FILE_ENDING = r"\.[A-Za-z]\w{1,4}$|/|\\"
-FOOT_ROWS = 20
+FOOT_ROWS, MOSTLY = 20, 0.8
 
 
 def other_rows(cells: pd.DataFrame, diagnosed: pd.Series, sided: pd.Series) -> dict[int, str]:
-    """What each row that is no eye holds, by its number.
+    """Find the rows that are no eyes, and say what each holds, by its number.
 
     `diagnosed` and `sided` mark the rows with a known diagnosis and a known side.
     """
@@ -56,7 +56,7 @@ def other_rows(cells: pd.DataFrame, diagnosed: pd.Series, sided: pd.Series) -> d
             break
         elif len(row) == 1 and len(cells.columns) > 2 and row[0].count(" ") > 1:
             others[number] = "a note"
-        elif not named[number] and named.mean() > 0.8:
+        elif not named[number] and named.mean() > MOSTLY:
             others[number] = "no patient, id or file"
         else:
             break

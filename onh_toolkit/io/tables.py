@@ -9,14 +9,15 @@ import warnings
 import zipfile
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
 from onh_toolkit.cohort.dates import iso_text
 from onh_toolkit.errors import OnhError
 from onh_toolkit.io import limits
-from onh_toolkit.io.text import decimal_marks, folded, keyword, nearest, read_text
+from onh_toolkit.io.numbers import decimal_marks
+from onh_toolkit.io.text import folded, keyword, nearest, read_text
 
 HEADER_WITHIN_ROWS = 50
 DELIMITERS = ",;\t|"
@@ -26,7 +27,7 @@ Rows = dict[int, list[str]]  # the rows that hold anything, by their number in t
 def read_table(
     path: Path, headings: Collection[str], wanted: str, sheet: str | None = None
 ) -> tuple[pd.DataFrame, set[str]]:
-    """The stripped cells, indexed by their row in the file, and the file's decimal marks.
+    """Read the stripped cells, indexed by their row in the file, and the file's decimal marks.
 
     The header is the row that holds most of `headings`, which are keywords. `wanted` tells
     the user of them if no row does.
@@ -50,23 +51,20 @@ def read_table(
     return pd.DataFrame(cells, list(body), header, object), marks
 
 
-class _Header(NamedTuple):
-    known: int  # how many of its headings are ours
-    filled: int
-    row: int
+def _header(rows: Rows, headings: Collection[str]) -> tuple[int, int, int]:
+    """Find the first row with the most known headings, and then the most cells.
 
-
-def _header(rows: Rows, headings: Collection[str]) -> _Header:
-    """The first row with the most known headings, and then the most cells."""
+    Returns those two counts and the row's number.
+    """
     candidates = [
-        _Header(len(set(map(keyword, row)).intersection(headings)), sum(map(bool, row)), number)
+        (len(set(map(keyword, row)).intersection(headings)), sum(map(bool, row)), number)
         for number, row in itertools.islice(rows.items(), HEADER_WITHIN_ROWS)
     ]
-    return max(candidates, key=lambda each: (each.known, each.filled), default=_Header(0, 0, 0))
+    return max(candidates, key=lambda counts: counts[:2], default=(0, 0, 0))
 
 
 def _filled(rows: Iterable[list[str]]) -> Rows:
-    """Only what is filled counts towards the limits: spreadsheets pad with empty cells."""
+    """Keep the rows that hold anything. Empty cells do not count towards the limits."""
     filled, width = {}, 0
     for number, row in enumerate(rows, 1):
         if any(row):
@@ -86,13 +84,12 @@ def _text_rows(path: Path, headings: Collection[str]) -> tuple[Rows, str]:
     end = len(text.rstrip(DELIMITERS + " \r\n"))
     text = text[:end] + re.split("[\r\n]", text[end : end + 20_000])[0]  # less its empty rows
 
-    samples = {each: filter(any, _split(text[:100_000], each)) for each in DELIMITERS}
-    headers = {
-        each: _header(dict(enumerate(itertools.islice(sample, HEADER_WITHIN_ROWS))), headings)
-        for each, sample in samples.items()
-    }
-    delimiter = max(headers, key=lambda each: (headers[each].known, headers[each].filled))
-    if not headers[delimiter].known:
+    def header_counts(delimiter: str) -> tuple[int, int]:
+        sample = filter(any, _split(text[:100_000], delimiter))
+        return _header(dict(enumerate(itertools.islice(sample, HEADER_WITHIN_ROWS))), headings)[:2]
+
+    delimiter = max(DELIMITERS, key=header_counts)
+    if not header_counts(delimiter)[0]:
         delimiter = " "  # R's default, and the last resort, since a title has spaces too
     rows = _filled(_split(text, delimiter, strict=True))
     known, _, top = _header(rows, headings)
@@ -108,7 +105,7 @@ def _text_rows(path: Path, headings: Collection[str]) -> tuple[Rows, str]:
 
 
 def _split(text: str, delimiter: str, strict: bool = False) -> Iterator[list[str]]:
-    """Unless it is `strict`, a stray quote swallows rows."""
+    """Split text into rows of cells. Unless it is `strict`, a stray quote swallows rows."""
     lines = io.StringIO(text, newline="")
     count = 0
     try:
@@ -120,7 +117,7 @@ def _split(text: str, delimiter: str, strict: bool = False) -> Iterator[list[str
 
 
 def _has_row_names(header: list[str], body: list[list[str]], text: str, delimiter: str) -> bool:
-    """R's write.table starts each row with its name, and puts no heading over those."""
+    """Detect R's write.table, which starts each row with a name that has no heading."""
     names = {row[0] for row in body}
     if len(names) < len(body) or {len(row) for row in body} != {len(header) + 1}:
         return False
@@ -153,7 +150,7 @@ def _workbook_rows(path: Path, headings: Collection[str], name: str | None) -> R
         raise OnhError(f"the workbook is damaged or has a password ({error})") from None
     if not sheets:
         raise OnhError(f"there is no sheet {name!r}: {nearest(name or '', book.sheetnames)}")
-    found = {title: _header(rows, headings).known for title, rows in sheets.items()}
+    found = {title: _header(rows, headings)[0] for title, rows in sheets.items()}
     best = [title for title in found if found[title] == max(found.values())]
     if len(best) > 1 and found[best[0]]:
         raise OnhError(f"the sheets {', '.join(best)} all list eyes: name one with `sheet`")

@@ -1,21 +1,20 @@
-"""Text as people type it: words in any case, and numbers with either decimal mark."""
+"""Text as people type it, in any case and encoding, and its mention in messages."""
 
+import contextlib
 import difflib
-import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from onh_toolkit.errors import ExcludedScan, OnhError, ScanError
 from onh_toolkit.io import limits
 
 BLANKS = {"", "na", "n/a", "#n/a", "nan", "null"}
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
-_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def read_text(path: Path, limit: int = limits.MAX_TEXT_BYTES) -> str:
-    """A file's text, from UTF-8, UTF-16 or Western European Windows."""
+    """Read a file as UTF-8, UTF-16 or Western European Windows text."""
     from bs4.dammit import UnicodeDammit
 
     limits.check_file(path, limit)
@@ -23,12 +22,12 @@ def read_text(path: Path, limit: int = limits.MAX_TEXT_BYTES) -> str:
 
 
 def folded(text: str) -> str:
-    """Text with its case, spacing and the composition of its accents made uniform."""
+    """Make the case, the spacing and the composition of accents uniform."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def keyword(text: str) -> str:
-    """A heading or key in our spelling.
+    """Spell a heading or key in lower case, with underscores between its words.
 
     >>> keyword(" Disc area (mm²)")
     'disc_area_mm2'
@@ -37,7 +36,7 @@ def keyword(text: str) -> str:
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:
-    """The end of a message about a mistyped word."""
+    """Suggest the choice nearest to a mistyped word, as the end of a message."""
     spellings = {folded(choice): choice for choice in choices}
     close = difflib.get_close_matches(folded(word), spellings, 1)
     if close:
@@ -46,26 +45,21 @@ def nearest(word: str, choices: Iterable[str]) -> str:
 
 
 def some(items: Sequence[object], most: int = 10) -> str:
-    """The first few, for a message."""
+    """List the first few items, for a message."""
     more = f" and {len(items) - most} more" if len(items) > most else ""
     return ", ".join(map(str, items[:most])) + more
 
 
-def decimal_marks(cells: Iterable[str]) -> set[str]:
-    """The marks that a file's numbers show to be decimal, as 0,5 does and 1,234 does not."""
-    sure = (c for c in cells if _NUMBER.fullmatch(c) and not _MAYBE_THOUSANDS.fullmatch(c))
-    return set("".join(sure)) & {".", ","}
-
-
-def parse_number(cell: str, marks: set[str]) -> float:
-    """NaN for a blank. A ValueError for text, or for 1,234 where the comma is not decimal."""
-    cell = cell.replace("−", "-")
-    if cell.lower() in BLANKS or cell in ("-", "–", ".", "?"):
-        return float("nan")
-    if not _NUMBER.fullmatch(cell):
-        raise ValueError(f"{cell!r} is not a plain number")
-    if _MAYBE_THOUSANDS.fullmatch(cell) and cell[-4] not in marks:
-        raise ValueError(f"{cell!r} may be a decimal or thousands: drop any thousands separator")
-    if not math.isfinite(number := float(cell.replace(",", "."))):
-        raise ValueError(f"{cell!r} is too large")
-    return number
+@contextlib.contextmanager
+def naming(file: str) -> Iterator[None]:
+    """Turn any fault in reading a file into a `ScanError` that starts with its name."""
+    try:
+        yield
+    except ExcludedScan:
+        raise
+    except ScanError as error:
+        raise ScanError(f"{file}: {error}", error.cause) from None
+    except (OnhError, PermissionError, MemoryError) as error:
+        raise ScanError(f"{file}: {error}") from None
+    except Exception as error:  # each library has its own errors for a broken file
+        raise ScanError(f"{file}: the file is damaged or truncated ({error})") from error

@@ -13,7 +13,7 @@ from scipy.io import savemat
 
 from onh_toolkit import read_scan
 from onh_toolkit.errors import ExcludedScan, ScanError
-from onh_toolkit.io.matrix import parse_matrix
+from onh_toolkit.io.numbers import parse_matrix
 
 
 def save_v73(path, arrays):

@@ -102,7 +102,7 @@ def test_a_folders_faults_are_named(tmp_path, bscans):
     Image.fromarray(images[0][1:]).save(folder / "oct_7.png")
     refused(r"oct_7.png has \(119, 64\)", bscans="oct*")
     (folder / "oct_7.png").write_bytes(b"\x89PNG")
-    refused("oct_7.png is damaged", bscans="oct*")
+    refused("oct_7.png: the file is damaged", bscans="oct*")
     (folder / "oct_7.png").unlink()
     refused("absent or repeated between oct_6.png and oct_8.png", bscans="oct*")
 

@@ -1,30 +1,31 @@
-"""`read_scan`, and one reader per format behind it."""
+"""`read_scan`: choose a file's reader, and make a `Scan` of what it finds."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from onh_toolkit.cohort.sources import Source
-from onh_toolkit.errors import ExcludedScan, OnhError, ScanError
-from onh_toolkit.eye.scan import Scan
+from onh_toolkit.errors import ExcludedScan, ScanError
+from onh_toolkit.eye.scan import Array, Scan, parse_eye
 from onh_toolkit.io import limits
 from onh_toolkit.io.manifest import ScanSettings
-from onh_toolkit.io.readers.arrays import read_arrays, read_plain
-from onh_toolkit.io.readers.assembly import assemble
-from onh_toolkit.io.readers.cirrus import read_cirrus
+from onh_toolkit.io.outlines import read_outline
+from onh_toolkit.io.readers.arrays import read_cirrus, read_gridded, read_reflectance, read_stored
 from onh_toolkit.io.readers.dicom import is_dicom, read_dicom
 from onh_toolkit.io.readers.folders import place_bscans, read_folder
 from onh_toolkit.io.readers.iowa import read_iowa
-from onh_toolkit.io.readers.reading import Grid, Sections, refuse_macula
+from onh_toolkit.io.readers.reading import Fundus, Gridded, Sections, macula_error, upright
 from onh_toolkit.io.readers.spectralis import read_spectralis
+from onh_toolkit.io.text import naming
 
-DEVICES: dict[str, Callable[[Path, ScanSettings], Grid | Sections]] = {
-    ".vol": read_spectralis,
-    ".xml": read_iowa,
-    ".img": read_cirrus,
-}
+SEGMENTED = {".vol": read_spectralis, ".xml": read_iowa}
+# A fovea leaves about 0.22 mm of retina, inside a ring of 0.33 mm, over a membrane with no gap.
+MIN_FOVEA_MM, MIN_PIT_MM, MAX_GAP = 0.15, 0.04, 0.02
+RING_MM, MAX_RING_MM, MAX_RING_SPREAD_MM = (0.9, 1.4), 0.42, 0.06
 NOT_READ = {
     ".e2e": "E2E holds no reliable lateral scale: in HEYEX, export the scan as raw data (.vol)",
     ".fda": "Topcon .fda is not read: export the scan as DICOM, or save the cube as .npy",
@@ -68,18 +69,10 @@ def read_scan(path: str | PathLike[str], eye: str | None = None, **settings: Any
 
 
 def read_with_bscans(path: Path, settings: Mapping[str, Any]) -> Scan:
-    """As `read_scan`, but the scan holds its B-scans in memory."""
+    """Read a scan as `read_scan` does, but keep its B-scans in memory."""
     given = {key: fspath(v) if isinstance(v, PathLike) else v for key, v in settings.items()}
-    try:
+    with naming(path.name):
         return _read(path, ScanSettings.checked(given))
-    except ExcludedScan:
-        raise
-    except ScanError as error:
-        raise ScanError(f"{path.name}: {error}", error.cause) from None
-    except (OnhError, PermissionError, MemoryError) as error:
-        raise ScanError(f"{path.name}: {error}") from None
-    except Exception as error:  # each library has its own errors for a broken file
-        raise ScanError(f"{path.name}: the file is damaged or truncated ({error})") from error
 
 
 def _read(path: Path, settings: ScanSettings) -> Scan:
@@ -88,12 +81,16 @@ def _read(path: Path, settings: ScanSettings) -> Scan:
         microns = settings.mphsd * 1000 if settings.mphsd < 1 else settings.mphsd
         if microns >= settings.max_mphsd_um:
             raise ExcludedScan(f"MPHSD is {microns:g} µm; the limit is {settings.max_mphsd_um:g}")
-    refuse_macula(settings.centre == "macula", "`centre` says so")
+    if settings.centre == "macula":
+        raise macula_error("`centre` says so")
     found = read_folder(path, settings) if path.is_dir() else _read_file(path, settings)
-    return assemble(found, settings)
+    eye = _side(settings.eye, found.eye)
+    if isinstance(found, Sections):
+        return _from_sections(found, settings, eye)
+    return _from_array(found, settings, eye)
 
 
-def _read_file(path: Path, settings: ScanSettings) -> Grid | Sections:
+def _read_file(path: Path, settings: ScanSettings) -> Gridded | Sections:
     suffix = path.suffix.lower()
     if suffix in NOT_READ:
         raise ScanError(NOT_READ[suffix])
@@ -102,9 +99,90 @@ def _read_file(path: Path, settings: ScanSettings) -> Grid | Sections:
         return read_dicom([path], settings)
     if suffix == ".dcm":
         raise ScanError("the file is truncated, or is no DICOM: export the scan as DICOM again")
-    if suffix in DEVICES and not settings.dtype:
-        return DEVICES[suffix](path, settings)
-    if settings.positions or settings.has_spokes:
-        stack, _ = read_arrays(path, settings, settings.array or "depth")
+    if suffix == ".img" and not settings.dtype:
+        return read_cirrus(path, settings)
+    if suffix in SEGMENTED and not settings.dtype:
+        return SEGMENTED[suffix](path)
+    if settings.places_bscans:
+        stack, _ = read_stored(path, settings, settings.array or "depth")
         return place_bscans(stack, settings)
-    return read_plain(path, settings)
+    return read_gridded(path, settings)
+
+
+def _side(told: str | None, in_file: str | None) -> str:
+    try:
+        sides = {parse_eye(side) for side in (told, in_file) if side}
+    except ScanError as error:
+        raise ScanError(f"{error}; a manifest maps other spellings under `eyes`") from None
+    if not sides:
+        raise ScanError("the eye is blank: give its side, right (OD, R) or left (OS, L), as `eye`")
+    if len(sides) > 1:
+        raise ScanError(f"the eye is given as {told}, but the file says {in_file}")
+    return sides.pop()
+
+
+def _from_array(found: Gridded, settings: ScanSettings, eye: str) -> Scan:
+    values, spacing = found.values, found.spacing
+    rows, columns = values.shape[-2:]
+    outline = read_outline(settings, np.array([columns * spacing[0], rows * spacing[1]]))
+    if values.ndim == 3:
+        if settings.reflectance:
+            raise ScanError("a volume gives its own reflectance image: remove `reflectance`")
+        return Scan.from_volume(values, spacing, eye, settings.modality or "oct", outline=outline)
+    light, modality = found.reflectance, settings.modality or "unspecified"
+    if settings.reflectance:
+        light = upright(read_reflectance(settings), settings.axes, settings.flip)
+    return Scan.from_arrays(values, spacing, eye, modality, light, outline=outline)
+
+
+def _from_sections(found: Sections, settings: ScanSettings, eye: str) -> Scan:
+    flip, images = settings.flip or (), found.images
+    if "depth" in flip:
+        if images is None or found.layers:
+            raise ScanError("this format's depth has one direction: remove depth from `flip`")
+        images = images[:, ::-1]
+    signs = np.array([-1 if axis in flip else 1 for axis in ("columns", "rows")])
+    light = found.reflectance
+    if settings.reflectance and found.layers:
+        light = _spanning(read_reflectance(settings), found.lines)
+    elif settings.reflectance and light is None:
+        raise ScanError(
+            "only `positions` can place a fundus image on these B-scans: remove `reflectance`"
+        )
+    scan = Scan.from_bscans(
+        images,
+        found.lines * signs,
+        found.depth_mm,
+        eye,
+        settings.modality or "oct",
+        layers=found.layers,
+        reflectance=(lambda x, y: light.at(signs[0] * x, signs[1] * y)) if light else None,
+        outline=read_outline(settings, np.ptp(found.lines, axis=(0, 1))),
+    )
+    if found.may_be_macula and settings.centre != "disc" and _has_fovea(scan):
+        evidence = "the retina has a fovea's thickness over an unbroken Bruch's membrane"
+        raise macula_error(evidence, is_certain=False)
+    return scan
+
+
+def _spanning(image: Array, lines: Array) -> Fundus:
+    """Place a fundus image so that it covers just what the B-scans do."""
+    (left, bottom), (right, top) = lines.min(axis=(0, 1)), lines.max(axis=(0, 1))
+    rows, columns = image.shape
+    return Fundus(image, ((right - left) / (columns - 1), (top - bottom) / (rows - 1)), (left, top))
+
+
+def _has_fovea(scan: Scan) -> bool:
+    """Look for a shallow pit inside an even ring. A disc dips further, or has an uneven rim."""
+    thickness, (x, y) = scan.layers["bm"] - scan.depth, np.meshgrid(scan.x, scan.y)
+    central = np.hypot(x, y) < 1.0
+    if np.isnan(thickness[central]).mean() > MAX_GAP:
+        return False
+    pit = np.nanargmin(np.where(central, thickness, np.nan))
+    radius = np.hypot(x - x.flat[pit], y - y.flat[pit])
+    ring = thickness[(radius > RING_MM[0]) & (radius < RING_MM[1]) & np.isfinite(thickness)]
+    if ring.size == 0:
+        return False
+    low, high = np.percentile(ring, [5, 95])
+    is_even = high < min(MAX_RING_MM, low + MAX_RING_SPREAD_MM)
+    return bool(is_even and MIN_FOVEA_MM < thickness.flat[pit] < low - MIN_PIT_MM)

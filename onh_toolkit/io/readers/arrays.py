@@ -1,6 +1,7 @@
-"""Plain arrays and images, which need their scales from the user."""
+"""Arrays, images and headerless files, which state no scale of their own."""
 
 import math
+import re
 from pathlib import Path
 
 import numpy as np
@@ -9,36 +10,40 @@ from onh_toolkit.errors import ScanError
 from onh_toolkit.eye.scan import FILLER, Array
 from onh_toolkit.io import limits
 from onh_toolkit.io.manifest import ScanSettings
-from onh_toolkit.io.matrix import parse_matrix
+from onh_toolkit.io.names import side_in_name
+from onh_toolkit.io.numbers import parse_matrix
 from onh_toolkit.io.readers.bundles import BUNDLES, read_bundle, read_npy
 from onh_toolkit.io.readers.pictures import JPEGS, LOSSLESS, read_picture
-from onh_toolkit.io.readers.reading import Grid, require_bytes, upright
-from onh_toolkit.io.text import read_text
+from onh_toolkit.io.readers.reading import STACK_AXES, Gridded, macula_error, upright
+from onh_toolkit.io.text import naming, read_text
 
 TEXTS = (".txt", ".csv", ".tsv", ".asc", ".dat")
+MIN_PATCH_PIXELS, MIN_PATCH, MAX_PATCH = 16, 0.002, 0.7  # the last two are shares of the image
 CLIFF_MM = 0.25  # no retina drops this far in one pixel all along an edge
+CIRRUS_SHAPE = (200, 1024, 200)
+CIRRUS_SPACING_MM = (6 / 200, 6 / 200, 2 / 1024)
 
 
-def read_plain(path: Path, settings: ScanSettings) -> Grid:
-    """A depth map or a volume."""
-    stored, light = read_arrays(path, settings, settings.array or "depth")
+def read_gridded(path: Path, settings: ScanSettings) -> Gridded:
+    """Read a depth map or a volume."""
+    stored, light = read_stored(path, settings, settings.array or "depth")
     if settings.shape and stored.shape != settings.shape:
         raise ScanError(f"the array has the shape {stored.shape}, not {settings.shape}")
     layouts = {layout.shape: layout for layout in settings.layouts}
     if layouts and stored.shape not in layouts:
         raise ScanError(f"the shape {stored.shape} is not {' or '.join(map(str, layouts))}")
     layout = layouts.get(stored.shape, settings)
-    return on_grid(stored, layout.axes, layout.depth_mm, settings, light)
+    return scale_array(stored, layout.axes, layout.depth_mm, settings, light)
 
 
-def on_grid(
+def scale_array(
     stored: Array,
     axes: tuple[str, ...],
     depth_mm: float | None,
     settings: ScanSettings,
     light: Array | None = None,
-) -> Grid:
-    """An array with these axes, turned and scaled as the settings say."""
+) -> Gridded:
+    """Turn and scale an array with these axes, as the settings say."""
     dx, dy = settings.pixel_x_mm or settings.pixel_mm, settings.pixel_y_mm or settings.pixel_mm
     if dx is None or dy is None:
         raise ScanError("the scale is never guessed: give pixel_mm, or pixel_x_mm and pixel_y_mm")
@@ -46,37 +51,35 @@ def on_grid(
         raise ScanError("the scale is never guessed: give depth_mm, the mm per stored unit")
     values = upright(stored, axes, settings.flip)
     if stored.ndim == 3:
-        return Grid(values if depth_mm > 0 else values[::-1], (dx, dy, abs(depth_mm)))
+        return Gridded(values if depth_mm > 0 else values[::-1], (dx, dy, abs(depth_mm)))
     depth = _depths(values, depth_mm, settings.missing)
     light = None if light is None else upright(light, axes, settings.flip)
-    return Grid(depth, (dx, dy), reflectance=light)
+    return Gridded(depth, (dx, dy), reflectance=light)
 
 
 def read_reflectance(settings: ScanSettings) -> Array:
-    """The image that `reflectance` names, as it is stored."""
+    """Read the image that `reflectance` names, as it is stored."""
     path = Path(str(settings.reflectance))
-    try:
+    with naming(f"its reflectance image {path.name} cannot be read"):
         limits.check_file(path, limits.MAX_SCAN_BYTES)
         if path.suffix.lower() in JPEGS:
             return read_picture(path)
-        return read_arrays(path, settings, "reflectance")[0]
-    except Exception as error:  # each library has its own errors for a broken file
-        raise ScanError(f"its reflectance image {path.name} cannot be read: {error}") from error
+        return read_stored(path, settings, "reflectance")[0]
 
 
-def read_arrays(path: Path, settings: ScanSettings, name: str) -> tuple[Array, Array | None]:
-    """The file's array (the one of this name, if it has several), and any named reflectance."""
+def read_stored(path: Path, settings: ScanSettings, name: str) -> tuple[Array, Array | None]:
+    """Read the file's array (that of this name, if it has several), and any named reflectance."""
     suffix, light = path.suffix.lower(), None
     if suffix in BUNDLES:
         values, light = read_bundle(path, name)
     elif suffix == ".npy":
-        values = read_npy(path)
+        values = read_npy(path.open("rb"), path.stat().st_size)
     elif suffix in LOSSLESS:
         values = read_picture(path)
     elif suffix in TEXTS and not (settings.dtype and suffix == ".dat"):
         values = parse_matrix(read_text(path))
-    elif settings.dtype and settings.shape:
-        values = _raw(path, settings.dtype, settings.shape)
+    elif (dtype := settings.dtype) and (shape := settings.shape):
+        values = _headerless(path, dtype, shape, f"{shape} of {dtype}")
     else:
         known = ", ".join([".npy", *BUNDLES, *TEXTS, *LOSSLESS, ".vol", ".xml", ".img", ".dcm"])
         raise ScanError(
@@ -96,7 +99,7 @@ def _depths(stored: Array, depth_mm: float, missing: tuple[float, ...]) -> Array
     values[np.isin(stored, codes) | (np.abs(values) >= FILLER)] = np.nan
     for extreme in (np.fmin.reduce(values, None), np.fmax.reduce(values, None)):
         filled = values == extreme
-        is_patch = max(16, 0.002 * filled.size) < filled.sum() < 0.7 * filled.size
+        is_patch = filled.sum() > MIN_PATCH_PIXELS and MIN_PATCH < filled.mean() < MAX_PATCH
         if is_patch and _ends_in_cliff(filled, values * depth_mm):
             raise ScanError(
                 f"the value {extreme:g} fills {filled.mean():.1%} of the image, far from the "
@@ -111,11 +114,28 @@ def _ends_in_cliff(patch: Array, depth: Array) -> bool:
     return bool(np.sum(np.abs(steps) > CLIFF_MM) > np.isfinite(steps).sum() / 2)
 
 
-def _raw(path: Path, dtype: str, shape: tuple[int, ...]) -> Array:
-    try:
-        item = np.dtype(dtype)
-    except TypeError:
-        raise ScanError(f"unknown dtype {dtype!r}: try uint8, int16, float32 or '>u2'") from None
-    limits.check_shape(shape, item.itemsize)
-    require_bytes(path.stat().st_size, math.prod(shape) * item.itemsize, f"{shape} of {dtype}")
-    return np.fromfile(path, item).reshape(shape)
+def _headerless(path: Path, dtype: str, shape: tuple[int, ...], content: str) -> Array:
+    size = np.dtype(dtype).itemsize
+    limits.check_shape(shape, size)
+    limits.check_length(path.stat().st_size, math.prod(shape) * size, content)
+    return np.fromfile(path, dtype).reshape(shape)
+
+
+def read_cirrus(path: Path, settings: ScanSettings) -> Gridded:
+    """Read a Zeiss Cirrus Optic Disc Cube, whose name tells the eye and the kind of scan."""
+    name = path.stem.lower()
+    if "macula" in name:
+        raise macula_error("its name says so")
+    stored = _headerless(path, "uint8", CIRRUS_SHAPE, "a Cirrus 200 x 200 cube")
+    if not re.search("optic.?disc", name) and settings.centre != "disc":
+        raise ScanError(
+            "the name does not say Optic Disc, and a macular cube has the same size: "
+            "if it shows the disc, give `centre: disc`"
+        )
+    if settings.flip is None:
+        raise ScanError(
+            "Cirrus exports differ in the direction of their axes: give `flip` as none or any of "
+            "[depth, rows, columns], and look at the result with `onh check`"
+        )
+    cube = upright(stored, STACK_AXES, settings.flip)
+    return Gridded(cube, CIRRUS_SPACING_MM, eye=side_in_name(name))

@@ -1,6 +1,8 @@
 """DICOM ophthalmic tomography: frames that are B-scans, placed as the standard's A.52 lays down."""
 
+import itertools
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +16,8 @@ from onh_toolkit.io.readers.reading import (
     Sections,
     from_extra,
     fundus_scale,
+    macula_error,
     raster_lines,
-    refuse_macula,
 )
 
 TOMOGRAPHY = "1.2.840.10008.5.1.4.1.1.77.1.5.4"
@@ -28,36 +30,28 @@ Frame = dict[str, Any]
 
 
 def is_dicom(path: Path) -> bool:
-    """By its content, since archives name their files in any way."""
+    """Tell DICOM by its content, since archives name their files in any way."""
     with path.open("rb") as file:
         return file.read(132)[128:] == b"DICM"
 
 
 def read_dicom(paths: list[Path], settings: ScanSettings) -> Sections:
-    """The frames of one file, or of the files of one series."""
+    """Read the frames of one file, or of the files of one series."""
     pydicom = from_extra("pydicom", "DICOM")
     with warnings.catch_warnings(action="ignore"):  # they quote the values that they are about
-        headers = {
-            path: pydicom.dcmread(path, stop_before_pixels=True, specific_tags=TAGS)
-            for path in paths
-        }
-        headers = _one_series(headers)
-        first = next(iter(headers.values()))
-        count = sum(int(header.get("NumberOfFrames") or 1) for header in headers.values())
+        read_header = partial(pydicom.dcmread, stop_before_pixels=True, specific_tags=TAGS)
+        headers = _one_series([read_header(path) for path in paths])
+        first, count = headers[0], sum(map(_frame_count, headers))
         limits.check_shape((count, first.Rows, first.Columns), first.BitsAllocated // 8)
-        frames = [frame for header in headers.values() for frame in _frames(header)]
+        frames = [frame for header in headers for frame in _frames(header)]
         title = f"{first.get('SeriesDescription')} {first.get('ProtocolName')}".lower()
-        if settings.centre != "disc":
-            refuse_macula(
-                "macula" in title and "disc" not in title,
-                "its description says so (if it does show the disc, give `centre: disc`)",
-            )
-        images = np.concatenate([_pixels(path, header) for path, header in headers.items()])
+        if "macula" in title and "disc" not in title and settings.centre != "disc":
+            raise macula_error("its description says so", is_certain=False)
+        images = np.concatenate([_pixels(header) for header in headers])
 
     straight = list(map(_is_straight, frames))
-    if not any(straight):
+    if not (frames := list(itertools.compress(frames, straight))):
         raise ScanError("its frames are circles or lie en face: export a raster or radial scan")
-    frames = [frame for frame, kept in zip(frames, straight, strict=True) if kept]
     if not all(straight):
         images = images[straight]
     spacings = _values(frames, "PixelSpacing")
@@ -69,27 +63,26 @@ def read_dicom(paths: list[Path], settings: ScanSettings) -> Sections:
     return Sections(images, lines, depth_mm, eye=next((s for s in sides if s in ("R", "L")), None))
 
 
-def _one_series(headers: dict[Path, Any]) -> dict[Path, Any]:
-    """Less any fundus photographs and reports, in the order of their numbers."""
-    scans = [
-        (path, header)
-        for path, header in headers.items()
-        if header.get("SOPClassUID") == TOMOGRAPHY or header.get("Modality") == "OPT"
-    ]
+def _one_series(headers: list[Any]) -> list[Any]:
+    """Leave out fundus photographs and reports, and sort the B-scans by their numbers."""
+    scans = [h for h in headers if h.get("SOPClassUID") == TOMOGRAPHY or h.get("Modality") == "OPT"]
     if not scans:
         raise ScanError(
             "this DICOM holds no OCT B-scans (Ophthalmic Tomography): export the scan as such, "
             "not as a photograph, a report or the maker's raw data"
         )
-    series = {header.get("SeriesInstanceUID") for _, header in scans}
-    volumes = [path for path, header in scans if int(header.get("NumberOfFrames") or 1) > 1]
-    if len(series) > 1 or len(volumes) > 1:
+    series = {header.get("SeriesInstanceUID") for header in scans}
+    if len(series) > 1 or sum(_frame_count(header) > 1 for header in scans) > 1:
         raise ScanError("the folder holds several DICOM scans: list each file in a row of its own")
-    return dict(sorted(scans, key=lambda scan: int(scan[1].get("InstanceNumber") or 0)))
+    return sorted(scans, key=lambda header: int(header.get("InstanceNumber") or 0))
+
+
+def _frame_count(header: Any) -> int:
+    return int(header.get("NumberOfFrames") or 1)
 
 
 def _frames(header: Any) -> list[Frame]:
-    """Each frame's attributes: its own, else those that all frames share, else the file's."""
+    """Gather each frame's attributes: its own, else those that all share, else the file's."""
 
     def attributes(group: Any) -> Frame:
         items = [macro.value[0] for macro in group if macro.VR == "SQ" and macro.value]
@@ -98,14 +91,14 @@ def _frames(header: Any) -> list[Frame]:
     shared = {each.keyword: each.value for each in header if not each.is_empty}
     for group in header.get("SharedFunctionalGroupsSequence", []):
         shared |= attributes(group)
-    count = int(header.get("NumberOfFrames") or 1)
+    count = _frame_count(header)
     groups = header.get("PerFrameFunctionalGroupsSequence") or [[]] * count
     if len(groups) != count:
         raise ScanError(f"the file describes {len(groups)} frames, but declares {count}")
     return [shared | attributes(group) for group in groups]
 
 
-def _pixels(path: Path, header: Any) -> Array:
+def _pixels(header: Any) -> Array:
     from pydicom.pixels import get_decoder, pixel_array
 
     syntax = header.file_meta.TransferSyntaxUID
@@ -113,12 +106,12 @@ def _pixels(path: Path, header: Any) -> Array:
         raise ScanError(f"the compression ({syntax.name}) is not read: export it uncompressed")
     if not header.PhotometricInterpretation.startswith("MONOCHROME"):
         raise ScanError("the frames are in colour: export the B-scans as grey levels")
-    frames = pixel_array(path).reshape(-1, header.Rows, header.Columns)
+    frames = pixel_array(header.filename).reshape(-1, header.Rows, header.Columns)
     return frames.max() - frames if header.PhotometricInterpretation == "MONOCHROME1" else frames
 
 
 def _is_straight(frame: Frame) -> bool:
-    """A frame's place is its two ends or, as for a circle, a point for each column."""
+    """Tell a line from a circle. A frame's place is its two ends, or a point for each column."""
     if frame.get("OphthalmicImageOrientation") == "TRANSVERSE":
         return False
     points = np.reshape(frame.get("ReferenceCoordinates", [0, 0]), (-1, 2))
@@ -133,7 +126,7 @@ def _values(frames: list[Frame], name: str) -> Array | None:
 
 
 def _lines(frames: list[Frame], width: int, pixel_mm: float, settings: ScanSettings) -> Array:
-    """From the frames' places on the fundus image, else in the patient, else from their order."""
+    """Place the frames on the fundus image, else in the patient, else by their order."""
     in_patient = _in_patient(frames, (width - 1) * pixel_mm)
     step = frames[0].get("SpacingBetweenSlices")
     on_fundus = _values(frames, "ReferenceCoordinates")
@@ -160,7 +153,7 @@ def _lines(frames: list[Frame], width: int, pixel_mm: float, settings: ScanSetti
 
 
 def _in_patient(frames: list[Frame], length_mm: float) -> Array | None:
-    """The camera faces the patient: x, to their left, is its right, z is up, and y is depth."""
+    """Project the frames' ends for a camera that faces the patient: x is right and z is up."""
     starts = _values(frames, "ImagePositionPatient")
     directions = _values(frames, "ImageOrientationPatient")
     if starts is None or directions is None or (directions[:, 4] < 0.9).any():
@@ -170,7 +163,7 @@ def _in_patient(frames: list[Frame], length_mm: float) -> Array | None:
 
 
 def _raster_step(lines: Array) -> float | None:
-    """The usual distance between B-scans, if they are parallel."""
+    """Measure the usual distance between B-scans, if they are parallel."""
     along = lines[:, 1] - lines[:, 0]
     if not np.allclose(along, along[0], atol=0.05):
         return None

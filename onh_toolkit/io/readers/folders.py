@@ -13,25 +13,33 @@ from onh_toolkit.errors import ScanError
 from onh_toolkit.eye.scan import Array
 from onh_toolkit.io import limits
 from onh_toolkit.io.manifest import ScanSettings
-from onh_toolkit.io.readers.arrays import on_grid, read_reflectance
+from onh_toolkit.io.numbers import parse_number
+from onh_toolkit.io.readers.arrays import read_reflectance, scale_array
 from onh_toolkit.io.readers.dicom import is_dicom, read_dicom
 from onh_toolkit.io.readers.pictures import JPEGS, LOSSLESS, read_picture
-from onh_toolkit.io.readers.reading import STACK_AXES, Grid, Sections, fundus, fundus_scale, upright
+from onh_toolkit.io.readers.reading import (
+    STACK_AXES,
+    Fundus,
+    Gridded,
+    Sections,
+    fundus_scale,
+    upright,
+)
 from onh_toolkit.io.tables import read_table
-from onh_toolkit.io.text import keyword, parse_number, read_text, some
+from onh_toolkit.io.text import keyword, naming, read_text, some
 
 POSITIONS_FILE = "locations.json"
 POSITION_HEADINGS = ["start_x", "start_y", "end_x", "end_y"]
 
 
 def files_in(folder: Path) -> list[Path]:
-    """A folder's files, in the order of the numbers in their names."""
+    """List a folder's files, in the order of the numbers in their names."""
     files = [each for each in folder.iterdir() if each.is_file() and each.name[0] != "."]
     return sorted(files, key=lambda file: (_numbers(file), file.name))
 
 
 def bscan_files(folder: Path, pattern: str | None) -> list[Path]:
-    """The folder's DICOM files, or else its series of pictures."""
+    """List the folder's DICOM files, or else its series of pictures."""
     files = files_in(folder)
     if pattern:
         files = [file for file in files if fnmatch.fnmatch(file.name.lower(), pattern.lower())]
@@ -43,21 +51,21 @@ def bscan_files(folder: Path, pattern: str | None) -> list[Path]:
     raise ScanError(f"the folder holds no B-scan{fit}: they must be PNG, TIFF, BMP or JPEG")
 
 
-def read_folder(path: Path, settings: ScanSettings) -> Grid | Sections:
-    """The B-scans in the order of the numbers in their names."""
+def read_folder(path: Path, settings: ScanSettings) -> Gridded | Sections:
+    """Read a folder's B-scans, in the order of the numbers in their names."""
     files = bscan_files(path, settings.bscans)
     if is_dicom(files[0]):
         return read_dicom(files, settings)
-    if not (settings.positions or settings.has_spokes) and (path / POSITIONS_FILE).exists():
+    if not settings.places_bscans and (path / POSITIONS_FILE).exists():
         settings = settings.model_copy(update={"positions": str(path / POSITIONS_FILE)})
     return place_bscans(_stack(files), settings)
 
 
-def place_bscans(images: Array, settings: ScanSettings) -> Grid | Sections:
-    """A stack (B-scans, depth, width), placed by `positions`, as spokes, or else as a raster."""
+def place_bscans(images: Array, settings: ScanSettings) -> Gridded | Sections:
+    """Place a stack (B-scans, depth, width) by `positions`, as spokes, or else as a raster."""
     axes = settings.axes if "axes" in settings.model_fields_set else STACK_AXES
-    if not (settings.positions or settings.has_spokes):
-        return on_grid(images, axes, settings.depth_mm, settings)
+    if not settings.places_bscans:
+        return scale_array(images, axes, settings.depth_mm, settings)
 
     pixel_mm, depth_mm = settings.pixel_x_mm or settings.pixel_mm, settings.depth_mm
     if pixel_mm is None or depth_mm is None:
@@ -74,7 +82,7 @@ def place_bscans(images: Array, settings: ScanSettings) -> Grid | Sections:
         return Sections(images, lines, abs(depth_mm))
     ends = _read_positions(Path(settings.positions), count)
     scale = fundus_scale(ends, width, pixel_mm)
-    light = fundus(read_reflectance(settings), (scale, scale)) if settings.reflectance else None
+    light = Fundus(read_reflectance(settings), (scale, scale)) if settings.reflectance else None
     return Sections(images, ends * (scale, -scale), abs(depth_mm), reflectance=light)
 
 
@@ -83,7 +91,7 @@ def _numbers(file: Path) -> list[int]:
 
 
 def _numbered(pictures: list[Path]) -> list[Path]:
-    """The longest run of names that differ only in a number, which leaves out a fundus image."""
+    """Pick the longest run of names that differ only in a number, and so no fundus image."""
     runs = defaultdict(list)
     for picture in pictures:
         runs[re.sub(r"\d+", "#", picture.name.lower())].append(picture)
@@ -107,10 +115,8 @@ def _numbered(pictures: list[Path]) -> list[Path]:
 def _stack(files: list[Path]) -> Array:
     images: list[Array] = []
     for file in files:
-        try:
+        with naming(file.name):
             image = read_picture(file).squeeze()
-        except Exception as error:  # each library has its own errors for a broken file
-            raise ScanError(f"{file.name} is damaged, or is no grey picture ({error})") from error
         limits.check_shape((len(files), *image.shape), image.itemsize)
         images.append(image)
         if image.ndim != 2 or image.shape != images[0].shape:
@@ -135,7 +141,7 @@ def _spokes(count: int, length_mm: float, settings: ScanSettings) -> Array:
 
 
 def _read_positions(path: Path, count: int) -> Array:
-    """Each B-scan's start and end on a fundus image; a circle's start and centre."""
+    """Read each B-scan's start and end on a fundus image, or a circle's start and centre."""
     try:
         if path.suffix.lower() == ".json":
             ends = np.array([_json_ends(place) for place in json.loads(read_text(path))], float)

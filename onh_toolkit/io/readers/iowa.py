@@ -10,16 +10,15 @@ from defusedxml import DefusedXmlException, ElementTree
 from onh_toolkit.errors import ScanError
 from onh_toolkit.eye.scan import Array
 from onh_toolkit.io import limits
-from onh_toolkit.io.manifest import ScanSettings
-from onh_toolkit.io.readers.reading import Sections, raster_lines, refuse_macula
+from onh_toolkit.io.readers.reading import Sections, macula_error, raster_lines
 from onh_toolkit.io.text import folded
 
 MM_PER_UNIT = {"mm": 1.0, "um": 0.001, "μm": 0.001}
 LAYERS = {"ilm": "ilm", "rnfl": "r?nfl-gcl", "bm": r"ob_rpe|outer boundary of rpe|bruch|\bbm\b"}
 
 
-def read_iowa(path: Path, settings: ScanSettings) -> Sections:
-    """The ILM and, where the file has them, the nerve fibre layer and Bruch's membrane."""
+def read_iowa(path: Path) -> Sections:
+    """Read the ILM and, where the file has them, the nerve fibre layer and Bruch's membrane."""
     limits.check_file(path, limits.MAX_TEXT_BYTES)
     try:
         root = ElementTree.parse(path).getroot()
@@ -31,7 +30,8 @@ def read_iowa(path: Path, settings: ScanSettings) -> Sections:
             "from HEYEX, export the scan as raw data (.vol)"
         )
     centre = folded(about.findtext("center_type", ""))
-    refuse_macula("macula" in centre or "fovea" in centre, f"its center_type is {centre}")
+    if "macula" in centre or "fovea" in centre:
+        raise macula_error(f"its center_type is {centre}")
     shape = int(_text(about, "size/z")), int(_text(about, "size/x"))
     limits.check_shape(shape)
     unit, depth_unit = _text(about, "voxel_size/unit"), folded(root.findtext("unit", "voxel"))

@@ -8,26 +8,26 @@ import numpy as np
 from onh_toolkit.errors import ScanError
 from onh_toolkit.eye.scan import Array
 from onh_toolkit.io import limits
-from onh_toolkit.io.readers.reading import from_extra
 
 LOSSLESS = (".png", ".bmp", ".tif", ".tiff")
 JPEGS = (".jpg", ".jpeg")  # too coarse for depths
-ORIENTATION_TAG = 274
+PALETTE, ORIENTATION_TAG = 3, 274  # as the TIFF standard numbers them
 # For each of its values, the axes to reverse once 5 to 8 have swapped rows and columns.
 REVERSED = {2: (-1,), 3: (-2, -1), 4: (-2,), 6: (-1,), 7: (-2, -1), 8: (-2,)}
 
 
 def read_picture(path: Path) -> Array:
-    """An image[row, column], or a TIFF's stack of them. Transparent pixels are NaN."""
+    """Read an image[row, column], or a TIFF's stack of them. Transparent pixels are NaN."""
     with path.open("rb") as file:
-        start = file.read(26)
-    values, orientation = _tiff(path) if start[:2] in (b"II", b"MM") else _other(path, start)
+        is_tiff = file.read(2) in (b"II", b"MM")
+    values, orientation = _tiff(path) if is_tiff else _single_image(path)
     if orientation in (5, 6, 7, 8):
         values = values.swapaxes(-2, -1)
     return np.flip(values, REVERSED.get(orientation, ()))
 
 
-def _other(path: Path, start: bytes) -> tuple[Array, int]:
+def _single_image(path: Path) -> tuple[Array, int]:
+    import imagecodecs
     from PIL import Image
 
     try:
@@ -38,17 +38,10 @@ def _other(path: Path, start: bytes) -> tuple[Array, int]:
         limits.check_shape(image.size)
         if getattr(image, "n_frames", 1) > 1:
             raise ScanError("an animation is not read: save the stack as a TIFF")
-        if image.format == "PNG" and start[24] == 16 and len(image.getbands()) > 1:
-            # Pillow would keep only each sample's upper byte.
-            codecs = from_extra("imagecodecs", "a 16-bit PNG of several channels")
-            pixels = codecs.png_decode(path.read_bytes())
-        elif image.mode in ("P", "PA", "CMYK"):
-            pixels = np.asarray(image.convert("RGBA"))
-        else:
-            pixels = np.asarray(image)
+        pixels = np.asarray(image.convert("RGBA") if image.mode in ("P", "CMYK") else image)
+        if image.format == "PNG" and (pixels.ndim > 2 or image.has_transparency_data):
+            pixels = imagecodecs.png_decode(path.read_bytes())  # Pillow keeps 8 bits of 16
         values = pixels if pixels.ndim == 2 else _grey(pixels)
-        if image.mode != "P" and (clear := image.info.get("transparency")) is not None:
-            values = np.where(values == np.max(clear), np.nan, values)
         return values, image.getexif().get(ORIENTATION_TAG, 1)
 
 
@@ -68,7 +61,6 @@ def _tiff(path: Path) -> tuple[Array, int]:
         limits.check_shape((pages, *first.shape), parts[0].dtype.itemsize)
         if first.compression not in tifffile.TIFF.DECOMPRESSORS:
             name = getattr(first.compression, "name", first.compression)
-            from_extra("imagecodecs", f"a TIFF compressed with {name}")
             raise ScanError(f"the compression {name} is not read: save the TIFF uncompressed")
         stacks = [_tiff_series(each) for each in parts]
         orientation = int(first.tags.valueof(ORIENTATION_TAG, 1))
@@ -79,7 +71,7 @@ def _tiff(path: Path) -> tuple[Array, int]:
 
 def _tiff_series(series: Any) -> Array:
     values = series.asarray()
-    if series.keyframe.photometric == 3:  # numbers in a palette
+    if series.keyframe.photometric == PALETTE:
         palette = series.keyframe.colormap.T
         if palette.max() > 255 and values.dtype == np.uint8:
             palette = (palette >> 8).astype(np.uint8)  # always stored in 16 bits
@@ -90,7 +82,7 @@ def _tiff_series(series: Any) -> Array:
 
 
 def _grey(pixels: Array) -> Array:
-    """From grey or red, green and blue, with or without opacity, along the last axis."""
+    """Make one channel of grey or of equal red, green and blue, with or without opacity."""
     has_opacity = pixels.shape[-1] in (2, 4)
     colours = pixels[..., :-1] if has_opacity else pixels
     grey = colours[..., 0]

@@ -1,7 +1,7 @@
 """What the readers return, and the rules that they share. Nothing else in a header leaves them."""
 
 import importlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,11 +13,10 @@ from onh_toolkit.eye.status import Cause
 
 CUBE_AXES = ("depth", "rows", "columns")
 STACK_AXES = ("rows", "depth", "columns")  # one B-scan after another
-Fundus = Callable[[Array, Array], Array]
 
 
 @dataclass(frozen=True)
-class Grid:
+class Gridded:
     """An image or a volume as the camera saw it.
 
     values, spacing: depths in mm with (dx, dy), or a cube[depth, row, column] with (dx, dy, dz).
@@ -28,6 +27,25 @@ class Grid:
     spacing: Any
     eye: str | None = None
     reflectance: Array | None = None
+
+
+@dataclass(frozen=True)
+class Fundus:
+    """A fundus image, with y up and its first pixel at `corner`."""
+
+    image: Array
+    pixel_mm: tuple[float, float]
+    corner: tuple[float, float] = (0, 0)
+
+    def at(self, x: Array, y: Array) -> Array:
+        """Interpolate the brightness at points in mm. It is NaN outside the image."""
+        from scipy.ndimage import map_coordinates
+
+        (left, top), (dx, dy), (height, width) = self.corner, self.pixel_mm, self.image.shape
+        row, column = (top - y) / dy, (x - left) / dx
+        values = map_coordinates(self.image, [row, column], float, order=1, mode="nearest")
+        inside = (row >= -0.5) & (row <= height - 0.5) & (column >= -0.5) & (column <= width - 0.5)
+        return np.where(inside, values, np.nan)
 
 
 @dataclass(frozen=True)
@@ -47,7 +65,7 @@ class Sections:
 
 
 def upright(stored: Array, axes: tuple[str, ...], flip: tuple[str, ...] | None = None) -> Array:
-    """An array with these axes as an image[row, column] or a cube[depth, row, column], flipped."""
+    """Turn an array with these axes into an image[row, column] or cube[depth, row, column]."""
     wanted: tuple[str, ...] = CUBE_AXES
     if stored.ndim == 2:
         wanted, axes = CUBE_AXES[1:], tuple(axis for axis in axes if axis != "depth")
@@ -60,52 +78,27 @@ def upright(stored: Array, axes: tuple[str, ...], flip: tuple[str, ...] | None =
 
 
 def raster_lines(count: int, width: int, dx: float, dy: float) -> Array:
-    """The (count, 2, 2) ends of level B-scans, from the top down."""
-    lines = np.zeros((count, 2, 2))
-    lines[:, 1, 0] = (width - 1) * dx
-    lines[..., 1] = -dy * np.arange(count)[:, None]
-    return lines
+    """Lay out the (count, 2, 2) ends of level B-scans, from the top down."""
+    return np.array([[(0, -dy * row), ((width - 1) * dx, -dy * row)] for row in range(count)])
 
 
 def fundus_scale(ends: Array, width: int, pixel_mm: float) -> float:
-    """The mm in a pixel of a fundus image, from the (n, 2, 2) ends on it of straight B-scans."""
+    """Compute a fundus image's mm per pixel from the (n, 2, 2) ends of B-scans on it."""
     length = np.median(np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1))
     if not length > 0:
         raise ScanError("the B-scans have no positions: each starts where it ends")
     return float((width - 1) * pixel_mm / length)
 
 
-def fundus(image: Array, pixel_mm: tuple[float, float], corner: Any = (0, 0)) -> Fundus:
-    """An image's brightness at x and y in mm, with y up and its first pixel at `corner`."""
-    from scipy.ndimage import map_coordinates
-
-    def brightness(x: Array, y: Array) -> Array:
-        row, column = (corner[1] - y) / pixel_mm[1], (x - corner[0]) / pixel_mm[0]
-        values = map_coordinates(image, [row, column], float, order=1, mode="nearest")
-        height, width = image.shape
-        inside = (row >= -0.5) & (row <= height - 0.5) & (column >= -0.5) & (column <= width - 0.5)
-        return np.where(inside, values, np.nan)
-
-    return brightness
-
-
-def refuse_macula(is_macula: bool, evidence: str) -> None:
-    """Raise if `is_macula`, giving the evidence."""
-    if is_macula:
-        raise ScanError(
-            f"this is a scan of the macula, not of the optic disc: {evidence}", Cause.NO_DISC
-        )
-
-
-def require_bytes(found: int, expected: int, of: str) -> None:
-    """Raise unless a file has the size that its content takes."""
-    if found != expected:
-        fault = "truncated" if found < expected else "too long"
-        raise ScanError(f"the file is {fault}: it has {found:,} bytes, but {of} takes {expected:,}")
+def macula_error(evidence: str, is_certain: bool = True) -> ScanError:
+    """Make the error for a scan of the macula."""
+    advice = "" if is_certain else " (if it does show the disc, give `centre: disc`)"
+    message = f"this is a scan of the macula, not of the optic disc: {evidence}{advice}"
+    return ScanError(message, Cause.NO_DISC)
 
 
 def from_extra(module: str, purpose: str) -> Any:
-    """A module of the extra `devices`, or an error that says how to get it."""
+    """Import a module of the extra `devices`, or say how to get it."""
     try:
         return importlib.import_module(module)
     except ImportError:

@@ -9,8 +9,7 @@ import numpy as np
 from onh_toolkit.errors import ScanError
 from onh_toolkit.eye.scan import FILLER, Array
 from onh_toolkit.io import limits
-from onh_toolkit.io.manifest import ScanSettings
-from onh_toolkit.io.readers.reading import Sections, from_extra, fundus, require_bytes
+from onh_toolkit.io.readers.reading import Fundus, Sections, from_extra
 
 HEADER_BYTES = 2048
 # Version; A-scans, B-scans and depth samples; the fundus image's size; pattern; B-scan header.
@@ -19,8 +18,8 @@ NOT_MAPS = {1: "a single line scan", 2: "a circle scan"}
 LAYERS = ("ilm", "bm", "rnfl")  # the first three in the file
 
 
-def read_spectralis(path: Path, settings: ScanSettings) -> Sections:
-    """A raw export from HEYEX."""
+def read_spectralis(path: Path) -> Sections:
+    """Read a raw export from HEYEX."""
     vol = _parse(path)
     # Positions are mm on the fundus image: x to the right, y down.
     ends = np.array([[(b.start_x, -b.start_y), (b.end_x, -b.end_y)] for b in vol.bscans])
@@ -37,7 +36,7 @@ def read_spectralis(path: Path, settings: ScanSettings) -> Sections:
     middle = layers["bm"][:, vol.size_x // 3 : -vol.size_x // 3]  # a disc may leave a hole
     light = None
     if vol.localizer.any():  # an anonymised export may have it blanked
-        light = fundus(vol.localizer, (vol.scale_x_slo, vol.scale_y_slo))
+        light = Fundus(vol.localizer, (vol.scale_x_slo, vol.scale_y_slo))
     return Sections(
         images,
         ends + np.stack([inset, -inset], axis=1),
@@ -61,7 +60,9 @@ def _parse(path: Path) -> Any:
     limits.check_shape((count, height, width), 4)
     limits.check_shape(picture)
     size = HEADER_BYTES + picture[0] * picture[1] + count * (bscan_header + 4 * height * width)
-    require_bytes(min(path.stat().st_size, size), size, "its scan")  # a thickness grid may follow
+    limits.check_length(
+        min(path.stat().st_size, size), size, "its scan"
+    )  # a thickness grid may follow
     vol_format = from_extra("eyepy.io.he.vol_reader", ".vol").vol_format
     # The patient's fields are blanked unread: eyepy quotes a name with an accent in its error.
     with path.open("rb") as file:
@@ -70,7 +71,7 @@ def _parse(path: Path) -> Any:
 
 
 def _layer(vol: Any, index: int) -> Array:
-    """(B-scans, A-scans) of depths in mm. A layer that was not found is 0 or the largest float."""
+    """Read a layer's (B-scans, A-scans) depths in mm. The file has 0 or 3e38 where it is lost."""
     pixels = np.full((vol.n_bscans, vol.size_x), np.nan)
     for row, bscan in zip(pixels, vol.bscans, strict=True):
         if bscan.num_seg > index:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import onh_toolkit as onh
-from onh_toolkit.cli import analyse, case, change, check, models, notebooks
+from onh_toolkit.cli import models, notebooks, reports
 from onh_toolkit.errors import OnhError
 
 app = typer.Typer(
@@ -20,12 +20,12 @@ app = typer.Typer(
 )
 PASSED_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 app.command(context_settings=PASSED_ON)(notebooks.lab)
-app.command()(check.check)
-app.command()(analyse.analyse)
+app.command()(reports.check)
+app.command()(reports.analyse)
 app.command()(models.train)
 app.command()(models.score)
-app.command()(case.case)
-app.command()(change.change)
+app.command()(reports.case)
+app.command()(reports.change)
 app.command(context_settings=PASSED_ON)(notebooks.review)
 
 

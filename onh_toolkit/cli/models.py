@@ -1,32 +1,27 @@
 """The commands that train a model and score with it."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Option
 
 import onh_toolkit as onh
 from onh_toolkit.classifiers import by_name
-from onh_toolkit.cli.options import METHOD_HELP, Manifest, Name, Root, announced, require_free
+from onh_toolkit.cli import options
+from onh_toolkit.cli.options import AnyDevice, AsPublished, Manifest, Name, Root, announced
 from onh_toolkit.errors import OnhError
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MAX_LISTED = 20
-AnyDevice = Annotated[
-    bool,
-    typer.Option("--any-device", help="Accept another modality, pixel size or size of eye."),
-]
 
 
 def train(
     name: Name,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The model, such as model.npz.")],
-    method: Annotated[str, typer.Option(help=METHOD_HELP)] = "sas",
-    as_published: Annotated[
-        bool, typer.Option("--as-published", help="Follow the method's paper to the letter.")
-    ] = False,
+    out: Annotated[Path, Option(metavar="FILE", help="The model, such as model.npz.")],
+    method: Annotated[str, Option(help=options.METHOD_HELP)] = "sas",
+    as_published: AsPublished = False,
     any_device: AnyDevice = False,
     manifest: Manifest = None,
     root: Root = None,
@@ -38,7 +33,7 @@ def train(
             raise OnhError(f"the method {method} has no published form: leave out --as-published")
         model.set_params(as_published=True)
     cohort = announced(name, root, manifest)
-    require_free(cohort, out)
+    options.require_free(cohort, out)
     inputs = model.inputs(cohort)
     cohort.require_distinct()
     model.fit(inputs, cohort.table["label"], cohort.table["patient"])
@@ -52,9 +47,9 @@ def score(
     name: Name,
     model: Annotated[
         Path,
-        typer.Option(metavar="FILE", help="From onh train, or `published` for the paper's (HRT)."),
+        Option(metavar="FILE", help="From onh train, or `published` for the paper's (HRT)."),
     ],
-    out: Annotated[Path, typer.Option(metavar="CSV", help="Gets the scores beside your table.")],
+    out: Annotated[Path, Option(metavar="CSV", help="Gets the scores beside your table.")],
     any_device: AnyDevice = False,
     manifest: Manifest = None,
     root: Root = None,
@@ -63,9 +58,9 @@ def score(
     from onh_toolkit.cohort.measuring import beside_users
     from onh_toolkit.io.output import write_csv
 
-    classifier = opened_model(model, any_device)
+    classifier = options.opened_model(model, any_device)
     cohort = announced(name, root, manifest)
-    require_free(cohort, out)
+    options.require_free(cohort, out)
     if out.exists() and model.exists() and out.samefile(model):
         raise OnhError(f"{out} is the model: write somewhere else")
     scores = classifier.score_table(classifier.inputs(cohort)).set_axis(cohort.table.index)
@@ -79,13 +74,6 @@ def score(
         print(
             f"The model was trained on {seen} of them (`trained_on`), so those scores flatter it."
         )
-
-
-def opened_model(model: Path, any_device: bool) -> Any:
-    """The model in a file, or the paper's if it is called `published`."""
-    is_published = str(model) == "published" and not model.exists()
-    classifier = onh.BayesClassifier.published() if is_published else onh.load_model(model)
-    return classifier.set_params(any_device=any_device or classifier.any_device)
 
 
 def _list_unscored(eyes: "pd.DataFrame") -> None:

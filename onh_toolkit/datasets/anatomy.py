@@ -68,7 +68,7 @@ class Anatomy:
     def scan(
         self, shape: tuple[int, int] = SHAPE, field_mm: float = FIELD_MM, id: str = ""
     ) -> Scan:
-        """The eye on a grid of (rows, columns), with its true outline. Every grid sees one eye."""
+        """Scan the eye on any grid of (rows, columns), with its true outline."""
         dx, dy = field_mm / shape[1], field_mm / shape[0]
         x = (centred_axis(shape[1], dx) - self.centre[0]).astype(np.float32)
         y = (-centred_axis(shape[0], dy) - self.centre[1]).astype(np.float32)[:, None]
@@ -88,12 +88,11 @@ class Anatomy:
         )
 
     def _disc_radii(self, x: Array, y: Array) -> Array:
-        """Distance from the disc's centre, scaled so that its edge is at 1."""
+        """Give the distance from the disc's centre, scaled so that its edge is at 1."""
         cos, sin = float(np.cos(np.radians(self.torsion))), float(np.sin(np.radians(self.torsion)))
         across, along = x * cos + y * sin, y * cos - x * sin
-        return np.sqrt(
-            (across**2 * self.ovality + along**2 / self.ovality) * np.pi / self.disc_area
-        )
+        squared = across**2 * self.ovality + along**2 / self.ovality
+        return np.sqrt(squared * np.pi / self.disc_area)
 
     def _images(self, x: Array, y: Array) -> tuple[Array, Array]:
         rng = np.random.default_rng(self.seed)
@@ -112,9 +111,8 @@ class Anatomy:
         # The cup is a steep pit in a shallow saucer, with a porous floor.
         inside = (edge - radii) * radius / (self.wall * (1 - 0.3 * self.loss))
         cup = 0.5 * _ramp(3.5 * inside) + 0.5 * _ramp(0.5 * inside)
-        floor = (self.cup_depth + 0.22 * self.loss) * (
-            1.1 - 0.25 * radii**2 + 0.1 * (lumps + grain)
-        )
+        pores = 0.1 * (lumps + grain)
+        floor = (self.cup_depth + 0.22 * self.loss) * (1.1 - 0.25 * radii**2 + pores)
         notch, wedge = self._notch(x, y, angle)
         depth = (
             (self.distance + (self.slant[0] - self.bowl * x) * x)
@@ -136,7 +134,7 @@ class Anatomy:
         return depth, light
 
     def _notch(self, x: Array, y: Array, angle: Array) -> tuple[Array | float, Array | float]:
-        """The depth lost at the notch, and the light lost in the wedge of fibres behind it."""
+        """Give the depth lost at the notch, and the light lost in the wedge of fibres behind it."""
         if self.notch is None:
             return 0.0, 0.0
         degrees, sigma, depth = map(float, self.notch)
@@ -144,21 +142,19 @@ class Anatomy:
         ray = np.array([-np.cos(turn), np.sin(turn)])
         mid_rim = ray / self._disc_radii(*ray) * (1 + self.cup_ratio) / 2
         at_x, at_y = mid_rim.tolist()
-        dent = np.exp(-((x - at_x) ** 2) / (2 * sigma**2)) * np.exp(
-            -((y - at_y) ** 2) / (2 * sigma**2)
-        )
+        across, down = (np.exp(-(offset**2) / (2 * sigma**2)) for offset in (x - at_x, y - at_y))
         wedge = np.exp((np.cos(angle - float(turn)) - 1) * (at_x**2 + at_y**2) / sigma**2)
-        return depth * dent, min(0.5 * depth, 0.2) * wedge
+        return depth * (across * down), min(0.5 * depth, 0.2) * wedge
 
 
 def _ramp(t: Array) -> Array:
-    """Rises smoothly from 0 at t = -1 to 1 at t = 1."""
+    """Rise smoothly from 0 at t = -1 to 1 at t = 1."""
     t = np.clip(t, -1, 1)
     return 0.5 + t * (0.75 - 0.25 * t * t)
 
 
 def _texture(rng: np.random.Generator, x: Array, y: Array, size_mm: float) -> Array:
-    """Noise of SD 1 in blobs of this size: a sum of waves, so that any grid can sample it."""
+    """Make noise of SD 1 in blobs of this size, from waves, so that any grid can sample it."""
     count = 48
     pitch = (np.arange(count) + rng.random((2, count))) * 2 / count / size_mm
     phase = rng.uniform(0, 2 * np.pi, (2, count))
@@ -170,7 +166,7 @@ def _texture(rng: np.random.Generator, x: Array, y: Array, size_mm: float) -> Ar
 
 
 def _vessels(rng: np.random.Generator, x: Array, y: Array) -> Array:
-    """1 on the crest of a vessel and 0 off them, for a trunk at the origin."""
+    """Map the vessels of a trunk at the origin: 1 on a crest and 0 off them."""
     distance, angle = np.sqrt(x * x + y * y), np.arctan2(y, -x)
     bent = np.tanh(distance * distance / 2)
     crests = np.zeros_like(distance)

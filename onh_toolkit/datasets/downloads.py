@@ -10,7 +10,7 @@ from onh_toolkit.io.text import keyword
 
 
 def fetch(doi: str, credit: str) -> Path:
-    """The folder of the record's files, checked against its checksums and unzipped."""
+    """Download a record's files once, verify and unzip them, and give their folder."""
     folder = cache.folder() / "data" / keyword(doi)
     finished, unpacked = folder / ".finished", folder / "unpacked"
     if not finished.exists():

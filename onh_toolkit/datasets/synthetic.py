@@ -23,7 +23,7 @@ TRAITS = 9
 def synthetic_eye(
     seed: int = 0, *, shape: tuple[int, int] = SHAPE, field_mm: float = FIELD_MM, **anatomy: Any
 ) -> tuple[Scan, Scan]:
-    """A random healthy eye given the stated damage, and the same eye without it.
+    """Make a random eye with the stated damage, and the same eye without it.
 
     Parameters
     ----------
@@ -53,7 +53,7 @@ def synthetic_eye(
 def synthetic_series(
     seed: int = 0, *, visits: int = 6, rate: float = 0.0, repeats: int = 1, **anatomy: Any
 ) -> tuple[list[Scan], list[str]]:
-    """A random eye seen about once a year, moved, tilted and noisy each time.
+    """Make a random eye's scans, about a year apart, each moved, tilted and noisy.
 
     Parameters
     ----------
@@ -87,7 +87,7 @@ def synthetic_series(
 def demo_cohort(
     seed: int = 0, people: int = 200, visits: int = 1
 ) -> tuple[pd.DataFrame, LazyScans]:
-    """The `demo` cohort or, with several visits, `demo-follow-up`.
+    """Make the `demo` cohort or, with several visits, `demo-follow-up`.
 
     Parameters
     ----------
@@ -117,7 +117,7 @@ def demo_cohort(
 
 
 def demo_anatomy(seed: int = 0, people: int = 200) -> tuple[pd.DataFrame, dict[str, Anatomy]]:
-    """The truth behind the `demo` cohort.
+    """Give the true anatomy behind the `demo` cohort.
 
     Parameters
     ----------
@@ -170,7 +170,7 @@ def _random_anatomy(rng: np.random.Generator, given: Mapping[str, Any]) -> Anato
 
 
 def _healthy(rng: np.random.Generator, traits: Array, age: float) -> Anatomy:
-    """A healthy eye from standard normal traits. A large disc has a wide, deep cup."""
+    """Make a healthy eye from standard normal traits. A large disc has a wide, deep cup."""
     size, oval, tilt, atrophy, cup, deep, wall, fibres, bowl = np.clip(traits, -2.5, 2.5).tolist()
     ageing = published.ZM_SLOPE_PER_YEAR * (age - 53)
     depth = 0.68 + 0.09 * size + 0.1 * deep + 0.06 * fibres + ageing
@@ -193,7 +193,7 @@ def _healthy(rng: np.random.Generator, traits: Array, age: float) -> Anatomy:
 
 
 def _damaged(eye: Anatomy, rng: np.random.Generator, severity: float) -> Anatomy:
-    """Diffuse loss and often a notch, which is commoner below than above."""
+    """Add diffuse loss and often a notch, which is commoner below than above."""
     angle = rng.normal(290 if rng.random() < 0.6 else 70, 15)
     notch = (angle, rng.uniform(0.15, 0.28), rng.uniform(0.12, 0.35))
     loss = min(max(0.56 + 0.13 * severity, 0.05), 0.9)

@@ -60,14 +60,14 @@ class Visit:
 
 
 def visit_days(rng: np.random.Generator, visits: int) -> list[int]:
-    """Days from the first visit: about a year apart, but never evenly."""
+    """Draw the days from the first visit: about a year apart, but never evenly."""
     return np.cumsum([0, *rng.integers(240, 490, visits - 1)]).tolist()
 
 
 def followed(
     table: pd.DataFrame, truth: Mapping[str, Anatomy], visits: int, seed: int
 ) -> tuple[pd.DataFrame, dict[str, Visit]]:
-    """A cohort's eyes over several visits, with two scans at the first.
+    """Give a cohort's eyes several visits, with two scans at the first.
 
     As in a clinic, the last person stops coming after three visits, and one scan of the person
     before is somebody else's.

@@ -16,13 +16,18 @@ from onh_toolkit.oct.measures import layer_profiles
 from onh_toolkit.oct.rim import nearest_ilm, rim_ends, sample_known
 from onh_toolkit.plots import style
 from onh_toolkit.plots.disc import disc_picture
-from onh_toolkit.plots.eye import SIDE_NAMES, Trace, View, curve, eye_figure
+from onh_toolkit.plots.eye import IMAGE_AXIS, SIDE_NAMES, View, curve, view_axes
+from onh_toolkit.plots.style import Axes, Trace
 from onh_toolkit.surface.result import SurfaceFit
 
 COLUMNS = 400
+NEAR_CENTRE_MM = 0.1
 MARGIN_MM = (0.3, 0.45)  # shown over and under the surfaces
 ILM, FIBRES, MEMBRANE, OPENING, MODEL = "#E69F00", "#009E73", "#56B4E9", "#D55E00", "#CC79A7"
-EN_FACE_SHARE = 0.3  # of the figure's width
+EN_FACE_WIDTH, SECTION_WIDTH, HEIGHTS = [0, 0.3], [0.38, 1], [0.139, 0.922]  # shares of the figure
+ALONE = {"height": 340, "margin": {"l": 50, "r": 8, "t": 28, "b": 76}}
+WITH_EN_FACE = {"height": 364, "margin": {"l": 46, "r": 8, "t": 2, "b": 30, "autoexpand": False}}
+LEGEND = style.LEGEND_BELOW | {"x": 1, "xanchor": "right"}
 
 
 def plot_bscan(
@@ -70,33 +75,20 @@ def plot_bscan(
         _line(crossings.real, crossings.imag, "Opening", OPENING)
         | {"mode": "markers", "marker": {"color": OPENING, "size": 8, "line": {"width": 1}}},
     ]
-    axis = {"constrain": "domain", "showgrid": False, "ticklen": 3}
-    across = axis | _distance_axis(scan, cut)
-    down = axis | {"range": limits[::-1], "title": {"text": "Depth (mm)"}}
-    title = f"{cut.title}, {SIDE_NAMES[scan.eye]}"
+    across = IMAGE_AXIS | _distance_axis(scan, cut)
+    down = IMAGE_AXIS | {"range": limits[::-1], "title": style.DEPTH}
+    plots, size = [], ALONE
     if en_face:
-        figure = eye_figure([_en_face(scan, cut)], side=260)
-        figure.add_traces([trace | {"xaxis": "x2", "yaxis": "y2"} for trace in traces])
-        figure.update_layout(
-            xaxis_domain=[0, EN_FACE_SHARE],
-            xaxis2=across | {"domain": [EN_FACE_SHARE + 0.08, 1], "anchor": "y2"},
-            yaxis2=down
-            | {"domain": figure.layout.yaxis.domain, "anchor": "x2", "scaleanchor": "x2"},
-            height=figure.layout.height + 28,
-            margin_b=30,
-        )
-    else:
-        layout = {"xaxis": across, "yaxis": down | {"scaleanchor": "x"}, "height": 340}
-        figure = style.figure("", traces, margin={"l": 50, "r": 8, "t": 28, "b": 76}, **layout)
-    figure.add_annotation(style.heading(title, "2" if en_face else "", font={"size": 13}))
-    legend = {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom", "x": 1}
-    figure.update_layout(showlegend=True, legend=legend | {"xanchor": "right"}, font_size=11)
-    figure.update_traces(showlegend=False, selector=lambda trace: trace.legendgroup is None)
+        plots, size = [view_axes(_en_face(scan, cut), EN_FACE_WIDTH, HEIGHTS)], WITH_EN_FACE
+        across["domain"], down["domain"] = SECTION_WIDTH, HEIGHTS
+    heading = f"{cut.title}, {SIDE_NAMES[scan.eye]}"
+    plots.append(Axes(traces, across, down, heading, equal_scales=True))
+    figure = style.subplots("", plots, showlegend=True, legend=LEGEND, font={"size": 11}, **size)
     return style.mark_synthetic(figure) if scan.modality == "synthetic" else figure
 
 
 def cut_trace(cut: Cut) -> Trace:
-    """The cut's line, to be drawn on an en-face `View`."""
+    """Make the cut's line, to be drawn on an en-face `View`."""
     ends = cut.points(np.array(cut.span))
     return curve(np.column_stack([ends.real, ends.imag]), "cut", width=1.5)
 
@@ -113,7 +105,7 @@ def plot_profiles(scan: Scan) -> go.Figure:
     -------
     plotly Figure
     """
-    profiles = 1000 * layer_profiles(scan).dropna(axis=1, how="all")
+    profiles = style.MICRONS * layer_profiles(scan).dropna(axis=1, how="all")
     colours = {"mrw": OPENING, "rnfl": FIBRES, "retina": MEMBRANE}
     traces = [
         _line(profiles.index.to_numpy(), values, describe(name).label, colours[name], width=2)
@@ -126,7 +118,7 @@ def plot_profiles(scan: Scan) -> go.Figure:
         "Round the disc",
         traces,
         xaxis={"range": [0, 360], "tickvals": list(middles), "ticktext": list(middles.values())},
-        yaxis={"title": {"text": "Width or thickness (µm)"}, "rangemode": "tozero"},
+        yaxis={"title": "Width or thickness (µm)", "rangemode": "tozero"},
         legend={"orientation": "h", "y": -0.15},
         height=340,
     )
@@ -138,7 +130,7 @@ def _bscans(scan: Scan) -> BScans | None:
 
 
 def _section(scan: Scan, distances: Array, points: Array, limits: list[float]) -> Trace:
-    """The brightness as bytes, which reach the browser four times as fast as floats."""
+    """Make the cut's image in bytes, which reach the browser four times as fast as floats."""
     trace = {"type": "heatmap", "colorscale": style.LIGHT_SCALE, "showscale": False, "x": distances}
     trace |= {"zmin": 0, "zmax": 255, "zsmooth": "fast"}
     trace |= {"hovertemplate": "%{y:.3f} mm deep at %{x:.2f} mm<extra></extra>"}
@@ -160,7 +152,7 @@ def _depth_limits(depths: Array) -> list[float]:
 
 
 def _rim(scan: Scan, cut: Cut) -> tuple[Array, Array]:
-    """Where the cut crosses the opening, and the rim widths there: distance + 1j * depth."""
+    """Find where the cut crosses the opening, and the rim widths, as distance + 1j * depth."""
     nothing = np.empty(0, complex)
     if (ends := rim_ends(scan)) is None:
         return nothing, nothing
@@ -173,7 +165,7 @@ def _rim(scan: Scan, cut: Cut) -> tuple[Array, Array]:
     crossings = np.sort(corners[before] + share * (corners[after] - corners[before]))
     # The width is measured in planes through the centre, so no other cut shows it.
     off_centre = ((centroid(points)[0] - cut.origin) / cut.direction).imag
-    if len(crossings) != 2 or abs(off_centre) > 0.1:
+    if len(crossings) != 2 or abs(off_centre) > NEAR_CENTRE_MM:
         return crossings, nothing
     outward = np.array([-1, 1])
     reach = nearest_ilm(scan, cut.points(crossings.real), crossings.imag, outward * cut.direction)
@@ -185,30 +177,22 @@ def _model(fit: SurfaceFit | None, points: Array) -> Array | None:
     if fit is None or fit.status == Status.FAILED or fit.window is None:
         return None
     x, y, window = points.real, points.imag, fit.surround or fit.window
-    inside = (x == x.clip(window.x.min(), window.x.max())) & (
-        y == y.clip(window.y.min(), window.y.max())
-    )
+    inside = (window.x.min() <= x) & (x <= window.x.max())
+    inside &= (window.y.min() <= y) & (y <= window.y.max())
     return np.where(inside, fit.model.at(fit.params, x, y), np.nan)
 
 
 def _line(x: Array, y: Array | None, name: str, colour: str, **line: Any) -> Trace:
-    """An absent line stays as an empty trace, so that a panel redraws the same figure."""
-    shown = y is not None and bool(np.isfinite(y).any())
-    return {
-        "type": "scatter",
-        "mode": "lines",
-        "x": np.asarray(x if shown else [], np.float32),
-        "y": np.asarray(y if shown else [], np.float32),
-        "name": name,
-        "legendgroup": name,
-        "showlegend": shown,
-        "line": {"color": colour, "width": 1.2, **line},
-        "hoverinfo": "skip",
-    }
+    """Make a line, or an empty trace if it is absent, so that a panel redraws the same figure."""
+    if y is None or not np.isfinite(y).any():
+        x = y = np.empty(0)
+    trace = style.line(x.astype(np.float32), np.asarray(y, np.float32), name, colour, width=1.2)
+    trace["line"] |= line
+    return trace | {"legendgroup": name, "showlegend": len(x) > 0, "hoverinfo": "skip"}
 
 
 def _distance_axis(scan: Scan, cut: Cut) -> dict[str, Any]:
-    """From left to right as the camera sees the eye, or upwards for an upright cut."""
+    """Give the axis along a cut: as the camera sees the eye, or upwards for an upright cut."""
     along = cut.direction
     upright = abs(along.real) < 1e-9
     names = ["temporal", "nasal"]
@@ -220,7 +204,7 @@ def _distance_axis(scan: Scan, cut: Cut) -> dict[str, Any]:
     span = list(cut.span)
     if scan.eye == "OS" and not upright:
         names, span = names[::-1], span[::-1]
-    return {"range": span, "title": {"text": f"{names[0].capitalize()} ↔ {names[1]} (mm)"}}
+    return {"range": span, "title": f"{names[0].capitalize()} ↔ {names[1]} (mm)"}
 
 
 def _en_face(scan: Scan, cut: Cut) -> View:

@@ -1,7 +1,6 @@
 """One eye in its cohort: where it stands, what drove its score, and the eyes most like it."""
 
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ from onh_toolkit.errors import ScanError
 from onh_toolkit.plots import eye, style
 from onh_toolkit.plots.groups import MAX_POINTS
 from onh_toolkit.plots.sas import channel_name
+from onh_toolkit.plots.style import Trace
 from onh_toolkit.published import GROUPS, label
 from onh_toolkit.stats.eyes import numbers
 from onh_toolkit.surface.window import cut_window, find_cup
@@ -20,58 +20,35 @@ MAX_SHARES = 8
 
 
 def plot_standing(eyes: pd.DataFrame, column: str, id: str | None = None) -> go.Figure:
-    """A column's distribution in each group, with a dot for each eye and a ring on one."""
+    """Draw a column's distribution in each group, with a dot for each eye and a ring on one."""
     values = numbers(eyes, [column])[column].dropna()
     codes = eyes["label"][values.index]
     groups = {code: group for code, group in GROUPS.items() if codes.eq(code).any()}
     # The golden ratio spreads the dots evenly, and the same way each time.
     across = codes.map({code: n for n, code in enumerate(groups)})
     across = across + 0.4 * (np.arange(len(values)) * 0.618034 % 1 - 0.5)
-    traces: list[dict[str, Any]] = []
+    traces = []
     for place, (code, group) in enumerate(groups.items()):
         part, colour = values[codes == code].sort_values(), style.GROUP_COLOURS[group]
         ranks = np.linspace(0, len(part) - 1, min(len(part), MAX_POINTS // 3))
-        dots = part.iloc[ranks.round().astype(int)]  # evenly by rank, so both extremes stay
-        traces += [
-            {
-                "type": "violin",
-                "x0": place,
-                "y": dots.to_numpy(),
-                "width": 0.9,
-                "line": {"color": colour, "width": 1},
-                "fillcolor": style.translucent(colour, 0.12),
-                "meanline": {"visible": True},
-                "points": False,
-                "hoverinfo": "skip",
-            },
-            {
-                "x": across[dots.index].to_numpy(),
-                "y": dots.to_numpy(),
-                "name": group,
-                "mode": "markers",
-                "marker": {"color": colour, "size": 5, "opacity": 0.75},
-                "customdata": list(dots.index),
-                "text": [style.text(each) for each in dots.index],
-                "hovertemplate": "%{text}: %{y:.3g}<extra></extra>",
-            },
-        ]
+        shown = part.iloc[ranks.round().astype(int)]  # evenly by rank, so both extremes stay
+        x, y = across[shown.index].to_numpy(), shown.to_numpy()
+        violin = {"type": "violin", "x0": place, "y": y, "width": 0.9, "points": False}
+        look = {"line": {"color": colour, "width": 1}, "fillcolor": style.translucent(colour, 0.12)}
+        traces.append(violin | look | {"meanline": {"visible": True}, "hoverinfo": "skip"})
+        dots = style.dots(x, y, group, colour, size=5, opacity=0.75) | style.ids(shown.index)
+        traces.append(dots | {"hovertemplate": "%{text}: %{y:.3g}<extra></extra>"})
     if id in values.index:
         traces.append(ring(across[id], values[id]))
-    names = [f"{group} ({codes.eq(code).sum()})" for code, group in groups.items()]
-    return style.figure(
-        "Each eye, by group",
-        traces,
-        showlegend=False,
-        xaxis={"tickvals": list(range(len(names))), "ticktext": names, "showgrid": False},
-        yaxis={"title": style.text(label(column))},
-    )
+    xaxis = style.ticks(f"{group} ({codes.eq(code).sum()})" for code, group in groups.items())
+    yaxis = {"title": style.text(label(column))}
+    return style.figure("Each eye, by group", traces, showlegend=False, xaxis=xaxis, yaxis=yaxis)
 
 
-def ring(x: float, y: float) -> dict[str, Any]:
-    """The mark of the selected eye in a scatter."""
-    marker = {"symbol": "circle-open", "size": 14, "color": style.INK, "line": {"width": 2.5}}
-    quiet = {"hoverinfo": "skip", "showlegend": False}
-    return {"x": [x], "y": [y], "name": "selected", "mode": "markers", "marker": marker, **quiet}
+def ring(x: float, y: float) -> Trace:
+    """Make the mark of the selected eye in a scatter."""
+    look = {"symbol": "circle-open", "size": 14, "line": {"width": 2.5}}
+    return eye.points([x], [y], "selected", style.INK, **look)
 
 
 def plot_others(
@@ -81,7 +58,7 @@ def plot_others(
     side: int = 150,
     title: str = "Any fellow eye, and the most similar eyes, with their scores",
 ) -> go.Figure:
-    """The cups of a few eyes, from a table by id with role, diagnosis and perhaps score.
+    """Draw the cups of a few eyes, from a table by id with role, diagnosis and perhaps score.
 
     They share one scale, from each eye's highest point. Each is named by its row's position.
     """
@@ -104,7 +81,7 @@ def plot_others(
 
 
 def plot_shares(shares: pd.Series, values: pd.DataFrame | None = None) -> go.Figure:
-    """One eye's row of a classifier's `explain`, largest first.
+    """Draw one eye's row of a classifier's `explain`, largest first.
 
     values: by feature, the eye's `own` and the median of `normal` eyes, to print beside them.
     """
@@ -117,18 +94,12 @@ def plot_shares(shares: pd.Series, values: pd.DataFrame | None = None) -> go.Fig
         for name in shares.index
     ]
     colours = [style.GROUP_COLOURS["glaucoma" if share > 0 else "normal"] for share in shares]
-    bars = {"type": "bar", "orientation": "h", "x": shares.to_numpy(), "width": 0.35, "offset": 0}
-    above: dict[str, Any] = {
-        "xref": "paper",
-        "x": 0,
-        "yanchor": "bottom",
-        "showarrow": False,
-        "borderpad": 0,
-    }
-    above["bgcolor"] = "white"
+    bars = style.bars(shares.to_numpy(), None, colour=colours) | style.HORIZONTAL
+    above = {"xref": "paper", "x": 0, "yanchor": "bottom", "showarrow": False}
+    above |= {"bgcolor": "white", "borderpad": 0}
     return style.figure(
         "What drove the score",
-        [bars | {"marker": {"color": colours}, "hovertemplate": "%{x:.2f}<extra></extra>"}],
+        [bars | {"width": 0.35, "offset": 0, "hovertemplate": "%{x:.2f}<extra></extra>"}],
         annotations=[above | {"y": row, "text": style.text(n)} for row, n in enumerate(names)],
         margin={"l": 8},
         xaxis={"title": "Log-odds: normal ↔ glaucoma", "zeroline": True, "showgrid": False},

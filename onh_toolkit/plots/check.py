@@ -16,7 +16,7 @@ nothing here can tell S swapped with I: check that on one eye whose notch you kn
 
 
 def plot_mean_eyes(check: Check) -> go.Figure:
-    """The mean depth, and reflectance if there is any, of the right and of the left eyes.
+    """Draw the mean depth, and any reflectance, of the right and of the left eyes.
 
     Parameters
     ----------
@@ -33,10 +33,9 @@ def plot_mean_eyes(check: Check) -> go.Figure:
     >>> from onh_toolkit.check import check_cohort
     >>> figure = plot_mean_eyes(check_cohort(load_cohort("demo").select("age > 80")))
     """
+    sides = {eye: f"{SIDE_NAMES[eye]} (n = {check.counts[eye]})" for eye in check.means}
     views = [
-        View(
-            f"Mean {name}, {SIDE_NAMES[eye]} (n = {check.counts[eye]})", eye, [channel(scan, name)]
-        )
+        View(f"Mean {name}, {sides[eye]}", eye, [channel(scan, name)])
         for name in ("depth", "reflectance")
         for eye, scan in check.means.items()
         if name in scan.channels
@@ -46,7 +45,7 @@ def plot_mean_eyes(check: Check) -> go.Figure:
 
 
 def check_page(check: Check) -> str:
-    """A page that needs no network."""
+    """Write the check as a page that needs no network."""
     figure = plot_mean_eyes(check).to_html(full_html=False, config={"displayModeBar": False})
     return f"""<!doctype html>
 <html lang="en"><meta charset="utf-8"><title>onh check</title>

@@ -5,7 +5,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from onh_toolkit.plots import eye, style
-from onh_toolkit.plots.style import MICRONS
+from onh_toolkit.plots.style import MICRONS, Axes, Trace
 from onh_toolkit.published import DIAGNOSES
 from onh_toolkit.stats.maps import GroupMaps
 
@@ -14,7 +14,7 @@ KEY = "Deeper than healthy (µm)"
 
 
 def plot_group_maps(maps: GroupMaps) -> go.Figure:
-    """Each group's mean abnormality map, and their difference, as right eyes.
+    """Draw each group's mean abnormality map, and their difference, as right eyes.
 
     Parameters
     ----------
@@ -29,21 +29,18 @@ def plot_group_maps(maps: GroupMaps) -> go.Figure:
     images = {name: MICRONS * maps.image(name) for name in [*DIAGNOSES.values(), "difference"]}
     limit = max(10, np.ceil(np.abs(list(images.values())).max() / 10) * 10)
     views = []
-    for name, values in images.items():
-        key = "Deeper in glaucoma (µm)" if name == "difference" else KEY
-        image = eye.image(values, maps.x, maps.y, style.DIVERGING_SCALE, (-limit, limit), key)
-        image["colorbar"]["tickformat"] = ".0f"
-        if name == "difference":
-            ring = eye.boundary(maps.image("p_corrected") < LEVEL, maps.x, maps.y, width=1.2)
-            views.append(eye.View("Difference", "OD", [image, ring]))
-        else:
-            people = maps.pixels[f"{name}_people"].iloc[0]
-            views.append(eye.View(f"{name.capitalize()}, {people:,} people", "OD", [image]))
+    for group in DIAGNOSES.values():
+        title = f"{group.capitalize()}, {maps.pixels[f'{group}_people'].iloc[0]:,} people"
+        image = eye.micron_map(images[group], maps.x, maps.y, limit, KEY)
+        views.append(eye.View(title, "OD", [image]))
+    image = eye.micron_map(images["difference"], maps.x, maps.y, limit, "Deeper in glaucoma (µm)")
+    ring = eye.boundary(maps.image("p_corrected") < LEVEL, maps.x, maps.y, width=1.2)
+    views.append(eye.View("Difference", "OD", [image, ring]))
     return eye.eye_figure(views, title="Mean abnormality maps")
 
 
 def plot_round_the_disc(maps: GroupMaps) -> go.Figure:
-    """Each group's mean abnormality by sector and by clock hour, with 95% intervals.
+    """Draw each group's mean abnormality by sector and by clock hour, with 95% intervals.
 
     Parameters
     ----------
@@ -55,41 +52,26 @@ def plot_round_the_disc(maps: GroupMaps) -> go.Figure:
     plotly Figure
         A star marks each place where the groups differ, at a corrected p below 0.05.
     """
-    traces = [
-        *_profile(maps.sectors, {"showlegend": False}),
-        *_profile(maps.hours, {"xaxis": "x2", "yaxis": "y2"}),
-    ]
-    across = {"showgrid": False, "tickangle": 0}
+    sectors = style.ticks(maps.sectors.index) | {"title": "Sector", "domain": [0, 0.3]}
+    hours = style.ticks(style.CLOCK_POLES.get(hour, str(hour)) for hour in maps.hours.index)
+    hours |= {"title": "Clock hour, as in a right eye", "domain": [0.4, 1]}
     down = {"title": KEY, "zeroline": True, "zerolinecolor": style.MUTED, "rangemode": "tozero"}
-    hours = [style.CLOCK_POLES.get(hour, str(hour)) for hour in maps.hours.index]
-    return style.figure(
-        "Mean abnormality round the disc",
-        traces,
-        height=360,
-        xaxis=across | _ticks(list(maps.sectors.index)) | {"title": "Sector", "domain": [0, 0.3]},
-        xaxis2=across
-        | _ticks(hours)
-        | {"title": "Clock hour, as in a right eye", "domain": [0.4, 1], "anchor": "y2"},
-        yaxis=down,
-        yaxis2=down | {"anchor": "x2", "matches": "y"},
-    )
+    plots = [
+        Axes(_profile(maps.sectors, in_legend=False), sectors | {"tickangle": 0}, down),
+        Axes(_profile(maps.hours), hours | {"tickangle": 0}, down | {"matches": "y"}),
+    ]
+    return style.subplots("Mean abnormality round the disc", plots, height=360)
 
 
-def _profile(table: pd.DataFrame, options: eye.Trace) -> list[eye.Trace]:
+def _profile(table: pd.DataFrame, in_legend: bool = True) -> list[Trace]:
     places, traces = np.arange(len(table)), []
     for group in DIAGNOSES.values():
         mean, high = (MICRONS * table[group + end].to_numpy() for end in ("", "_high"))
-        line = {"color": style.GROUP_COLOURS[group], "width": 1.5}
+        line = style.line(places, mean, group, style.GROUP_COLOURS[group], width=1.5)
         error = {"array": high - mean, "width": 0, "thickness": 1.5}
-        look = {"mode": "lines+markers", "line": line, "error_y": error, "yhoverformat": ".0f"}
-        traces.append({"x": places, "y": mean, "name": group, "legendgroup": group, **look})
-    marked = places[table["p_corrected"] < LEVEL]
-    top = 1.12 * MICRONS * table[["normal_high", "glaucoma_high"]].max(axis=None)
-    star = {"symbol": "asterisk-open", "color": style.INK, "size": 6}
-    stars = {"x": marked, "y": np.full(len(marked), top), "mode": "markers", "marker": star}
-    traces.append(stars | {"name": f"corrected p < {LEVEL}", "hoverinfo": "skip"})
-    return [trace | options for trace in traces]
-
-
-def _ticks(names: list[str]) -> eye.Trace:
-    return {"tickvals": list(range(len(names))), "ticktext": names}
+        look = {"mode": "lines+markers", "error_y": error, "yhoverformat": ".0f"}
+        traces.append(line | look | {"legendgroup": group, "showlegend": in_legend})
+    x = places[table["p_corrected"] < LEVEL]
+    y = np.full(len(x), 1.12 * MICRONS * table[["normal_high", "glaucoma_high"]].max(axis=None))
+    stars = style.dots(x, y, f"corrected p < {LEVEL}", symbol="asterisk-open", size=6)
+    return [*traces, stars | {"hoverinfo": "skip", "showlegend": in_legend}]

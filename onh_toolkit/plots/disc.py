@@ -13,11 +13,13 @@ from onh_toolkit.eye.images import resample
 from onh_toolkit.eye.measures import SECTOR_NAMES
 from onh_toolkit.eye.scan import Array, Scan
 from onh_toolkit.plots import style
-from onh_toolkit.plots.eye import Trace, View, curve, eye_figure, image
+from onh_toolkit.plots.eye import View, curve, eye_figure, image
+from onh_toolkit.plots.style import Trace
 from onh_toolkit.published import GRADES
 
 RIM_AND_CUP = [[0, style.PALETTE[4]], [1, style.ACCENT]]
 MARKS = {0: "✓", 1: "!", 2: "✗"}  # so that no grade rests on colour alone
+MARK_FONT = {"color": "white", "size": 18, "shadow": "0 0 3px black"}
 
 
 def plot_disc(scan: Scan, grades: Mapping[str, Any] | None = None) -> go.Figure:
@@ -48,48 +50,41 @@ def plot_disc(scan: Scan, grades: Mapping[str, Any] | None = None) -> go.Figure:
 
 
 def outline_view(scan: Scan, outline: Array | None = None) -> View:
-    """An outline, by default `find_outline`'s, with its cup in orange and its rim in blue."""
-    disc = _surface(scan, outline)
-    edge = _edge(disc)
+    """Give an outline, by default `find_outline`'s, with its cup in orange and rim in blue."""
+    disc, edge, background = _disc(scan, outline)
     x, y = (np.linspace(axis.min(), axis.max(), 120) for axis in edge.T)
     cupped = np.heaviside(disc.at(x, y), 0)
     tint = image(cupped, x, y, RIM_AND_CUP, (0, 1)) | {"opacity": 0.3, "zsmooth": False}
     tint |= {"hoverinfo": "skip", "hovertemplate": None}
     areas = disc.parameters()
     title = f"Cup {areas['cup_area']:.2f} mm² (orange), rim {areas['rim_area']:.2f} mm² (blue)"
-    return View(title, scan.eye, [_background(scan, edge), tint, curve(edge, "outline", "white")])
+    return View(title, scan.eye, [background, tint, curve(edge, "outline", "white")])
 
 
 def grades_view(scan: Scan, grades: Mapping[str, Any], outline: Array | None = None) -> View:
-    """Each sector's grade, and the whole disc's in the middle, from a row of a score table."""
-    disc = _surface(scan, outline)
-    edge, centre = _edge(disc), np.array([disc.centre.real, disc.centre.imag])
+    """Give each sector's grade, and the whole disc's in the middle, from a score table's row."""
+    disc, edge, background = _disc(scan, outline)
+    centre = np.array([disc.centre.real, disc.centre.imag])
     regions = [("disc", "whole disc", centre + 0.3 * (edge - centre), centre)]
     for sector, inside in SECTOR_RAYS.items():
         rays = np.flatnonzero(inside & ~np.roll(inside, 1)) + np.arange(inside.sum() + 1)
         arc = edge[rays % len(edge)] - centre
         ring = centre + np.concatenate([arc, 0.4 * arc[::-1]])
         regions.append((sector, SECTOR_NAMES[sector], ring, centre + 0.7 * arc[len(arc) // 2]))
-    traces = [_background(scan, edge)]
+    traces = [background]
     for region, name, ring, (x, y) in regions:
         grade = grades[f"grade_{region}"]
         colour = style.GRADE_COLOURS.get(grade, style.MUTED)
         fill = {"fill": "toself", "fillcolor": style.translucent(colour, 0.35)}
-        mark = {
-            "type": "scatter",
-            "mode": "text",
-            "x": [x],
-            "y": [y],
-            "text": [MARKS.get(grade, "?")],
-            "textfont": {"color": "white", "size": 18, "shadow": "0 0 3px black"},
-            "hovertemplate": f"{name.capitalize()}: {GRADES.get(grade, 'no grade')}<extra></extra>",
-        }
+        mark: Trace = {"mode": "text", "x": [x], "y": [y], "text": [MARKS.get(grade, "?")]}
+        hover = f"{name.capitalize()}: {GRADES.get(grade, 'no grade')}<extra></extra>"
+        mark |= {"type": "scatter", "textfont": MARK_FONT, "hovertemplate": hover}
         traces += [curve(ring, name, colour) | fill, mark]
     return View(f"MRA-style: {GRADES.get(grades['grade'], 'no grade')}", scan.eye, traces)
 
 
 def disc_picture(scan: Scan, half_mm: float = np.inf) -> Trace:
-    """The image in which the disc shows best, out to `half_mm` from mid-image."""
+    """Make the image in which the disc shows best, out to `half_mm` from mid-image."""
     images = disc_images(scan)
     values = images.mean(axis=0) if len(images) else -scan.depth
     x, y = (np.linspace(-1, 1, 128) * min(half_mm, np.abs(axis[0])) for axis in (scan.x, scan.y))
@@ -97,15 +92,10 @@ def disc_picture(scan: Scan, half_mm: float = np.inf) -> Trace:
     return image(np.where(measured, values, np.nan), x, y, style.LIGHT_SCALE)
 
 
-def _surface(scan: Scan, outline: Array | None) -> DiscSurface:
-    return disc_surface(scan, find_outline(scan) if outline is None else outline)
-
-
-def _edge(disc: DiscSurface) -> Array:
+def _disc(scan: Scan, outline: Array | None) -> tuple[DiscSurface, Array, Trace]:
+    """Give the disc's surface, the (n, 2) points of its edge, and an image to draw them on."""
+    disc = disc_surface(scan, find_outline(scan) if outline is None else outline)
     points = disc.centre + RAYS * disc.radii
-    return np.column_stack([points.real, points.imag])
-
-
-def _background(scan: Scan, edge: Array) -> Trace:
-    # In whole mm, so that edits seldom move it.
-    return disc_picture(scan, max(2, np.ceil(np.abs(edge).max() + 0.3)))
+    edge = np.column_stack([points.real, points.imag])
+    # The image's size is in whole mm, so that edits seldom move it.
+    return disc, edge, disc_picture(scan, max(2, np.ceil(np.abs(edge).max() + 0.3)))

@@ -53,14 +53,14 @@ def save_figure(figure: go.Figure, path: str | PathLike[str], width_mm: float = 
 
 
 def at_journal_size(figure: go.Figure | Spec, width_mm: float) -> Spec:
-    """The figure as `save_figure` draws it."""
+    """Lay a figure out as `save_figure` draws it."""
     if not WIDTHS_MM[0] <= width_mm <= WIDTHS_MM[1]:
         raise OnhError(f"width_mm must lie between {WIDTHS_MM[0]} and {WIDTHS_MM[1]}: {width_mm}")
     return laid_out(figure, round(width_mm / MM_PER_INCH * SCREEN_DPI), TEXT_PIXELS)
 
 
 def figure_files(figures: Sequence[tuple[go.Figure | Spec, float]], format: str) -> list[bytes]:
-    """The content of a file for each figure at its width in mm, all from one start of Chrome."""
+    """Draw each figure at its width in mm as a file's bytes, all with one start of Chrome."""
     require_format(format)
     specs = [at_journal_size(figure, width) for figure, width in figures]
     with ThreadPoolExecutor(1) as thread:  # a notebook's own thread has an event loop already
@@ -77,21 +77,20 @@ async def _draw(specs: list[Spec], format: str) -> list[bytes]:
     from kaleido import Kaleido
     from kaleido.errors import ChromeNotFoundError
 
-    scale, drawn = PNG_DPI / SCREEN_DPI if format == "png" else 1, []
+    options = {"format": format, "scale": PNG_DPI / SCREEN_DPI if format == "png" else 1}
+    drawn = []
     try:
         async with Kaleido(mathjax=False) as chrome:  # MathJax would come from the network
             for spec in specs:
                 size = {side: spec["layout"][side] for side in ("width", "height")}
-                drawn.append(
-                    await chrome.calc_fig(spec, {"format": format, "scale": scale, **size})
-                )
+                drawn.append(await chrome.calc_fig(spec, options | size))
     except ChromeNotFoundError:
         raise OnhError(NO_CHROME) from None
     return drawn
 
 
 def _with_size(content: bytes, spec: Spec, format: str) -> bytes:
-    """The file with its size on paper stated, which only a PDF does by itself."""
+    """State a file's size on paper, which only a PDF does by itself."""
     if format == "svg":
         for side in ("width", "height"):
             stated = f' {side}="{spec["layout"][side] / SCREEN_DPI * MM_PER_INCH:.1f}mm"'

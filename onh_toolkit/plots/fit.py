@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from onh_toolkit.errors import ScanError
 from onh_toolkit.eye.scan import Array, Scan
 from onh_toolkit.plots import eye, style
-from onh_toolkit.plots.eye import Trace, View
+from onh_toolkit.plots.eye import View
+from onh_toolkit.plots.style import ACCENT, Trace
 from onh_toolkit.surface.indices import cup_region
 from onh_toolkit.surface.model import SWINDALE, Params, SurfaceModel, region_radius
 from onh_toolkit.surface.result import Step, SurfaceFit
@@ -18,17 +19,10 @@ from onh_toolkit.surface.window import WINDOW_MM, Window
 OVER_DEPTH = "#ffffff"
 STEEPEST = 3  # mm/mm, the end of the gradient's colour scale
 SHORT_X_TITLES = {"OD": "T ↔ N (mm)", "OS": "N ↔ T (mm)"}
-SMALL = {
-    "template": style.TEMPLATE,
-    "font": {"size": 11},
-    "height": 260,
-    "margin": {"l": 46, "r": 8, "t": 28, "b": 42},
-    "showlegend": False,
-}
 
 
 def plot_fit(scan: Scan, fit: SurfaceFit, step: int = -1) -> go.Figure:
-    """The image, the model and the residual, on scales that suit every step of the fit.
+    """Draw the image, the model and the residual, on scales that suit every step of the fit.
 
     Parameters
     ----------
@@ -46,7 +40,7 @@ def plot_fit(scan: Scan, fit: SurfaceFit, step: int = -1) -> go.Figure:
 
 
 def plot_gradient(scan: Scan, fit: SurfaceFit) -> go.Figure:
-    """The image, the model and the radial gradient, with region R drawn.
+    """Draw the image, the model and the radial gradient, with region R.
 
     Parameters
     ----------
@@ -61,60 +55,45 @@ def plot_gradient(scan: Scan, fit: SurfaceFit) -> go.Figure:
 
 
 def plot_window(scan: Scan, fit: SurfaceFit) -> go.Figure:
-    """The whole scan, and the part of it that is fitted. The arguments are `plot_fit`'s."""
-    views = scan_views(scan, fit)
-    if fit.window:
-        views.append(View("The part that is fitted", scan.eye, [_depth(fit.window.z, fit)]))
-    return eye.eye_figure(views)
-
-
-def scan_views(scan: Scan, fit: SurfaceFit) -> list[View]:
-    """The whole scan's depth and any reflectance, with a box round the part that is fitted."""
-    box = []
+    """Draw the whole scan, and the part that is fitted. The arguments are `plot_fit`'s."""
+    names = [name for name in ("depth", "reflectance") if name in scan.channels]
+    box, part = [], []
     if fit.window:
         (left, right), (low, high) = fit.window.x_bounds, fit.window.y_bounds
         corners = [(left, low), (right, low), (right, high), (left, high)]
         box = [eye.curve(corners, "window", width=1.5)]
-    return [
-        View(name.capitalize(), scan.eye, [eye.channel(scan, name), *box])
-        for name in ("depth", "reflectance")
-        if name in scan.channels
-    ]
+        part = [View("The part that is fitted", scan.eye, [_depth(fit.window.z, fit)])]
+    whole = [View(name.capitalize(), scan.eye, [eye.channel(scan, name), *box]) for name in names]
+    return eye.eye_figure(whole + part)
 
 
 def fit_views(scan: Scan, fit: SurfaceFit, step: int = -1, region: bool = False) -> list[View]:
+    """Give the image, the model and the residual at a step, with the cup's edge or region R."""
     window, now = _window(fit), fit.steps[step]
-    model = now.model.surface(now.params, window.x, window.y)
-    unexplained = np.abs(window.z - SWINDALE.surface(fit.steps[0].params, window.x, window.y))
+    x, y = window.x, window.y
+    model = now.model.surface(now.params, x, y)
+    unexplained = np.abs(window.z - SWINDALE.surface(fit.steps[0].params, x, y))
     reach = max(float(np.nanpercentile(unexplained, 98)), 0.05)
-    residual = eye.image(
-        window.z - model,
-        window.x,
-        window.y,
-        style.DIVERGING_SCALE,
-        (-reach, reach),
-        "Image − model (mm)",
-    )
-    cup = _region(fit) if region else _cup(now)
-    deepest = []
+    key = "Image − model (mm)"
+    residual = [eye.image(window.z - model, x, y, style.DIVERGING_SCALE, (-reach, reach), key)]
     if now.stage == "deepest" and fit.deepest is not None:
-        deepest = [eye.points(fit.deepest[:, 0], fit.deepest[:, 1], "deepest", size=4)]
+        residual.append(eye.points(fit.deepest[:, 0], fit.deepest[:, 1], "deepest", size=4))
+    cup = [_region_r(fit, width=1.5), _centre(fit.paper.params)] if region else _cup(now)
     return [
         View("Image", scan.eye, [_depth(window.z, fit), *cup]),
         View("Model", scan.eye, [_depth(model, fit), *cup]),
-        View("Residual", scan.eye, [residual, *deepest]),
+        View("Residual", scan.eye, residual),
     ]
 
 
 def gradient_view(scan: Scan, fit: SurfaceFit) -> View:
-    """The slope towards the cup's centre inside R. Slopes over 1 count towards gr."""
-    region, window, p = cup_region(scan, fit), _window(fit), fit.paper.params
+    """Give the slope towards the cup's centre inside R. Slopes over 1 count towards gr."""
+    region, window = cup_region(scan, fit), _window(fit)
     slope = np.where(region.inside & region.measured, -region.gradient, np.nan)[::2, ::2]
     x, y = region.x[::2], region.y[::2]
     picture = eye.image(slope, x, y, style.HEAT_SCALE, (0, STEEPEST), "Wall slope (mm/mm)")
     under = eye.image(-window.z, window.x, window.y, style.LIGHT_SCALE) | {"opacity": 0.5}
-    ring = eye.curve(eye.circle(p["x0"], p["y0"], region_radius(p)), "R", style.ACCENT)
-    return View("Radial gradient in region R", scan.eye, [under, picture, ring])
+    return View("Radial gradient in region R", scan.eye, [under, picture, _region_r(fit, width=2)])
 
 
 def plot_profile(
@@ -124,7 +103,7 @@ def plot_profile(
     limits: tuple[float, float] | None = None,
     model: SurfaceModel = SWINDALE,
 ) -> go.Figure:
-    """The image (dots) and the model (line) along the row through the cup's centre.
+    """Draw the image (dots) and the model (line) along the row through the cup's centre.
 
     Parameters
     ----------
@@ -148,21 +127,17 @@ def plot_profile(
     x, measured = scan.x[near], scan.depth[row, near]
     fine = np.linspace(x[0], x[-1], 160)
     line = model.surface(params, fine, np.array([params["y0"]]))[0]
-    low, high = limits or eye.value_range(np.r_[measured, line])
-    margin = (high - low) / 8
-    dots = {"mode": "markers", "marker": {"size": 3, "color": style.MUTED}}
-    data = [
-        {"type": "scatter", "name": "image", "x": x, "y": measured, **dots},
-        {"type": "scatter", "name": "model", "x": fine, "y": line, "line": {"color": style.INK}},
-        *(_dimensions(params) if labelled and model.is_papers and params["zm"] else []),
-    ]
-    depth = {"range": [high + margin, low - margin], "title": {"text": "Depth (mm)"}}
-    axes = {"xaxis": eye.x_axis(x, scan.eye), "yaxis": depth}
-    return _small(data, "Profile: image (dots) and model", axes)
+    dots = style.dots(x, measured, "image", style.MUTED, size=3)
+    traces = [dots, style.line(fine, line, "model")]
+    if labelled and model.is_papers and params["zm"]:
+        traces += _rulers(params)
+    depth = _depth_axis(style.DEPTH, limits or eye.value_range(np.r_[measured, line]), 1 / 8)
+    title = "Profile: image (dots) and model"
+    return _small(title, traces, xaxis=eye.x_axis(x, scan.eye), yaxis=depth)
 
 
 def plot_error(fit: SurfaceFit, step: int = -1) -> go.Figure:
-    """The RMS residual after each of `fit.steps`, with one of them marked."""
+    """Draw the RMS residual after each of `fit.steps`, with one of them marked."""
     errors = [each.rms for each in fit.steps]
     return plot_steps(errors, step, "Misfit at each step", "RMS residual f (mm)")
 
@@ -170,68 +145,56 @@ def plot_error(fit: SurfaceFit, step: int = -1) -> go.Figure:
 def plot_steps(
     values: ArrayLike, step: int, title: str, axis: str, first: int = 1, top: float = 0
 ) -> go.Figure:
-    """A value at each step, numbered from `first`, with `values[step]` marked.
+    """Draw a value at each step, numbered from `first`, with `values[step]` marked.
 
     The axis reaches at least to `top`.
     """
     y = np.asarray(values)
     x = np.arange(len(y)) + first
-    line = {"mode": "lines+markers", "line": {"color": style.INK}, "marker": {"size": 5}}
-    data: list[Trace] = [
-        {"type": "scatter", "name": "values", "x": x, "y": y, **line},
-        eye.points(x[[step]], y[[step]], "now", size=12) | {"cliponaxis": False},
-    ]
+    line = style.line(x, y, "values") | {"mode": "lines+markers", "marker": {"size": 5}}
+    now = eye.points(x[[step]], y[[step]], "now", size=12) | {"cliponaxis": False}
     pad = 0.5 + len(x) / 30
-    axes = {
-        "xaxis": {"title": {"text": "Step"}, "range": [x[0] - pad, x[-1] + pad], "tickformat": "d"},
-        "yaxis": {"title": {"text": axis}, "range": [0, 1.08 * max(np.nanmax(y), top)]},
-    }
-    return _small(data, title, axes)
+    xaxis = {"title": "Step", "range": [x[0] - pad, x[-1] + pad], "tickformat": "d"}
+    yaxis = {"title": axis, "range": [0, 1.08 * max(np.nanmax(y), top)]}
+    return _small(title, [line, now], xaxis=xaxis, yaxis=yaxis)
 
 
 def plot_surface(
     z: Array, x: Array, y: Array, side: str, limits: tuple[float, float] | None = None
 ) -> go.Figure:
-    """Depths (rows, columns) in 3-D, seen from below the disc's inferior edge."""
+    """Draw depths (rows, columns) in 3-D, seen from below the disc's inferior edge."""
     skip = -(-max(z.shape) // 64)
     low, high = limits or eye.value_range(z)
-    margin = (high - low) / 4
-    surface = {
-        "type": "surface",
-        "z": z[::skip, ::skip].astype(np.float32),
-        "x": x[::skip],
-        "y": y[::skip],
-        "cmin": low,
-        "cmax": high,
-        "colorscale": style.DEPTH_SCALE,
-        "showscale": False,
-        "hoverinfo": "skip",
-    }
+    data = {"x": x[::skip], "y": y[::skip], "z": z[::skip, ::skip].astype(np.float32)}
+    colours = {"colorscale": style.DEPTH_SCALE, "cmin": low, "cmax": high, "showscale": False}
+    surface = {"type": "surface", "hoverinfo": "skip", **data, **colours}
     look = {"nticks": 4, "gridcolor": style.GRID, "showspikes": False, "tickfont": {"size": 10}}
     scene = {
-        "xaxis": look | eye.x_axis(x, side) | {"title": {"text": SHORT_X_TITLES[side]}},
-        "yaxis": look | {"title": {"text": "I ↔ S (mm)"}},
-        "zaxis": look | {"title": {"text": "mm"}, "range": [high + margin, low - margin]},
+        "xaxis": look | eye.x_axis(x, side) | {"title": SHORT_X_TITLES[side]},
+        "yaxis": look | {"title": "I ↔ S (mm)"},
+        "zaxis": look | _depth_axis("mm", (low, high), 1 / 4),
         "aspectratio": {"x": 1, "y": 1, "z": 0.55},
         "camera": {"eye": {"x": 0.6, "y": -1.9, "z": 1.35}, "center": {"z": -0.3}},
     }
-    margins = {"l": 0, "r": 0, "t": 28, "b": 0}
+    margin = {"l": 0, "r": 0, "t": 28, "b": 0}
     # With uirevision, the user's viewpoint outlasts a new surface.
-    return _small(
-        [surface],
-        "Depth in 3-D: drag to turn",
-        {"scene": scene, "margin": margins, "uirevision": 1},
-    )
+    return _small("Depth in 3-D: drag to turn", [surface], scene=scene, margin=margin, uirevision=1)
 
 
 def depth_limits(fit: SurfaceFit) -> tuple[float, float]:
-    """The range of the depth scale, the same at every step."""
+    """Give the range of the depth scale, which is the same at every step."""
     return eye.value_range(_window(fit).z)
 
 
-def _small(data: list[Trace], title: str, layout: dict[str, Any]) -> go.Figure:
-    heading = {"text": title, "font": {"size": 13}, "x": 0.55}
-    return go.Figure(data, SMALL | {"title": heading} | layout)
+def _small(title: str, traces: list[Trace], **layout: Any) -> go.Figure:
+    size = {"height": 260, "margin": {"l": 46, "r": 8, "t": 28, "b": 42}, "font": {"size": 11}}
+    heading = {"title": {"font": {"size": 13}, "x": 0.55}}
+    return style.figure(title, traces, showlegend=False, **size | heading | layout)
+
+
+def _depth_axis(title: str, limits: tuple[float, float], spare: float) -> dict[str, Any]:
+    low, high = limits
+    return {"title": title, "range": [high + spare * (high - low), low - spare * (high - low)]}
 
 
 def _window(fit: SurfaceFit) -> Window:
@@ -242,52 +205,40 @@ def _window(fit: SurfaceFit) -> Window:
 
 def _depth(z: Array, fit: SurfaceFit) -> Trace:
     window = _window(fit)
-    return eye.image(z, window.x, window.y, limits=depth_limits(fit), key="Depth (mm)")
+    return eye.image(z, window.x, window.y, limits=depth_limits(fit), key=style.DEPTH)
 
 
 def _cup(step: Step) -> list[Trace]:
-    """The cup's edge at half depth, if the model knows it, and its centre."""
+    """Mark the cup's edge at half depth, if the model knows it, and its centre."""
     p = step.params
     if step.model.is_papers and not p["zm"]:
         return []
+    return [eye.curve(step.model.cup_edge(p), "r0", OVER_DEPTH, width=1.5), _centre(p)]
+
+
+def _centre(p: Params) -> Trace:
+    return eye.points([p["x0"]], [p["y0"]], "centre", OVER_DEPTH, symbol="cross", size=7)
+
+
+def _region_r(fit: SurfaceFit, width: float) -> Trace:
+    p = fit.paper.params
+    return eye.curve(eye.circle(p["x0"], p["y0"], region_radius(p)), "R", width=width)
+
+
+def _rulers(p: Params) -> list[Trace]:
+    """Mark the cup's depth, its radius and its wall's width."""
+    x0, r0, top = p["x0"], p["r0"], p["z0"]
+    nasal, temporal = (top + p["zm"] / 2 + (p["a"] + p["c"] * r) * r for r in (r0, -r0))
     return [
-        eye.curve(step.model.cup_edge(p), "r0", OVER_DEPTH, width=1.5),
-        eye.points([p["x0"]], [p["y0"]], "centre", OVER_DEPTH, symbol="cross", size=7),
+        _ruler([x0, x0], [top, top + p["zm"]], ["", "", "zm"], "bottom center"),
+        _ruler([x0, x0], [top, top], ["", "z0", ""]),
+        _ruler([x0, x0 + r0], [nasal, nasal], ["", "r0", ""]),
+        _ruler([x0 - r0 - p["s"], x0 - r0 + p["s"]], [temporal, temporal], ["", "±s", ""]),
     ]
 
 
-def _region(fit: SurfaceFit) -> list[Trace]:
-    x0, y0 = fit.paper.centre
-    return [
-        eye.curve(eye.circle(x0, y0, region_radius(fit.paper.params)), "R", width=1.5),
-        eye.points([x0], [y0], "centre", OVER_DEPTH, symbol="cross", size=7),
-    ]
-
-
-def _dimensions(p: Params) -> list[Trace]:
-    """Rulers for the cup's depth, its radius and its wall's width."""
-    x0, top, edge = p["x0"], p["z0"], p["x0"] + p["r0"]
-    half = top + p["zm"] / 2 + (p["a"] + p["c"] * p["r0"]) * p["r0"]
-    wall = top + p["zm"] / 2 - (p["a"] - p["c"] * p["r0"]) * p["r0"]
-    other = x0 - p["r0"]
-    rulers = [
-        ("zm", [x0, x0], [top, top + p["zm"]], "bottom center"),
-        ("z0", [x0, x0], [top, top], "top center"),
-        ("r0", [x0, edge], [half, half], "top center"),
-        ("±s", [other - p["s"], other + p["s"]], [wall, wall], "top center"),
-    ]
-    return [
-        {
-            "type": "scatter",
-            "name": name,
-            "x": [x[0], sum(x) / 2, x[1]],
-            "y": [y[0], sum(y) / 2, y[1]],
-            "mode": "lines+text",
-            "text": ["", "", name] if name == "zm" else ["", name, ""],
-            "textposition": position,
-            "textfont": {"size": 12, "shadow": "auto"},
-            "line": {"color": style.ACCENT},
-            "hoverinfo": "skip",
-        }
-        for name, x, y, position in rulers
-    ]
+def _ruler(x: list[float], y: list[float], texts: list[str], place: str = "top center") -> Trace:
+    """Make a line with `texts` at its start, middle and end."""
+    line = style.line([x[0], sum(x) / 2, x[1]], [y[0], sum(y) / 2, y[1]], "".join(texts), ACCENT)
+    look = {"mode": "lines+text", "textfont": {"size": 12, "shadow": "auto"}, "hoverinfo": "skip"}
+    return line | look | {"text": texts, "textposition": place}

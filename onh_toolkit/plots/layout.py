@@ -12,13 +12,14 @@ import plotly.graph_objects as go
 
 from onh_toolkit.plots import style
 from onh_toolkit.plots.lettering import GAP, Lettering, Spec
-from onh_toolkit.plots.subplots import BAR, Subplot, find_subplots
+from onh_toolkit.plots.subplots import BAR, COLOURED, Subplot, find_subplots
 
 MIN_PLOT, MIN_BESIDE_LEGEND = 9, 33  # widths, in letters
+BOLD = 1.1  # how much wider bold letters are
 
 
 def laid_out(figure: go.Figure | Spec, width: float, text_size: float) -> Spec:
-    """The figure as a dict, `width` pixels wide, with all its text `text_size` pixels high."""
+    """Give a figure as a dict, `width` pixels wide, with all its text `text_size` pixels high."""
     spec = deepcopy(figure) if isinstance(figure, dict) else figure.to_dict()
     layout, text = spec["layout"], Lettering(text_size)
     layout.setdefault("font", {})
@@ -34,12 +35,12 @@ def laid_out(figure: go.Figure | Spec, width: float, text_size: float) -> Spec:
     rows = _rows(subplots, text, room, right)
     columns = max(map(len, rows), default=1)
     lefts = [max(row[n].left for row in rows if n < len(row)) + 2 for n in range(columns)]
+    spare = room - sum(lefts) - columns * right
     for row in rows:
-        shares = np.array([np.diff(each.span("x")).item() for each in row], float)
+        shares = np.array([each.extent("x") for each in row], float)
         shares /= shares.sum() * columns / len(row)
         for subplot, share in zip(row, shares, strict=True):
-            height = former_height * np.diff(subplot.span("y")).item()
-            subplot.resize(text, share * (room - sum(lefts) - columns * right), height)
+            subplot.resize(text, share * spare, former_height * subplot.extent("y"))
         for subplot in row:
             if not subplot.keeps_shape:
                 subplot.height = max(each.height for each in row)
@@ -57,12 +58,12 @@ def laid_out(figure: go.Figure | Spec, width: float, text_size: float) -> Spec:
 
 
 def _rows(subplots: list[Subplot], text: Lettering, room: float, gap: float) -> list[list[Subplot]]:
-    """The figure's own rows if they fit, and otherwise shorter ones."""
+    """Give the figure's own rows if they fit, and otherwise shorter ones."""
     for subplot in subplots:
         subplot.label_side(text, room)
 
     def fits(row: list[Subplot]) -> bool:
-        shares = np.array([np.diff(each.span("x")).item() for each in row])
+        shares = np.array([each.extent("x") for each in row])
         spare = room - sum(each.left + gap for each in row)
         return spare * shares.min() / shares.sum() >= MIN_PLOT * text.size
 
@@ -77,15 +78,12 @@ def _rows(subplots: list[Subplot], text: Lettering, room: float, gap: float) -> 
 
 
 def _headings(layout: Spec, text: Lettering, width: float) -> list[Spec]:
-    """The title and any stamp, taken out of the layout as annotations."""
+    """Take the title and any stamp out of the layout, as annotations."""
     notes = layout.get("annotations", [])
     stamps = [note for note in notes if note.get("name") == style.SYNTHETIC]
-    layout["annotations"] = [note for note in notes if note.get("name") != style.SYNTHETIC]
-    title = layout.pop("title", {}).get("text")
-    if not title:
-        return stamps[:1]
-    bold = text.wrapped(title, (width - 2 * GAP) / 1.1)
-    return [{"text": bold, "font": {"weight": "bold"}}, *stamps[:1]]
+    layout["annotations"] = [note for note in notes if note not in stamps]
+    title = text.wrapped(layout.pop("title", {}).get("text", ""), (width - 2 * GAP) / BOLD)
+    return [{"text": title, "font": {"weight": "bold"}}, *stamps] if title else stamps
 
 
 def _place_headings(layout: Spec, headings: list[Spec], text: Lettering) -> None:
@@ -100,13 +98,8 @@ def _place_headings(layout: Spec, headings: list[Spec], text: Lettering) -> None
 def _legend(spec: Spec, text: Lettering, width: float, may_be_beside: bool) -> tuple[float, float]:
     """Place the legend, and give the pixels that it takes beside the plots and under them."""
     layout = spec["layout"]
-    entries = [
-        trace
-        for trace in spec["data"]
-        if trace.get("name")
-        and trace.get("visible", True)
-        and trace.get("showlegend", trace.get("type") not in ("heatmap", "surface", "contour"))
-    ]
+    named = [trace for trace in spec["data"] if trace.get("name") and trace.get("visible", True)]
+    entries = [trace for trace in named if trace.get("showlegend", trace["type"] not in COLOURED)]
     layout["showlegend"] = bool(entries) and layout.get("showlegend", len(entries) > 1)
     if not layout["showlegend"]:
         return 0, 0
@@ -120,8 +113,7 @@ def _legend(spec: Spec, text: Lettering, width: float, may_be_beside: bool) -> t
     if may_be_beside and len(entries) > 3 and width - widest >= MIN_BESIDE_LEGEND * text.size:
         layout["legend"] = legend | {"x": 1, "xanchor": "right", "y": 1, "yanchor": "top"}
         return widest, 0
-    legend |= {"orientation": "h", "x": 0.5, "xanchor": "center"}
-    layout["legend"] = legend | {"yref": "container", "y": 0, "yanchor": "bottom"}
+    layout["legend"] = legend | style.LEGEND_BELOW | {"x": 0.5, "xanchor": "center"}
     return 0, height
 
 
@@ -135,9 +127,8 @@ def _place(layout: Spec, subplots: list[Subplot], corners: list[tuple[float, flo
     layout["margin"] = margins | {"autoexpand": False, "pad": 0}
     for subplot, start, end in zip(subplots, starts, ends, strict=True):
         (left, top), (right, bottom) = (np.array([start, end]) - first) / (last - first)
-        if "grid" not in layout:  # plotly shares out a grid's area itself
-            subplot.move("x", (left, right))
-            subplot.move("y", (1 - bottom, 1 - top))
+        subplot.move("x", (left, right))
+        subplot.move("y", (1 - bottom, 1 - top))
         for bar, drop in subplot.bars:
             bar |= {"orientation": "h", "thickness": BAR, "outlinewidth": 0, "tickangle": 0}
             bar |= {"lenmode": "pixels", "len": min(0.85 * subplot.width, 200), "nticks": 4}

@@ -27,7 +27,7 @@ class Lettering:
         return 1.3 * self.size
 
     def width(self, text: object) -> float:
-        """Of the longest line: a little more than the browser will need."""
+        """Estimate the longest line's width, a little over what the browser will need."""
         return self.size * max(
             sum(map(_ems, re.findall(_LETTER, line))) for line in str(text).split("<br>")
         )

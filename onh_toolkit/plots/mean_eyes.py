@@ -1,19 +1,18 @@
 """The model surface at each group's mean parameters."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
 from onh_toolkit.errors import OnhError
+from onh_toolkit.eye.scan import Array
 from onh_toolkit.plots import style
+from onh_toolkit.plots.style import ACROSS, DEPTH, UP, Axes
 from onh_toolkit.published import DIAGNOSES
 from onh_toolkit.stats.eyes import numbers
 from onh_toolkit.surface.model import SWINDALE, SurfaceModel, mean_params, region_radius
 from onh_toolkit.surface.models import as_model
 
-ACROSS, UP, DEPTH = "Temporal ↔ nasal (mm)", "Inferior ↔ superior (mm)", "Depth (mm)"
 AXIS = np.linspace(-1.4, 1.4, 141)
 # Where the cup lies in the image is no part of its shape.
 ORIGIN = {"x0": 0.0, "y0": 0.0, "z0": 0.0}
@@ -21,7 +20,7 @@ SHEAR, RISE = 0.35, 0.3  # of the oblique view: how far right and up a mm toward
 
 
 def plot_mean_meshes(eyes: pd.DataFrame, model: str | SurfaceModel = "swindale") -> go.Figure:
-    """A wire mesh of each group's mean model, as a right eye seen from its inferior edge.
+    """Draw a mesh of each group's mean model, as a right eye seen from its inferior edge.
 
     Parameters
     ----------
@@ -41,26 +40,19 @@ def plot_mean_meshes(eyes: pd.DataFrame, model: str | SurfaceModel = "swindale")
         for group, mean in _means(eyes, model).items()
     }
     span = [np.max([*heights.values()]) + 0.05, np.min([*heights.values()]) - 0.05]
-    traces, layout = [], dict[str, Any](annotations=[])
-    for n, domain, (group, z) in zip(
-        ("", "2"), ([0, 0.47], [0.53, 1]), heights.items(), strict=True
-    ):
-        line = {"mode": "lines", "line": {"color": style.GROUP_COLOURS[group], "width": 0.7}}
-        place = {"xaxis": f"x{n}", "yaxis": f"y{n}", "hoverinfo": "skip"}
-        traces.append({"x": _wires(x + SHEAR * y), "y": _wires(z), "name": group} | line | place)
-        plain = {"showgrid": False, "nticks": 5}
-        layout[f"xaxis{n}"] = plain | {"title": ACROSS, "domain": domain, "anchor": f"y{n}"}
-        layout[f"yaxis{n}"] = plain | {"title": DEPTH, "range": span, "anchor": f"x{n}"}
-        layout["annotations"].append(style.heading(group.capitalize(), n))
-    return style.figure(
-        "The mean model of each group", traces, height=380, showlegend=False, **layout
-    )
+    plots, plain = [], {"showgrid": False, "nticks": 5}
+    for (group, z), domain in zip(heights.items(), ([0, 0.47], [0.53, 1]), strict=True):
+        colour = style.GROUP_COLOURS[group]
+        mesh = style.line(_wires(x + SHEAR * y), _wires(z), group, colour, width=0.7)
+        xaxis, yaxis = {"title": ACROSS, "domain": domain}, {"title": DEPTH, "range": span}
+        plots.append(Axes([mesh | style.DECORATION], plain | xaxis, plain | yaxis, group.title()))
+    return style.subplots("The mean model of each group", plots, height=380, showlegend=False)
 
 
 def plot_mean_profiles(
     eyes: pd.DataFrame, published: bool = False, model: str | SurfaceModel = "swindale"
 ) -> go.Figure:
-    """Each group's mean model, cut both ways through the cup's centre.
+    """Draw each group's mean model, cut both ways through the cup's centre.
 
     The bars are the group's mean RMS misfit: f, or for the paper's model fR inside region R.
 
@@ -76,32 +68,18 @@ def plot_mean_profiles(
     Figure
     """
     model = as_model(model)
-    traces: list[dict[str, Any]] = []
+    traces = []
     for number, (group, mean) in enumerate(_means(eyes, model).items()):
         colour, bars = style.GROUP_COLOURS[group], slice(5 + 3 * number, None, 13)
         radius = region_radius(mean) if model.is_papers else 0
         misfit = np.where(abs(AXIS) < radius, mean["fR"], mean["f"])
         for axis in ("x", "x2"):
             depth = _profile(model, mean, axis)
-            shared = {
-                "xaxis": axis,
-                "legendgroup": group,
-                "showlegend": axis == "x",
-                "mode": "lines",
-            }
+            shared = {"xaxis": axis, "legendgroup": group, "showlegend": axis == "x"}
+            traces.append(style.line(AXIS, depth, group, colour, width=2.5) | shared)
             error = {"array": misfit[bars], "color": colour, "thickness": 1, "width": 2}
-            traces += [
-                shared
-                | {"x": AXIS, "y": depth, "name": group, "line": {"color": colour, "width": 2.5}},
-                shared
-                | {
-                    "x": AXIS[bars],
-                    "y": depth[bars],
-                    "error_y": error,
-                    "mode": "none",
-                    "showlegend": False,
-                },
-            ]
+            spread = {"x": AXIS[bars], "y": depth[bars], "error_y": error, "mode": "none"}
+            traces.append(shared | spread | {"showlegend": False})
             if published:
                 printed = _profile(SWINDALE, mean_params(group) | ORIGIN, axis)
                 line = style.guide(AXIS, printed, color=colour)
@@ -126,15 +104,12 @@ def _means(eyes: pd.DataFrame, model: SurfaceModel) -> dict[str, dict[str, float
     return means
 
 
-def _profile(model: SurfaceModel, params: dict[str, float], axis: str) -> Any:
+def _profile(model: SurfaceModel, params: dict[str, float], axis: str) -> Array:
     centre = np.zeros(1)
     return model.surface(params, *((AXIS, centre) if axis == "x" else (centre, AXIS))).ravel()
 
 
-def _wires(grid: Any) -> Any:
-    """Every row and column of a grid as one line, broken by NaN."""
-    return (
-        np.pad(np.vstack([grid, grid.T]), ((0, 0), (0, 1)), constant_values=np.nan)
-        .ravel()
-        .astype(np.float32)
-    )
+def _wires(grid: Array) -> Array:
+    """Join every row and column of a grid into one line, broken by NaN."""
+    lines = np.vstack([grid, grid.T], dtype=np.float32)
+    return np.pad(lines, ((0, 0), (0, 1)), constant_values=np.nan).ravel()

@@ -1,7 +1,6 @@
 """ROC curves, and any table of estimates with intervals."""
 
 from collections.abc import Collection, Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,9 +8,13 @@ import plotly.graph_objects as go
 
 from onh_toolkit.errors import OnhError
 from onh_toolkit.plots import style
+from onh_toolkit.plots.style import Trace
 from onh_toolkit.stats.roc import ROC
 
 RATE_AXIS = {"range": [-0.01, 1.01], "tickformat": ".0%", "constrain": "domain"}
+HOVER = "At %{text} or more:<br>sensitivity %{y:.1%}<br>false positives %{x:.1%}"
+ONE_SERIES, SIDE_BY_SIDE = style.PALETTE[0], {"scattermode": "group", "scattergap": 0.35}
+DIAMOND = {"size": 12, "symbol": "diamond", "line": {"color": "white", "width": 1}}
 
 
 def plot_roc(
@@ -20,7 +23,7 @@ def plot_roc(
     colours: Mapping[str, str] | None = None,
     title: str = "ROC curves on eyes left out of training",
 ) -> go.Figure:
-    """A curve for each score, with its pointwise 95% band. A score of few grades shows as points.
+    """Draw each score's ROC curve, with its pointwise 95% band. A few grades show as points.
 
     Parameters
     ----------
@@ -37,32 +40,19 @@ def plot_roc(
     rocs = {"Score": rocs} if isinstance(rocs, ROC) else rocs
     colours = colours or style.method_colours(rocs)
     banded = rocs if bands is True else bands or ()
-    shades: list[dict[str, Any]] = []
-    traces = [style.guide([0, 1], [0, 1])]
+    shades, traces = [], [style.guide([0, 1], [0, 1])]
     for name, roc in rocs.items():
-        curve, colour = _thinned(roc.curve), colours[name]
-        look: dict[str, Any] = {"mode": "lines", "line": {"color": colour, "width": 2.2}}
+        curve = _thinned(roc.curve).iloc[1:-1] if roc.is_graded else _thinned(roc.curve)
+        x, y = curve[["fpr", "sensitivity"]].to_numpy().T
         if roc.is_graded:
-            curve = curve.iloc[1:-1]
-            marker = {"color": colour, "size": 12, "symbol": "diamond"}
-            look = {"mode": "markers", "marker": marker | {"line": {"color": "white", "width": 1}}}
-        elif name in banded:
-            shades.append(
-                _band(roc.band, colour, 0.24 / np.sqrt(len(banded))) | {"legendgroup": name}
-            )
-        area = "" if roc.is_graded else f" ({roc.summary.at['auc', 'estimate']:.2f})"
-        traces.append(
-            {
-                "x": curve["fpr"].to_numpy(),
-                "y": curve["sensitivity"].to_numpy(),
-                "text": curve.index.map("{:.3g}".format),
-                "name": style.text(name) + area,
-                "legendgroup": name,
-                "hovertemplate": "At %{text} or more:<br>sensitivity %{y:.1%}<br>"
-                "false positives %{x:.1%}",
-                **look,
-            }
-        )
+            trace = style.dots(x, y, name, colours[name], **DIAMOND)
+        else:
+            area = roc.summary.at["auc", "estimate"]
+            trace = style.line(x, y, f"{name} ({area:.2f})", colours[name], width=2.2)
+            if name in banded:
+                shades.append(_band(roc.band, name, colours[name], 0.24 / np.sqrt(len(banded))))
+        thresholds = curve.index.map("{:.3g}".format)
+        traces.append(trace | {"legendgroup": name, "text": thresholds, "hovertemplate": HOVER})
     strip = {"x0": 0, "x1": 1 - roc.specificity, "y0": 0, "y1": 1, "layer": "below"}
     return style.figure(
         title,
@@ -70,12 +60,7 @@ def plot_roc(
         height=520,
         xaxis=RATE_AXIS | {"title": "False-positive rate (1 − specificity)"},
         yaxis=RATE_AXIS | {"title": "Sensitivity", "scaleanchor": "x"},
-        legend={
-            "title": {"text": "Method (area)"},
-            "y": 0.02,
-            "yanchor": "bottom",
-            "tracegroupgap": 0,
-        },
+        legend={"title": "Method (area)", "y": 0.02, "yanchor": "bottom", "tracegroupgap": 0},
         shapes=[strip | {"type": "rect", "fillcolor": "#f3f4f6", "line": {"width": 0}}],
     )
 
@@ -88,7 +73,7 @@ def plot_intervals(
     reference: float | None = None,
     colours: Mapping[str, str] | None = None,
 ) -> go.Figure:
-    """A dot and its interval for each row: of areas, differences, accuracies, subgroups...
+    """Draw a dot and its interval for each row: of areas, differences, accuracies or subgroups.
 
     Parameters
     ----------
@@ -106,7 +91,8 @@ def plot_intervals(
     -------
     plotly Figure
     """
-    prefix = "" if column == "estimate" else f"{column}_"
+    limits = ["low", "high"] if column == "estimate" else [f"{column}_low", f"{column}_high"]
+    printed = f"published_{column}"
     table = table[table[column].notna()]
     if table.empty:
         raise OnhError(f"no row has a value for {column}")
@@ -115,54 +101,28 @@ def plot_intervals(
     for name, part in series:
         rows = part.index.droplevel(0) if colours else part.index
         names = [style.text(" · ".join(map(str, r)) if isinstance(r, tuple) else r) for r in rows]
-        estimate, low, high = (
-            part[c].to_numpy() for c in (column, f"{prefix}low", f"{prefix}high")
-        )
-        dots = {"y": names, "mode": "markers", "orientation": "h", "offsetgroup": name}
-        traces.append(
-            dots
-            | {
-                "x": estimate,
-                "error_x": {"array": high - estimate, "arrayminus": estimate - low, "width": 0},
-                "marker": {"size": 8, "color": colours[name] if colours else style.PALETTE[0]},
-                "name": style.text(name),
-                "xhoverformat": ".3f",
-            }
-        )
-        if f"published_{column}" in part:
-            printed = part[f"published_{column}"].to_numpy()
-            traces.append(dots | {"x": printed, "name": "Published", "marker": style.PUBLISHED})
-    shown = table.filter([f"{prefix}low", f"{prefix}high", f"published_{column}"]).stack().dropna()
-    ends = pd.Series([*shown, reference], dtype=float)
-    least, most = ends.min(), ends.max()
-    room = (most - least) / 20
-    fig = style.figure(
-        title,
-        traces,
-        height=150 + len(table) * (13 if colours else 24),
-        scattermode="group",
-        scattergap=0.35,
-        xaxis={"title": style.text(axis or column), "range": [least - room, most + room]},
-        yaxis={"type": "category", "autorange": "reversed"},
-    )
-    if reference is not None:
-        fig.add_vline(reference, line=style.GUIDE)
-    return fig
+        estimate, low, high = (part[each].to_numpy() for each in (column, *limits))
+        dots = style.dots(estimate, names, name, colours[name] if colours else ONE_SERIES, size=8)
+        interval = {"error_x": style.error_bars(estimate, low, high), "xhoverformat": ".3f"}
+        beside = style.HORIZONTAL | {"offsetgroup": name}
+        traces.append(dots | interval | beside)
+        if printed in part:
+            traces.append(style.published(part[printed].to_numpy(), names) | beside)
+    ends = pd.Series([*table.filter([*limits, printed]).stack().dropna(), reference], dtype=float)
+    room = (ends.max() - ends.min()) / 20
+    xaxis = {"title": style.text(axis or column), "range": [ends.min() - room, ends.max() + room]}
+    height = 150 + len(table) * (13 if colours else 24)
+    fig = style.figure(title, traces, height=height, xaxis=xaxis, yaxis=style.ROWS, **SIDE_BY_SIDE)
+    return fig if reference is None else fig.add_vline(reference, line=style.GUIDE)
 
 
 def _thinned(curve: pd.DataFrame) -> pd.DataFrame:
-    """A point for about every pixel of the curve's length."""
+    """Keep a point for about every pixel of the curve's length."""
     travelled = (curve["fpr"] + curve["sensitivity"]) * 400 // 1
     return curve[~travelled.duplicated()]
 
 
-def _band(band: pd.DataFrame, colour: str, opacity: float) -> dict[str, Any]:
-    return {
-        "x": np.r_[band.index, band.index[::-1]],
-        "y": np.r_[band["high"], band["low"].to_numpy()[::-1]],
-        "mode": "none",
-        "fill": "toself",
-        "fillcolor": style.translucent(colour, opacity),
-        "hoverinfo": "skip",
-        "showlegend": False,
-    }
+def _band(band: pd.DataFrame, name: str, colour: str, opacity: float) -> Trace:
+    x, y = np.r_[band.index, band.index[::-1]], np.r_[band["high"], band["low"].to_numpy()[::-1]]
+    fill = {"mode": "none", "fill": "toself", "fillcolor": style.translucent(colour, opacity)}
+    return {"x": x, "y": y, "legendgroup": name} | fill | style.DECORATION

@@ -1,7 +1,6 @@
 """The second paper's figures: how SAS sees a cohort, and one eye's abnormality map."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
@@ -13,25 +12,27 @@ from onh_toolkit.cohort.scans import Scans, as_scans
 from onh_toolkit.eye import channels
 from onh_toolkit.eye.scan import Array, Scan
 from onh_toolkit.plots import style
-from onh_toolkit.plots.eye import SIDE_NAMES, Trace, View, eye_figure, image
+from onh_toolkit.plots.eye import SIDE_NAMES, View, eye_figure, image
 from onh_toolkit.plots.reference import map_traces
+from onh_toolkit.plots.style import Axes, Trace
 from onh_toolkit.published import GROUPS
 from onh_toolkit.sas.images import Prepared, preparing
 from onh_toolkit.sas.packet import Packet, entropy, histogram_entropy, square
 from onh_toolkit.sas.reference import HealthyPath
 
-FEATURE_AXES = {"xaxis_title": "First feature", "yaxis_title": "Second feature"}
+FIRST, SECOND = {"title": "First feature"}, {"title": "Second feature"}
+UNMARKED = {"showticklabels": False, "ticks": "", "showgrid": False}
 
 
 def channel_name(channel: str) -> str:
-    """A channel's name for people."""
+    """Give a channel's name for people."""
     return channels.channel(channel).label
 
 
 def map_view(
     path: HealthyPath, eye: str, channel: str = "depth", step: int = -1, pixels: int = 256
 ) -> View:
-    """A channel's map at a step, with its marks, as one view of a figure."""
+    """Give a channel's map at a step, with its marks, as one view of a figure."""
     title = "Abnormality map" if channel == "depth" else channel_name(channel)
     return View(title, eye, map_traces(path, channel, path.map(channel, step), pixels))
 
@@ -39,7 +40,7 @@ def map_view(
 def plot_abnormality(
     path: HealthyPath, scan: Scan, channel: str = "depth", step: int = -1, side: int = 260
 ) -> go.Figure:
-    """Topography, reflectance and the abnormality map side by side, with the score.
+    """Draw topography, reflectance and the abnormality map side by side, with the score.
 
     Parameters
     ----------
@@ -59,7 +60,7 @@ def plot_abnormality(
     """
     x, y, images = path.eye.x, path.eye.y, path.eye.images
     depth = np.where(path.eye.measured, images["depth"], np.nan)
-    views = [View("Topography", scan.eye, [image(depth, x, y, key="Depth (mm)")])]
+    views = [View("Topography", scan.eye, [image(depth, x, y, key=style.DEPTH)])]
     if "reflectance" in images:
         light = image(images["reflectance"], x, y, style.LIGHT_SCALE)
         views.append(View("Reflectance", scan.eye, [light]))
@@ -72,13 +73,13 @@ def plot_abnormality(
 
 
 def plot_maps(path: HealthyPath, scan: Scan, step: int = -1) -> go.Figure:
-    """The map of every channel that the score uses. The arguments are `plot_abnormality`'s."""
+    """Draw the map of every channel that the score uses. The arguments are `plot_abnormality`'s."""
     views = [map_view(path, scan.eye, channel, step) for channel in path.channels]
     return eye_figure(views, columns=min(len(views), 3), side=220)
 
 
 def plot_packet_tree(model: SASClassifier, scans: Scans, channel: str = "depth") -> go.Figure:
-    """The packet's tree, with each node's mean entropy in up to 50 of the scans.
+    """Draw the packet's tree, with each node's mean entropy in up to 50 of the scans.
 
     Parameters
     ----------
@@ -103,24 +104,15 @@ def plot_packet_tree(model: SASClassifier, scans: Scans, channel: str = "depth")
             costs[node] = cost_of(coefficients[square(node, packet.size)]).mean()
             places[node] = places[parent] + (offset - 1.5) / 4 ** len(parent.lstrip("a"))
             lines += [(places[parent], len(parent)), (places[node], len(node)), (None, None)]
-    nodes = {
-        "x": list(places.values()),
-        "y": [len(node) for node in places],
-        "mode": "markers+text",
-        "text": [f"{node[-1:].upper() or 'image'}<br>{cost:.1f}" for node, cost in costs.items()],
-        "textfont": {"size": 11},
-        "marker": {"size": 44, "color": style.GRID, "line": {"color": style.MUTED, "width": 1}},
-        "hoverinfo": "text",
-    }
+    x, y = list(places.values()), [len(node) for node in places]
+    nodes = style.dots(x, y, colour=style.GRID, size=44, line={"color": style.MUTED, "width": 1})
+    texts = [f"{node[-1:].upper() or 'image'}<br>{cost:.1f}" for node, cost in costs.items()]
+    nodes |= {"mode": "markers+text", "text": texts, "textfont": {"size": 11}, "hoverinfo": "text"}
+    key = "A approximation; H, V, D horizontal, vertical and diagonal details"
     return style.figure(
         f"{channel_name(channel)}: the {packet.wavelet} packet, with each node's entropy (nats)",
         [style.guide(*zip(*lines, strict=True), dash="solid"), nodes],
-        xaxis={
-            "title": "A approximation; H, V, D horizontal, vertical and diagonal details",
-            "showticklabels": False,
-            "showgrid": False,
-            "ticks": "",
-        },
+        xaxis=UNMARKED | {"title": key},
         yaxis={"title": "Level", "autorange": "reversed", "dtick": 1},
         showlegend=False,
         height=480,
@@ -128,7 +120,7 @@ def plot_packet_tree(model: SASClassifier, scans: Scans, channel: str = "depth")
 
 
 def plot_selection(model: SASClassifier, channel: str = "depth") -> go.Figure:
-    """How many training images mark each coefficient as large, and which coefficients are kept.
+    """Draw how many training images mark each coefficient as large, and which are kept.
 
     Parameters
     ----------
@@ -144,18 +136,18 @@ def plot_selection(model: SASClassifier, channel: str = "depth") -> go.Figure:
     size = basis.packet.size
     kept = np.isin(np.arange(size * size), basis.kept).reshape(size, size).astype(np.uint8)
     counts = {"z": basis.counts.astype(np.uint16), "colorscale": style.HEAT_SCALE}
+    counts["colorbar"] = {"title": "Images", "x": 0.45, "thickness": 10}
     chosen = {"z": kept, "colorscale": [(0, style.GRID), (1, style.INK)], "showscale": False}
-    bar = {"title": {"text": "Images"}, "x": 0.45, "thickness": 10}
-    across = {"showticklabels": False, "ticks": "", "showgrid": False, "constrain": "domain"}
+    left = {"domain": [0, 0.44], "title": "Images in which each is large"}
+    right = {"domain": [0.56, 1], "title": f"The {len(basis.kept):,} that are kept"}
+    across = UNMARKED | {"constrain": "domain"}
     down = across | {"autorange": "reversed"}
-    fig = style.figure(
-        f"{channel_name(channel)}: wavelet coefficients, coarsest at the top left",
-        [go.Heatmap(counts, colorbar=bar), go.Heatmap(chosen, xaxis="x2", yaxis="y2")],
-        xaxis=across | {"domain": [0, 0.44], "title": "Images in which each is large"},
-        xaxis2=across | {"domain": [0.56, 1], "title": f"The {len(basis.kept):,} that are kept"},
-        yaxis=down | {"scaleanchor": "x"},
-        yaxis2=down | {"scaleanchor": "x2", "anchor": "x2"},
-    )
+    plots = [
+        Axes([{"type": "heatmap", **values}], across | place, down, equal_scales=True)
+        for values, place in [(counts, left), (chosen, right)]
+    ]
+    title = f"{channel_name(channel)}: wavelet coefficients, coarsest at the top left"
+    fig = style.subplots(title, plots)
     for name in basis.packet.leaves:
         _, rows, columns = square(name, size)
         box = np.array([columns.start, columns.stop, rows.start, rows.stop]) - 0.5
@@ -166,7 +158,7 @@ def plot_selection(model: SASClassifier, channel: str = "depth") -> go.Figure:
 
 
 def plot_thumbnails(model: SASClassifier, scans: Scans, cells: int = 9) -> go.Figure:
-    """The first two features, with the topography of one eye, as a right eye, in each cell.
+    """Draw the first two features, with one eye's topography, as a right eye, in each cell.
 
     Parameters
     ----------
@@ -197,32 +189,28 @@ def plot_thumbnails(model: SASClassifier, scans: Scans, cells: int = 9) -> go.Fi
         place | {"source": _thumbnail(np.interp(depth, limits, [255, 0])), "x": x, "y": y}
         for depth, (x, y) in zip(depths, features[shown], strict=True)
     ]
-    x, y = features.T
-    dots = {"x": x, "y": y, "mode": "markers", "marker": {"color": style.MUTED, "size": 4}}
+    dots = style.dots(features[:, 0], features[:, 1], colour=style.MUTED, size=4)
     title = "Topography across the first two features (dark is deep; nasal is to the right)"
-    return style.figure(title, [dots], images=thumbnails, height=620).update_layout(FEATURE_AXES)
+    return style.figure(title, [dots], images=thumbnails, height=620, xaxis=FIRST, yaxis=SECOND)
 
 
 def feature_traces(
     features: Array, labels: ArrayLike, ids: Sequence[str] | None = None
 ) -> list[Trace]:
-    """The first two features of each group's eyes, with any ids as `customdata`."""
+    """Make dots of the first two features of each group's eyes, with any ids as `customdata`."""
     traces = []
     for label, group in GROUPS.items():
-        rows = np.flatnonzero(np.asarray(labels) == label)
-        marker = {"color": style.GROUP_COLOURS[group], "size": 6, "opacity": 0.7}
-        trace: Trace = {"type": "scatter", "mode": "markers", "name": group, "marker": marker}
-        if ids is not None:
-            own = np.asarray(ids)[rows].tolist()
-            trace |= {"customdata": own, "text": list(map(style.text, own)), "hoverinfo": "text"}
-        x, y = features[rows, :2].T
-        if len(rows):
-            traces.append(trace | {"x": x, "y": y, "legendgroup": group})
+        if len(rows := np.flatnonzero(np.asarray(labels) == label)):
+            x, y = features[rows, :2].T
+            dots = style.dots(x, y, group, style.GROUP_COLOURS[group], size=6, opacity=0.7)
+            if ids is not None:
+                dots |= style.ids(np.asarray(ids)[rows].tolist()) | {"hoverinfo": "text"}
+            traces.append(dots | {"legendgroup": group})
     return traces
 
 
 def plot_features(model: SASClassifier, path: HealthyPath | None = None) -> go.Figure:
-    """The training eyes' first two features by diagnosis, with histograms, and any eye's path.
+    """Draw the training eyes' first two features by diagnosis, with histograms, and any path.
 
     Parameters
     ----------
@@ -242,14 +230,12 @@ def plot_features(model: SASClassifier, path: HealthyPath | None = None) -> go.F
         traces.append(bars | {"y": dots["y"], "xaxis": "x2", "bingroup": "y", "nbinsy": 30})
     if path is not None:
         x, y = path.features[:, :2].T
-        marker = {"color": style.INK, "size": [12] + [4] * (len(x) - 1)}
-        name = "one eye's path to health"
-        traces.append({"x": x, "y": y, "mode": "lines+markers", "marker": marker, "name": name})
+        steps = style.dots(x, y, "one eye's path to health", size=[12] + [4] * (len(x) - 1))
+        traces.append(steps | {"mode": "lines+markers"})
     main, margin = {"domain": [0, 0.82]}, {"domain": [0.84, 1], "visible": False}
-    layout: dict[str, Any] = {"xaxis": main, "yaxis": main, "xaxis2": margin, "yaxis2": margin}
+    axes = {"xaxis": main | FIRST, "yaxis": main | SECOND, "xaxis2": margin, "yaxis2": margin}
     title = "The training eyes' first two features"
-    fig = style.figure(title, traces, barmode="overlay", height=540, **layout)
-    return fig.update_layout(FEATURE_AXES)
+    return style.figure(title, traces, barmode="overlay", height=540, **axes)
 
 
 def _sample(model: SASClassifier, scans: Scans, most: int) -> dict[int, Prepared]:

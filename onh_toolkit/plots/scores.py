@@ -10,13 +10,17 @@ from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.errors import OnhError
 from onh_toolkit.plots import eye, style
 from onh_toolkit.plots.roc import RATE_AXIS
+from onh_toolkit.plots.style import GROUP_COLOURS
 from onh_toolkit.published import GROUPS
+
+SCANS = {"title": "Scans"}
+RANK = "Score (it ranks eyes, and is no probability)"
 
 
 def plot_scores(
     scores: pd.DataFrame, title: str = "Scores by diagnosis", probability: bool = True
 ) -> go.Figure:
-    """The histogram of a score in each group.
+    """Draw the histogram of a score in each group.
 
     Parameters
     ----------
@@ -30,28 +34,19 @@ def plot_scores(
     -------
     plotly Figure
     """
-    edges = np.arange(11) / 10
-    bars = [
-        {
-            "type": "bar",
-            "x": edges[:-1] + 0.05,
-            "y": np.histogram(scores["score"][scores["label"] == code].dropna(), edges)[0],
-            "name": group,
-            "marker": {"color": style.GROUP_COLOURS[group]},
-        }
-        for code, group in GROUPS.items()
-        if scores["label"].eq(code).any()
-    ]
-    name = (
-        "Probability of glaucoma" if probability else "Score (it ranks eyes, and is no probability)"
-    )
-    x_axis = {"title": name, "range": [0, 1], "dtick": 0.1}
-    fig = style.figure(title, bars, height=340, xaxis=x_axis, yaxis={"title": "Scans"})
+    edges, bars = np.arange(11) / 10, []
+    for code, group in GROUPS.items():
+        if len(own := scores["score"][scores["label"] == code]):
+            counts, _ = np.histogram(own.dropna(), edges)
+            bars.append(style.bars(edges[:-1] + 0.05, counts, group, GROUP_COLOURS[group]))
+    name = "Probability of glaucoma" if probability else RANK
+    xaxis = {"title": name, "range": [0, 1], "dtick": 0.1}
+    fig = style.figure(title, bars, height=340, xaxis=xaxis, yaxis=SCANS)
     return fig.add_vline(0.5, line=style.GUIDE)
 
 
 def plot_bands(bands: pd.DataFrame) -> go.Figure:
-    """Right and wrong calls by confidence.
+    """Draw the right and wrong calls by confidence.
 
     Parameters
     ----------
@@ -63,27 +58,16 @@ def plot_bands(bands: pd.DataFrame) -> go.Figure:
     plotly Figure
     """
     names = [f"{edge:.1f} to {edge + 0.1:.1f}" for edge in bands.index]
-    parts = [
-        ("wrong", bands["mistakes"], style.ACCENT),
-        ("right", bands["cases"] - bands["mistakes"], style.PALETTE[0]),
-    ]
-    return style.figure(
-        "Calls by confidence",
-        [
-            {"type": "bar", "x": names, "y": y, "name": n, "marker": {"color": c}}
-            for n, y, c in parts
-        ],
-        barmode="stack",
-        height=340,
-        xaxis={"title": "Confidence, max(P, 1 − P)"},
-        yaxis={"title": "Scans"},
-    )
+    wrong = style.bars(names, bands["mistakes"], "wrong", style.ACCENT)
+    right = style.bars(names, bands["cases"] - bands["mistakes"], "right", style.PALETTE[0])
+    axes = {"xaxis": {"title": "Confidence, max(P, 1 − P)"}, "yaxis": SCANS}
+    return style.figure("Calls by confidence", [wrong, right], barmode="stack", height=340, **axes)
 
 
 def plot_calibration(
     tables: Mapping[str, pd.DataFrame], colours: Mapping[str, str] | None = None
 ) -> go.Figure:
-    """Observed against predicted. Well calibrated scores lie on the diagonal.
+    """Draw observed against predicted shares. Well calibrated scores lie on the diagonal.
 
     Parameters
     ----------
@@ -96,35 +80,20 @@ def plot_calibration(
     plotly Figure
     """
     colours = colours or style.method_colours(tables)
-    traces = [
-        {
-            "x": table["predicted"],
-            "y": table["observed"],
-            "error_y": {
-                "array": table["high"] - table["observed"],
-                "arrayminus": table["observed"] - table["low"],
-                "color": style.translucent(colours[name], 0.4),
-                "width": 0,
-            },
-            "text": table["eyes"],
-            "hovertemplate": "%{text} scans: predicted %{x:.0%}, observed %{y:.0%}",
-            "name": style.text(name),
-            "mode": "lines+markers",
-            "line": {"color": colours[name], "width": 1.5},
-        }
-        for name, table in tables.items()
-    ]
-    return style.figure(
-        "Calibration",
-        [style.guide([0, 1], [0, 1]), *traces],
-        height=460,
-        xaxis=RATE_AXIS | {"title": "Predicted probability of glaucoma"},
-        yaxis=RATE_AXIS | {"title": "Observed share, weighted to the prior", "scaleanchor": "x"},
-    )
+    traces = [style.guide([0, 1], [0, 1])]
+    hover = {"hovertemplate": "%{text} scans: predicted %{x:.0%}, observed %{y:.0%}"}
+    for name, table in tables.items():
+        line = style.line(table["predicted"], table["observed"], name, colours[name], width=1.5)
+        faint = style.translucent(colours[name], 0.4)
+        line["error_y"] = style.error_bars(line["y"], table["low"], table["high"], color=faint)
+        traces.append(line | hover | {"mode": "lines+markers", "text": table["eyes"]})
+    xaxis = RATE_AXIS | {"title": "Predicted probability of glaucoma"}
+    yaxis = RATE_AXIS | {"title": "Observed share, weighted to the prior", "scaleanchor": "x"}
+    return style.figure("Calibration", traces, height=460, xaxis=xaxis, yaxis=yaxis)
 
 
 def plot_flow(flow: pd.DataFrame) -> go.Figure:
-    """Each group's scans at each step from the cohort's list to the measures.
+    """Draw each group's scans at each step from the cohort's list to the measures.
 
     Parameters
     ----------
@@ -135,22 +104,16 @@ def plot_flow(flow: pd.DataFrame) -> go.Figure:
     -------
     plotly Figure
     """
-    bar = {"type": "bar", "orientation": "h", "y": list(flow.index)}
-    return style.figure(
-        "From the cohort's list to the eyes analysed",
-        [
-            bar | {"x": flow[group], "name": group, "marker": {"color": colour}}
-            for group, colour in style.GROUP_COLOURS.items()
-        ],
-        barmode="stack",
-        height=150 + 30 * len(flow),
-        xaxis={"title": "Scans"},
-        yaxis={"autorange": "reversed"},
-    )
+    bars = [
+        style.bars(flow[group], list(flow.index), group, colour) | style.HORIZONTAL
+        for group, colour in GROUP_COLOURS.items()
+    ]
+    title, height = "From the cohort's list to the eyes analysed", 150 + 30 * len(flow)
+    return style.figure(title, bars, barmode="stack", height=height, xaxis=SCANS, yaxis=style.ROWS)
 
 
 def plot_gallery(cohort: Cohort, mistakes: pd.DataFrame, most: int = 8) -> go.Figure:
-    """Depth images of the worst mistakes, false positives and negatives alike.
+    """Draw the depth images of the worst mistakes, false positives and negatives alike.
 
     Parameters
     ----------

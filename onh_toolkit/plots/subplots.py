@@ -8,11 +8,9 @@ import numpy as np
 from onh_toolkit.plots.lettering import GAP, TICK, Lettering, Spec
 
 Span = tuple[float, float]
-OWN_AXES = {"scatter3d": "scene", "surface": "scene", "mesh3d": "scene"}
-OWN_AXES |= {"barpolar": "polar", "scatterpolar": "polar"}
 COLOURED = ("heatmap", "contour", "surface")
 BAR = 7  # a colour bar's thickness in pixels
-MAX_HEIGHT, MIN_HEIGHT = 31, 10  # in letters
+MAX_HEIGHT, MIN_HEIGHT, CELL = 31, 10, 2.8  # in letters; a CELL holds a number
 LABEL_SHARE = 0.42  # of the width, that the names of rows may take
 
 
@@ -34,9 +32,13 @@ class Subplot:
     bars: list[tuple[Spec, float]] = field(default_factory=list)  # and each one's drop
 
     def span(self, letter: str) -> Span:
-        """Its extent in x or y, as shares of the figure's."""
+        """Give where it starts and ends in x or y, as shares of the figure."""
         spans = [_domain(key, axis, letter) for key, axis in self._along(letter)]
         return min(low for low, _ in spans), max(high for _, high in spans)
+
+    def extent(self, letter: str) -> float:
+        """Give its width or height, as a share of the figure's."""
+        return np.ptp(self.span(letter)).item()
 
     @property
     def keeps_shape(self) -> bool:
@@ -49,20 +51,18 @@ class Subplot:
 
     def label_side(self, text: Lettering, room: float) -> None:
         """Set `left`, allowing one line for the vertical title."""
-        for key, axis in self._cartesian("y"):
+        for key, axis in self.cartesian("y"):
             labels = text.side_labels(axis, self._names(key, axis), LABEL_SHARE * room)
             self.left = max(self.left, labels + text.title(axis, np.inf))
 
     def resize(self, text: Lettering, width: float, former_height: float) -> None:
         """Take this width, and set the height and the room for text that suit it."""
         self.width, self.height = width, self._height(text, width, former_height)
-        for key, axis in self._cartesian("y"):
-            if (length := text.width(axis.get("title", {}).get("text", ""))) > 0:
-                # A little more height is better than a second line beside the axis.
-                wanted = (length - 2 * text.line) / self._share(key, axis, "y")
-                if not self.keeps_shape:
-                    self.height = max(self.height, wanted)
-        for key, axis in self._cartesian("x"):
+        for key, axis in self.cartesian("y"):
+            if not self.keeps_shape:  # a little more height beats a second line beside the axis
+                length = text.width(axis["title"].get("text", "")) - 2 * text.line
+                self.height = max(self.height, length / self._share(key, axis, "y"))
+        for key, axis in self.cartesian("x"):
             length = width * self._share(key, axis, "x")
             labels = text.foot_labels(axis, self._names(key, axis), length)
             self.below = max(self.below, labels + text.title(axis, length + text.size))
@@ -71,9 +71,9 @@ class Subplot:
             if str(note.get("yref")).endswith("domain") and note.get("y", 0) >= 1:
                 self.above = max(self.above, text.height(note["text"]) + GAP)
         for trace in self.traces:
-            if trace.get("type") == "heatmap" and width < 2.8 * text.size * len(trace.get("x", ())):
+            if trace["type"] == "heatmap" and width < CELL * text.size * len(trace.get("x", ())):
                 trace.pop("texttemplate", None)  # the numbers would not fit their cells
-            if trace.get("showscale", trace.get("type") in COLOURED):
+            if trace.get("showscale", trace["type"] in COLOURED):
                 bar = trace.setdefault("colorbar", {})
                 self.bars.append((bar, self.below + GAP))
                 self.below += 2 * GAP + BAR + text.line + text.title(bar, width + text.size)
@@ -86,7 +86,7 @@ class Subplot:
             axis["domain"] = domain if "axis" in key else axis.get("domain", {}) | {letter: domain}
 
     def _height(self, text: Lettering, width: float, former: float) -> float:
-        for key, axis in self._cartesian("y"):
+        for key, axis in self.cartesian("y"):
             if "scaleanchor" in axis:
                 across = self.axes.get(_key(axis["scaleanchor"]), {})
                 sizes = [abs(np.diff(each.get("range", [0, 1])).item()) for each in (axis, across)]
@@ -101,66 +101,65 @@ class Subplot:
         return min(former, float(fitting))
 
     def _names(self, key: str, axis: Spec) -> list[str]:
-        """An axis's labels, if they are words."""
+        """List an axis's labels, if they are words."""
         if "ticktext" in axis:
             return [str(each) for each in axis["ticktext"]]
         letter, names = key[0], []
         for trace in self.traces:
             values = trace.get(letter)
-            if _key(trace.get(f"{letter}axis", letter)) != key or isinstance(values, dict):
+            if _axis_of(trace, letter) != key or isinstance(values, dict):
                 continue  # a dict holds packed numbers
-            if values is None and trace.get("type") in ("violin", "box"):
+            if values is None and trace["type"] in ("violin", "box"):
                 values = [trace.get(f"{letter}0", trace.get("name"))]
-            first = None if values is None else next(iter(values), None)
-            if isinstance(first, np.datetime64 | datetime.date):
+            if values is None or not len(values):
+                continue
+            if isinstance(values[0], np.datetime64 | datetime.date):
                 axis["type"] = "date"
-            elif isinstance(first, str) and values is not None:
+            elif isinstance(values[0], str):
                 names += [str(each) for each in values]
         return list(dict.fromkeys(names))
 
     def _share(self, key: str, axis: Spec, letter: str) -> float:
-        return (np.diff(_domain(key, axis, letter)) / np.diff(self.span(letter))).item()
+        return np.ptp(_domain(key, axis, letter)).item() / self.extent(letter)
 
-    def _cartesian(self, letter: str) -> list[tuple[str, Spec]]:
+    def cartesian(self, letter: str) -> list[tuple[str, Spec]]:
         return [(key, axis) for key, axis in self.axes.items() if key.startswith(letter)]
 
     def _along(self, letter: str) -> list[tuple[str, Spec]]:
-        return self._cartesian(letter) or list(self.axes.items())
+        return self.cartesian(letter) or list(self.axes.items())
 
 
 def find_subplots(figure: Spec) -> list[Subplot]:
-    """In reading order. Plots that share an axis, or lie over one another, are one."""
+    """Find a figure's plots, in reading order. Those that share an axis or overlap are one."""
     layout = figure["layout"]
     found: list[Subplot] = []
     for trace in figure["data"]:
-        if own := OWN_AXES.get(trace.get("type", "")):
-            keys = [trace.get("scene") or trace.get("subplot") or own]
-        else:
-            keys = [_key(trace.get(f"{letter}axis", letter)) for letter in "xy"]
+        keys = ["scene"] if trace["type"] == "surface" else [_axis_of(trace, each) for each in "xy"]
         new = Subplot({key: layout.setdefault(key, {}) for key in keys}, [trace])
         for old in [each for each in found if each.axes.keys() & keys or each.overlaps(new)]:
             found = [each for each in found if each is not old]
             new = Subplot(old.axes | new.axes, old.traces + new.traces)
         found.append(new)
     for subplot in found:
-        for key, axis in subplot.axes.items():
-            if "axis" in key:
-                axis |= {"automargin": False, "ticklen": TICK}
-                axis.setdefault("title", {})["standoff"] = GAP
-    for note in layout.get("annotations", []):
-        key = _key(note.get("yref", "y").removesuffix(" domain"))
-        for subplot in found:
-            if key in subplot.axes:
+        for _, axis in subplot.cartesian("x") + subplot.cartesian("y"):
+            axis |= {"automargin": False, "ticklen": TICK}
+            axis.setdefault("title", {})["standoff"] = GAP
+        for note in layout.get("annotations", []):
+            if _key(note.get("yref", "y").removesuffix(" domain")) in subplot.axes:
                 subplot.notes.append(note)
     return sorted(found, key=lambda each: (-round(each.span("y")[1], 2), each.span("x")[0]))
 
 
 def _key(name: str) -> str:
-    """The layout's key for an axis such as "x2"."""
+    """Give the layout's key for an axis such as "x2"."""
     return f"{name[0]}axis{name[1:]}"
 
 
+def _axis_of(trace: Spec, letter: str) -> str:
+    return _key(trace.get(f"{letter}axis", letter))
+
+
 def _domain(key: str, axis: Spec, letter: str) -> Span:
-    return (
-        axis.get("domain", (0, 1)) if "axis" in key else axis.get("domain", {}).get(letter, (0, 1))
-    )
+    if key == "scene":
+        return axis.get("domain", {}).get(letter, (0, 1))
+    return axis.get("domain", (0, 1))

@@ -1,0 +1,181 @@
+"""The commands that write a page about a cohort or a person."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+import onh_toolkit as onh
+from onh_toolkit.cli import options
+from onh_toolkit.cli.options import AnyDevice, AsPublished, Manifest, Name, Root, announced
+from onh_toolkit.errors import OnhError
+from onh_toolkit.eye.status import Status
+
+Folder = Annotated[Path, Option(metavar="FOLDER")]
+
+
+def check(
+    name: Name,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="By default results/check-COHORT.html.")
+    ] = None,
+    manifest: Manifest = None,
+    root: Root = None,
+) -> None:
+    """Read every file and list every problem.
+
+    A page shows the mean right and left eye. Exits with 1 if the table or a scan has an error.
+    """
+    from onh_toolkit.check import check_cohort
+    from onh_toolkit.io.loading import load_with_faults
+    from onh_toolkit.io.output import write_atomically
+    from onh_toolkit.plots.check import check_page
+
+    cohort, faults = load_with_faults(name, root, manifest)
+    out = out or Path("results", f"check-{name}.html")
+    options.require_free(cohort, out)
+    result = check_cohort(cohort, faults)
+    print(result)
+    if result.means:
+        write_atomically(out, check_page(result).encode())
+        print(f"To see that no eye is flipped, open {out}")
+    raise typer.Exit(0 if result.passed else 1)
+
+
+def analyse(
+    name: Name,
+    out: Folder = Path("results"),
+    method: Annotated[
+        list[str] | None,
+        Option(help=f"{options.METHOD_HELP} Repeat it for more; by default, all that apply."),
+    ] = None,
+    folds: Annotated[int, Option(min=2, help="Folds of the cross-validation.")] = 10,
+    seed: Annotated[int, Option(min=0, help="Seeds the folds and the bootstrap.")] = 0,
+    n_boot: Annotated[int, Option(min=1, help="Resamples for each interval.")] = 10_000,
+    prevalence: Annotated[float, Option(help="For the predictive values.")] = 0.02,
+    device_score: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="A score in the table to compare; may be repeated."),
+    ] = None,
+    by: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Give accuracy by it; may be repeated.")
+    ] = None,
+    visits: Annotated[str, Option(help="Of each eye: first, last or all.")] = "all",
+    surface_model: Annotated[str, Option(help="swindale or oval.")] = "swindale",
+    as_published: AsPublished = False,
+    figures: Annotated[
+        bool, Option("--figures", help="Write every figure 85 and 175 mm wide.")
+    ] = False,
+    figure_format: Annotated[str, Option(help="pdf, svg or png.")] = "pdf",
+    test: Annotated[
+        str | None, Option(metavar="COHORT", help="Train on the first, and test on this.")
+    ] = None,
+    test_manifest: Annotated[
+        Path | None, Option(metavar="FILE", help="If the test cohort is in another manifest.")
+    ] = None,
+    test_root: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Where the test cohort's paths start.")
+    ] = None,
+    any_device: AnyDevice = False,
+    manifest: Manifest = None,
+    root: Root = None,
+) -> None:
+    """Measure every eye, cross-validate by patient and write a report.
+
+    FOLDER gets measures.csv, scores.csv and report.html.
+    """
+    if figures:
+        from onh_toolkit.plots.export import require_format
+
+        require_format(figure_format)
+    cohort = announced(name, root, manifest)
+    held_out = _test_cohort(test, test_root, root, test_manifest or manifest) if test else None
+    report = onh.analyse(
+        cohort,
+        out,
+        method or None,
+        folds=folds,
+        seed=seed,
+        n_boot=n_boot,
+        prevalence=prevalence,
+        device_scores=device_score or None,
+        by=by or None,
+        surface_model=surface_model,
+        as_published=as_published,
+        any_device=any_device,
+        test=held_out,
+        visits=visits,  # type: ignore[arg-type]
+    )
+    print(report.summary)
+    if report.cohorts[-1].has_images and not report.tables["flow"].at["Measured", "all"]:
+        raise OnhError(f"no eye could be measured; {out / 'measures.csv'} gives each reason")
+    print(f"Wrote measures.csv, scores.csv and report.html in {out}", flush=True)
+    if figures:  # afterwards, so that the report is not lost for want of Chrome
+        report.save(out, figure_format)
+        print(f"Wrote {len(report.figure_specs)} figures at two widths in {out / 'figures'}")
+
+
+def _test_cohort(
+    name: str, own_root: Path | None, root: Path | None, manifest: Path | None
+) -> "onh.Cohort":
+    """Load the test cohort. It takes the first cohort's --root only if it needs one."""
+    from onh_toolkit.io.manifest import find_entry
+
+    if own_root is None and not find_entry(name, manifest)[0].doi:
+        with suppress(OnhError):
+            return announced(name, None, manifest)
+    return announced(name, own_root or root, manifest)
+
+
+def case(
+    name: Name,
+    patient: Annotated[str, typer.Argument(help="Or the id of one of their scans.")],
+    model: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="From onh train; by default SAS, on the other people."),
+    ] = None,
+    out: Annotated[Path, Option(metavar="FILE")] = Path("page.html"),
+    any_device: AnyDevice = False,
+    manifest: Manifest = None,
+    root: Root = None,
+) -> None:
+    """Write one printable A4 page for a person, with both eyes and all visits."""
+    classifier = None if model is None else options.opened_model(model, any_device)
+    cohort = announced(name, root, manifest)
+    options.require_free(cohort, out)
+    source = cohort if model else onh.Analysis(cohort, ["sas"], any_device=any_device)
+    page = onh.person_page(source, patient, classifier, model.name if model else "")
+    page.save(out)
+    for id, scan in page.scores.iterrows():
+        reason = f" ({scan['reason']})" if scan["reason"] else ""
+        print(f"  {id}: {scan['score']:.2f}, {scan['status']}{reason}")
+    print(f"Wrote {out}")
+
+
+def change(
+    name: Name,
+    out: Folder = Path("change"),
+    method: Annotated[str, Option(help="permutation, or tca for the HRT's.")] = "permutation",
+    model: Annotated[
+        Path | None, Option(metavar="FILE", help="From onh train: follow its score too.")
+    ] = None,
+    measure: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="A measure to follow; may be repeated.")
+    ] = None,
+    by: Annotated[str, Option(metavar="COLUMN", help="Give mean rates by it.")] = "label",
+    manifest: Manifest = None,
+    root: Root = None,
+) -> None:
+    """Test every eye for change between its visits, and write a report.
+
+    FOLDER gets change.csv, which has a row for each eye, and report.html.
+    """
+    cohort = announced(name, root, manifest)
+    classifier = None if model is None else onh.load_model(model)
+    report = onh.analyse_change(cohort, out, method, model=classifier, measures=measure, by=by)
+    print(report.summary)
+    if report.table["status"].eq(Status.FAILED).all():
+        raise OnhError(f"no eye's scans could be used; {out / 'change.csv'} gives each reason")
+    print(f"Wrote change.csv and report.html in {out}")

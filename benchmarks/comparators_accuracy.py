@@ -13,7 +13,7 @@ import onh_toolkit as onh
 from onh_toolkit import published
 from onh_toolkit.eye.finder import disc_images
 from onh_toolkit.eye.images import resample
-from onh_toolkit.eye.scan import SECTORS
+from onh_toolkit.eye.topography import SECTORS
 from onh_toolkit.stats.roc import compare_methods
 
 SEVEN = list(onh.BayesClassifier.default_features)

@@ -10,9 +10,8 @@ from skimage import feature, transform
 import onh_toolkit as onh
 from onh_toolkit.classifiers.mra import REGIONS
 from onh_toolkit.datasets.synthetic import demo_cohort, synthetic_eye
-from onh_toolkit.disc.outline import detect_outline
 from onh_toolkit.disc.stereometry import disc_surface
-from onh_toolkit.eye.finder import RADII
+from onh_toolkit.eye.finder import RADII, find_oval
 
 
 def hough(scan):
@@ -42,7 +41,7 @@ def cases():
     for side in (128, 512):
         scan, _ = synthetic_eye(shape=(side, side))
         name = f"disc outline, {side} x {side}"
-        yield name, partial(detect_outline, scan), "scikit-image", partial(hough, scan)
+        yield name, partial(find_oval, scan), "scikit-image", partial(hough, scan)
         yield f"stereometry, {side} x {side}", partial(stereometry, scan), None, None
 
     table, scans = demo_cohort()

@@ -6,7 +6,7 @@ from scipy import ndimage
 import onh_toolkit as onh
 from onh_toolkit.datasets.synthetic import demo_anatomy, synthetic_eye
 from onh_toolkit.eye.images import resample
-from onh_toolkit.eye.scan import centred_axis
+from onh_toolkit.eye.topography import centred_axis
 from onh_toolkit.surface.model import mean_params, model_surface
 
 VARIATION = {"x0": 0.06, "y0": 0.06, "zm": 0.15, "r0": 0.07, "a": 0.1, "c": 0.06, "d": 0.05}

@@ -11,7 +11,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 import onh_toolkit as onh
 from onh_toolkit.cohort.measuring import beside_users
 from onh_toolkit.stats.surface_models import compare_models
-from onh_toolkit.surface.models import MODELS
+from onh_toolkit.surface.fit import MODELS
 
 
 def area(classifier, cohort, **options):

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from onh_toolkit.cohort.cohort import Cohort
-from onh_toolkit.cohort.scans import ScanSource, Step
 from onh_toolkit.cohort.sources import Source
 from onh_toolkit.eye.images import resample
-from onh_toolkit.eye.scan import Array, Scan, centred_axis
+from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.status import Cause, Outcome, Status
-from onh_toolkit.gate.device import Device, SettingError, site_columns
-from onh_toolkit.gate.image import DOUBT, SIDE, screen_scan
+from onh_toolkit.eye.topography import Array, centred_axis
+from onh_toolkit.gate.device import Device, SettingError
+from onh_toolkit.gate.image import DOUBT, SIDE
 from onh_toolkit.gate.leaks import copies
 from onh_toolkit.io.names import side_in_name
 from onh_toolkit.io.text import some
@@ -105,22 +105,20 @@ def check_cohort(cohort: Cohort, faults: Sequence[str] = (), progress: bool = Tr
     >>> check_cohort(load_cohort("demo").select("age > 85")).passed
     True
     """
-    rows, own = [], []
+    own = []
     counts: Counter[str] = Counter()
     sums = {side: np.zeros((2, 2, len(AXIS), len(AXIS))) for side in ("OD", "OS")}
-    scans, inspecting = cohort.scans, Step(_inspect, "Reading", corrected=["start"], large=True)
-    results = scans.map(inspecting, progress)
-    for source, result in zip(scans.sources, results, strict=True):
-        is_read = not isinstance(result, Outcome)
-        row, outcome, images = result if is_read else (dict[str, Any](), result, None)
-        rows.append(row | outcome.row)
+    scans = cohort.scans
+    records = scans.records(_about_cup, progress=progress)
+    for source, ((_, row), [result]) in zip(scans.sources, records, strict=True):
+        outcome, images = (result, None) if isinstance(result, Outcome) else result
         own += [(source.id, *each) for each in _problems_of(source, row, outcome)]
         if images is not None:
             counts[row[SIDE]] += 1
             sums[row[SIDE]] += [np.nan_to_num(images), np.isfinite(images)]
-    wrong_settings, sites = [], cohort.table[site_columns(cohort.table)].reset_index(drop=True)
+    wrong_settings = []
     try:
-        for position, refusal in Device().refusals(pd.DataFrame(rows).join(sites)).items():
+        for position, refusal in Device().refusals(cohort.verdicts()).items():
             own.append((scans.sources[position].id, Problem.EXCLUDED, refusal.reason))
     except SettingError as error:
         wrong_settings.append(str(error))
@@ -138,11 +136,11 @@ def check_cohort(cohort: Cohort, faults: Sequence[str] = (), progress: bool = Tr
     )
 
 
-def _inspect(scan: Scan, start: Any = None) -> tuple[dict[str, Any], Outcome, Array | None]:
-    """The gate's row, how the fit fared, and the depth and reflectance about its cup."""
-    row, fit = screen_scan(scan), fit_surface(scan, start)
+def _about_cup(scan: Scan) -> tuple[Outcome, Array | None]:
+    """Fit the scan, and resample its depth and reflectance about the cup."""
+    fit = fit_surface(scan)
     if fit.status == Status.FAILED:
-        return row, fit.outcome, None
+        return fit.outcome, None
     x, y = fit.params["x0"] + AXIS, fit.params["y0"] - AXIS
     images = np.full((2, len(AXIS), len(AXIS)), np.nan, np.float32)
     for image, name in zip(images, ("depth", "reflectance"), strict=True):
@@ -150,13 +148,13 @@ def _inspect(scan: Scan, start: Any = None) -> tuple[dict[str, Any], Outcome, Ar
             values, measured = resample(scan, scan.channels[name], x, y, 0.02)
             image[measured] = values[measured]
     images[0] -= fit.params["z0"]
-    return row, fit.outcome, images
+    return fit.outcome, images
 
 
 def _problems_of(
-    source: ScanSource, row: dict[str, Any], outcome: Outcome
+    source: Source, row: dict[str, Any], outcome: Outcome
 ) -> list[tuple[Problem, str]]:
-    """`row` is empty for a scan that did not pass the gate."""
+    """List one scan's problems. Its `row` has no side if it did not pass the gate."""
     side = row.get(SIDE)
     problems = [(Problem.DOUBTFUL, row[DOUBT])] if row.get(DOUBT) else []
     if outcome.status == Status.EXCLUDED or outcome.cause == Cause.QUALITY:
@@ -166,7 +164,7 @@ def _problems_of(
         problems.append((Problem.UNFITTED if is_sound else Problem.FAILED, outcome.reason))
     elif outcome.status == Status.OK and outcome.reason:
         problems.append((Problem.DOUBTFUL, outcome.reason))
-    if side and isinstance(source, Source) and source.files:
+    if side and source.files:
         named = side_in_name(source.files[0].name)
         if named not in (None, side):
             problems.append((Problem.DOUBTFUL, f"it is read as {side}, but is named {named}"))
@@ -177,4 +175,4 @@ def _mean_scan(side: str, total: Array, count: Array) -> Scan:
     is_covered = count > count.max(axis=(1, 2), keepdims=True) / 2
     depth, light = total / np.where(is_covered, count, np.nan)
     images = {"reflectance": light} if count[1].any() else {}
-    return Scan(depth, (AXIS[1] - AXIS[0],) * 2, side, "mean", images, f"mean {side}")
+    return Scan(depth, (AXIS[1] - AXIS[0],) * 2, side, "mean", images=images, id=f"mean {side}")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.oct.ilm import find_ilm, row_offsets, slabs
 from onh_toolkit.oct.tissue import Tissue
 

@@ -3,7 +3,7 @@ import pytest
 
 from onh_toolkit import Scan
 from onh_toolkit.errors import ScanError
-from onh_toolkit.eye.scan import sector_masks
+from onh_toolkit.eye.topography import sector_masks
 
 RAMP = np.tile(np.arange(100.0), (80, 1)) / 100
 

@@ -1,44 +1,65 @@
 """All the results of one cohort, each worked out when it is first asked for."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property, partial, wraps
+from typing import Any, TypeVar
 
 import pandas as pd
 from sklearn.base import clone
 
-from onh_toolkit.analysis.case import Case
 from onh_toolkit.classifiers import METHODS, by_name
 from onh_toolkit.classifiers.adapter import adapted
 from onh_toolkit.classifiers.columns import shape_columns
 from onh_toolkit.cohort.cohort import Cohort
-from onh_toolkit.cohort.measuring import disc_step, surface_step
+from onh_toolkit.cohort.measuring import eye_measures
 from onh_toolkit.errors import OnhError
+from onh_toolkit.eye.finder import find_outline
 from onh_toolkit.eye.measures import LOWER, OURS, Family, columns_of, describe
-from onh_toolkit.gate.identity import DIGEST_STEP
-from onh_toolkit.oct.measures import layers_step
+from onh_toolkit.eye.scan import Scan
+from onh_toolkit.eye.topography import Array
+from onh_toolkit.published import GROUPS
+from onh_toolkit.sas.reference import HealthyPath
 from onh_toolkit.stats.eyes import covariates, device_score, eye_table
 from onh_toolkit.stats.fellows import asymmetry
 from onh_toolkit.stats.maps import GroupMaps, group_maps
 from onh_toolkit.stats.norms import percentiles
 from onh_toolkit.stats.roc import ROC, roc_analysis
+from onh_toolkit.stats.similar import similar_eyes
 from onh_toolkit.stats.surface_models import ModelComparison, compare_models
 from onh_toolkit.stats.validation import (
     Validation,
-    assign_folds,
-    begin_validation,
     cross_validate,
     resubstitute,
     take,
+    validate,
 )
-from onh_toolkit.surface.model import SWINDALE, SurfaceModel
-from onh_toolkit.surface.models import as_model
+from onh_toolkit.surface.fit import as_model, fit_surface
+from onh_toolkit.surface.models import SWINDALE, SurfaceModel
+from onh_toolkit.surface.result import SurfaceFit
 
 MAX_EMBEDDED = 1000  # eyes whose images are read for a scatter or a search for likeness
 MAX_COMPARED = 500  # people whose scans are fitted again to compare surface models
 OUR_COMPARATORS = ["mrw", "rnfl", "retina"]
 MAX_USERS_COMPARATORS = 3
+
+Result = TypeVar("Result")
+
+
+def remembered(work: str) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
+    """Have a method go through `Analysis.once`. `work` describes it, with a {} for a score."""
+
+    def decorate(method: Callable[..., Result]) -> Callable[..., Result]:
+        @wraps(method)
+        def remembering(self: "Analysis", *given: Hashable, **named: Hashable) -> Result:
+            arguments = *given, *named.values()
+            return self.once(work.format(*arguments), method, self, *arguments)
+
+        return remembering
+
+    return decorate
 
 
 class Analysis:
@@ -117,47 +138,37 @@ class Analysis:
         self.device_scores = list(device_scores)
         self.reversed: set[str] = set()  # columns whose known direction the user has turned
         self._known: dict[Hashable, Any] = {}
-        self._begun: dict[tuple[str, str], Callable[[], Validation]] = {}
-        self._corrections = cohort.mends
+        self._seen, self._revision = list[tuple[int, pd.DataFrame]](), 0
 
     @property
+    @remembered("Measuring every eye")
     def eyes(self) -> pd.DataFrame:
         """The judged cohort's table, joined by the measures."""
+        return eye_table(self.judged, self.disc, self.surface_model, self.as_published)
 
-        def measured() -> pd.DataFrame:
-            self.prefetch()
-            return eye_table(self.judged, self.disc, self.surface_model, self.as_published)
-
-        return self.once("Measuring every eye", measured)
-
-    def prefetch(self, models: Iterable[Any] = ()) -> None:
-        """Load each judged scan once, for all that `eyes` and these models will ask of it."""
-        if not len(scans := self.judged.scans):
-            return
-        steps = [DIGEST_STEP, surface_step(self.surface_model, self.as_published), layers_step()]
-        if self.disc:
-            steps += [surface_step(), disc_step()]
-        for model in models:
+    def measure_all(self) -> None:
+        """Pass over the judged scans once, for all that `eyes` and every method will need."""
+        scans = self.judged.scans
+        measures = eye_measures(self.surface_model, self.as_published, self.disc, layers=True)
+        for model in self.models.values() if len(scans) else ():
             with suppress(OnhError):  # its validation will say why
-                steps += model.steps(scans)
-        scans.prefetch(steps)
+                measures += model.scan_measures(scans)
+        deque(scans.records(*measures), 0)
 
     @property
+    @remembered("Listing the measures of shape")
     def shape(self) -> list[str]:
         """The columns of `eyes` that a classifier learns from unless it is told otherwise."""
         with suppress(OnhError):
-            return self.once("Listing the measures of shape", lambda: shape_columns(self.eyes))
+            return shape_columns(self.eyes)
         return []
 
     @property
+    @remembered("Listing the layers")
     def layers(self) -> list[str]:
         """The other columns that hold OCT's widths and thicknesses: ours, or a device's."""
-
-        def listed() -> list[str]:
-            known = self.eyes.select_dtypes("number").dropna(axis=1, how="all")
-            return [name for name in columns_of(known, Family.LAYER) if name not in self.shape]
-
-        return self.once("Listing the layers", listed)
+        known, shape = self.eyes.select_dtypes("number").dropna(axis=1, how="all"), self.shape
+        return [name for name in columns_of(known, Family.LAYER) if name not in shape]
 
     @property
     def measures(self) -> list[str]:
@@ -171,36 +182,29 @@ class Analysis:
         return [name for name in OUR_COMPARATORS if name in self.layers] + users
 
     @property
+    @remembered("Comparing with the healthy eyes")
     def percentiles(self) -> pd.DataFrame:
         """Each of `layers` among other people's healthy eyes of like age and disc size."""
-
-        def placed() -> pd.DataFrame:
-            eyes = self.eyes
-            size = "bmo_area" if "bmo_area" in self.layers else "disc_area"
-            known = eyes.filter(["age", size]).select_dtypes("number")
-            layers = [name for name in self.layers if describe(name, eyes).direction == LOWER]
-            return percentiles(eyes[layers], eyes["label"], eyes["patient"], known)
-
-        return self.once("Comparing with the healthy eyes", placed)
+        eyes, size = self.eyes, "bmo_area" if "bmo_area" in self.layers else "disc_area"
+        known = eyes.filter(["age", size]).select_dtypes("number")
+        layers = [name for name in self.layers if describe(name, eyes).direction == LOWER]
+        return percentiles(eyes[layers], eyes["label"], eyes["patient"], known)
 
     @property
+    @remembered("Listing the columns")
     def columns(self) -> list[str]:
         """The measures, and the user's other numbers."""
-
-        def listed() -> list[str]:
-            others = self.eyes[covariates(self.eyes)].select_dtypes("number")
-            return list(dict.fromkeys([*self.measures, *others]))
-
-        return self.once("Listing the columns", listed)
+        others = self.eyes[covariates(self.eyes)].select_dtypes("number")
+        return list(dict.fromkeys([*self.measures, *others]))
 
     @property
+    @remembered("Pairing fellow eyes")
     def asymmetry(self) -> pd.DataFrame:
         """For `shape` and `comparators`, the size of each scan's gap to its fellow eye."""
-        columns = [*self.shape, *self.comparators]
-        return self.once("Pairing fellow eyes", lambda: asymmetry(self.eyes, columns))
+        return asymmetry(self.eyes, [*self.shape, *self.comparators])
 
-    def case(self, id: str) -> Case:
-        """All that is known of one scan."""
+    def case(self, id: str) -> "Case":
+        """Gather all that is known of one scan."""
         return Case(self, id)
 
     def is_lower(self, column: str) -> bool:
@@ -209,7 +213,7 @@ class Analysis:
         return (describe(column, table).direction == LOWER) != (column in self.reversed)
 
     def title(self, score: str) -> str:
-        """A score's name for people."""
+        """Name a score for people."""
         if score in self.models:
             return score
         if score in self.device_scores:
@@ -218,74 +222,54 @@ class Analysis:
             title = describe(score, self.eyes).title(unit=False)
         return f"{title}, negated" if self.is_lower(score) else title
 
+    @remembered("Cross-validating by patient: {}")
     def validation(self, title: str) -> Validation:
-        """A model's scores of eyes that it never saw, and the trained models."""
-        settings = self.models[title], self.cohort, self.folds, self.seed
-        return self.once(
-            f"Cross-validating by patient: {title}",
-            self._begun.pop((title, "folds"), partial(cross_validate, *settings, test=self.test)),
-            title,
+        """Train a model in each fold, and score the eyes that it never saw."""
+        return cross_validate(
+            self.models[title], self.cohort, self.folds, self.seed, test=self.test
         )
 
-    def begin(self, title: str) -> None:
-        """Set any workers going on a model's `validation` and `resubstitution`."""
-        self.cohort.require_distinct(self.test)
-        model = self.models[title]
-        self._begun[title, "folds"] = self._begin(model)
-        if self.test is None:
-            self._begun[title, "all"] = begin_validation(model, self.cohort, None, None, ahead=True)
-
+    @remembered("Training on every eye: {}")
     def resubstitution(self, title: str) -> Validation:
-        """The model trained on the whole cohort, and its scores of those same eyes."""
-
-        def trained() -> Validation:
-            if self.test is None:
-                begun = self._begun.pop((title, "all"), None)
-                return begun() if begun else resubstitute(self.models[title], self.cohort)
-            [model] = self.validation(title).classifiers  # which has learnt from every eye
-            scores = model.score_table(model.inputs(self.cohort)).set_axis(self.cohort.table.index)
-            return Validation(scores.join(self.cohort.table[["patient", "label"]]), (model,))
-
-        return self.once(f"Training on every eye: {title}", trained, title)
+        """Train a model on the whole cohort, and score those same eyes."""
+        if self.test is None:
+            return resubstitute(self.models[title], self.cohort)
+        [model] = self.validation(title).classifiers  # which has learnt from every eye
+        scores = model.score_table(model.inputs(self.cohort)).set_axis(self.cohort.table.index)
+        return Validation(scores.join(self.cohort.table[["patient", "label"]]), (model,))
 
     def variants(self, title: str) -> dict[str, dict[str, Any]]:
-        """The other settings that a model asks to be compared with, by name."""
+        """List the other settings that a model asks to be compared with, by name."""
         return self.validation(title).classifiers[0].variants(self.judged)
 
-    def begin_variant(self, title: str, variant: str) -> Callable[[], pd.DataFrame]:
-        """Begin `scores` with one of the model's `variants`, and give the function that waits."""
+    def variant_scores(self, title: str, variant: str) -> pd.DataFrame:
+        """Train one of a model's `variants` in each fold, and give its `scores`."""
         model = clone(self.models[title]).set_params(**self.variants(title)[variant])
-        finish = self._begin(model, keep_models=False)
-        return lambda: finish().scores
+        settings = self.cohort, self.test, self.folds, self.seed
+        return validate(model, *settings, keep_models=False).scores
 
+    @remembered("Reading the inputs: {}")
     def inputs(self, title: str) -> Any:
-        """A model's X for the judged eyes."""
-        return self.once(
-            f"Reading the inputs: {title}", lambda: self.models[title].inputs(self.judged), title
-        )
+        """Give a model's X for the judged eyes."""
+        return self.models[title].inputs(self.judged)
 
     def scores(self, score: str) -> pd.DataFrame:
-        """A row an eye with score, label and patient. A model's scores are out of fold."""
+        """Tabulate each eye's score, label and patient. A model is cross-validated for it."""
         if score in self.models:
             return self.validation(score).scores
         table = self.judged.table if score in self.device_scores else self.eyes
         values = device_score(table, score)
         return table[["label", "patient"]].assign(score=-values if self.is_lower(score) else values)
 
+    @remembered("Resampling people: {}")
     def rocs(self, score: str) -> dict[str, ROC]:
-        """The score's ROC analysis by title, and that of its grades if it has any."""
-
-        def analysed() -> dict[str, ROC]:
-            eyes, title = self.scores(score), self.title(score)
-            return {
-                name: roc_analysis(
-                    eyes["label"], eyes[column], eyes["patient"], self.n_boot, self.seed
-                )
-                for column, name in {"score": title, "grade": f"{title} grades"}.items()
-                if column in eyes
-            }
-
-        return self.once(f"Resampling people: {score}", analysed, score)
+        """Give the score's ROC analysis by title, and that of its grades if it has any."""
+        eyes, title = self.scores(score), self.title(score)
+        return {
+            name: roc_analysis(eyes["label"], eyes[column], eyes["patient"], self.n_boot, self.seed)
+            for column, name in {"score": title, "grade": f"{title} grades"}.items()
+            if column in eyes
+        }
 
     @property
     def mapper(self) -> str:
@@ -296,82 +280,162 @@ class Analysis:
         raise OnhError("no method here gives an abnormality map: add SAS")
 
     def damage(self) -> GroupMaps:
-        """Where the groups' out-of-fold abnormality maps differ: by pixel, sector and hour."""
-        title = self.mapper
-        return self.once(
-            f"Mapping every eye: {title}",
-            lambda: group_maps(self.validation(title), self.judged.scans, self.seed),
-            title,
-        )
+        """Compare the groups' out-of-fold abnormality maps: by pixel, sector and hour."""
+        return self._group_maps(self.mapper)
 
+    @remembered("Comparing surface models")
     def surface_comparison(self) -> ModelComparison:
-        """The surface model beside the paper's, on the scans of up to 500 people."""
+        """Compare the surface model with the paper's, on the scans of up to 500 people."""
         if self.surface_model is SWINDALE:
             raise OnhError("no other surface model was asked for")
         patients = self.judged.table["patient"]
         some = patients.unique()[:: patients.nunique() // (MAX_COMPARED + 1) + 1]
         cohort, models = self.judged.select(patients.isin(some)), [SWINDALE, self.surface_model]
-        return self.once(
-            "Comparing surface models",
-            lambda: compare_models(cohort, models, self.folds, self.seed, True, self.any_device),
-        )
+        return compare_models(cohort, models, self.folds, self.seed, True, self.any_device)
 
     def features(self, score: str, id: str) -> pd.DataFrame:
-        """The eyes as seen by the model that scored this one; for a column, the measures."""
+        """Give all eyes' features in the model that scored this one; for a column, the measures."""
         if score not in self.models:
             return self.eyes[self.shape]
         fold = self.validation(score).fold_of(id)
         model, X = self.validation(score).classifiers[fold], self.inputs(score)
         if not model.reads_images:
             return model.embedding(X)
-        some = self.once(
-            f"Finding the features of fold {fold + 1}: {score}",
-            lambda: model.embedding(X[:: len(X) // MAX_EMBEDDED + 1]),
-            score,
-        )
+        some = self._embedded(score, fold)
         if id in some.index:
             return some
         return pd.concat([some, model.embedding(self.inputs_of(score, id))])
 
     def inputs_of(self, title: str, id: str) -> Any:
-        """A model's X for one eye."""
+        """Give a model's X for one eye."""
         X = self.inputs(title)
         ids = X.ids if self.models[title].reads_images else X.index
         return take(X, [ids.get_loc(id)])
 
-    def notice_corrections(self) -> bool:
-        """Drop what a correction, kept here or elsewhere, has made stale. True if there is one."""
-        now = self.cohort.mends
-        if now == self._corrections:
-            return False
-        self._corrections = now
-        # A model that reads the images themselves takes no fit or outline.
-        sound = [title for title, model in self.models.items() if model.reads_images]
-        self.forget(lambda key: key[1] in sound)
-        return True
+    @property
+    def revision(self) -> int:
+        """Rises when a correction or an edit of the table, made anywhere, outdates the results."""
+        now = [(each.corrections.size, each.table) for each in {self.cohort, self.judged}]
+        pairs = zip(now, self._seen, strict=False)
+        if not self._seen or any(a != b or not new.equals(old) for (a, new), (b, old) in pairs):
+            if self._seen:
+                self.forget()
+            self._seen, self._revision = [(n, table.copy()) for n, table in now], self._revision + 1
+        return self._revision
 
-    def once(self, work: str, compute: Callable[[], Any], score: str | None = None) -> Any:
-        """Compute a result, and again only if the score that it depends on has changed."""
-        settings = repr(self.models[score].get_params()) if score in self.models else ""
-        return self.remember((work, score, settings, score in self.reversed), work, compute)
+    def once(self, work: str, function: Callable[..., Any], *arguments: Hashable) -> Any:
+        """Call a function, and again only if the cohort or a score that it is given has changed."""
+        models = [self.models[each].get_params() for each in arguments if each in self.models]
+        turned = frozenset(self.reversed.intersection(arguments))
+        key = function, arguments, self.revision, repr(models), turned
+        return self.remember(key, work, partial(function, *arguments))
 
     def remember(self, key: Hashable, work: str, compute: Callable[[], Any]) -> Any:
-        """The result under a key. `work` describes it, for a subclass that shows progress."""
+        """Compute the result under a key once. A subclass may show `work` as its progress."""
         if key not in self._known:
             self._known[key] = compute()
         return self._known[key]
 
-    def forget(self, keep: Callable[[Any], bool]) -> None:
-        """Drop each result whose key is not one to keep."""
-        self._known = {key: result for key, result in self._known.items() if keep(key)}
+    def forget(self) -> None:
+        """Drop every result."""
+        self._known = {}
 
-    def _begin(self, model: Any, keep_models: bool = True) -> Callable[[], Validation]:
-        fold = assign_folds(self.cohort.table, self.folds, self.seed) if self.test is None else None
-        ahead = model.reads_images  # any other's folds are quicker to run than to send
-        return begin_validation(model, self.cohort, self.test, fold, True, ahead, keep_models)
+    @remembered("Mapping every eye: {}")
+    def _group_maps(self, title: str) -> GroupMaps:
+        return group_maps(self.validation(title), self.inputs(title), self.seed)
+
+    @remembered("Finding the features of the eyes: {}")
+    def _embedded(self, title: str, fold: int) -> pd.DataFrame:
+        X = self.inputs(title)
+        return self.validation(title).classifiers[fold].embedding(X[:: len(X) // MAX_EMBEDDED + 1])
 
 
 def _configured(method: str, options: Mapping[str, Any]) -> Any:
-    """A named method, with those of the options that it has."""
+    """Make a named method, with those of the options that it has."""
     model = by_name(method)()
     return model.set_params(**{n: v for n, v in options.items() if n in model.get_params()})
+
+
+@dataclass(eq=False)
+class Case:
+    """One scan in an `Analysis`, with any corrections applied. Get it from `Analysis.case`."""
+
+    analysis: Analysis
+    id: str
+
+    def __post_init__(self) -> None:
+        self.cohort = self.analysis.judged
+        if self.id not in self.cohort.table.index:
+            raise OnhError(f"the cohort {self.cohort.name!r} has no eye {self.id!r}")
+        self.row = self.cohort.table.loc[self.id]
+        self.corrections = self.cohort.mends.get(self.id, {})
+
+    @cached_property
+    def scan(self) -> Scan:
+        return self.cohort.scan(self.id)
+
+    @cached_property
+    def fit(self) -> SurfaceFit:
+        model, as_published = self.analysis.surface_model, self.analysis.as_published
+        return fit_surface(self.scan, model=model, as_published=as_published)
+
+    @cached_property
+    def outline(self) -> Array:
+        return find_outline(self.scan)
+
+    @property
+    def person(self) -> pd.DataFrame:
+        """The table's rows for all of this person's scans."""
+        table = self.cohort.table
+        return table[table["patient"] == self.row["patient"]]
+
+    @property
+    def fellow(self) -> str | None:
+        """The id of a scan of the other eye, from the same day if there is one."""
+        others = self.person.drop(self.id)
+        if "eye" in others:
+            others = others[others["eye"] != self.row["eye"]]
+        if "date" in others:
+            others = others.sort_values("date", key=lambda dates: dates != self.row["date"])
+        return next(iter(others.index), None)
+
+    def score(self, score: str) -> pd.Series:
+        """Give this scan's row of a score's table."""
+        return self.analysis.scores(score).loc[self.id]
+
+    def model(self, title: str) -> Any:
+        """Give the trained classifier that scored it."""
+        validation = self.analysis.validation(title)
+        return validation.classifiers[validation.fold_of(self.id)]
+
+    def shares(self, score: str) -> pd.DataFrame:
+        """Give each feature's `share` of the log-odds, and a measure's `own` and `normal` value."""
+        analysis = self.analysis
+        if score not in analysis.models or not analysis.models[score].explains:
+            raise OnhError("this score cannot be split into parts")
+        model = self.model(score)
+        shares = model.explain(analysis.inputs_of(score, self.id)).iloc[0].to_frame("share")
+        if shares["share"].isna().all():
+            raise OnhError("there is no score to explain")
+        if model.reads_images:
+            return shares
+        values = model.embedding(analysis.inputs(score))
+        normal = values[self.cohort.table["label"][values.index] == 0].median()
+        return shares.assign(own=values.loc[self.id], normal=normal)
+
+    def healthy_reference(self, method: str | None = None) -> HealthyPath:
+        """Trace its path to health, by the first model that maps abnormality."""
+        return self.model(self.analysis.mapper).healthy_reference(self.scan, method)
+
+    def others(self, score: str) -> pd.DataFrame:
+        """Give the `role`, `diagnosis` and `score` of the fellow eye and the most similar eyes."""
+        table = self.cohort.table
+        roles = {} if self.fellow is None else {self.fellow: "Fellow"}
+        with suppress(OnhError):
+            similar = similar_eyes(self.analysis.features(score, self.id), table, self.id)
+            roles |= dict.fromkeys(similar.index, "Similar")
+        diagnoses = table.loc[list(roles), "label"].map(GROUPS)
+        others = pd.DataFrame({"role": list(roles.values()), "diagnosis": diagnoses})
+        with suppress(OnhError):
+            others["score"] = self.analysis.scores(score)["score"].reindex(others.index)
+        return others

@@ -1,6 +1,7 @@
 """A cohort over time: each eye's change, and the trends of its measures."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -9,25 +10,16 @@ import pandas as pd
 from scipy.special import logit
 
 from onh_toolkit import published
-from onh_toolkit.change.detection import LEVEL, Change, detect_change, require_method, too_short
+from onh_toolkit.change.detection import LEVEL, Change, detect_change, require_method
 from onh_toolkit.change.series import REGISTRATION
-from onh_toolkit.cohort import jobs
 from onh_toolkit.cohort.cohort import Cohort
-from onh_toolkit.cohort.measuring import (
-    DISC_MEASURES,
-    MEASURES,
-    beside_users,
-    disc_step,
-    measure,
-    measure_disc,
-    surface_step,
-)
-from onh_toolkit.cohort.scans import LazyScans, Step, attempt
-from onh_toolkit.errors import OnhError
+from onh_toolkit.cohort.measuring import DISC_MEASURES, MEASURES, all_measures, beside_users
+from onh_toolkit.cohort.scans import LazyScans
+from onh_toolkit.errors import OnhError, attempt
 from onh_toolkit.eye.measures import Family, Measure, declare, declared, describe
 from onh_toolkit.eye.status import OUTCOME_COLUMNS, UNMEASURED, Cause, Outcome, Status
 from onh_toolkit.io.text import nearest
-from onh_toolkit.oct.measures import LAYER_MEASURES, layers_step, measure_layers
+from onh_toolkit.oct.measures import LAYER_MEASURES
 from onh_toolkit.stats import trends
 
 COLUMNS = [
@@ -46,7 +38,6 @@ class EyeResult(NamedTuple):
     row: dict[str, Any]
     scans: pd.DataFrame
     corrections: dict[str, Any]
-    has_layers: bool = False
 
 
 class FollowUp:
@@ -187,51 +178,29 @@ class FollowUp:
 
     @cached_property
     def _results(self) -> list[EyeResult]:
-        cache, everything = self.cohort.cache, self.cohort.scans
-        keys: list[str | None] = []
-        known: list[Any] = []
-        todo = []
-        for rows in self.series.values():
-            if not self.cohort.has_images or len(rows) == 1:
-                keys.append(None)
-                known.append(_not_compared(rows, self.cohort.has_images))
-                continue
-            sources = [everything.sources[row] for row in self.visits.index.get_indexer(rows.index)]
-            mends = {id: everything.corrections.get(id, {}) for id in rows.index}
-            contents, dates = [source.key() for source in sources], rows["date"].tolist()
-            key = repr((__name__, contents, dates, mends, self.method))
-            keys.append(None if None in contents else key)
-            known.append(keys[-1] and cache.get(keys[-1]))
-            if known[-1] is None:
-                todo.append(partial(_compare, LazyScans(sources, None, mends), dates, self.method))
-        fresh = jobs.counted(jobs.run(todo), "Comparing visits", len(todo))
-        missing = [row for row, result in enumerate(known) if result is None]
-        for row, result in zip(missing, fresh, strict=True):
-            known[row] = result
-            if keys[row] and result.row["status"] != Status.FAILED:
-                cache.put(keys[row], result)
-        return known
+        scans, calls = self.cohort.scans, {}
+        for name, rows in self.series.items():
+            if self.cohort.has_images and len(rows) > 1:
+                own = scans[self.visits.index.get_indexer(rows.index)]
+                calls[name] = partial(attempt, _compare, own, rows["date"].tolist(), self.method)
+        found = self.cohort.cache.results(list(calls.values()), "Comparing visits")
+        results = dict(zip(calls, found, strict=True))
+        untested = Outcome(Status.REFUSED, "there is only one visit", Cause.TOO_FEW)
+        if not self.cohort.has_images:
+            untested = Outcome(Status.REFUSED, "the cohort has no images", Cause.MISSING_CHANNEL)
+        return [_completed(results.get(name, untested), rows) for name, rows in self.series.items()]
 
     def _measured(self, part: Cohort) -> pd.DataFrame:
-        """Those of our measures that are wanted, for the scans that were used."""
+        """Measure the scans that were used, each within its eye's shared outline."""
         table = pd.DataFrame(index=part.table.index)
         if not len(scans := part.scans):
             return table
-        wanted = set(self.measures or USUAL_MEASURES)
-        outlines = {id: kept for each in self._results for id, kept in each.corrections.items()}
-        scans = LazyScans(scans.sources, scans.cache, outlines)
-        table[DEEPENING.name] = self.scans[DEEPENING.name]
-        has_layers = any(each.has_layers for each in self._results)
-        tables: list[tuple[Sequence[str], Callable[..., pd.DataFrame], list[Step]]] = [
-            (MEASURES, measure, [surface_step()]),
-            (DISC_MEASURES, measure_disc, [surface_step(), disc_step()]),
-            (LAYER_MEASURES if has_layers else (), measure_layers, [layers_step()]),
-        ]
-        tables = [each for each in tables if wanted.intersection(each[0])]
-        scans.prefetch([step for *_, steps in tables for step in steps])
-        for names, measuring, _ in tables:
-            table = table.join(measuring(scans).reindex(columns=[n for n in names if n in wanted]))
-        return table
+        kept = {id: each for result in self._results for id, each in result.corrections.items()}
+        sources = (replace(each, corrections=kept.get(each.id, {})) for each in scans.sources)
+        wanted = self.measures or USUAL_MEASURES
+        disc, layers = (bool(set(wanted) & set(each)) for each in (DISC_MEASURES, LAYER_MEASURES))
+        measures = all_measures(LazyScans(sources, scans.cache), disc=disc, layers=layers)
+        return measures.assign(deepening=self.scans[DEEPENING.name]).filter(wanted)
 
     def _usual(self, table: pd.DataFrame) -> list[str]:
         numbers = table.select_dtypes("number")
@@ -246,21 +215,21 @@ def _name(rows: pd.DataFrame) -> str:
     return f"{patient}-{eye}" if eye in ("OD", "OS") else str(rows.index[0])
 
 
-def _not_compared(rows: pd.DataFrame, has_images: bool) -> EyeResult:
-    outcome = Outcome(Status.REFUSED, "the cohort has no images", Cause.MISSING_CHANNEL)
-    if has_images:
-        outcome = too_short(pd.DatetimeIndex(rows["date"]))
-    counts = {"visits": max(rows["visit"].nunique(), 1), "scans": len(rows), "left_out": 0}
-    return EyeResult(counts | outcome.row, rows[["visit"]], {})
-
-
 def _compare(scans: LazyScans, dates: Sequence[Any], method: str) -> EyeResult:
-    """One eye's results. No fault of its own ends the batch."""
-    change = attempt(detect_change, scans, dates, method)
-    outcome = change if isinstance(change, Outcome) else change.outcome
-    if isinstance(change, Change) and outcome.status not in UNMEASURED:
-        series = change.series
-        table = series.table.join(series.deepening["disc"].rename(DEEPENING.name))
-        return EyeResult(change.row, table, dict(series.scans.corrections), series.has_layers)
-    counts = {"visits": 0, "scans": 0, "left_out": len(scans)}
-    return EyeResult(counts | outcome.row, pd.DataFrame(outcome.row, scans.ids), {})
+    change = detect_change(scans, dates, method)
+    series = change.series
+    table = series.table.join(series.deepening["disc"].rename(DEEPENING.name))
+    return EyeResult(
+        change.row, table, {each.id: each.corrections for each in series.scans.sources}
+    )
+
+
+def _completed(result: EyeResult | Outcome, rows: pd.DataFrame) -> EyeResult:
+    """Give an eye that was not compared its row too."""
+    if isinstance(result, EyeResult):
+        return result
+    if result.status in UNMEASURED:
+        counts = {"visits": 0, "scans": 0, "left_out": len(rows)}
+        return EyeResult(counts | result.row, pd.DataFrame(result.row, rows.index), {})
+    counts = {"visits": max(rows["visit"].nunique(), 1), "scans": len(rows), "left_out": 0}
+    return EyeResult(counts | result.row, rows[["visit"]], {})

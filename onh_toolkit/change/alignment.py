@@ -8,11 +8,12 @@ import numpy as np
 from onh_toolkit.change.frame import Frame, Motion, Movable, Picture
 from onh_toolkit.change.registration import Match, compare, level, refine, search
 from onh_toolkit.eye.channels import Kind, channel
+from onh_toolkit.eye.finder import rough_centre
 from onh_toolkit.eye.images import fill_holes, plane_terms
-from onh_toolkit.eye.scan import Array, Scan
+from onh_toolkit.eye.scan import Scan
+from onh_toolkit.eye.topography import Array
 
 DISC_MM, MARGIN_MM = 1.05, 0.3  # the retina begins this far from the centre, and fades in
-CUP_MM = 0.3
 COARSEST_MM = 0.13
 ANCHORS_TRIED = 4
 NOISE_MM = 0.04  # two people's eyes seldom come this close, so scans that do are not told apart
@@ -35,14 +36,15 @@ def align(scans: Sequence[Scan], frame: Frame) -> tuple[dict[int, Alignment], li
     """The alignment of each scan that belongs, by position, and every scan's match."""
     names = [name for name in scans[0].images if all(_shows(scan, name) for scan in scans)]
     pyramids = [_pyramid(scan, names, frame) for scan in scans]
+    centres = [complex(*rough_centre(scan)) for scan in scans]
     movables = [pyramid[-1] for pyramid in pyramids]
-    anchor, motions, matches = _lay_on_anchor(pyramids)
-    strangers = _strangers(matches, anchor, _chance(frame))
-    kept = [row for row in range(len(scans)) if row not in strangers]
+    anchor, motions, matches = _lay_on_anchor(pyramids, centres)
+    mismatches = _mismatches(matches, anchor, _chance(frame))
+    kept = [row for row in range(len(scans)) if row not in mismatches]
 
     # Again on the mean of the others, which has less noise than any one scan.
     laid = [movables[row].laid(motions[row]) for row in kept]
-    retina = _retina(laid[kept.index(anchor)])
+    retina = _retina(frame, centres[anchor])
     images, measured, _ = _levelled(laid, retina)
     sums, counts = (images * measured).sum(axis=0), measured.sum(axis=0)
     if len(kept) > 2:
@@ -55,29 +57,21 @@ def align(scans: Sequence[Scan], frame: Frame) -> tuple[dict[int, Alignment], li
     back = motions[kept[0]].inverse()
     moves = [Motion(), *(motions[row].after(back) for row in kept[1:])]
     laid = [movables[row].laid(move) for row, move in zip(kept, moves, strict=True)]
-    images, measured, planes = _levelled(laid, _retina(laid[kept.index(anchor)]))
+    images, measured, planes = _levelled(laid, _retina(frame, centres[kept[0]]))
     images = np.where(measured, images, np.nan)[:, : 1 + ("reflectance" in names)]
     if len(scans) > 1:
         matches[anchor] = _typical(matches, anchor)
     return dict(zip(kept, map(Alignment, moves, planes, images), strict=True)), matches
 
 
-def find_cup(frame: Frame, depth: Array, measured: Array) -> complex:
-    """The middle of the deepest hollow, or mid-image if there is none. It needs no reflectance."""
-    flat = depth - plane_terms(frame.points) @ level(frame, depth, measured)
-    hollow = frame.local_mean(flat, measured, CUP_MM) - frame.local_mean(flat, measured, 2 * CUP_MM)
-    # Operators aim at the disc.
-    hollow = hollow * np.exp(-((np.abs(frame.points) / (0.6 * frame.x[-1])) ** 2) / 2)
-    weights = np.maximum(hollow - hollow.max() / 2, 0) + 1e-9
-    return complex(np.average(frame.points, weights=weights))
-
-
-def _lay_on_anchor(pyramids: Sequence[list[Movable]]) -> tuple[int, list[Motion], list[Match]]:
+def _lay_on_anchor(
+    pyramids: Sequence[list[Movable]], centres: Sequence[complex]
+) -> tuple[int, list[Motion], list[Match]]:
     """The anchor is the first scan, unless the others are unlike it: it may be the wrong one."""
     trials, count = [], len(pyramids)
     for anchor in np.unique(np.linspace(0, count - 1, ANCHORS_TRIED).astype(int)).tolist():
         targets = [each.laid(Motion()) for each in pyramids[anchor]]
-        retinas = [_retina(target) for target in targets]
+        retinas = [_retina(target.frame, centres[anchor]) for target in targets]
         motions, matches = [Motion()] * count, [Match(1.0, 1.0, 0.0)] * count
         for row, pyramid in enumerate(pyramids):
             if row != anchor:
@@ -102,24 +96,23 @@ def _chance(frame: Frame) -> float:
     return 0.08 + 0.5 / (min(frame.shape) * frame.step)
 
 
-def _strangers(matches: Sequence[Match], anchor: int, chance: float) -> set[int]:
+def _mismatches(matches: Sequence[Match], anchor: int, chance: float) -> set[int]:
     """Scans no more alike than two people's are, or far less alike than the rest."""
     typical = _typical(matches, anchor)
-    strangers = set()
+    mismatches = set()
     for row, (likeness, shared, distance) in enumerate(matches):
         unrelated = likeness < chance and shared < 1.4 * chance and distance > NOISE_MM
         odd = likeness < 0.6 * typical.likeness and shared < 0.6 * typical.shared
         # The right reflectance must not vouch for the wrong depth.
         other_depth = shared < typical.shared / 3 and typical.shared >= 2 * chance
         if unrelated or other_depth or (odd and typical.likeness >= 1.5 * chance):
-            strangers.add(row)
-    return strangers
+            mismatches.add(row)
+    return mismatches
 
 
-def _retina(scan: Picture) -> Array:
-    """1 outside the disc, where little changes, and 0 inside."""
-    centre = find_cup(scan.frame, scan.images[0], scan.measured)
-    return np.clip((np.abs(scan.frame.points - centre) - DISC_MM) / MARGIN_MM, 0, 1)
+def _retina(frame: Frame, centre: complex) -> Array:
+    """Weigh the pixels: 1 outside the disc, where little changes, and 0 inside."""
+    return np.clip((np.abs(frame.points - centre) - DISC_MM) / MARGIN_MM, 0, 1)
 
 
 def _levelled(laid: Sequence[Picture], retina: Array) -> tuple[Array, Array, Array]:

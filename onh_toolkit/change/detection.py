@@ -9,15 +9,14 @@ import pandas as pd
 
 from onh_toolkit.change.evidence import seen_enough, weigh_evidence
 from onh_toolkit.change.maps import RATE_BLUR_MM, rate_map, smoothed, where_significant
-from onh_toolkit.change.screening import shows_a_disc
 from onh_toolkit.change.series import Series, register_series
 from onh_toolkit.change.tca import compare_examinations
 from onh_toolkit.cohort.jobs import one_thread
 from onh_toolkit.cohort.scans import Scans
 from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.measures import SECTOR_NAMES
-from onh_toolkit.eye.scan import Array
 from onh_toolkit.eye.status import Cause, Outcome, Status
+from onh_toolkit.eye.topography import Array
 
 METHODS = ("permutation", "tca")
 LEVEL = 0.05
@@ -197,7 +196,7 @@ def detect_change(
     series = register_series(scans, dates)
     outcome, p_value = _testable(series), np.nan
     rate, significant = np.full(series.frame.shape, np.nan), np.zeros(series.frame.shape, bool)
-    if outcome.status == Status.FAILED or not series.years[-1] > 0:
+    if not series.years[-1] > 0:
         return Change(p_value, rate, significant, series, method, outcome)
     if method == "tca":
         comparison = compare_examinations(series)
@@ -234,9 +233,8 @@ def too_short(dates: pd.DatetimeIndex) -> Outcome:
 
 
 def _testable(series: Series) -> Outcome:
-    for outcome in (shows_a_disc(series.scans), too_short(series.dates)):
-        if outcome.status != Status.OK:
-            return outcome
+    if (outcome := too_short(series.dates)).status != Status.OK:
+        return outcome
     if seen_enough(series.depth)[series.near_disc].mean() < 0.5:
         return Outcome(Status.REFUSED, "too few visits have depths in the disc", Cause.HOLES)
     return Outcome()

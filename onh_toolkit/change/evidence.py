@@ -14,7 +14,7 @@ from scipy import fft, linalg, ndimage, optimize, special
 
 from onh_toolkit.change.frame import Frame
 from onh_toolkit.eye.images import gradient
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 
 GRID = Frame((39, 39), 0.095)  # about the disc's centre
 ARC_RADII_MM = (0.0, 0.3, 0.45, 0.6, 0.75, 0.9, 1.1, 1.4)

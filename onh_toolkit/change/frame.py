@@ -8,7 +8,8 @@ import numpy as np
 from scipy import ndimage
 
 from onh_toolkit.eye.images import blur, resample
-from onh_toolkit.eye.scan import Array, Scan, centred_axis
+from onh_toolkit.eye.scan import Scan
+from onh_toolkit.eye.topography import Array, centred_axis
 
 MAX_PIXELS = 128  # a side: finer detail is noise
 

@@ -6,7 +6,7 @@ from scipy import ndimage, special
 from onh_toolkit.change.evidence import LEAST_NOISE_MM, Evidence
 from onh_toolkit.change.frame import Frame, nan_mean
 from onh_toolkit.change.series import Series
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 
 RATE_BLUR_MM, MARK_BLUR_MM = 0.035, 0.08
 MARK_LEVEL, SURE_LEVEL = 0.025, 1e-4

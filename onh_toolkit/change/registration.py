@@ -7,7 +7,7 @@ from scipy import fft
 
 from onh_toolkit.change.frame import Frame, Motion, Movable, Picture
 from onh_toolkit.eye.images import fit_plane, gradient, plane_terms
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 
 DETAIL_MM = 0.15  # anything broader is as much tilt, lighting and loss as it is landmark
 SEARCH_TURNS = np.arange(-16, 17, 4)

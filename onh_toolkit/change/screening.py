@@ -10,11 +10,9 @@ import pandas as pd
 from onh_toolkit.cohort.dates import parse_dates
 from onh_toolkit.cohort.people import aligned
 from onh_toolkit.cohort.scans import LazyScans
-from onh_toolkit.errors import ExcludedScan, OnhError, ScanError
+from onh_toolkit.errors import OnhError, ScanError
 from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.status import Cause, Outcome, Status
-from onh_toolkit.gate.image import screen_scan
-from onh_toolkit.surface.quality import check_scan
 
 MAX_SCANS = 200
 MAX_PIXEL_RATIO = 1.3  # one device's scale varies less than this with refraction and focus
@@ -41,14 +39,14 @@ def checked_dates(dates: Iterable[Any] | None, scans: LazyScans) -> pd.DatetimeI
 def usable_scans(scans: LazyScans, days: pd.DatetimeIndex) -> tuple[dict[int, Scan], list[Outcome]]:
     """The scans worth registering, by position and earliest first, and how every scan fared."""
     usable, outcomes = {}, [Outcome()] * len(scans)
+    verdicts = [record.verdict for record in scans.records(progress=False)]
     for row in np.argsort(days.to_numpy(), kind="stable").tolist():
-        try:
-            if pd.isna(days[row]) and days.notna().any():
-                raise ExcludedScan("it has no date", Cause.NO_DATE)
-            check_scan(scan := scans[row])
-            usable[row] = scan
-        except ScanError as error:
-            outcomes[row] = error.outcome
+        if pd.isna(days[row]) and days.notna().any():
+            outcomes[row] = Outcome(Status.EXCLUDED, "it has no date", Cause.NO_DATE)
+        elif verdicts[row].passed:
+            usable[row] = scans[row]
+        else:
+            outcomes[row] = verdicts[row].outcome
     if not usable:
         raise ScanError(f"no scan can be used: {outcomes[0].reason}", outcomes[0].cause)
     for objection in (_other_eye, _other_device):
@@ -59,21 +57,6 @@ def usable_scans(scans: LazyScans, days: pd.DatetimeIndex) -> tuple[dict[int, Sc
                 outcomes[row] = outcome
                 del usable[row]
     return usable, outcomes
-
-
-def shows_a_disc(scans: LazyScans) -> Outcome:
-    """The gate's objection, if no scan passes it: upside-down depths would reverse the answer.
-
-    One scan that passes vouches for the rest, since they match it.
-    """
-    for scan in scans:
-        try:
-            screen_scan(scan)
-        except ScanError as error:
-            outcome = error.outcome
-        else:
-            return Outcome()
-    return outcome
 
 
 def _objections(objection: Any, scans: Iterable[Scan], usual: Scan) -> int:

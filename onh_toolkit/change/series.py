@@ -16,10 +16,11 @@ from onh_toolkit.change.screening import checked_dates, usable_scans, with_disti
 from onh_toolkit.cohort.dates import YEAR
 from onh_toolkit.cohort.jobs import one_thread
 from onh_toolkit.cohort.scans import LazyScans, Scans, as_scans
-from onh_toolkit.disc.stereometry import reach
+from onh_toolkit.eye.finder import reach
 from onh_toolkit.eye.images import fill_holes, plane_terms
-from onh_toolkit.eye.scan import Array, Scan, sector_masks
+from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.status import OUTCOME_COLUMNS, Cause, Outcome, Status
+from onh_toolkit.eye.topography import Array, sector_masks
 
 BESIDE_DISC_MM = 0.3
 REGISTRATION = ["shift_x", "shift_y", "turn", "offset", "tilt_x", "tilt_y", "likeness", "residual"]
@@ -53,7 +54,6 @@ class Series:
     dates: pd.DatetimeIndex
     outline: Array
     outline_from: str
-    has_layers: bool
 
     def __len__(self) -> int:
         return len(self.dates)
@@ -175,8 +175,8 @@ def register_series(scans: Scans, dates: Iterable[Any] | None = None) -> Series:
         given.ids,
         ["date", "visit", *OUTCOME_COLUMNS, *REGISTRATION],
     )
-    edge, origin = shared_outline([usable[row] for row in kept], laid, frame)
-    outlined = with_outline(given[kept], laid, None if origin == "circle" else edge)
+    edge, origin = shared_outline([usable[row] for row in kept], laid)
+    outlined = given[kept] if origin == "circle" else with_outline(given[kept], laid, edge)
     return Series(
         usable[kept[0]].eye,
         frame,
@@ -187,7 +187,6 @@ def register_series(scans: Scans, dates: Iterable[Any] | None = None) -> Series:
         days[kept][np.unique(visits, return_index=True)[1]],
         np.column_stack([edge.real, edge.imag]),
         origin,
-        any(usable[row].layers or usable[row].read_bscans for row in kept),
     )
 
 

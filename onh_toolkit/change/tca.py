@@ -8,7 +8,7 @@ from scipy import linalg, ndimage, special
 from onh_toolkit.change.evidence import LEAST_NOISE_MM, rank, visit_noise
 from onh_toolkit.change.frame import nan_mean
 from onh_toolkit.change.series import Series
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 
 SUPERPIXEL_MM = 0.045  # 4 pixels of the HRT's
 CLUSTER_MM2 = 20 * SUPERPIXEL_MM**2

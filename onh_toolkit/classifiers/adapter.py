@@ -12,7 +12,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from onh_toolkit.classifiers.base import EyeClassifier, prior_log_odds
 from onh_toolkit.classifiers.columns import SURFACE, ColumnClassifier
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 
 
 class SklearnAdapter(ColumnClassifier):

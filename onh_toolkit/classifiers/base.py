@@ -13,18 +13,17 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
+from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.cohort.measuring import feature_table
 from onh_toolkit.cohort.people import aligned, labels_and_people
-from onh_toolkit.cohort.scans import CohortLike, LazyScans, Step
+from onh_toolkit.cohort.scans import LazyScans, ScanMeasure
 from onh_toolkit.errors import ModelError
-from onh_toolkit.eye.scan import Array
 from onh_toolkit.eye.status import OUTCOME_COLUMNS, SCORED, UNMEASURED, Cause, Outcome, Status
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.gate.device import Device
 from onh_toolkit.gate.image import with_doubts
 
 LEAST_EYES = 3  # in each group
-# What a model file keeps of every classifier of tables.
-TABLE_STATE = ("features_", "device_", "n_features_in_", "from_opening_")
 
 
 class EyeClassifier(ClassifierMixin, BaseEstimator):
@@ -57,7 +56,7 @@ class EyeClassifier(ClassifierMixin, BaseEstimator):
     maps_abnormality: ClassVar[bool] = False
     classes_: ClassVar[Array] = np.array([0, 1])
 
-    def inputs(self, cohort: CohortLike) -> Any:
+    def inputs(self, cohort: Cohort) -> Any:
         """This classifier's X for a cohort.
 
         Parameters
@@ -91,12 +90,12 @@ class EyeClassifier(ClassifierMixin, BaseEstimator):
         """The eyes as this trained model sees them: a row an eye, and a column a feature."""
         raise NotImplementedError
 
-    def variants(self, cohort: CohortLike) -> dict[str, dict[str, Any]]:
+    def variants(self, cohort: Cohort) -> dict[str, dict[str, Any]]:
         """Other settings, by name, that a report should compare this trained model with."""
         return {}
 
-    def steps(self, scans: LazyScans) -> list[Step]:
-        """What it and its variants do with each scan beyond the usual measures, to do it early."""
+    def scan_measures(self, scans: LazyScans) -> list[ScanMeasure]:
+        """List what it and its variants measure in each scan, beyond the usual measures."""
         return []
 
     def predict_proba(self, X: Any) -> Array:
@@ -166,7 +165,7 @@ class TableClassifier(EyeClassifier):
     default_features: ClassVar[Sequence[str]]
     from_opening_ = False  # in a file of format 1, whose discs were outlined on the image
 
-    def inputs(self, cohort: CohortLike) -> pd.DataFrame:
+    def inputs(self, cohort: Cohort) -> pd.DataFrame:
         return feature_table(cohort, self._wanted(), opening=self._opening)
 
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
@@ -279,13 +278,6 @@ def _has_headings(X: Any) -> bool:
     return isinstance(first, pd.DataFrame | pd.Series | dict) and not issparse(X)
 
 
-def within_votes(log_odds: Array, values: Array, means: Array) -> Array:
-    """No verdict beyond that of every single feature, given the two groups' means."""
-    gap = means[1] - means[0]
-    votes = 4 * (values - means.mean(axis=0)) / np.where(gap == 0, np.inf, gap)
-    return np.clip(log_odds, votes.min(axis=1), votes.max(axis=1))
-
-
 def require_both_groups(labels: Array) -> None:
     normal, glaucoma = np.sum(labels == 0), np.sum(labels == 1)
     if min(normal, glaucoma) < LEAST_EYES:
@@ -296,10 +288,14 @@ def require_both_groups(labels: Array) -> None:
         )
 
 
-def prior_log_odds(prior: float) -> float:
+def checked_prior(prior: float) -> float:
     if not 0 < prior < 1:
         raise ModelError(f"the prior must lie between 0 and 1, not {prior}")
-    return float(logit(prior))
+    return prior
+
+
+def prior_log_odds(prior: float) -> float:
+    return float(logit(checked_prior(prior)))
 
 
 def feature_values(table: pd.DataFrame, features: Sequence[str]) -> Array:

@@ -1,4 +1,4 @@
-"""The first paper's classifier: one multivariate normal per group, and Bayes' rule."""
+"""The first paper's classifier as an estimator."""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -6,27 +6,25 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import expit
 from sklearn.base import clone
 
 from onh_toolkit import published as paper
-from onh_toolkit.classifiers.base import TABLE_STATE, TableClassifier, prior_log_odds
-from onh_toolkit.classifiers.gaussian_rules import GaussianGroups
+from onh_toolkit.classifiers.base import TableClassifier, checked_prior, prior_log_odds
+from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.cohort.measuring import feature_table
 from onh_toolkit.cohort.people import labels_and_people
-from onh_toolkit.cohort.scans import CohortLike
 from onh_toolkit.errors import ModelError
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.gate.device import Device
-from onh_toolkit.stored import stored
-from onh_toolkit.surface.indices import UNBLURRED
-from onh_toolkit.surface.model import SWINDALE, SurfaceModel
-from onh_toolkit.surface.models import as_model
+from onh_toolkit.surface.bayes import GaussianGroups, posterior
+from onh_toolkit.surface.fit import as_model
+from onh_toolkit.surface.guarded import GuardedGroups
+from onh_toolkit.surface.models import SWINDALE, SurfaceModel
+from onh_toolkit.surface.reference_grid import UNBLURRED
 
 RULES = ("guarded", "quadratic")
 
 
-@stored("bayes", *TABLE_STATE, "means_", "covariances_", "pooling_", "monotone_", "unblurred_")
 class BayesClassifier(TableClassifier):
     """P(glaucoma) from columns of a table of measures.
 
@@ -90,7 +88,7 @@ class BayesClassifier(TableClassifier):
 
     @classmethod
     def published(cls, **settings: Any) -> Self:
-        """The classifier that the paper's tables determine. It holds for HRT images only.
+        """Rebuild the classifier from the paper's tables. It holds for HRT images only.
 
         The tables were made without our blur, so it reads the unblurred indices of `measure`.
 
@@ -122,7 +120,7 @@ class BayesClassifier(TableClassifier):
         model.device_ = Device("hrt", paper.PIXEL_MM)
         return model
 
-    def inputs(self, cohort: CohortLike) -> pd.DataFrame:
+    def inputs(self, cohort: Cohort) -> pd.DataFrame:
         return feature_table(
             cohort, self._wanted(), self.surface_model, self.as_published, self._opening
         )
@@ -190,18 +188,15 @@ class BayesClassifier(TableClassifier):
         return table
 
     def _learn(self, values: Array, labels: Array) -> None:
-        groups = [values[labels == label] for label in (0, 1)]
-        if (fewest := min(map(len, groups))) <= values.shape[1]:
+        if (fewest := np.bincount(labels, minlength=2).min()) <= values.shape[1]:
             raise ModelError(
                 f"too few eyes: {values.shape[1]} features need at least {values.shape[1] + 1} "
                 f"in each group, but one has {fewest}"
             )
         if (constant := np.ptp(values, axis=0) == 0).any():
             raise ModelError(f"{', '.join(np.array(self.features_)[constant])} is constant")
-        self.means_ = np.array([group.mean(axis=0) for group in groups])
-        # The trace of ridge keeps features that repeat one another from being singular.
-        ridge = np.diag(values.var(axis=0)) * 1e-9
-        own = self.covariances_ = np.array([np.cov(group.T) + ridge for group in groups])
+        groups = GaussianGroups.fit(values, labels)
+        self.means_, self.covariances_, own = groups.means, groups.covariances, groups.covariances
         self.pooling_, self.monotone_, self.unblurred_ = 0.0, True, False
         if self._is_guarded():
             # On groups that are far from Gaussian, a shared covariance can fit even the training
@@ -209,23 +204,23 @@ class BayesClassifier(TableClassifier):
             weights, errors = 1 / np.bincount(labels)[labels], {}
             for pooling in (0.0, 0.5, 1.0):
                 self.covariances_ = own + pooling * (own.mean(axis=0) - own)
-                scores = expit(self._groups().faded(values).sum(axis=1))
+                scores = posterior(self._groups().faded(values))
                 errors[pooling] = weights @ (scores - labels) ** 2
             self.pooling_ = min(errors, key=errors.__getitem__)
             self.covariances_ = own + self.pooling_ * (own.mean(axis=0) - own)
 
     def _score(self, values: Array) -> Array:
-        return expit(self._shares(values).sum(axis=1) + prior_log_odds(self.prior))
+        return posterior(self._shares(values), checked_prior(self.prior))
 
     def _shares(self, values: Array) -> Array:
-        """The log-likelihood ratio, split among the features."""
+        """Split the log-likelihood ratio among the features."""
         groups = self._groups()
         if not self._is_guarded():
-            return groups.quadratic(values)[0]
+            return groups.quadratic(values)
         return groups.guarded(values) if self.monotone_ else groups.faded(values)
 
-    def _groups(self) -> GaussianGroups:
-        return GaussianGroups(self.means_, self.covariances_)
+    def _groups(self) -> GuardedGroups:
+        return GuardedGroups(self.means_, self.covariances_)
 
     def _is_guarded(self) -> bool:
         if self.rule not in RULES:

@@ -6,16 +6,15 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import expit, logit
 
-from onh_toolkit.classifiers.base import TABLE_STATE, TableClassifier, prior_log_odds, within_votes
+from onh_toolkit.classifiers.base import TableClassifier, prior_log_odds
 from onh_toolkit.classifiers.rvm import sparse_logistic
 from onh_toolkit.errors import ModelError
-from onh_toolkit.eye.scan import Array
-from onh_toolkit.stored import stored
+from onh_toolkit.eye.topography import Array
+from onh_toolkit.surface.guarded import clip_to_features
 
 MAX_CANDIDATES = 150  # keeps time and memory in proportion to the number of eyes
 
 
-@stored("gps", *TABLE_STATE, "range_", "means_", "scale_", "relevance_vectors_", "weights_")
 class GPSClassifier(TableClassifier):
     """Two curvatures, cup size, cup depth and wall width in a relevance vector machine.
 
@@ -68,7 +67,7 @@ class GPSClassifier(TableClassifier):
     def _score(self, values: Array) -> Array:
         if "zm" in self.features_:  # with no cup to judge, a flat rim alone would read as damage
             values = np.where(values[:, [self.features_.index("zm")]] == 0, self.means_[0], values)
-        log_odds = within_votes(self._basis(values) @ self.weights_, values, self.means_)
+        log_odds = clip_to_features(self._basis(values) @ self.weights_, values, self.means_)
         return expit(log_odds + prior_log_odds(self.prior))
 
     def _basis(self, values: Array) -> Array:

@@ -9,18 +9,17 @@ from numpy.typing import ArrayLike
 from scipy.special import expit, stdtrit
 
 from onh_toolkit.classifiers.base import (
-    TABLE_STATE,
     TableClassifier,
     feature_values,
 )
-from onh_toolkit.cohort.measuring import beside_users, disc_step, measure_disc
+from onh_toolkit.cohort.cohort import Cohort
+from onh_toolkit.cohort.measuring import beside_users, disc_measure, measure_disc
 from onh_toolkit.cohort.people import labels_and_people
-from onh_toolkit.cohort.scans import CohortLike, LazyScans, Step
-from onh_toolkit.disc.outline import TYPICAL_RADIUS_MM
+from onh_toolkit.cohort.scans import LazyScans, ScanMeasure
 from onh_toolkit.errors import ModelError
-from onh_toolkit.eye.scan import SECTORS, Array
+from onh_toolkit.eye.finder import TYPICAL_RADIUS_MM
+from onh_toolkit.eye.topography import SECTORS, Array
 from onh_toolkit.gate.device import Device, site_columns
-from onh_toolkit.stored import stored
 
 REGIONS = {"disc": "rim_area", **{sector: f"rim_area_{sector}" for sector in SECTORS}}
 LIMITS = np.array([0.05, 0.001])  # the shares of normal eyes below the two limits
@@ -30,7 +29,6 @@ RIM_FLOOR = 0.01  # mm² added to every rim area, so that a sector with no rim h
 MIN_SPREAD = 0.01
 
 
-@stored("rim_norms", "mean", "centre", "spread", "leverage", "freedom")
 @dataclass(frozen=True)
 class Norms:
     """Log rim area in normal eyes, as lines on the covariates: (1 + covariates, regions)."""
@@ -67,7 +65,6 @@ class Norms:
         return OUTSIDE * (t - inner) / (outer - inner)
 
 
-@stored("mra", *TABLE_STATE, "norms_", "age_norms_")
 class MRAClassifier(TableClassifier):
     """Is the rim smaller than in normal eyes of this disc size and age, anywhere?
 
@@ -103,21 +100,21 @@ class MRAClassifier(TableClassifier):
     ) -> None:
         self.regression, self.circle_mm, self.any_device = regression, circle_mm, any_device
 
-    def inputs(self, cohort: CohortLike) -> pd.DataFrame:
+    def inputs(self, cohort: Cohort) -> pd.DataFrame:
         if not len(cohort.scans):
             return beside_users(cohort.table[[]], cohort.table)
         # Not the table's disc_area: rim and disc must come from one outline.
         discs = measure_disc(cohort, circle_mm=self.circle_mm, opening=self._opening)
         return discs.join(cohort.table.filter(["age", *site_columns(cohort.table)]))
 
-    def variants(self, cohort: CohortLike) -> dict[str, dict[str, Any]]:
+    def variants(self, cohort: Cohort) -> dict[str, dict[str, Any]]:
         """A fixed circle in place of the outline, to show what the outline adds."""
         if len(cohort.scans) and self.circle_mm is None:
             return {"fixed circle": {"circle_mm": TYPICAL_RADIUS_MM}}
         return {}
 
-    def steps(self, scans: LazyScans) -> list[Step]:
-        return [disc_step(self.circle_mm or TYPICAL_RADIUS_MM)]
+    def scan_measures(self, scans: LazyScans) -> list[ScanMeasure]:
+        return [disc_measure(self.circle_mm or TYPICAL_RADIUS_MM)]
 
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Learn from the normal eyes; from their ages too, if enough of them have one.

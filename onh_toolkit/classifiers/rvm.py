@@ -7,7 +7,7 @@ dropped one at a time, whichever raises the evidence most (Tipping and Faul 2003
 import numpy as np
 from scipy.special import expit
 
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 
 BIAS_PRECISION = 1e-2  # the bias is always kept, under this broad prior
 LEAST_GAIN = 0.01  # in log evidence

@@ -1,9 +1,9 @@
 """The second paper's classifier: the shape abnormality score."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import cached_property
-from itertools import islice
+from dataclasses import fields, replace
+from functools import cached_property, partial
+from itertools import compress, islice
 from operator import attrgetter
 from typing import Any, Self
 
@@ -13,31 +13,48 @@ from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 from sklearn.utils.validation import check_is_fitted
 
-from onh_toolkit.classifiers.base import EyeClassifier, prior_log_odds, require_both_groups
+from onh_toolkit.classifiers.base import (
+    EyeClassifier,
+    checked_prior,
+    prior_log_odds,
+    require_both_groups,
+)
+from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.cohort.jobs import one_thread
-from onh_toolkit.cohort.measuring import measure
 from onh_toolkit.cohort.people import labels_and_people
-from onh_toolkit.cohort.scans import CohortLike, LazyScans, Scans, Step, as_scans
+from onh_toolkit.cohort.scans import LazyScans, ScanMeasure, Scans, as_scans
 from onh_toolkit.errors import ModelError, ScanError
-from onh_toolkit.eye.scan import Array, Scan
-from onh_toolkit.eye.status import OUTCOME_COLUMNS, Cause, Outcome, Status
+from onh_toolkit.eye.scan import Scan
+from onh_toolkit.eye.status import OUTCOME_COLUMNS, UNMEASURED, Cause, Outcome, Status
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.gate.device import Device, site_columns
-from onh_toolkit.gate.image import with_doubts
-from onh_toolkit.sas.descent import Descent, Route, follow_gradient
+from onh_toolkit.gate.image import WIDTH, with_doubts
+from onh_toolkit.sas.descent import (
+    Descent,
+    GradientRoute,
+    StraightRoute,
+    follow_gradient,
+    go_straight,
+)
 from onh_toolkit.sas.gp import log_odds_of
-from onh_toolkit.sas.healthy import HealthyEyes
-from onh_toolkit.sas.images import Prepared, prepare, preparing
+from onh_toolkit.sas.images import PAPER_MM, Grid, Prepared, prepare
+from onh_toolkit.sas.kernel import squared_distances
 from onh_toolkit.sas.limits import AbnormalityMaps
-from onh_toolkit.sas.reference import HealthyPath
-from onh_toolkit.sas.screening import CHUNK, Screened, screen
-from onh_toolkit.sas.training import PAPER_CHANNELS, Training, TrainingSet
-from onh_toolkit.stored import stored
+from onh_toolkit.sas.recipe import Recipe
+from onh_toolkit.sas.reference import HealthyEyes, HealthyPath
+from onh_toolkit.sas.screening import Screened, familiar_distance, outcome_table, screen
+from onh_toolkit.sas.training import (
+    CHUNK,
+    PAPER_CHANNELS,
+    TrainingSet,
+    TunedRecipe,
+    chosen_channels,
+    subset,
+)
 
 VARIANTS = {"topography": ["depth"], "reflectance": ["reflectance"], "combined": PAPER_CHANNELS}
-STATE = ("grid_", "device_", "channels_", "reduction_", "labels_", "people_", "process_")
 
 
-@stored("sas", *STATE, coders="bases_")
 class SASClassifier(EyeClassifier):
     """The shape abnormality score of Zhu et al. (2014): wavelets, kernel PCA, a Gaussian process.
 
@@ -111,22 +128,21 @@ class SASClassifier(EyeClassifier):
         self.field_mm, self.levels, self.centre = field_mm, levels, centre
         self.guarded, self.as_published = guarded, as_published
 
-    def inputs(self, cohort: CohortLike) -> LazyScans:
-        if not len(cohort.scans):
+    def inputs(self, cohort: Cohort) -> LazyScans:
+        if not cohort.has_images:
             raise ModelError("SAS needs images, and this cohort is a table without any")
-        if sites := site_columns(cohort.table):  # which the scans alone do not tell
-            Device().require_sites(measure(cohort).join(cohort.table[sites]), self.any_device)
-        return cohort.scans
+        if site_columns(cohort.table):  # which the scans alone do not tell
+            Device().require_sites(cohort.verdicts(), self.any_device)
+        return cohort.scans.without("start")  # so that keeping a fit trains nothing again
 
-    def steps(self, scans: LazyScans) -> list[Step]:
-        if len(scans) > self.max_eyes:  # their images would not stay in memory
-            return []
-        return [preparing(Training.of(self.get_params()).grid(scans))]
+    def scan_measures(self, scans: LazyScans) -> list[ScanMeasure]:
+        # Past `max_eyes`, the images would not stay in memory.
+        return [partial(prepare, grid=self._grid(scans))] if len(scans) <= self.max_eyes else []
 
     def embedding(self, X: Scans) -> pd.DataFrame:
         return pd.DataFrame(self.transform(X), as_scans(X).ids)
 
-    def variants(self, cohort: CohortLike) -> dict[str, dict[str, Any]]:
+    def variants(self, cohort: Cohort) -> dict[str, dict[str, Any]]:
         used = set(self.channels_)
         return {name: {"channels": each} for name, each in VARIANTS.items() if set(each) < used}
 
@@ -146,7 +162,7 @@ class SASClassifier(EyeClassifier):
         -------
         self
         """
-        training, eyes = Training.of(self.get_params()), self.training_set(X, y, groups)
+        recipe, eyes = self.recipe, self.training_set(X, y, groups)
         self.__dict__.pop("_healthy", None)  # it was an earlier fit's
         self.grid_, self.channels_, self.labels_ = eyes.grid, eyes.channels, eyes.labels
         self.people_ = eyes.people
@@ -155,10 +171,11 @@ class SASClassifier(EyeClassifier):
         )
         self.bases_, kernels = {}, {}
         for name in eyes.channels:
-            packet, coefficients = training.decompose(eyes, name)
-            self.bases_[name], points, squares = training.basis(packet, coefficients, eyes.people)
-            kernels[name] = training.kernel(name, points, squares)
-        self.reduction_, self.process_ = training.classifier(kernels, eyes.labels)
+            basis, points = recipe.basis(*eyes.decompose(recipe, name))
+            squares = squared_distances(points, points)
+            self.bases_[name] = replace(basis, familiar=familiar_distance(squares, eyes.people))
+            kernels[name] = recipe.kernel(name, points, squares)
+        self.reduction_, self.process_ = recipe.classifier(kernels, eyes.labels)
         return self
 
     def score_table(self, X: Scans) -> pd.DataFrame:
@@ -182,7 +199,7 @@ class SASClassifier(EyeClassifier):
         return table[["score", *OUTCOME_COLUMNS, "low", "high", "novelty"]]
 
     def transform(self, X: Scans) -> Array:
-        """The features that the Gaussian process sees.
+        """Compute the features that the Gaussian process sees.
 
         Parameters
         ----------
@@ -213,7 +230,7 @@ class SASClassifier(EyeClassifier):
 
     @one_thread()
     def healthy_reference(self, scan: Scan, method: str | None = None) -> HealthyPath:
-        """The path from an eye to what it would look like if it were healthy.
+        """Trace the path from an eye to what it would look like if it were healthy.
 
         Parameters
         ----------
@@ -243,7 +260,7 @@ class SASClassifier(EyeClassifier):
 
     @one_thread()
     def baseline_reference(self, scan: Scan, baseline: Scans) -> HealthyPath:
-        """The path from a visit back to the same eye's baseline, as Zhu et al. propose.
+        """Trace the path from a visit back to the same eye's baseline, as Zhu et al. propose.
 
         Parameters
         ----------
@@ -266,12 +283,12 @@ class SASClassifier(EyeClassifier):
             for name in used
         }
         eye = replace(eye, measured=np.all([each.measured for each in (eye, *before)], axis=0))
-        route = descent.straight(differences, "the eye's own baseline is reached")
+        route = go_straight(descent, differences, "the eye's own baseline is reached")
         return replace(self._path(route, eye, scan), reference_name="baseline")
 
     @one_thread()
     def abnormality_maps(self, X: Scans, channel: str = "depth") -> AbnormalityMaps:
-        """Many eyes' departures from health at once, without their paths.
+        """Map many eyes' departures from health at once, without their paths.
 
         Parameters
         ----------
@@ -296,27 +313,43 @@ class SASClassifier(EyeClassifier):
         table, values = self._each_eye(X, maps)
         return AbnormalityMaps(table.index, values, np.array(measured), healthy.limits(channel))
 
+    @property
+    def recipe(self) -> Recipe:
+        """The paper's recipe or ours, with the settings that were given."""
+        given = {each.name: getattr(self, each.name) for each in fields(Recipe)}
+        settings = {name: value for name, value in given.items() if value is not None}
+        return Recipe(**settings) if self.as_published else TunedRecipe(**settings)
+
     def training_set(self, X: Scans, y: ArrayLike, groups: ArrayLike | None) -> TrainingSet:
-        """The eyes that `fit` would learn from, checked and prepared."""
+        """Check and prepare the eyes that `fit` would learn from."""
         scans = as_scans(X)
         labels, people = labels_and_people(y, groups, scans.ids)
         require_both_groups(labels)
-        if self.prior is not None:
-            prior_log_odds(self.prior)
-        eyes = Training.of(self.get_params()).training_set(scans, labels, people)
-        require_both_groups(eyes.labels)
-        return eyes
+        checked_prior(0.5 if self.prior is None else self.prior)
+        grid, rows = self._grid(scans), subset(labels, people, self.max_eyes)
+        records = list(scans[rows].records(partial(prepare, grid=grid)))
+        prepared = [eye for _, [eye] in records if isinstance(eye, Prepared)]
+        if not prepared:
+            raise ModelError(f"no scan can be used: {records[0].results[0].reason}")
+        channels = chosen_channels(prepared, self._named_channels)
+        table = outcome_table(records, channels).assign(label=labels[rows])
+        used = table["status"].eq(Status.OK).to_numpy()
+        require_both_groups(labels[rows][used])
+        eyes = [record.results[0] for record in compress(records, used)]
+        return TrainingSet(
+            eyes, labels[rows][used], people[rows][used], channels, grid, table, used
+        )
 
     def score_features(self, features: Array) -> Array:
-        """SAS at any (points, features), such as those of `transform`."""
+        """Compute SAS at any (points, features), such as those of `transform`."""
         return expit(self.log_odds(features))
 
     def log_odds(self, features: Array) -> Array:
-        """The logit of `score_features`, which stays exact where the score rounds to 1."""
+        """Compute the logit of `score_features`, which stays exact where the score rounds to 1."""
         return self._shifted(self.process_.probit(features))
 
     def _shifted(self, probit: Array) -> Array:
-        """Log-odds, with the user's prior in place of the training set's share of glaucoma."""
+        """Convert to log-odds, with the prior in place of the training eyes' share of glaucoma."""
         shift = prior_log_odds(self._prior) - logit(self._share)
         return log_odds_of(probit) + shift
 
@@ -336,14 +369,32 @@ class SASClassifier(EyeClassifier):
         people = vars(self).get("people_", np.arange(len(self.labels_)))  # format 1 has none
         return HealthyEyes(self.grid_, self.bases_, self.reduction_, self.labels_, people)
 
+    @property
+    def _named_channels(self) -> list[str] | None:
+        return None if self.channels is None else np.atleast_1d(self.channels).tolist()
+
+    def _grid(self, scans: LazyScans) -> Grid:
+        """Choose the paper's grid, or one that suits a sample of the scans in any order."""
+        if self.as_published:
+            grid = Grid.suiting(PAPER_MM, 0.01, self.field_mm or PAPER_MM, self.levels or 5)
+            # At the paper's 10 µm, all of a volume's channels would take 3 MB an eye.
+            only = tuple(sorted({*PAPER_CHANNELS, *(self._named_channels or ())}))
+            return replace(grid, centred=bool(self.centre), corrected=False, only=only)
+        sample = scans[scans.ids.argsort()[:: max(1, len(scans) // 9)]]
+        known = [each.readings for each, _ in sample.records(progress=False) if each.passed]
+        extents = [(each[WIDTH], each["pixel_mm"]) for each in known] or [(2.9, 0.01)]
+        width, pixel = np.median(extents, axis=0)
+        grid = Grid.suiting(width, pixel, self.field_mm, self.levels)
+        return replace(grid, centred=self.centre is None or bool(self.centre))
+
     def _each_eye(
         self, X: Scans, compute: Callable[[Screened], Array]
     ) -> tuple[pd.DataFrame, Array]:
-        """How each eye fared, and what `compute` gives, which is NaN unless it has a score."""
+        """Give each eye's outcome, and its result of `compute`, which is NaN if it has no score."""
         check_is_fitted(self, "process_")
         if not len(scans := as_scans(X)):
             raise ModelError("there are no scans to score")
-        stream, tables, results = scans.map(preparing(self.grid_)), [], []
+        stream, tables, results = scans.records(partial(prepare, grid=self.grid_)), [], []
         while eyes := list(islice(stream, CHUNK)):
             screened = screen(eyes, self.bases_, self.reduction_)
             tables.append(screened.table)
@@ -356,23 +407,26 @@ class SASClassifier(EyeClassifier):
         self, scan: Scan, centre: tuple[float, float] | None = None
     ) -> tuple[Prepared, Descent]:
         check_is_fitted(self, "process_")
-        eye = prepare(scan, self.grid_, centre)
-        screened = screen([eye], self.bases_, self.reduction_)
+        records = as_scans(scan).records(partial(prepare, grid=self.grid_, centre=centre))
+        screened = screen(list(records), self.bases_, self.reduction_)
         status, reason, cause = self._gated(screened.table).loc[0, OUTCOME_COLUMNS]
         if status != Status.OK:
             raise ScanError(f"there is no healthy reference: {reason}", Cause(cause))
+        eye: Any = screened.images[0]
         own = [each[0] for each in screened.points]
         return eye, Descent(own, self.bases_, self.reduction_, self.process_, self.score_features)
 
-    def _path(self, route: Route, eye: Prepared, scan: Scan) -> HealthyPath:
+    def _path(self, route: StraightRoute | GradientRoute, eye: Prepared, scan: Scan) -> HealthyPath:
         scores = self.score_features(route.features)
         return HealthyPath(scores, route, eye, scan.eye, self.grid_, self.channels_, {})
 
     def _gated(self, table: pd.DataFrame) -> pd.DataFrame:
         """Mark the eyes that the gate refuses. A fault that all share is the caller's."""
+        lacking = table["cause"].eq(Cause.MISSING_CHANNEL)
+        prepared = lacking | ~table["status"].isin(UNMEASURED)
         for row, outcome in self.device_.refusals(table, self.any_device).items():
-            table.loc[row, OUTCOME_COLUMNS] = outcome.row
-        read = table.reindex(columns=["modality"])["modality"].notna()
-        if read.any() and table.loc[read, "cause"].eq(Cause.MISSING_CHANNEL).all():
-            raise ModelError(table.loc[read, "reason"].iloc[0])
+            if prepared[row]:
+                table.loc[row, OUTCOME_COLUMNS] = outcome.row
+        if lacking.any() and lacking[prepared].all():
+            raise ModelError(table.loc[lacking, "reason"].iloc[0])
         return with_doubts(table, table)

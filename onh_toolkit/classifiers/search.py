@@ -12,20 +12,23 @@ from scipy.special import logit
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedGroupKFold
+from sklearn.utils.validation import check_is_fitted
 
 from onh_toolkit.classifiers.base import EyeClassifier
 from onh_toolkit.classifiers.sas import SASClassifier
+from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.cohort.jobs import counted, one_thread
-from onh_toolkit.cohort.scans import CohortLike, LazyScans, Scans
+from onh_toolkit.cohort.scans import LazyScans, ScanMeasure, Scans
 from onh_toolkit.errors import ModelError
-from onh_toolkit.eye.scan import Array, Scan
+from onh_toolkit.eye.scan import Scan
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.gate.device import Device
 from onh_toolkit.sas.gp import log_odds_of
 from onh_toolkit.sas.kernel import KernelPCA
 from onh_toolkit.sas.limits import AbnormalityMaps
+from onh_toolkit.sas.recipe import Recipe, of_channel
 from onh_toolkit.sas.reference import HealthyPath
-from onh_toolkit.sas.training import Training, TrainingSet, of_channel
-from onh_toolkit.stored import stored
+from onh_toolkit.sas.training import TrainingSet
 
 Fold = tuple[Array, Array, dict[str, Array]]
 WAVELETS = (
@@ -35,7 +38,6 @@ WAVELETS = (
 )
 
 
-@stored("sas_search", "results_", "best_")
 class SASSearch(EyeClassifier):
     """A `SASClassifier` whose settings are chosen by ROC area, in folds that keep people whole.
 
@@ -86,8 +88,11 @@ class SASSearch(EyeClassifier):
         self.model, self.wavelets, self.widths = model, wavelets, widths
         self.components, self.folds, self.any_device = components, folds, any_device
 
-    def inputs(self, cohort: CohortLike) -> LazyScans:
+    def inputs(self, cohort: Cohort) -> LazyScans:
         return SASClassifier(any_device=self.any_device).inputs(cohort)
+
+    def scan_measures(self, scans: LazyScans) -> list[ScanMeasure]:
+        return (self.model or SASClassifier()).scan_measures(scans)
 
     @one_thread()
     def fit(self, X: Scans, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
@@ -95,7 +100,7 @@ class SASSearch(EyeClassifier):
         if not all(map(len, (self.wavelets, self.widths, self.components))) or self.folds < 2:
             raise ModelError("a search needs a wavelet, a width, component counts and two folds")
         model = clone(self.model or SASClassifier())
-        eyes, usual = model.training_set(X, y, groups), Training.of(model.get_params())
+        eyes, usual = model.training_set(X, y, groups), model.recipe
         labels, people = eyes.labels, eyes.people
         fewest = min(len(set(people[labels == label])) for label in (0, 1))
         known = np.flatnonzero(labels >= 0)
@@ -103,12 +108,12 @@ class SASSearch(EyeClassifier):
         held = [known[rows] for _, rows in splitter.split(known, labels[known], people[known])]
         self.results_: list[dict[str, Any]] = []
         for wavelet in counted(self.wavelets, "Trying wavelets", len(self.wavelets)):
-            training = replace(usual, wavelet=wavelet)
-            folds = _fold_points(training, eyes, held)
-            self._try(training, eyes, folds, [usual.width], [usual.components])
-        training = replace(usual, wavelet=_best(self.results_)["wavelet"])
-        folds = counted(_fold_points(training, eyes, held), "Trying widths", len(held))
-        self._try(training, eyes, folds, self.widths, self.components)
+            recipe = replace(usual, wavelet=wavelet)
+            folds = _fold_points(recipe, eyes, held)
+            self._try(recipe, eyes, folds, [usual.width], [usual.components])
+        recipe = replace(usual, wavelet=_best(self.results_)["wavelet"])
+        folds = counted(_fold_points(recipe, eyes, held), "Trying widths", len(held))
+        self._try(recipe, eyes, folds, self.widths, self.components)
         winner = _best(self.results_[len(self.wavelets) :])
         settings = {name: winner[name] for name in ("wavelet", "width", "components")}
         self.best_ = model.set_params(**settings).fit(X, y, groups)
@@ -116,11 +121,12 @@ class SASSearch(EyeClassifier):
 
     @property
     def device_(self) -> Device:
-        return self.best_.device_
+        return self._winner.device_
 
     @property
     def results(self) -> pd.DataFrame:
         """A row a candidate, in the order tried: wavelet, width, components and auc."""
+        check_is_fitted(self, "best_")
         return pd.DataFrame(self.results_)
 
     def score_table(self, X: Scans) -> pd.DataFrame:
@@ -147,11 +153,12 @@ class SASSearch(EyeClassifier):
 
     @property
     def _winner(self) -> SASClassifier:
+        check_is_fitted(self, "best_")
         return self.best_.set_params(any_device=self.any_device)
 
     def _try(
         self,
-        training: Training,
+        recipe: Recipe,
         eyes: TrainingSet,
         folds: Iterator[Fold],
         widths: Sequence[Any],
@@ -161,33 +168,33 @@ class SASSearch(EyeClassifier):
         most = tuple(np.max(components, axis=0))
         for rows, train, points in folds:
             for w, width in enumerate(widths):
-                widest = replace(training, width=width, components=most)
+                widest = replace(recipe, width=width, components=most)
                 whole = {name: widest.kernel(name, each[train]) for name, each in points.items()}
                 for c, counts in enumerate(components):
                     kernels = {
                         name: _first(whole[name], of_channel(counts, name)) for name in whole
                     }
-                    reduction, process = training.classifier(kernels, eyes.labels[train])
+                    reduction, process = recipe.classifier(kernels, eyes.labels[train])
                     probit = process.probit(reduction.transform([p[rows] for p in points.values()]))
                     # Each fold has its own share of glaucoma, which must not rank the eyes.
                     scores[w, c, rows] = log_odds_of(probit) - logit(process.base_rate)
         known = eyes.labels >= 0
         for (w, width), (c, counts) in product(enumerate(widths), enumerate(components)):
             auc = float(roc_auc_score(eyes.labels[known], scores[w, c, known]))
-            tried = {"wavelet": training.wavelet, "width": width, "components": counts}
+            tried = {"wavelet": recipe.wavelet, "width": width, "components": counts}
             self.results_.append(tried | {"auc": auc})
 
 
-def _fold_points(training: Training, eyes: TrainingSet, held: list[Array]) -> Iterator[Fold]:
-    """Each fold's held and training rows, and every eye's points as its training eyes code them."""
+def _fold_points(recipe: Recipe, eyes: TrainingSet, held: list[Array]) -> Iterator[Fold]:
+    """Yield each fold's held and training rows, and every eye's points in that fold's basis."""
     decomposed = None
     for rows in held:
         train = ~np.isin(eyes.people, eyes.people[rows])
-        if decomposed is None or training.best_basis:  # only a searched tree depends on the fold
-            decomposed = {name: training.decompose(eyes, name, train) for name in eyes.channels}
+        if decomposed is None or recipe.best_basis:  # only a searched tree depends on the fold
+            decomposed = {name: eyes.decompose(recipe, name, train) for name in eyes.channels}
         points = {}
         for name, (packet, values) in decomposed.items():
-            basis, *_ = training.basis(packet, values[train], eyes.people[train])
+            basis, _ = recipe.basis(packet, values[train])
             points[name] = basis.encode(values)
         yield rows, train, points
 

@@ -6,16 +6,14 @@ import numpy as np
 from scipy.special import expit
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from onh_toolkit.classifiers.base import TABLE_STATE, prior_log_odds
+from onh_toolkit.classifiers.base import prior_log_odds
 from onh_toolkit.classifiers.columns import ColumnClassifier
 from onh_toolkit.errors import ModelError
-from onh_toolkit.eye.scan import Array
-from onh_toolkit.stored import stored
+from onh_toolkit.eye.topography import Array
 
 TOLERANCE = 1e-3  # the share of its variance that a measure must not share with those chosen
 
 
-@stored("stepwise", *TABLE_STATE, "weights_", "midpoint_", "steps_")
 class StepwiseClassifier(ColumnClassifier):
     """Forward stepwise linear discriminant analysis by Wilks' lambda, the first paper's comparator.
 

@@ -1,12 +1,11 @@
 """A table of scans, joined by id to images that load when they are needed."""
 
-import hashlib
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -14,18 +13,23 @@ from numpy.typing import ArrayLike
 from onh_toolkit.cohort.cache import Cache
 from onh_toolkit.cohort.corrections import CorrectionStore
 from onh_toolkit.cohort.dates import parse_dates
-from onh_toolkit.cohort.people import checked_labels, count_scans, number_eyes
-from onh_toolkit.cohort.scans import LazyScans, LoadedSource, ScanSource, as_scans
+from onh_toolkit.cohort.people import checked_labels, count_scans, matched_rows, number_eyes
+from onh_toolkit.cohort.scans import LazyScans, as_scans
 from onh_toolkit.cohort.sources import Source
 from onh_toolkit.errors import OnhError
-from onh_toolkit.eye.measures import STRUCTURAL, columns_of, declare, declared, users_measure
+from onh_toolkit.eye.measures import STRUCTURAL, columns_of, declare, users_measure
 from onh_toolkit.eye.scan import Scan
-from onh_toolkit.gate.identity import DIGEST_STEP, completed_patients, respellings, row_digests
-from onh_toolkit.gate.leaks import leaks_within, shared_people, shared_scans
+from onh_toolkit.gate.device import Device, site_columns
+from onh_toolkit.gate.leaks import (
+    DIGEST,
+    completed_patients,
+    leaks_within,
+    respellings,
+    row_digests,
+    shared_people,
+    shared_scans,
+)
 from onh_toolkit.io.text import nearest, some
-
-if TYPE_CHECKING:
-    from onh_toolkit.gate.device import Device  # slow to import
 
 AnyPath = str | os.PathLike[str]
 MAX_FAULTS_SHOWN = 20
@@ -42,7 +46,7 @@ class Cohort:
         side (007_OD, 007_OS) are one person, and any other row is a person of its own. Patients
         that differ only in case, leading zeros or punctuation are one person too.
     scans : sequence of Scan, optional
-        Matched to the rows by id if they carry the table's ids, and otherwise by position.
+        Matched to the rows by id, or by position if none has one of the table's ids.
     name : str
     measures : sequence of str, or mapping of str to {"higher", "lower"}, optional
         Columns that measure the nerve though their headings are not known, each perhaps with its
@@ -61,7 +65,8 @@ class Cohort:
     Attributes
     ----------
     table : DataFrame
-        It may be sorted, or have rows dropped: `scans` follows it.
+        It may be sorted, or have rows dropped: `scans` follows it. A side or a setting that
+        a scan is read by cannot be edited here.
     origin : dict of str to str
         The arguments of `load_cohort` that open it again from any folder; empty if it has none.
 
@@ -88,14 +93,16 @@ class Cohort:
     ) -> None:
         self.table = _completed(table, measures)
         self._sources = _joined(as_scans(scans), self.table.index)
-        if "eye" not in table and any(isinstance(s, LoadedSource) for s in self._sources.values()):
-            self.table["eye"] = [source.read().eye for source in self._sources.values()]
+        origins = [source.origin for source in self._sources.values()]
+        if "eye" not in table and (sides := [s.eye for s in origins if isinstance(s, Scan)]):
+            self.table["eye"] = sides
+        self.scan_settings = self.table.filter(["eye"])  # the columns that the scans are read by
         self._cautions = (*_patient_cautions(table), *_side_cautions(self.table), *cautions)
         self.name, self.synthetic, self.credit, self.inputs = name, synthetic, credit, inputs
         self.notes = None if notes is None else Path(notes)
         self.origin: dict[str, str] = {}
         self.loaded_table: pd.DataFrame | None = None  # what `origin` gives
-        self._corrections = CorrectionStore(self.notes)
+        self.corrections = CorrectionStore(self.notes)
         # What is only in memory was never meant to reach the disk.
         self.cache = Cache(on_disk=bool(inputs))
 
@@ -106,15 +113,14 @@ class Cohort:
     @property
     def scans(self) -> LazyScans:
         """The scans in the table's present order; empty for a table with no images."""
-        sources = map(self._source, self.table.index) if self.has_images else ()
-        return LazyScans(sources, self.cache, self.mends)
+        return LazyScans(self._corrected(self.table.index) if self.has_images else (), self.cache)
 
     def scan(self, id: str) -> Scan:
         """Load the scan with this id."""
-        return LazyScans([self._source(id)], self.cache, self.mends)[0]
+        return self._corrected([id])[0].load()
 
     def select(self, rows: Any) -> Self:
-        """A part of the cohort.
+        """Take a part of the cohort.
 
         Parameters
         ----------
@@ -152,7 +158,7 @@ class Cohort:
         return [rows.sort_values("date", kind="stable") for _, rows in eyes]
 
     def select_visits(self, which: Literal["first", "last", "all"]) -> Self:
-        """The scans of each eye's first visit, of its last, or all of them.
+        """Take the scans of each eye's first visit, of its last, or all of them.
 
         Parameters
         ----------
@@ -180,13 +186,13 @@ class Cohort:
     @property
     def mends(self) -> dict[str, dict[str, Any]]:
         """The `start` and `outline` that the user has kept, by id."""
-        kept, _ = self._corrections.read(self._sources)
+        kept, _ = self.corrections.read(self._sources)
         return {id: correction for id, correction in kept.items() if id in self.table.index}
 
     def mend(
         self, id: str, start: Mapping[str, float] | None = None, outline: ArrayLike | None = None
     ) -> None:
-        """Keep a correction for one scan. It lapses if the scan's file is replaced.
+        """Keep a correction for one scan. It lapses if the file, side, axes or scale change.
 
         Parameters
         ----------
@@ -205,43 +211,47 @@ class Cohort:
         {'S002-OD': {'start': {'r0': 0.3}}}
         >>> cohort.mend("S002-OD")
         """
-        self._corrections.keep(self._source(id), start, outline)
+        self.corrections.keep(self._source(id), start, outline)
 
     @property
     def cautions(self) -> tuple[str, ...]:
         """Sentences to show beside any result, such as that the patients were assumed."""
-        _, outdated = self._corrections.read(self._sources)
+        _, outdated = self.corrections.read(self._sources)
         if lapsed := sorted(outdated.intersection(self.table.index)):
-            notice = f"The corrections of {some(lapsed)} are not used: the scan has since changed."
-            return (*self._cautions, notice)
+            why = "the scan has since changed, or its side, axes or scale"
+            return (*self._cautions, f"The corrections of {some(lapsed)} are not used: {why}.")
         return self._cautions
 
-    def key(self) -> str | None:
-        """A digest of the table, the scans and the corrections; None if some scan has none."""
-        keys = [source.key() for source in self.scans.sources]
-        if None in keys:
-            return None
-        parts = (self.table.to_csv(), declared(self.table), self.mends, keys)
-        return hashlib.sha256(repr(parts).encode()).hexdigest()
+    def cache_key(self) -> tuple[Any, ...]:
+        """List all that a report of the cohort depends on."""
+        about = self.name, self.synthetic, self.credit, self.cautions, self.origin
+        return self.table, self.scans, *about
+
+    def verdicts(self) -> pd.DataFrame:
+        """Tabulate the gate's verdict and readings of each scan, beside its site."""
+        rows = [record.verdict.row for record in self.scans.records()]
+        return pd.DataFrame(rows or None, self.table.index).join(
+            self.table[site_columns(self.table)]
+        )
 
     def digests(self, columns: Sequence[str] | None = None) -> pd.DataFrame:
-        """By id, digests that two rows share if they hold the same scan.
+        """Give each row the digests that it shares with any row that holds the same scan.
 
         A table with no images is known by its `columns`: by default, those that measure the nerve.
         """
         if not self.has_images:
             columns = columns_of(self.table, *STRUCTURAL) if columns is None else columns
             return row_digests(self.table, columns).to_frame("measures")
-        scans = self.scans
-        depths = scans.map(DIGEST_STEP)
-        rows = [
-            (depth, _file_digest(source)) if depth and isinstance(depth, str) else (None, None)
-            for source, depth in zip(scans.sources, depths, strict=True)
-        ]
+        scans, rows = self.scans, []
+        for source, record in zip(scans.sources, scans.records(), strict=True):
+            depth, files = record.verdict.readings.get(DIGEST), source.files
+            # A file's digest is the same whatever the settings, but a bundle holds several eyes.
+            is_one_scan = len(files) == 1 and files[0].suffix.lower() not in (".npz", ".mat")
+            rows.append((depth, source.content() if depth and is_one_scan else None))
         return pd.DataFrame(rows, self.table.index, ["depth", "file"], dtype=object)
 
     def leaks(self, other: "Cohort | None" = None) -> list[str]:
-        """Each way in which one person counts as two, here or between this cohort and another."""
+        """List each way in which one person counts as two, here or between two cohorts."""
         if other is None:
             return leaks_within(self.table["patient"], self.digests())
         columns = [name for name in columns_of(self.table, *STRUCTURAL) if name in other.table]
@@ -255,8 +265,8 @@ class Cohort:
         """Raise if a model trained here could be tested on a person whom it has seen."""
         raise_any(self.leaks(other))
 
-    def trained_on(self, device: "Device") -> pd.Series:
-        """Whether the model with this `device_` learnt from each eye; missing if it cannot tell."""
+    def trained_on(self, device: Device) -> pd.Series:
+        """Mark the eyes that the model with this `device_` learnt from; missing if unknown."""
         if not len(device.digests):
             return pd.Series(pd.NA, self.table.index, "boolean")
         if device.digest_columns:
@@ -267,11 +277,10 @@ class Cohort:
 
     def refuse_overwriting(self, *outputs: Path) -> None:
         """Raise if one of these paths is a file that the cohort is read from."""
-        sources = (each for each in self._sources.values() if isinstance(each, Source))
-        inputs = [*self.inputs, *(file for source in sources for file in source.files)]
-        taken = {_identity(output): output for output in outputs if output.exists()}
+        inputs = [*self.inputs, *(file for each in self._sources.values() for file in each.files)]
+        taken = {_inode(output): output for output in outputs if output.exists()}
         for file in inputs if taken else ():
-            if file.exists() and (output := taken.get(_identity(file))):
+            if file.exists() and (output := taken.get(_inode(file))):
                 raise OnhError(f"{output} is one of the cohort's own files: write somewhere else")
 
     def __len__(self) -> int:
@@ -287,17 +296,24 @@ class Cohort:
         )
         return "\n".join([counts, *self.cautions])
 
-    def _source(self, id: str) -> ScanSource:
+    def _corrected(self, ids: Iterable[str]) -> list[Source]:
+        """Give the sources of these scans, each with its corrections."""
+        then, now = self.scan_settings.align(self.table, "inner")
+        edited = now.astype(object).ne(then.astype(object)) & now.notna() & then.notna()
+        if edited.any(axis=None):
+            id, column = edited.stack().idxmax()
+            raise OnhError(
+                f"`{column}` was edited to {now.at[id, column]} for {id}, but that scan is read "
+                f"with {then.at[id, column]}: correct it in the cohort's files, and load it again"
+            )
+        kept, sources = self.mends, map(self._source, ids)
+        return [replace(s, corrections=kept[s.id]) if s.id in kept else s for s in sources]
+
+    def _source(self, id: str) -> Source:
         if id not in self._sources:
             hint = nearest(str(id), self._sources) if self.has_images else "it has no images"
             raise OnhError(f"the cohort {self.name!r} has no scan {id!r}: {hint}")
         return self._sources[id]
-
-
-def _identity(file: Path) -> tuple[int, int]:
-    """The same for every name and link of one file."""
-    stat = file.stat()
-    return stat.st_dev, stat.st_ino
 
 
 def raise_any(faults: list[str]) -> None:
@@ -307,25 +323,6 @@ def raise_any(faults: list[str]) -> None:
         shown.append(f"and {len(faults) - len(shown)} more, which `onh check` lists")
     if shown:
         raise OnhError("\n".join(shown))
-
-
-def _file_digest(source: ScanSource) -> str | None:
-    """The same whatever the settings; None if the file could hold several eyes."""
-    files = source.files if isinstance(source, Source) else ()
-    is_one_scan = len(files) == 1 and files[0].suffix.lower() not in (".npz", ".mat")
-    return source.content() if is_one_scan else None
-
-
-def _joined(scans: LazyScans, ids: pd.Index) -> dict[str, ScanSource]:
-    if not len(scans):
-        return {}
-    if len(scans) != len(ids):
-        raise OnhError(f"the table has {len(ids)} rows but there are {len(scans)} scans")
-    named = {source.id: source for source in scans.sources}
-    # A scan with no id takes its position as one, which says nothing of its row.
-    if named.keys() == set(ids) and list(named) != [str(row) for row in range(len(ids))]:
-        return {id: named[id] for id in ids}
-    return {id: replace(source, id=id) for id, source in zip(ids, scans.sources, strict=True)}
 
 
 def _patient_cautions(table: pd.DataFrame) -> list[str]:
@@ -372,3 +369,19 @@ def _completed(
         table.assign(patient=patients, label=labels),
         [users_measure(name, direction) for name, direction in directions.items()],
     )
+
+
+def _inode(file: Path) -> tuple[int, int]:
+    """Identify a file, under any of its names and links."""
+    stat = file.stat()
+    return stat.st_dev, stat.st_ino
+
+
+def _joined(scans: LazyScans, ids: pd.Index) -> dict[str, Source]:
+    if not len(scans):
+        return {}
+    if len(scans) != len(ids):
+        raise OnhError(f"the table has {len(ids)} rows but there are {len(scans)} scans")
+    if any(not isinstance(each.origin, Scan) or each.origin.id for each in scans.sources):
+        scans = scans[matched_rows(scans.ids, ids, "the scans")]
+    return {id: replace(source, id=id) for id, source in zip(ids, scans.sources, strict=True)}

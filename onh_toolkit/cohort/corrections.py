@@ -1,4 +1,4 @@
-"""The starting values and outlines that a user has kept, each tied to its scan's content."""
+"""The starting values and outlines that a user has kept, each tied to its scan and its frame."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from onh_toolkit.cohort.scans import ScanSource
+from onh_toolkit.cohort.sources import Source
 from onh_toolkit.eye.scan import checked_outline
 from onh_toolkit.io import journal
+from onh_toolkit.surface.fit import checked_params
 
 FILE_NAME = "mends.jsonl"
 
@@ -21,33 +22,39 @@ class CorrectionStore:
         self._path = folder and folder / FILE_NAME
         self._unsaved: list[dict[str, Any]] = []
 
+    @property
+    def size(self) -> int:
+        """Grows with each correction, also one that another process keeps."""
+        saved = self._path and self._path.exists() and self._path.stat().st_size
+        return saved or len(self._unsaved)
+
     def keep(
-        self, source: ScanSource, start: Mapping[str, float] | None, outline: ArrayLike | None
+        self, source: Source, start: Mapping[str, float] | None, outline: ArrayLike | None
     ) -> None:
         """Add to an eye's corrections. Giving neither undoes them."""
-        from onh_toolkit.surface.fit import checked_params  # which needs scipy
-
         kept: dict[str, Any] = {}
         if start is not None:
             kept["start"] = checked_params(start)
         if outline is not None:
             kept["outline"] = np.asarray(checked_outline(outline)).tolist()
-        entry = {"id": source.id, "mends": kept, "content": source.content()}
+        entry: dict[str, Any] = {"id": source.id, "mends": kept, "content": source.content()}
+        entry["frame"] = source.frame()
         if self._path:
             journal.append(self._path, **entry)
         else:
             self._unsaved.append(entry)
 
-    def read(self, sources: Mapping[str, ScanSource]) -> tuple[dict[str, dict[str, Any]], set[str]]:
-        """The corrections in force by id, and the ids whose scan was replaced after theirs."""
+    def read(self, sources: Mapping[str, Source]) -> tuple[dict[str, dict[str, Any]], set[str]]:
+        """Give the corrections in force by id, and the ids whose scan has changed since theirs."""
         kept: dict[str, dict[str, Any]] = {}
         outdated = set()
         for entry in journal.read(self._path) if self._path else self._unsaved:
             id = entry["id"]
             if id not in sources:
                 continue
-            # Entries of the first release do not say which scan they were made on.
-            if entry.get("content") and entry["content"] != sources[id].content():
+            now = {"content": sources[id].content(), "frame": sources[id].frame()}
+            # An entry of an earlier release may not say which scan or frame it was made on.
+            if any(entry.get(name) not in (None, value) for name, value in now.items()):
                 if entry["mends"]:
                     outdated.add(id)
                 continue

@@ -1,18 +1,19 @@
 """Many jobs in order: on all cores when that pays, with progress that can be watched."""
 
+import sys
+import threading
 import time
-import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache, partial
-from importlib import import_module
+from functools import cache
 from itertools import chain
 from multiprocessing import active_children
 from typing import Any, TypeVar
 
 import joblib
+from joblib.externals.loky import process_executor
 from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
 
@@ -25,13 +26,23 @@ TRIAL_SECONDS = 0.2
 WORTH_STARTING_SECONDS, WORTH_SENDING_SECONDS = 6.0, 1.0
 
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+_limits: list[Any] = []  # only the first, which is lifted last, knows the original thread counts
+_limit_lock = threading.Lock()
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Our matrices are too small to share out: more BLAS threads only make them slower."""
-    with _thread_pools().limit(limits=1):
+    """Hold BLAS to one thread, since our matrices are too small to gain from more.
+
+    The limit is the whole process's, so the last of any overlapping blocks lifts it.
+    """
+    with _limit_lock:
+        _limits.append(_thread_pools().limit(limits=1, user_api="blas"))
+    try:
         yield
+    finally:
+        with _limit_lock:
+            _limits.pop().restore_original_limits()
 
 
 @contextmanager
@@ -50,7 +61,7 @@ def watching(watcher: Watcher) -> Iterator[None]:
 def counted(
     items: Iterable[Result], title: str, total: int, shown: bool = True
 ) -> Iterator[Result]:
-    """The items, with a progress bar or a watcher."""
+    """Yield the items, and show the progress in a bar or to the watcher."""
     if watcher := _watcher.get():
         watcher(title, 0, total)
         for done, item in enumerate(items, 1):
@@ -63,7 +74,7 @@ def counted(
 
 
 def run(jobs: Sequence[Callable[[], Result]], share: bool = True) -> Iterator[Result]:
-    """Each job's result. The first run here, and show whether workers are worth using.
+    """Yield each job's result. The first few run here, to show if workers are worth using.
 
     Without `share`, workers are used only inside `joblib.parallel_config`.
     """
@@ -86,42 +97,19 @@ def run(jobs: Sequence[Callable[[], Result]], share: bool = True) -> Iterator[Re
         yield result
 
 
-def start(jobs: Sequence[Callable[[], Result]], share: bool = True) -> Iterator[Result]:
-    """As `run`, but workers that are at hand begin at once, and go on while the caller is busy."""
-    workers = joblib.parallel.get_active_backend()[1]
-    if workers is None and share and active_children():
-        workers = -1
-    return run(jobs, share) if workers in (None, 1) else _in_workers(jobs, workers)
-
-
-@contextmanager
-def workers_starting(module: str) -> Iterator[None]:
-    """Meanwhile, the workers that `run` would start are started, and import a module."""
-    count = joblib.cpu_count()
-    is_ours = joblib.parallel.get_active_backend()[1] is None
-    imports = [partial(import_module, module)] * count
-    ready = _in_workers(imports, -1) if is_ours and count > 1 else iter(())
-    yield
-    deque(ready, 0)
-
-
 def _in_workers(jobs: Sequence[Callable[[], Result]], workers: int) -> Iterator[Result]:
-    # joblib replaces a worker that has held a fold's images. Nothing is lost, but it would warn.
-    warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="joblib")
     parallel = joblib.Parallel(workers, return_as="generator", max_nbytes=None)
     results = parallel(joblib.delayed(_in_worker)(job) for job in jobs)
-
-    def checked() -> Iterator[Result]:
-        for result in results:
-            if isinstance(result, OnhError):
-                deque(results, 0)  # to stop a run is to kill its workers, which others may share
-                raise result
-            yield result
-
-    return checked()
+    for result in results:
+        if isinstance(result, OnhError):
+            deque(results, 0)  # to stop a run is to kill its workers, which others may share
+            raise result
+        yield result
 
 
 def _in_worker(job: Callable[[], Result]) -> Result | OnhError:
+    # loky would take a fold's images for a leak, and replace the worker with a warning.
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
     with one_thread(), joblib.parallel_config(n_jobs=1):
         try:
             return job()

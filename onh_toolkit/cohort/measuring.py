@@ -1,27 +1,28 @@
-"""Tables of measures, a row a scan: of the surface model, of the disc, and joined to a cohort's."""
+"""Tables of measures, a row a scan: of the surface model, the disc and OCT's layers."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
-from onh_toolkit.cohort.scans import CohortLike, LazyScans, Scans, Step, as_scans
-from onh_toolkit.disc.outline import find_outline, outline_source
+from onh_toolkit.cohort.cohort import Cohort
+from onh_toolkit.cohort.scans import ScanMeasure, Scans, as_scans
 from onh_toolkit.disc.stereometry import PARAMETERS as STEREOMETRY
 from onh_toolkit.disc.stereometry import RAYS, disc_surface
-from onh_toolkit.errors import ScanError
+from onh_toolkit.errors import attempt
+from onh_toolkit.eye.finder import find_outline, outline_source
 from onh_toolkit.eye.measures import GATE_PREFIX, OURS, Family, Measure, declare, declared
-from onh_toolkit.eye.scan import SECTORS, Scan
+from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.status import OUTCOME_COLUMNS, Outcome, Status
-from onh_toolkit.gate.image import screen_scan
-from onh_toolkit.oct.measures import LAYER_MEASURES, measure_layers
+from onh_toolkit.eye.topography import SECTORS
+from onh_toolkit.gate.image import QUALITY
+from onh_toolkit.oct.measures import LAYER_MEASURES, layer_measures
 from onh_toolkit.published import CUPLESS_FP
-from onh_toolkit.surface.fit import fit_surface
-from onh_toolkit.surface.indices import UNBLURRED, cup_region, region_indices, unblurred_indices
-from onh_toolkit.surface.model import SWINDALE, Params, SurfaceModel
-from onh_toolkit.surface.models import as_model
+from onh_toolkit.surface.fit import as_model, fit_surface
+from onh_toolkit.surface.models import SWINDALE, SurfaceModel
+from onh_toolkit.surface.reference_grid import UNBLURRED, all_indices
 
 MEASURES = SWINDALE.columns
 WHOLE_DISC = (*STEREOMETRY, "relative_cup_radius")
@@ -68,17 +69,8 @@ def measure(
     (3, 3)
     """
     model = as_model(model)
-    table = _fitted(as_scans(scans), progress, model, as_published, standard_errors)
-    table = table.drop(columns=[*SECTOR_STEEPNESS, "screened"])
-    table = table.assign(manual=table["manual"].eq(True), low_fp=table["fp"] < CUPLESS_FP)
-    notes = [name for name in table if name in ["mound", *UNBLURRED] or name.endswith("_se")]
-    return declare(
-        table,
-        [
-            *(Measure(name, name, family=Family.BOOKKEEPING) for name in notes),
-            *(each for each in model.measures.values() if each != OURS.get(each.name)),
-        ],
-    )
+    gate, fits = _tabulate(scans, [surface_measure(model, as_published, standard_errors)], progress)
+    return _surface_table(gate, fits, model, standard_errors)
 
 
 def measure_disc(
@@ -110,50 +102,83 @@ def measure_disc(
     >>> measure_disc(onh.load_cohort("demo").scans[:3])[["disc_area", "rim_area_TI"]].shape
     (3, 2)
     """
-    scans = as_scans(scans)
-    fitted = _fitted(scans, progress)  # which a cohort remembers from `measure`
-    ids, fitted = fitted.index, fitted.reset_index(drop=True)  # scans may share an id
-    screened = fitted.index[fitted["screened"].eq(True)]
-    own = [*STEREOMETRY, *SECTOR_STEREOMETRY, *OUTCOME_COLUMNS, "outline_from"]
-    discs = scans[screened].tabulate(disc_step(circle_mm, opening), own, progress)
-    table = discs.set_axis(screened).reindex(fitted.index)
-    for name in OUTCOME_COLUMNS:
-        table[name] = fitted[name].where(table[name].isna(), table[name])
-    cup_radius = fitted["r0"].where(fitted["status"] != Status.NO_CUP, 0)
-    table["relative_cup_radius"] = cup_radius / np.sqrt(table["disc_area"] / np.pi)
-    gate = [name for name in fitted if name.startswith(GATE_PREFIX) or name == "mound"]
-    table = table.join(fitted[[*SECTOR_STEEPNESS, "modality", "pixel_mm", *gate]])
-    table = table[[*DISC_MEASURES, *ABOUT, "outline_from", *gate]].set_axis(ids)
-    return declare(table, [Measure("mound", "mound", family=Family.BOOKKEEPING)])
+    measures = [surface_measure(), disc_measure(circle_mm, opening)]
+    return _disc_table(*_tabulate(scans, measures, progress))
+
+
+def measure_layers(scans: Scans, progress: bool = True) -> pd.DataFrame:
+    """Measure the minimum rim width and the retina's layers in OCT scans.
+
+    Parameters
+    ----------
+    scans : Cohort, Scan or sequence of Scan
+    progress : bool
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    DataFrame
+        A row a scan, by id. `mrw` is the minimum rim width, and `rnfl` and `retina` are
+        thicknesses on the 3.5 mm circle: all in mm, whole and by sector (`mrw_T` ... `mrw_TI`).
+        `bmo_area` is the opening's area in mm², and `quality` the scan's contrast over its noise
+        in dB. An eye with no rim width has failed. Whatever else is missing, `reason` says why.
+
+    Examples
+    --------
+    >>> x = np.linspace(-2, 2, 81)
+    >>> bm = np.where(np.hypot(x, x[:, None]) > 0.8, 0.7, np.nan)
+    >>> lines = [[(-2, y), (2, y)] for y in x]
+    >>> layers = {"ilm": np.full((81, 81), 0.4), "bm": bm}
+    >>> scan = Scan.from_bscans(None, lines, 0.004, "OD", layers=layers)
+    >>> measure_layers(scan)[["mrw", "retina", "bmo_area"]].round(1).to_numpy().tolist()
+    [[0.3, 0.3, 2.0]]
+    """
+    return _layer_table(*_tabulate(scans, [layer_measures], progress))
 
 
 def feature_table(
-    cohort: CohortLike,
+    cohort: Cohort,
     features: Sequence[str],
     model: str | SurfaceModel = "swindale",
     as_published: bool = False,
     opening: bool = True,
 ) -> pd.DataFrame:
-    """The cohort's table, joined by the measures if the features need them.
+    """Join the cohort's table to the measures, if the features need any."""
+    model, wanted = as_model(model), set(features)
+    # A device's own thicknesses in the table are not measured again.
+    layers = sorted(wanted & (set(LAYER_MEASURES) - set(cohort.table)))
+    if not (cohort.has_images and (layers or wanted & {*model.columns, *MEASURES, *DISC_MEASURES})):
+        return beside_users(cohort.table[[]], cohort.table)
+    disc = bool(wanted & set(DISC_MEASURES))
+    table = all_measures(cohort, model, as_published, disc, bool(layers), opening)
+    return beside_users(table.reindex(columns=table.columns.union(layers, False)), cohort.table)
+
+
+def all_measures(
+    scans: Scans,
+    model: SurfaceModel = SWINDALE,
+    as_published: bool = False,
+    disc: bool = True,
+    layers: bool = True,
+    opening: bool = True,
+) -> pd.DataFrame:
+    """Measure the surface, the disc and those layers that any scan shows, all in one pass.
 
     The outcome is the surface fit's: an eye with no outline only lacks the disc's measures.
     """
-    measures = pd.DataFrame(index=cohort.table.index)
-    wanted, ours = set(features), {*as_model(model).columns, *MEASURES, *DISC_MEASURES}
-    # A device's own thicknesses in the table are not measured again.
-    layers = wanted & (set(LAYER_MEASURES) - set(cohort.table))
-    if len(cohort.scans) and (wanted & ours or layers):
-        fitted = measures = measure(cohort, model=model, as_published=as_published)
-        if wanted & set(DISC_MEASURES):
-            measures = measures.join(measure_disc(cohort, opening=opening)[list(DISC_MEASURES)])
-        if layers:
-            measures = measures.join(measure_layers(cohort)[list(LAYER_MEASURES)])
-        measures = declare(measures, declared(fitted).values())
-    return beside_users(measures, cohort.table)
+    gate, fits, *rest = _tabulate(scans, eye_measures(model, as_published, disc, layers, opening))
+    table = surface = _surface_table(gate, fits, model)
+    if disc:
+        table = table.join(_disc_table(gate, *rest[:2])[list(DISC_MEASURES)])
+    if layers:
+        found = _layer_table(gate, rest[-1])
+        if shown := [name for name in [*LAYER_MEASURES, "quality"] if found[name].count()]:
+            table = table.join(found[shown]).assign(layer_reason=found["reason"])
+    return declare(table, declared(surface).values())
 
 
 def beside_users(measures: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
-    """Our columns and the user's, by id. One of theirs with a name of ours gets " (table)"."""
+    """Join our columns to the user's. One of theirs with a name of ours gets " (table)"."""
     if "disc_area" in table:  # the manual asks for it, as a covariate
         measures = measures.drop(columns="disc_area", errors="ignore")
     taken = {*measures, *OUTCOME_COLUMNS}
@@ -162,60 +187,87 @@ def beside_users(measures: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
     return declare(joined, [*declared(table).values(), *declared(measures).values()])
 
 
-def surface_step(
+def eye_measures(
+    model: SurfaceModel, as_published: bool, disc: bool, layers: bool, opening: bool = True
+) -> list[ScanMeasure]:
+    """List the measures behind `all_measures`. The disc's need the usual fit."""
+    measures = [surface_measure(model, as_published)]
+    if disc:
+        measures += [surface_measure(), disc_measure(None, opening)]
+    return [*measures, layer_measures] if layers else measures
+
+
+def surface_measure(
     model: SurfaceModel = SWINDALE, as_published: bool = False, standard_errors: bool = False
-) -> Step:
-    settings = {"model": model, "as_published": as_published, "standard_errors": standard_errors}
-    return Step(_measure_surface, "Fitting surfaces", settings, corrected=["start"])
+) -> ScanMeasure:
+    return partial(_measure_surface, model, as_published, standard_errors)
 
 
-def disc_step(circle_mm: float | None = None, opening: bool = True) -> Step:
-    settings = {"circle_mm": circle_mm, "opening": opening}
-    return Step(_measure_disc, "Measuring discs", settings, corrected=["outline"])
-
-
-def _fitted(
-    scans: LazyScans,
-    progress: bool,
-    model: SurfaceModel = SWINDALE,
-    as_published: bool = False,
-    standard_errors: bool = False,
-) -> pd.DataFrame:
-    """All that needs the surface fit, for `measure` and `measure_disc` both."""
-    errors = [f"{name}_se" for name in model.names if standard_errors]
-    columns = [*model.columns, *errors, *ABOUT, "manual", "mound", *SECTOR_STEEPNESS, "screened"]
-    return scans.tabulate(surface_step(model, as_published, standard_errors), columns, progress)
+def disc_measure(circle_mm: float | None = None, opening: bool = True) -> ScanMeasure:
+    return partial(_measure_disc, circle_mm, opening)
 
 
 def _measure_surface(
-    scan: Scan,
-    model: SurfaceModel,
-    as_published: bool,
-    standard_errors: bool,
-    start: Params | None = None,
+    model: SurfaceModel, as_published: bool, standard_errors: bool, scan: Scan
 ) -> dict[str, Any]:
-    row = screen_scan(scan) | {"screened": True, "manual": bool(start)}
-    fit = fit_surface(scan, start, model=model, as_published=as_published)
-    try:
-        region = cup_region(scan, fit)
-        row |= region_indices(region, fit) | unblurred_indices(scan, fit)
-    except ScanError as error:
-        return row | error.outcome.row
-    row |= {f"gr_{name}": value for name, value in region.steepness_by_sector().items()}
+    fit = fit_surface(scan, model=model, as_published=as_published)
+    row = attempt(all_indices, scan, fit)
+    if isinstance(row, Outcome):
+        return row.row | {"manual": bool(scan.start)}
     if standard_errors:
         row |= {f"{name}_se": value for name, value in fit.standard_errors.items()}
-    return row | fit.params | {"f": fit.f, "mound": fit.mound} | fit.outcome.row
+    about = {"f": fit.f, "mound": fit.mound, "manual": bool(scan.start)}
+    return row | fit.params | about | fit.outcome.row
 
 
-def _measure_disc(
-    scan: Scan, circle_mm: float | None, opening: bool, outline: ArrayLike | None = None
-) -> dict[str, Any]:
-    origin = outline_source(scan, opening) if outline is None else "user"
-    if circle_mm is not None:
+def _measure_disc(circle_mm: float | None, opening: bool, scan: Scan) -> dict[str, Any]:
+    if circle_mm is None:
+        outline, origin = find_outline(scan, opening), outline_source(scan, opening)
+    else:
         outline, origin = circle_mm * np.column_stack([RAYS.real, RAYS.imag]), "circle"
-    try:
-        edge = find_outline(scan, opening) if outline is None else np.array(outline, float)
-        values = disc_surface(scan, edge).parameters()
-    except ScanError as error:  # as a row, so that it is cached
-        return error.outcome.row
-    return values | Outcome().row | {"outline_from": origin}
+    return disc_surface(scan, outline).parameters() | Outcome().row | {"outline_from": origin}
+
+
+def _tabulate(
+    scans: Scans, measures: list[ScanMeasure], progress: bool = True
+) -> list[pd.DataFrame]:
+    """Pass over the scans once, and tabulate the gate's readings and each measure."""
+    scans = as_scans(scans)
+    rows: list[list[dict[str, Any]]] = [[] for _ in range(len(measures) + 1)]
+    for verdict, results in scans.records(*measures, progress=progress):
+        for table, row in zip(rows, [verdict.readings, *results], strict=True):
+            table.append(row.row if isinstance(row, Outcome) else row)
+    return [pd.DataFrame(table, scans.ids) for table in rows]
+
+
+def _surface_table(
+    gate: pd.DataFrame, fits: pd.DataFrame, model: SurfaceModel, standard_errors: bool = False
+) -> pd.DataFrame:
+    errors = [f"{name}_se" for name in model.names if standard_errors]
+    table = _in_order([fits, gate], [*model.columns, *errors, *ABOUT, "manual", "mound"])
+    table = table.drop(columns=SECTOR_STEEPNESS, errors="ignore")
+    table = table.assign(manual=table["manual"].eq(True), low_fp=table["fp"] < CUPLESS_FP)
+    notes = [Measure(n, n, family=Family.BOOKKEEPING) for n in [*errors, *UNBLURRED]]
+    own = [each for each in model.measures.values() if each != OURS.get(each.name)]
+    return declare(table, [*notes, *own])
+
+
+def _disc_table(gate: pd.DataFrame, fits: pd.DataFrame, discs: pd.DataFrame) -> pd.DataFrame:
+    fits = fits.reindex(columns=["r0", "status", "mound", *SECTOR_STEEPNESS])
+    cup_radius = fits.pop("r0").where(fits.pop("status") != Status.NO_CUP, 0)
+    table = _in_order([discs, fits, gate], [*DISC_MEASURES, *ABOUT, "outline_from"])
+    return table.assign(relative_cup_radius=cup_radius / np.sqrt(table["disc_area"] / np.pi))
+
+
+def _layer_table(gate: pd.DataFrame, layers: pd.DataFrame) -> pd.DataFrame:
+    numbers = [*LAYER_MEASURES, "quality"]
+    table = layers.assign(quality=gate.get(QUALITY)).reindex(
+        columns=[*numbers, *OUTCOME_COLUMNS, "outline_from"]
+    )
+    return table.astype(dict.fromkeys(numbers, float))
+
+
+def _in_order(tables: list[pd.DataFrame], first: list[str]) -> pd.DataFrame:
+    """Put tables of the same rows side by side, with these columns first even if they are empty."""
+    table = pd.concat(tables, axis=1)
+    return table.reindex(columns=list(dict.fromkeys([*first, *table])))

@@ -7,23 +7,36 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from onh_toolkit.errors import ModelError, OnhError
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
+from onh_toolkit.io.text import some
+
+
+def matched_rows(given: pd.Index, wanted: pd.Index, what: str) -> Array | slice:
+    """Find where each wanted id stands among those given, or go by position if they share none.
+
+    Rows that are merely numbered from 0 have no ids to disagree with.
+    """
+    if given.equals(wanted):
+        return slice(None)
+    found = wanted.isin(given)
+    if found.all() and given.is_unique:
+        return given.get_indexer(wanted)
+    texts = [ids.astype(str).str.casefold() for ids in (given, wanted)]
+    numbered = (ids.tolist() == list(map(str, range(len(ids)))) for ids in texts)
+    if texts[1].isin(texts[0]).any() and not any(numbered):
+        odd = [*wanted[~found], *given[given.duplicated() | ~given.isin(wanted)]]
+        raise OnhError(
+            f"the ids of {what} match only some of the eyes', or repeat: see {some(odd)}. "
+            "Correct them, or leave the ids out to match by position"
+        )
+    return slice(None)
 
 
 def aligned(values: Any, index: pd.Index | None) -> Any:
-    """A Series in the order of `index` if they share their ids; anything else goes by position."""
-    if index is None or not isinstance(values, pd.Series) or values.index.equals(index):
+    """Put a Series in the order of `index`. Anything else goes by position."""
+    if index is None or not isinstance(values, pd.Series):
         return values
-    shared = index.isin(values.index)
-    if shared.all() and values.index.is_unique:
-        return values.reindex(index)
-    numbered = (each.equals(pd.RangeIndex(len(each))) for each in (index, values.index))
-    if shared.any() and len(values) == len(index) and not any(numbered):
-        raise OnhError(
-            f"{values.name or 'a Series'} is indexed by other ids than the eyes, or repeats "
-            "some: give it the same index, or match by position with .to_numpy()"
-        )
-    return values
+    return values.iloc[matched_rows(values.index, index, str(values.name or "a Series"))]
 
 
 def checked_labels(y: ArrayLike, count: int) -> Array:
@@ -36,7 +49,7 @@ def checked_labels(y: ArrayLike, count: int) -> Array:
 
 
 def number_people(groups: ArrayLike | None, eyes: int) -> Array:
-    """Each eye's person as 0, 1, 2..., whatever the rows' order. With no groups, each is one."""
+    """Number each eye's person, whatever the rows' order. With no groups, each is one."""
     if groups is None:
         return np.arange(eyes)
     if np.shape(groups) != (eyes,):
@@ -48,19 +61,19 @@ def number_people(groups: ArrayLike | None, eyes: int) -> Array:
 
 
 def labels_and_people(y: ArrayLike, groups: ArrayLike | None, ids: pd.Index) -> tuple[Array, Array]:
-    """The arguments of a classifier's `fit`, checked and in the order of its rows."""
+    """Check the arguments of a classifier's `fit`, and put them in the order of its rows."""
     return checked_labels(aligned(y, ids), len(ids)), number_people(aligned(groups, ids), len(ids))
 
 
 def number_eyes(table: pd.DataFrame) -> pd.Series:
-    """One number for all the scans of an eye. A scan of unknown side is an eye of its own."""
+    """Number the eyes, which an eye's scans share. A scan of unknown side is an eye of its own."""
     sides = table.reindex(columns=["eye"])["eye"].astype(object)
     sides = sides.where(sides.isin(["OD", "OS"]), np.arange(len(table)).astype(str))
     return table.groupby([table["patient"].to_numpy(), sides.to_numpy()], dropna=False).ngroup()
 
 
 def count_scans(table: pd.DataFrame) -> str:
-    """The rows in words: "3 eyes", or "9 scans of 3 eyes" if some eye has several."""
+    """Count the rows in words: "3 eyes", or "9 scans of 3 eyes" if some eye has several."""
     eyes = number_eyes(table).nunique()
     if eyes == len(table):
         return f"{eyes:,} eyes"

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from onh_toolkit.errors import OnhError
-from onh_toolkit.eye.scan import Array, Scan, centred_axis, parse_eye
+from onh_toolkit.eye.scan import Scan, parse_eye
+from onh_toolkit.eye.topography import Array, centred_axis
 
 SHAPE = (128, 128)
 FIELD_MM = 2.9

@@ -8,7 +8,8 @@ import pandas as pd
 from scipy import ndimage
 
 from onh_toolkit.datasets.anatomy import FIELD_MM, SHAPE, Anatomy
-from onh_toolkit.eye.scan import Array, Scan, centred_axis
+from onh_toolkit.eye.scan import Scan
+from onh_toolkit.eye.topography import Array, centred_axis
 
 FIRST_DATE = np.datetime64("2016-01-11")
 SHIFT_MM, TURN_DEGREES, TILT = 0.08, 2.0, 0.02  # SDs
@@ -56,7 +57,9 @@ class Visit:
         surface += plane + noise * (1 + steepness)
         light = seen(whole.images["reflectance"]) * rng.normal(rng.uniform(0.8, 1.2), 0.05, SHAPE)
         # Already in the right-eye frame, so not through `from_arrays`.
-        return Scan(surface, whole.spacing, whole.eye, whole.modality, {"reflectance": light}, id)
+        return Scan(
+            surface, whole.spacing, whole.eye, whole.modality, images={"reflectance": light}, id=id
+        )
 
 
 def visit_days(rng: np.random.Generator, visits: int) -> list[int]:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from onh_toolkit.disc.outline import RAYS
-from onh_toolkit.disc.stereometry import reach
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.disc.stereometry import RAYS
+from onh_toolkit.eye.finder import reach
+from onh_toolkit.eye.topography import Array
 
 PULL_RADIANS = 0.5  # the SD of the arc that follows a pull
 

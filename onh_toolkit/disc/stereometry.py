@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from onh_toolkit.errors import ScanError
-from onh_toolkit.eye.finder import centroid
+from onh_toolkit.eye.finder import centroid, reach
 from onh_toolkit.eye.images import fill_holes, fit_plane, sample
-from onh_toolkit.eye.scan import Array, Scan, sector_masks
 from onh_toolkit.eye.status import Cause
-from onh_toolkit.surface.quality import check_scan, require_valid
+from onh_toolkit.eye.topography import Array, Topography, require_valid, sector_masks
 
 PARAMETERS = (
     *("disc_area", "cup_area", "rim_area", "cup_disc_ratio", "cup_volume", "rim_volume"),
@@ -75,9 +74,8 @@ class DiscSurface:
         return result
 
 
-def disc_surface(scan: Scan, outline: Array) -> DiscSurface:
+def disc_surface(scan: Topography, outline: Array) -> DiscSurface:
     """Sample the scan inside an outline, or raise `ScanError`. Small holes are filled."""
-    check_scan(scan)
     centre, corners = polygon(outline)
     radii = reach(corners, RAYS)
     points = centre + np.outer(RAYS * radii, CUTS)
@@ -114,12 +112,7 @@ def polygon(outline: Array) -> tuple[complex, Array]:
     return centre, corners - centre
 
 
-def reach(corners: Array, rays: Array) -> Array:
-    """How far each ray runs to the outline, which curves between corners: a few clicks suffice."""
-    return np.interp(np.angle(rays), np.angle(corners), np.abs(corners), period=2 * np.pi)
-
-
-def _in_image(scan: Scan, points: Array) -> Array:
+def _in_image(scan: Topography, points: Array) -> Array:
     return points.real.clip(scan.x[0], scan.x[-1]) + 1j * points.imag.clip(scan.y[-1], scan.y[0])
 
 

@@ -6,14 +6,16 @@ import numpy as np
 from scipy.linalg.lapack import dgesv
 from scipy.ndimage import gaussian_filter1d
 
-from onh_toolkit.eye.scan import Array, Scan
+from onh_toolkit.eye.topography import Array, Topography
 
 BLOCK_ROWS = 48
 _TERMS = np.array([1, 5, 2, 10, 0])  # where x, y, x², y² and 1 stand among the 5 x 5 moments
 
 
-def resample(scan: Scan, image: Array, x: Array, y: Array, blur_mm: float) -> tuple[Array, Array]:
-    """An image on the scan's grid, at the columns `x` and rows `y`, and where it was measured.
+def resample(
+    scan: Topography, image: Array, x: Array, y: Array, blur_mm: float
+) -> tuple[Array, Array]:
+    """Resample an image of the scan at the columns `x` and rows `y`; say where it was measured.
 
     Cubic interpolation, then a Gaussian of SD `blur_mm`. Holes are filled and edges repeated.
     `image` may be a stack (..., rows, columns); a pixel counts as measured if it is in all of it.
@@ -37,7 +39,7 @@ def resample(scan: Scan, image: Array, x: Array, y: Array, blur_mm: float) -> tu
 
 
 def sample(x: Array, y: Array, image: Array, points: Array) -> Array:
-    """An image with columns at `x` and rows at `y`, at points x + iy. Its edges are repeated.
+    """Sample an image, with columns at `x` and rows at `y`, at points x + iy. Edges repeat.
 
     The interpolation is bilinear. scipy's `map_coordinates` takes three times as long.
     """
@@ -51,7 +53,7 @@ def sample(x: Array, y: Array, image: Array, points: Array) -> Array:
 
 
 def fill_holes(image: Array) -> Array:
-    """Each NaN of (..., rows, columns) filled smoothly from its surroundings, coarse to fine.
+    """Fill each NaN of (..., rows, columns) smoothly from its surroundings, coarse to fine.
 
     scikit-image's biharmonic inpainting takes 30 times as long, and many times an eye's fit.
     """
@@ -79,7 +81,7 @@ def fill_holes(image: Array) -> Array:
 
 
 def block_means(image: Array, height: int, width: int) -> Array:
-    """The mean of each block's valid pixels; NaN unless they are over half of the block."""
+    """Average each block's valid pixels; NaN unless they are over half of the block."""
 
     def sums(values: Array) -> Array:
         bands = values.reshape(*values.shape[:-2], -1, height, values.shape[-1])
@@ -98,7 +100,7 @@ def block_means(image: Array, height: int, width: int) -> Array:
 
 
 def fit_parabola(x: Array, y: Array, z: Array, use: Array) -> tuple[Array, Array]:
-    """Least squares of z = ax + by + cx² + dy² + z0 on the pixels in `use`.
+    """Fit z = ax + by + cx² + dy² + z0 on the pixels in `use`.
 
     Returns (a, b, c, d, z0) and the surface. The grid is separable, so the normal equations
     need only the moments of two small products.
@@ -114,7 +116,7 @@ def fit_parabola(x: Array, y: Array, z: Array, use: Array) -> tuple[Array, Array
 
 
 def less_parabola(x: Array, y: Array, z: Array, use: Array | None = None) -> Array:
-    """`z` less the parabola that best fits the pixels in `use`, or else all that are known."""
+    """Subtract the parabola that best fits the pixels in `use`, or else all that are known."""
     return z - fit_parabola(x, y, z, ~np.isnan(z) if use is None else use)[1]
 
 
@@ -124,26 +126,26 @@ def plane_terms(points: Array) -> Array:
 
 
 def fit_plane(points: Array, depth: Array, weights: Array) -> Array:
-    """The offset and two slopes, by weighted least squares."""
+    """Fit a plane's offset and two slopes by weighted least squares."""
     terms = plane_terms(points.ravel())
     weighted = terms.T * weights.ravel()
     return np.linalg.lstsq(weighted @ terms, weighted @ depth.ravel())[0]
 
 
 def gradient(images: Array, step: float) -> Array:
-    """The gradient of (..., rows, columns) whose pixels are `step` apart, as x + iy."""
+    """Take the gradient of (..., rows, columns) whose pixels are `step` apart, as x + iy."""
     down, across = np.gradient(images, step, axis=(-2, -1))
     return across - 1j * down
 
 
 def blur(images: Array, sigma: float, mode: str, truncate: float = 4) -> Array:
-    """scipy's Gaussian filter of (..., rows, columns), several times quicker on so few pixels."""
+    """Blur (..., rows, columns) as scipy's Gaussian filter does, but quicker on so few pixels."""
     down, across = (_filter(n, sigma, mode, truncate, images.dtype) for n in images.shape[-2:])
     return down @ images @ across.T
 
 
 def smooth(x: Array, y: Array, z: Array, sigma: float) -> Array:
-    """The Gaussian-weighted mean of the pixels that are not NaN; 0 far from all of them."""
+    """Blur the pixels that are not NaN by `sigma` mm; 0 far from all of them."""
     down, across = (_gaussian(len(a), round(float(sigma / abs(a[1] - a[0])), 6)) for a in (y, x))
     holes = np.isnan(z)
     if not holes.any():
@@ -152,7 +154,7 @@ def smooth(x: Array, y: Array, z: Array, sigma: float) -> Array:
 
 
 def gaussian_weights(positions: Array, sigma: float) -> Array:
-    """A Gaussian between every two positions. Its floor keeps slow subnormal numbers out."""
+    """Weigh every two positions by a Gaussian. Its floor keeps slow subnormal numbers out."""
     return np.exp(-0.5 * np.minimum(((positions[:, None] - positions) / sigma) ** 2, 80))
 
 
@@ -221,3 +223,15 @@ def _kernel(blur: float) -> tuple[Array, Array]:
     t = np.abs(np.arange(-64, 65) / 32)
     cubic = np.where(t < 1, (1.5 * t - 2.5) * t * t + 1, ((2.5 - 0.5 * t) * t - 4) * t + 2)
     return distances, np.convolve(np.exp(-0.5 * (distances / max(blur, 1e-3)) ** 2), cubic, "same")
+
+
+def closeness(x: Array, y: Array, centre: tuple[float, float], sigma: float) -> Array:
+    """Weigh each pixel by a Gaussian about `centre`, with a peak of 1."""
+    across, down = (x - centre[0]) / sigma, (y - centre[1]) / sigma
+    return np.exp(-0.5 * across**2) * np.exp(-0.5 * down**2)[:, None]
+
+
+def peak(x: Array, y: Array, image: Array) -> tuple[float, float]:
+    """Find the x and y of an image's greatest value."""
+    row, column = divmod(int(image.argmax()), len(x))
+    return float(x[column]), float(y[row])

@@ -154,7 +154,7 @@ _SHORT_HRT = {"ag", "at", "as", "an", "ai", "mr", "mv"}
 _BOOKKEEPING = {
     *["id", "patient", "label", "file", "date", "fold", "reflectance", "outline", "missing"],
     *["modality", "pixel_mm", "pixel_x_mm", "pixel_y_mm", "depth_mm"],
-    *["status", "reason", "cause", "manual", "low_fp", "outline_from", "layer_reason"],
+    *["status", "reason", "cause", "manual", "low_fp", "mound", "outline_from", "layer_reason"],
 }
 GATE_PREFIX = "gate_"  # of the columns that only the gate reads
 ASYMMETRY = "_asymmetry"  # ends the name of a measure's gap between fellow eyes

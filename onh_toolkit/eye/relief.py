@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 from scipy import ndimage
 
-from onh_toolkit.eye.images import blur, fit_parabola, resample, sample
-from onh_toolkit.eye.scan import Array, Scan, centred_axis
-from onh_toolkit.surface.window import closeness
+from onh_toolkit.eye.images import blur, closeness, fit_parabola, resample, sample
+from onh_toolkit.eye.topography import Array, Topography, centred_axis, once_per_scan
 
 STEP_MM, BLUR_MM = 0.1, 0.05
 SEARCH_MM = 7.0  # of a wider field, only the middle is looked at
@@ -39,14 +37,6 @@ class Relief:
     measured: Array
     residual: Array
     parabola: Array
-
-    @classmethod
-    def of(cls, scan: Scan) -> Self:
-        """The relief of a scan that has passed `check_scan`."""
-        x, y = _axis(scan.x), -_axis(scan.y)
-        depth, measured = resample(scan, scan.depth, x, y, BLUR_MM)
-        parabola, surface = fit_parabola(x, y, depth, measured)
-        return cls(x, y, depth, measured, (depth - surface) * measured, parabola)
 
     @cached_property
     def smooth(self) -> Array:
@@ -91,7 +81,7 @@ class Relief:
 
     @cached_property
     def roughness(self) -> float:
-        """What nine in ten points keep within, of their neighbours' median. A wall is not rough."""
+        """The 90th centile of the distance from the neighbours' median. A wall is not rough."""
         deviations = np.abs(self.residual - ndimage.median_filter(self.residual, 3))
         return float(np.quantile(deviations[self.measured], 0.9))
 
@@ -101,9 +91,18 @@ class Relief:
         return float(self.profile[0] - self.profile[RIM].min())
 
     def polar(self, image: Array) -> Array:
-        """An image on this grid, at (`RADII`, `ANGLES`) about the centre; edges repeat."""
+        """Sample an image on this grid at (`RADII`, `ANGLES`) about the centre; edges repeat."""
         points = complex(*self.centre) + RADII[:, None] * np.exp(1j * ANGLES)
         return sample(self.x, self.y, image, points)
+
+
+@once_per_scan
+def relief_of(scan: Topography) -> Relief:
+    """Resample a scan's surface on the coarse grid, and take out the back of the eye."""
+    x, y = _axis(scan.x), -_axis(scan.y)
+    depth, measured = resample(scan, scan.depth, x, y, BLUR_MM)
+    parabola, surface = fit_parabola(x, y, depth, measured)
+    return Relief(x, y, depth, measured, (depth - surface) * measured, parabola)
 
 
 def _axis(positions: Array) -> Array:

@@ -1,20 +1,14 @@
-"""One eye in one frame: millimetres, row 0 superior, +x nasal, origin mid-image."""
+"""One scan of one eye, made from arrays as the camera sees them."""
 
-import hashlib
-import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property, wraps
-from typing import Any, Self, TypeVar
-from weakref import WeakKeyDictionary
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from onh_toolkit.errors import ScanError
-
-Array = NDArray[Any]
-Result = TypeVar("Result")
+from onh_toolkit.eye.topography import Array, Topography, checked_image, checked_spacing
 
 SIDES = {
     spelling: side
@@ -24,72 +18,22 @@ SIDES = {
     }.items()
     for spelling in spellings.split(",")
 }
-FIELD_MM = (1.0, 30.0)  # from less than one disc to more than the whole eye
-MAX_SIDE = 4096
-FILLER = 1e30  # devices mark a missing value with the largest float
-
-# glibc keeps freed memory for reuse only up to the largest block that it has seen freed. Without
-# this, fetching fresh pages for every temporary array takes a quarter of an eye's time.
-np.empty(16 * 2**20, np.uint8)
-
-# Degrees from temporal through superior, the same in both eyes.
-SECTORS = {
-    "T": (315, 45),
-    "TS": (45, 90),
-    "NS": (90, 135),
-    "N": (135, 225),
-    "NI": (225, 270),
-    "TI": (270, 315),
-}
-
-
-def sector_masks(x: Array, y: Array) -> dict[str, Array]:
-    """Which points lie in each sector, given their right-eye offsets from the centre."""
-    y = np.where(y == 0, 1e-30, y)  # so that the centre itself lies in a sector
-
-    def is_past(degrees: float) -> Array:
-        """Whether a point lies in the half turn that begins at this angle, ties included."""
-        cos, sin = (round(part(math.radians(degrees)), 12) for part in (math.cos, math.sin))
-        return y * cos >= -x * sin
-
-    past = {low: is_past(low) for low, _ in SECTORS.values()}
-    return {name: past[low] & ~past[high] for name, (low, high) in SECTORS.items()}
 
 
 def parse_eye(eye: object) -> str:
-    """'OD' or 'OS' from a common spelling. The side is never guessed."""
+    """Read a common spelling as 'OD' or 'OS'. The side is never guessed."""
     side = SIDES.get(str(eye).strip().lower().replace(".", ""))
     if side is None:
         raise ScanError(f"the eye is {eye!r}, but must be right (OD, R) or left (OS, L)")
     return side
 
 
-def centred_axis(count: int, pixel_mm: float) -> Array:
-    """Positions of `count` pixel centres, rising, with 0 in the middle."""
-    return (np.arange(count) - (count - 1) / 2) * pixel_mm
-
-
-@dataclass(frozen=True)
-class Signal:
-    """What a volume's brightness says of the volume itself.
-
-    quality: the contrast of tissue over the vitreous's noise, in dB.
-    thickness: the retina's typical thickness outside the disc in mm, at the declared scale.
-    order: how much brighter it is under the retina than over it; negative when upside down.
-    outside: the share of the retina near the disc that lies above the volume's top.
-    """
-
-    quality: float
-    thickness: float
-    order: float
-    outside: float
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Scan:
+class Scan(Topography):
     """One optic nerve head. Make it with `from_arrays`, `from_volume` or `from_bscans`.
 
-    Every attribute is in the right-eye frame: a left eye has been mirrored.
+    Every attribute is in the right-eye frame: a left eye has been mirrored. None can be changed:
+    `dataclasses.replace` gives a scan that differs.
 
     Attributes
     ----------
@@ -101,6 +45,8 @@ class Scan:
         Brightness by name: reflectance, and the slabs of a volume.
     outline : array (n, 2) or None
         Points x, y on the disc's edge in mm, if the user gave them.
+    start : dict of str to float
+        Starting values of the surface fit, if the user kept any with `Cohort.mend`.
     layers : dict of arrays (rows, columns)
         The depths in mm of Bruch's membrane (`bm`), which is made to span its opening, and of the
         nerve fibre layer's lower edge (`rnfl`), where they are known.
@@ -112,17 +58,10 @@ class Scan:
         Returns the B-scans. A scan from a file keeps none, and reads them again.
     """
 
-    depth: Array
-    spacing: tuple[float, float]
     eye: str
     modality: str
-    images: Mapping[str, Array] = field(default_factory=dict)
-    id: str = ""
-    outline: Array | None = None
-    layers: Mapping[str, Array] = field(default_factory=dict)
-    opening: Array | None = None
-    signal: Signal | None = None
-    read_bscans: Callable[[], Any] | None = None
+    id: str = field(default="", kw_only=True)
+    start: Mapping[str, float] = field(default_factory=dict, kw_only=True)
 
     @classmethod
     def from_arrays(
@@ -137,7 +76,7 @@ class Scan:
         id: str = "",
         outline: ArrayLike | None = None,
     ) -> Self:
-        """A scan from arrays as the camera sees them: row 0 superior, left eyes unmirrored.
+        """Make a scan from arrays as the camera sees them: row 0 superior, left eyes unmirrored.
 
         Parameters
         ----------
@@ -168,16 +107,12 @@ class Scan:
         'OS'
         """
         sign, shape = _mirror(eye), np.shape(depth)
+        spacing = checked_spacing(shape, spacing)
         given = {} if reflectance is None else {"reflectance": reflectance}
         given |= images or {}
-        scan = cls(
-            spacing=checked_spacing(shape, spacing),
-            depth=_framed("depth", np.ma.asarray(depth, float), shape, sign),
-            eye=eye,
-            modality=modality,
-            images={name: _framed(name, image, shape, sign) for name, image in given.items()},
-        )
-        return scan._named(eye, modality, id, outline)
+        depth = checked_image("depth", np.ma.asarray(depth, float), shape)[:, ::sign]
+        mirrored = {name: checked_image(name, given[name], shape)[:, ::sign] for name in given}
+        return cls._of(Topography(depth, spacing, images=mirrored), eye, modality, id, outline)
 
     @classmethod
     def from_volume(
@@ -189,8 +124,8 @@ class Scan:
         *,
         id: str = "",
         outline: ArrayLike | None = None,
-    ) -> "Scan":
-        """A scan from an unsegmented OCT cube, with its layers and Bruch's membrane opening.
+    ) -> Self:
+        """Make a scan from an unsegmented OCT cube, and find its layers and their opening.
 
         Parameters
         ----------
@@ -221,8 +156,8 @@ class Scan:
                 f"and {spacing}"
             )
         # Mirrored first, so that an eye and its mirror image give the same bits.
-        scan = read_cube(cube[..., :: _mirror(eye)], spacing)
-        return scan._named(eye, modality, id, outline)
+        found = read_cube(cube[..., :: _mirror(eye)], spacing)
+        return cls._of(found, eye, modality, id, outline)
 
     @classmethod
     def from_bscans(
@@ -237,8 +172,8 @@ class Scan:
         reflectance: ArrayLike | Callable[[Array, Array], Array] | None = None,
         id: str = "",
         outline: ArrayLike | None = None,
-    ) -> "Scan":
-        """A scan from the B-scans of a raster or a radial pattern, aligned in depth.
+    ) -> Self:
+        """Make a scan from the B-scans of a raster or a radial pattern, aligned in depth.
 
         Parameters
         ----------
@@ -271,77 +206,24 @@ class Scan:
         >>> Scan.from_bscans(images, lines, 0.02, "OD").depth.shape
         (20, 64)
         """
-        from onh_toolkit.oct.reading import read_bscans
+        from onh_toolkit.oct.reading import read_bscans  # scipy.ndimage is slow to import
 
-        scan = read_bscans(images, lines, depth_mm, _mirror(eye), layers or {}, reflectance)
-        return scan._named(eye, modality, id, outline)
+        found = read_bscans(images, lines, depth_mm, _mirror(eye), layers or {}, reflectance)
+        return cls._of(found, eye, modality, id, outline)
 
-    def _named(self, eye: str, modality: str, id: str, outline: ArrayLike | None) -> Self:
-        points = None if outline is None else checked_outline(outline) * (_mirror(eye), 1)
-        return replace(
-            self, eye=parse_eye(eye), modality=modality.strip().lower(), id=id, outline=points
-        )
+    @classmethod
+    def _of(
+        cls, found: Topography, eye: str, modality: str, id: str, outline: ArrayLike | None
+    ) -> Self:
+        state: dict[str, Any] = found.__getstate__()
+        state |= {"eye": parse_eye(eye), "modality": modality.strip().lower()}
+        if outline is not None:
+            state["outline"] = checked_outline(outline) * (_mirror(eye), 1)
+        return cls(**state, id=id)
 
-    @cached_property
-    def x(self) -> Array:
-        """Each column's position in mm, rising towards nasal."""
-        return centred_axis(self.depth.shape[1], self.spacing[0])
-
-    @cached_property
-    def y(self) -> Array:
-        """Each row's position in mm, falling from superior."""
-        return -centred_axis(self.depth.shape[0], self.spacing[1])
-
-    @cached_property
-    def digest(self) -> str:
-        """Changes with anything in the scan but its id."""
-        about = (
-            self.spacing,
-            self.eye,
-            self.modality,
-            self.depth.shape,
-            list(self.images),
-            self.signal,
-        )
-        digest = hashlib.sha256(repr(about).encode())
-        arrays = [self.depth, *self.images.values(), *self.layers.values()]
-        for array in [*arrays, self.outline, self.opening]:
-            if array is not None:
-                digest.update(array.tobytes())
-        return digest.hexdigest()
-
-    @property
-    def reflectance(self) -> Array | None:
-        return self.images.get("reflectance")
-
-    @property
-    def channels(self) -> dict[str, Array]:
-        """Depth, every brightness image, and the maps that the layers give, by name."""
-        channels = {"depth": self.depth, **self.images}
-        if "bm" in self.layers:
-            channels["thickness"] = self.layers["bm"] - self.depth
-        if "rnfl" in self.layers:
-            channels["rnfl"] = self.layers["rnfl"] - self.depth
-        if self.opening is not None:
-            a, b, c = self._opening_plane
-            channels["bm_depth"] = self.depth - (a * self.x + b * self.y[:, None] + c)
-        return channels
-
-    @cached_property
-    def _opening_plane(self) -> Array:
-        x, y, depth = np.asarray(self.opening).T
-        return np.linalg.lstsq(np.column_stack([x, y, np.ones(len(x))]), depth)[0]
-
-    @property
-    def pixel_mm(self) -> float:
-        """The side of a square pixel of the same area."""
-        return math.sqrt(self.spacing[0] * self.spacing[1])
-
-    @property
-    def width_mm(self) -> float:
-        """The shorter side of the field."""
-        (rows, columns), (dx, dy) = self.depth.shape, self.spacing
-        return float(min(columns * dx, rows * dy))
+    def cache_key(self) -> tuple[Any, ...]:
+        """List all that a result may depend on: everything but the id."""
+        return (self.__getstate__() | {"id": "", "read_bscans": bool(self.read_bscans)},)
 
     def __repr__(self) -> str:
         (rows, columns), (dx, dy) = self.depth.shape, self.spacing
@@ -351,49 +233,9 @@ class Scan:
         )
 
 
-def once_per_scan(function: Callable[[Scan], Result]) -> Callable[[Scan], Result]:
-    """Remember a function's result for as long as its scan lives. Nobody may change the result."""
-    results: WeakKeyDictionary[Scan, Result] = WeakKeyDictionary()
-
-    @wraps(function)
-    def remembering(scan: Scan) -> Result:
-        if scan not in results:
-            results[scan] = function(scan)
-        return results[scan]
-
-    return remembering
-
-
 def _mirror(eye: object) -> int:
-    """What x is multiplied by to bring this eye into the right-eye frame."""
+    """The sign of x that brings this eye into the right-eye frame."""
     return -1 if parse_eye(eye) == "OS" else 1
-
-
-def checked_spacing(shape: tuple[int, ...], spacing: ArrayLike) -> tuple[float, float]:
-    if len(shape) != 2 or not 8 <= min(shape) <= max(shape) <= MAX_SIDE:
-        raise ScanError(f"an image needs two axes of 8 to {MAX_SIDE} pixels, not the shape {shape}")
-    if np.shape(spacing) != (2,):
-        raise ScanError(f"the spacing must be (dx, dy) in mm, not {spacing!r}")
-    dx, dy = np.asarray(spacing, float).tolist()
-    width, height = shape[1] * dx, shape[0] * dy
-    if not all(FIELD_MM[0] <= side <= FIELD_MM[1] for side in (width, height)):
-        raise ScanError(
-            f"pixels of {dx:g} x {dy:g} mm make the image {width:g} x {height:g} mm, but an eye's "
-            f"is {FIELD_MM[0]:g} to {FIELD_MM[1]:g} mm across: is the pixel size in µm, not mm?"
-        )
-    return dx, dy
-
-
-def _framed(name: str, image: ArrayLike, shape: tuple[int, ...], sign: int) -> Array:
-    if np.shape(image) != shape:
-        raise ScanError(f"the {name} image has the shape {np.shape(image)}, but depth has {shape}")
-    values: Array = np.asanyarray(image)
-    if values.dtype != np.float32:  # a volume's many images stay small
-        values = values.astype(float)
-    values = np.array(np.ma.filled(values, np.nan)[:, ::sign])
-    values[np.abs(values) >= FILLER] = np.nan
-    values.flags.writeable = False  # results are remembered by scan
-    return values
 
 
 def checked_outline(outline: ArrayLike) -> Array:

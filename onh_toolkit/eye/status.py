@@ -35,6 +35,7 @@ class Cause(StrEnum):
     MISSING_CHANNEL = "missing_channel"
     MISSING_VALUE = "missing_value"
     OTHER_DEVICE = "other_device"
+    SETTING = "setting"  # a whole batch was read with a wrong one
     OTHER_EYE = "other_eye"
     MISMATCH = "mismatch"
     NO_DATE = "no_date"
@@ -45,6 +46,7 @@ class Cause(StrEnum):
 
 SCORED = [Status.OK, Status.NO_CUP]
 UNMEASURED = [Status.FAILED, Status.EXCLUDED]
+TRANSIENT_CAUSES = [Cause.UNUSABLE, Cause.UNEXPECTED]  # such as a locked file: never cached
 OUTCOME_COLUMNS = ["status", "reason", "cause"]
 
 

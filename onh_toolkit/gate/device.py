@@ -1,6 +1,5 @@
 """What a model remembers of its training scans, and why it refuses others."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -9,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from onh_toolkit.errors import ModelError
-from onh_toolkit.eye.scan import Array
 from onh_toolkit.eye.status import UNMEASURED, Cause, Outcome, Status
-from onh_toolkit.gate.identity import DIGEST, row_digests
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.gate.image import COLUMNS, HARMONICS, PLAIN_RELIEF_MM, QUALITY, SIDE
+from onh_toolkit.gate.leaks import DIGEST, row_digests
 from onh_toolkit.gate.orientation import (
     Pattern,
     learn_patterns,
@@ -20,7 +19,6 @@ from onh_toolkit.gate.orientation import (
     unlike_others,
 )
 from onh_toolkit.gate.scale import CUP, learn_sizes, scale_fault
-from onh_toolkit.stored import stored
 
 MAX_PIXEL_RATIO = 2.05  # twice, and rounding
 MAX_JUDGED = 600  # more eyes tell no more of a setting
@@ -35,8 +33,9 @@ OVERRIDE = "any_device=True (--any-device)"
 class SettingError(ModelError):
     """A whole batch of eyes was read with a wrong setting, which the message names."""
 
+    cause = Cause.SETTING
 
-@stored("device", "modality", "pixel_mm", "patterns", "sizes", "digests", "digest_columns")
+
 @dataclass(frozen=True)
 class Device:
     """What the training eyes were like. `Device()` knows nothing, and judges by anatomy alone.
@@ -92,7 +91,7 @@ class Device:
         )
 
     def refusals(self, eyes: pd.DataFrame, any_device: bool = False) -> dict[int, Outcome]:
-        """The eyes that must not be scored, by position. An error if that leaves no eye."""
+        """List the eyes that must not be scored, by position. Raise if that leaves no eye."""
         known = eyes.reindex(columns=["modality", "pixel_mm"])
         reasons = [("" if any_device else self._objection(*eye)) for eye in known.to_numpy()]
         refused = np.array([bool(reason) for reason in reasons], bool)
@@ -101,20 +100,20 @@ class Device:
                 f"{reasons[refused.argmax()]}; train on eyes like these, or set {OVERRIDE}"
             )
         self.require_settings(eyes[~refused], any_device)
-        return _passed_by_luck(eyes) | {
+        return _marginal_passes(eyes) | {
             row: Outcome(Status.REFUSED, reasons[row], Cause.OTHER_DEVICE)
             for row in np.flatnonzero(refused).tolist()
         }
 
     def require_settings(self, eyes: pd.DataFrame, any_device: bool = False) -> None:
         """Raise `SettingError` if the batch, or one site of it, has a wrong side, axis or scale."""
-        if HARMONICS in eyes:
+        if SIDE in eyes:
             self._require_settings(eyes, any_device)
             self.require_sites(eyes, any_device)
 
     def require_sites(self, eyes: pd.DataFrame, any_device: bool = False) -> None:
         """`require_settings` for each site that is only a part of the batch."""
-        for column in site_columns(eyes) if HARMONICS in eyes else ():
+        for column in site_columns(eyes) if SIDE in eyes else ():
             for site, own in eyes.groupby(column, observed=True):
                 if LEAST_SITE_EYES <= len(own) < len(eyes):
                     try:
@@ -149,13 +148,13 @@ class Device:
 
 
 def site_columns(table: pd.DataFrame) -> list[str]:
-    """The user's columns that tell where each scan was taken. Each site exports in its own way."""
+    """List the columns that tell where each scan was taken: each site exports in its own way."""
     return [name for name in table if str(name).strip().casefold() in SITE_HEADINGS]
 
 
 def _refuse_shared_failure(eyes: pd.DataFrame) -> None:
-    """The few eyes that a wrong setting lets through are as wrong as the many that it fails."""
-    if (passed := eyes[HARMONICS].count()) > len(eyes) - LEAST_FAILURES:
+    """Raise if most scans fail in one way: the few that a wrong setting lets through are wrong."""
+    if (passed := eyes[SIDE].count()) > len(eyes) - LEAST_FAILURES:
         return
     failures = eyes.reindex(columns=["cause", "reason"])
     for cause in SHARED_CAUSES:
@@ -168,14 +167,14 @@ def _refuse_shared_failure(eyes: pd.DataFrame) -> None:
             )
 
 
-def _passed_by_luck(eyes: pd.DataFrame) -> dict[int, Outcome]:
-    """Where many scans fail one test, those that barely pass it are refused too."""
-    known = eyes.reindex(columns=["cause", "status", HARMONICS, QUALITY, CUP])
-    passed, causes = known[HARMONICS].notna(), known["cause"][known["status"].eq(Status.FAILED)]
+def _marginal_passes(eyes: pd.DataFrame) -> dict[int, Outcome]:
+    """Refuse the scans that barely pass a test that many of their batch fail."""
+    known = eyes.reindex(columns=["cause", "status", SIDE, QUALITY, CUP])
+    passed, causes = known[SIDE].notna(), known["cause"][known["status"].eq(Status.FAILED)]
     tests = {
         Cause.QUALITY: (
             NOISY_SHARE,
-            known[QUALITY].astype(float) < CLEAN_DB,
+            passed & (known[QUALITY].astype(float) < CLEAN_DB),
             "are too noisy, and this one is nearly so: scan the eye again",
         ),
         Cause.NO_DISC: (
@@ -194,10 +193,9 @@ def _passed_by_luck(eyes: pd.DataFrame) -> dict[int, Outcome]:
 
 
 def _independent(eyes: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
-    """The screened rows and their harmonics in mm, with an eye's many visits counted once."""
-    rows = np.flatnonzero(eyes[HARMONICS].notna())
+    """Pick the screened rows, with an eye's many visits counted once, and their harmonics."""
+    rows = np.flatnonzero(eyes[HARMONICS[0]].notna())
     rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), MAX_JUDGED)).astype(int)]
-    texts = eyes[HARMONICS].to_numpy()[rows]
-    terms = np.reshape(json.loads(f"[{','.join(texts)}]"), (len(rows), 24)) / 1000
+    terms = eyes[HARMONICS].to_numpy(float)[rows]
     kept = unlike_others(terms)
     return eyes.iloc[rows[kept]], terms[kept]

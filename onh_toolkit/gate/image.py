@@ -1,24 +1,25 @@
 """What one image must show to get any score."""
 
-import json
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from onh_toolkit.errors import ScanError
-from onh_toolkit.eye.relief import RIM, STEP_MM, Relief
-from onh_toolkit.eye.scan import Scan, once_per_scan
-from onh_toolkit.eye.status import SCORED, Cause
-from onh_toolkit.gate.identity import DIGEST, scan_digest
+from onh_toolkit.errors import ScanError, attempt
+from onh_toolkit.eye.finder import find_centre
+from onh_toolkit.eye.relief import RIM, STEP_MM, Relief, relief_of
+from onh_toolkit.eye.scan import Scan
+from onh_toolkit.eye.status import SCORED, Cause, Outcome, Status
+from onh_toolkit.eye.topography import check_scan, once_per_scan, require_valid
+from onh_toolkit.gate.leaks import DIGEST, scan_digest
 from onh_toolkit.gate.orientation import asymmetry, harmonics
 from onh_toolkit.gate.scale import SIZES, sizes
 from onh_toolkit.oct.faults import check_volume, volume_doubt
-from onh_toolkit.surface.quality import check_scan, require_valid
 
-SIDE, QUALITY, HARMONICS = "gate_side", "gate_quality_db", "gate_harmonics_um"
+SIDE, QUALITY, WIDTH = "gate_side", "gate_quality_db", "gate_width_mm"
+HARMONICS = [f"gate_harmonic_{number}" for number in range(24)]
 DOUBT = "gate_doubt"  # a sentence that goes with the eye's score
-COLUMNS = ("modality", "pixel_mm", SIDE, QUALITY, DOUBT, DIGEST, HARMONICS, *SIZES)
+COLUMNS = ("modality", "pixel_mm", SIDE, QUALITY, DOUBT, DIGEST, *HARMONICS, *SIZES)
 
 MAX_ROUGHNESS_MM = 0.075  # twice the roughest real eye's
 MAX_STEP_MM = 0.15  # between whole rows; half the retina's thickness
@@ -31,13 +32,40 @@ PLAIN_RELIEF_MM = 0.4  # this much is a disc, however uneven the eye around it
 WIDE_MM = 5.0
 
 
+class Verdict(NamedTuple):
+    """Whether one scan may be used, and the `COLUMNS` by which `Device` judges its batch."""
+
+    outcome: Outcome
+    readings: dict[str, Any]
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome.status == Status.OK
+
+    @property
+    def cause(self) -> Cause:
+        return self.outcome.cause
+
+    @property
+    def row(self) -> dict[str, Any]:
+        return self.readings | self.outcome.row
+
+
 @once_per_scan
-def screen_scan(scan: Scan) -> dict[str, Any]:
-    """The `COLUMNS` by which `Device` judges a batch. Raises `ScanError` if the image is unfit."""
+def screen_scan(scan: Scan) -> Verdict:
+    """Judge one image. Even one that is refused has its quality and its digest."""
+    known = {QUALITY: scan.signal.quality if scan.signal else np.nan, DIGEST: scan_digest(scan)}
+    readings = attempt(_readings, scan)
+    if isinstance(readings, Outcome):
+        return Verdict(readings, known)
+    return Verdict(Outcome(), readings | known)
+
+
+def _readings(scan: Scan) -> dict[str, Any]:
     check_volume(scan)
     check_scan(scan)
     _refuse_grey_levels(scan)
-    relief = Relief.of(scan)
+    relief = relief_of(scan)
     if relief.roughness > max(MAX_ROUGHNESS_MM, relief.height / 8):
         raise ScanError(
             f"the surface is too rough for a retina ({relief.roughness:.2f} mm from point to "
@@ -56,16 +84,15 @@ def screen_scan(scan: Scan) -> dict[str, Any]:
         "modality": scan.modality,
         "pixel_mm": scan.pixel_mm,
         SIDE: scan.eye,
-        QUALITY: round(scan.signal.quality, 2) if scan.signal else np.nan,
+        WIDTH: scan.width_mm,
         DOUBT: volume_doubt(scan).reason,
-        DIGEST: scan_digest(scan),
-        HARMONICS: json.dumps(np.rint(1000 * terms).astype(int).tolist()),
+        **dict(zip(HARMONICS, terms.round(3).tolist(), strict=True)),
         **sizes(scan, relief, float(asymmetry(terms))),
     }
 
 
 def with_doubts(outcomes: pd.DataFrame, eyes: pd.DataFrame) -> pd.DataFrame:
-    """The outcomes, with the `DOUBT` in each eye's row added to its reason if it has a score."""
+    """Add each scored eye's `DOUBT` to the reason of its outcome."""
     doubts = eyes.reindex(columns=[DOUBT])[DOUBT].to_numpy(object, na_value="")
     rows = np.flatnonzero((doubts != "") & outcomes["status"].isin(SCORED).to_numpy())
     reasons, causes = (outcomes[name].to_numpy(object, copy=True) for name in ("reason", "cause"))
@@ -86,7 +113,7 @@ def _refuse_grey_levels(scan: Scan) -> None:
 
 
 def _refuse_steps(scan: Scan, relief: Relief) -> None:
-    """No retina has a straight cliff from one side of the image to the other."""
+    """Refuse a straight cliff from one side of the image to the other, which no retina has."""
     x, y = relief.centre
     for name, lines, offsets in (
         ("rows", scan.depth, scan.y - y),
@@ -121,12 +148,17 @@ def _refuse_steep_mound(relief: Relief) -> None:
 
 
 def _why_no_disc(scan: Scan, relief: Relief) -> str:
-    """A cup or a raised disc stands out from the retina. Why nothing does here, or ''."""
+    """Say why no cup or raised disc stands out from the retina, or '' if one does."""
+    if scan.opening is not None:
+        return ""
     convexity = relief.parabola[2:4].sum()
     if convexity > max(LEAST_CONVEXITY, 2 * relief.roughness):
         return ""
     height = relief.height
     if height < max(0.01, 2.5 * relief.roughness):
+        # A segmented layer is no wrong array, so there the brightness may vouch for a flat disc.
+        if scan.layers and not isinstance(attempt(find_centre, scan), Outcome):
+            return ""
         return "the surface is flat, or only noise; is `file` (or `array`) the depth map?"
     if scan.outline is not None:
         return ""

@@ -11,8 +11,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from onh_toolkit.eye.relief import ANGLES, RADII, Relief
-from onh_toolkit.eye.scan import Array
-from onh_toolkit.stored import stored
+from onh_toolkit.eye.topography import Array
 
 RINGS = [3, 6, 9, 12]  # of `RADII`: 0.3 to 1.2 mm
 # Where each term stands among the harmonics: [order - 1, ring].
@@ -69,7 +68,6 @@ def unlike_others(terms: Array) -> Array:
     return np.triu(unit @ unit.T > 0.9, 1).sum(axis=0) == 0
 
 
-@stored("orientation_pattern", "mean", "precision")
 @dataclass(frozen=True, eq=False)
 class Pattern:
     """The training eyes' mean of the terms that one slip reverses, and their inverse covariance."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from onh_toolkit.errors import OnhError
-from onh_toolkit.eye.scan import MAX_SIDE
+from onh_toolkit.eye.topography import MAX_SIDE
 
 MB = 2**20
 MAX_VOXELS = 2**31

@@ -4,7 +4,8 @@ import contextlib
 import functools
 import hashlib
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from onh_toolkit.errors import OnhError, ScanError
 from onh_toolkit.eye.scan import Scan
 from onh_toolkit.io import columns
 from onh_toolkit.io.cells import TableReader
-from onh_toolkit.io.manifest import FILE_NAME, CohortEntry, find_entry, packaged
+from onh_toolkit.io.manifest import FILE_NAME, CohortEntry, ScanSettings, find_entry, packaged
 from onh_toolkit.io.names import FIELD, Folder, match_files
 from onh_toolkit.io.outlines import names_file
 from onh_toolkit.io.readers import read_with_bscans
@@ -27,6 +28,10 @@ from onh_toolkit.io.tables import read_table
 from onh_toolkit.io.text import some
 
 WANTED = "file, eye, id, patient or label: name your own headings under `columns` in the manifest"
+FRAME_SETTINGS = {
+    *["eye", "flip", "axes", "layouts", "shape", "array", "positions", "spoke_angle", "spoke_step"],
+    *["pixel_mm", "pixel_x_mm", "pixel_y_mm"],
+}
 
 
 def load_cohort(name: str, root: AnyPath | None = None, manifest: AnyPath | None = None) -> Cohort:
@@ -122,6 +127,7 @@ def _from_files(
     cohort = Cohort(
         table.set_index("id"), scans, measures=reader.measures, cautions=cautions, **about
     )
+    cohort.scan_settings = cohort.table.filter(["file", "eye", *reader.settings])
     if path:
         cohort.inputs += (path,)
     return cohort, [f"{where}, {fault}" for fault in reader.faults]
@@ -151,9 +157,7 @@ def _source(
     names = {name: file.name for name, file in beside.items()}
     key = repr([sorted((settings | names).items()), [file.name for file in files]])
     read = functools.partial(read_with_bscans, path, settings | beside)
-    if inside:
-        return FolderSource(id, read, files, key, settings.get("bscans"))
-    return Source(id, read, files, key)
+    return FileSource(id, read, files, key, given=settings)
 
 
 def _no_file() -> Scan:
@@ -161,17 +165,26 @@ def _no_file() -> Scan:
 
 
 @dataclass(frozen=True, eq=False)
-class FolderSource(Source):
-    """Its content, to which a correction is tied, is every B-scan and no other file."""
+class FileSource(Source):
+    """A scan in the first of its `files`, which may be a folder. given: its row's settings."""
 
-    pattern: str | None = None
+    given: Mapping[str, Any] = field(default_factory=dict)
+
+    def content(self) -> str | None:
+        """Digest the file or, of a folder, every B-scan and no other file."""
+        try:
+            if not self.files[0].is_dir():
+                return file_digest(self.files[0])
+            return hashlib.sha256("".join(map(file_digest, self._bscans)).encode()).hexdigest()
+        except (OSError, ValueError):
+            return None  # `load` names the cause
+
+    def frame(self) -> dict[str, Any]:
+        with contextlib.suppress(OnhError):  # `load` names the cause
+            checked = ScanSettings.checked(self.given)
+            return checked.model_dump(mode="json", include=FRAME_SETTINGS, exclude_defaults=True)
+        return {}
 
     @functools.cached_property
     def _bscans(self) -> list[Path]:
-        return bscan_files(self.files[0], self.pattern)
-
-    def content(self) -> str | None:
-        try:
-            return hashlib.sha256("".join(map(file_digest, self._bscans)).encode()).hexdigest()
-        except (OSError, OnhError):
-            return None  # `load` names the cause
+        return bscan_files(self.files[0], self.given.get("bscans"))

@@ -2,9 +2,8 @@
 
 import io
 import json
-import pkgutil
 import zipfile
-from importlib import import_module
+from dataclasses import fields
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,33 +15,49 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 import onh_toolkit
-from onh_toolkit import classifiers
 from onh_toolkit.classifiers.base import EyeClassifier
+from onh_toolkit.classifiers.bayes import BayesClassifier
+from onh_toolkit.classifiers.gps import GPSClassifier
+from onh_toolkit.classifiers.mra import MRAClassifier, Norms
+from onh_toolkit.classifiers.sas import SASClassifier
+from onh_toolkit.classifiers.search import SASSearch
+from onh_toolkit.classifiers.stepwise import StepwiseClassifier
 from onh_toolkit.errors import ModelError
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
+from onh_toolkit.gate.device import Device
+from onh_toolkit.gate.orientation import Pattern
 from onh_toolkit.io.output import write_atomically
-from onh_toolkit.stored import STORAGE
+from onh_toolkit.sas.features import Reduction, WaveletBasis
+from onh_toolkit.sas.gp import GaussianProcess
+from onh_toolkit.sas.images import Grid
+from onh_toolkit.sas.kernel import PCA, KernelPCA
+from onh_toolkit.sas.packet import Packet
 
 FORMAT_VERSION = 2
 MAX_BYTES = 2**31
-# Format 1 named each class by its path in the code.
-KINDS_OF_FORMAT_1 = {
-    "onh_toolkit.classifiers.base.Device": "device",
-    "onh_toolkit.classifiers.bayes.BayesClassifier": "bayes",
-    "onh_toolkit.classifiers.gps.GPSClassifier": "gps",
-    "onh_toolkit.classifiers.mra.MRAClassifier": "mra",
-    "onh_toolkit.classifiers.mra.Norms": "rim_norms",
-    "onh_toolkit.classifiers.sas.SASClassifier": "sas",
-    "onh_toolkit.classifiers.search.SASSearch": "sas_search",
-    "onh_toolkit.classifiers.stepwise.StepwiseClassifier": "stepwise",
-    "onh_toolkit.sas.features.Coder": "coefficient_selection",
-    "onh_toolkit.sas.features.Reduction": "reduction",
-    "onh_toolkit.sas.gp.GaussianProcess": "gaussian_process",
-    "onh_toolkit.sas.images.Gridded": "grid",
-    "onh_toolkit.sas.kernel.KernelPCA": "kernel_pca",
-    "onh_toolkit.sas.kernel.PCA": "pca",
-    "onh_toolkit.sas.packet.Packet": "packet",
+# Files name each class by its kind, and its state by its attributes: neither may ever change.
+KINDS: dict[str, type] = {
+    "bayes": BayesClassifier,
+    "gps": GPSClassifier,
+    "mra": MRAClassifier,
+    "sas": SASClassifier,
+    "sas_search": SASSearch,
+    "stepwise": StepwiseClassifier,
+    "coefficient_selection": WaveletBasis,
+    "device": Device,
+    "gaussian_process": GaussianProcess,
+    "grid": Grid,
+    "kernel_pca": KernelPCA,
+    "orientation_pattern": Pattern,
+    "packet": Packet,
+    "pca": PCA,
+    "reduction": Reduction,
+    "rim_norms": Norms,
 }
+KIND_OF = {cls: kind for kind, cls in KINDS.items()}
+KEY_OF = {"bases_": "coders"}  # any other attribute of a classifier is stored less its underscore
+# Format 1 named each class by its path in the code.
+KINDS_OF_FORMAT_1 = {cls.__name__: k for k, cls in KINDS.items()} | {"Coder": KIND_OF[WaveletBasis]}
 
 
 def save_model(model: EyeClassifier, path: str | PathLike[str]) -> None:
@@ -116,8 +131,6 @@ def _read(path: Path) -> Any:
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
             raise ModelError(f"it is over the limit of {MAX_BYTES >> 30} GB for a model")
-    for module in pkgutil.iter_modules(classifiers.__path__):
-        import_module(f"{classifiers.__name__}.{module.name}")  # which declares its storage
     with np.load(path, allow_pickle=False) as arrays:
         text = arrays["description"].item()
         description = json.loads(text)
@@ -134,9 +147,9 @@ def _read(path: Path) -> Any:
 def _from_format_1(node: dict[str, Any]) -> dict[str, Any]:
     if node.keys() != {"class", "settings", "state"}:
         return node
-    kind = KINDS_OF_FORMAT_1.get(node["class"], node["class"])
+    kind = KINDS_OF_FORMAT_1.get(node["class"].rpartition(".")[2], node["class"])
     settings, state = node["settings"]["dict"], node["state"]["dict"]
-    if kind in STORAGE and not issubclass(STORAGE[kind].cls, BaseEstimator):
+    if kind in KINDS and not issubclass(KINDS[kind], BaseEstimator):
         settings, state = {}, settings
     state = {name.removesuffix("_"): value for name, value in state.items()}
     return {"kind": kind, "settings": settings, "state": state}
@@ -156,18 +169,18 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
         return {"tuple": [_encode(item, arrays) for item in value]}
     if isinstance(value, list | range | np.ndarray | pd.Index):
         return {"list": [_encode(item, arrays) for item in value]}
-    storage = next((each for each in STORAGE.values() if each.cls is type(value)), None)
-    if storage is None:
+    if type(value) not in KIND_OF:
         raise ModelError(
             f"a {type(value).__name__} cannot be saved: a model file holds only numbers, text and "
             "this package's own classes. Use joblib.dump for this model"
         )
-    settings = value.get_params(deep=False) if isinstance(value, BaseEstimator) else {}
-    state = {
-        key: vars(value)[name] for key, name in storage.attributes.items() if name in vars(value)
-    }
+    if isinstance(value, BaseEstimator):
+        settings, learnt = value.get_params(deep=False), vars(value).items()
+        state = {KEY_OF.get(name, name[:-1]): item for name, item in learnt if name.endswith("_")}
+    else:
+        settings, state = {}, {each.name: getattr(value, each.name) for each in fields(value)}
     return {
-        "kind": storage.kind,
+        "kind": KIND_OF[type(value)],
         "settings": _encode_items(settings, arrays),
         "state": _encode_items(state, arrays),
     }
@@ -188,13 +201,13 @@ def _decode(value: Any, arrays: Any) -> Any:
         case {"tuple": items}:
             return tuple(_decode(item, arrays) for item in items)
         case {"kind": kind, "settings": settings, "state": state}:
-            if kind not in STORAGE:  # so that a file can run no other code
+            if kind not in KINDS:  # so that a file can run no other code
                 raise ModelError(f"{kind} is not a part of this package's classifiers")
-            storage = STORAGE[kind]
-            attributes = {storage.attributes[key]: _decode(v, arrays) for key, v in state.items()}
-            if not issubclass(storage.cls, BaseEstimator):
-                return storage.cls(**attributes)
-            model = storage.cls(**_decode({"dict": settings}, arrays))
-            vars(model).update(attributes)
+            state = _decode({"dict": state}, arrays)
+            if not issubclass(KINDS[kind], BaseEstimator):
+                return KINDS[kind](**state)
+            model = KINDS[kind](**_decode({"dict": settings}, arrays))
+            names = {key: name for name, key in KEY_OF.items()}
+            vars(model).update({names.get(key, f"{key}_"): item for key, item in state.items()})
             return model
     return value

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from onh_toolkit.errors import ScanError
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.io import limits
 from onh_toolkit.io.text import BLANKS, folded
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from onh_toolkit.errors import ScanError
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.io.manifest import ScanSettings
 from onh_toolkit.io.numbers import parse_matrix
 from onh_toolkit.io.text import naming, read_text

@@ -8,7 +8,7 @@ from scipy.ndimage import map_coordinates
 
 from onh_toolkit.errors import ScanError
 from onh_toolkit.eye.finder import find_centre
-from onh_toolkit.eye.scan import Array, Scan
+from onh_toolkit.eye.topography import Array, Topography
 from onh_toolkit.oct.layout import Layout
 from onh_toolkit.oct.tissue import displayed
 
@@ -34,19 +34,19 @@ class Cut:
     title: str
 
     @classmethod
-    def row(cls, scan: Scan, y: float) -> Self:
+    def row(cls, scan: Topography, y: float) -> Self:
         """Along the row that is nearest to `y` mm."""
         y = float(scan.y[np.abs(scan.y - y).argmin()])
         return cls._across(scan, 1j * y, 1, f"Row at {y:.2f} mm")
 
     @classmethod
-    def column(cls, scan: Scan, x: float) -> Self:
+    def column(cls, scan: Topography, x: float) -> Self:
         """Along the column that is nearest to `x` mm."""
         x = float(scan.x[np.abs(scan.x - x).argmin()])
         return cls._across(scan, x, 1j, f"Column at {x:.2f} mm")
 
     @classmethod
-    def radial(cls, scan: Scan, degrees: float) -> Self:
+    def radial(cls, scan: Topography, degrees: float) -> Self:
         """Through the disc's centre, at an angle from temporal through superior."""
         try:
             centre = complex(*find_centre(scan))
@@ -57,7 +57,7 @@ class Cut:
         return cls._across(scan, centre, direction, f"Radial cut at {degrees % 360:g}°")
 
     @classmethod
-    def _across(cls, scan: Scan, origin: complex, direction: complex, title: str) -> Self:
+    def _across(cls, scan: Topography, origin: complex, direction: complex, title: str) -> Self:
         """From edge to edge of the scan."""
         origin, direction = complex(origin), complex(direction)
         axes = [(scan.x[-1], origin.real, direction.real), (scan.y[0], origin.imag, direction.imag)]

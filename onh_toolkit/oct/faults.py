@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from onh_toolkit.errors import ScanError
-from onh_toolkit.eye.scan import Array, Scan, Signal
 from onh_toolkit.eye.status import Cause, Outcome, Status
+from onh_toolkit.eye.topography import Array, Signal, Topography
 from onh_toolkit.oct.tissue import Tissue, along_depth
 
 # Real eyes measure 0.22 to 0.35 mm, so these part them from their halves and their doubles.
@@ -20,7 +20,7 @@ BLOCKS, BLOCK_ASCANS = 6, 7  # profiles are pooled in 6 x 6 blocks of 7 x 7 A-sc
 TAIL_MM = (0.12, 0.32)
 
 
-def check_volume(scan: Scan) -> None:
+def check_volume(scan: Topography) -> None:
     """Raise `ScanError` if the scan is a volume that cannot be what it was declared to be."""
     signal = scan.signal
     if signal is None:
@@ -47,7 +47,7 @@ def check_volume(scan: Scan) -> None:
         raise ScanError(_leaves_the_volume(signal), Cause.OUT_OF_VOLUME)
 
 
-def volume_doubt(scan: Scan) -> Outcome:
+def volume_doubt(scan: Topography) -> Outcome:
     """The doubt that goes with every result of a volume that passes `check_volume`, if any."""
     if scan.signal is None or scan.signal.outside <= OUTSIDE_NAMED:
         return Outcome()

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from onh_toolkit.eye.images import gaussian_weights
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.oct.tissue import Tissue, along_depth, voxels
 
 TISSUE_MM = 0.15  # how much tissue must lie under a surface; a floater or membrane has less

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from scipy import ndimage
 
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.oct.tissue import Tissue, along_depth, voxels
 
 # Weights on the mean brightness between two distances from Bruch's membrane, in mm. The pigment

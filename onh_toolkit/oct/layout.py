@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from onh_toolkit.errors import ScanError
-from onh_toolkit.eye.scan import Array, centred_axis
+from onh_toolkit.eye.topography import Array, centred_axis
 from onh_toolkit.oct.ilm import row_offsets
 
 MIN_BSCANS = 6

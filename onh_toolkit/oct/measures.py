@@ -1,19 +1,15 @@
 """The measures that OCT papers report: rim width, the opening's area, and thicknesses."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
-from onh_toolkit.cohort.scans import Scans, Step, as_scans
-from onh_toolkit.disc.outline import outline_source
 from onh_toolkit.errors import ScanError
-from onh_toolkit.eye.finder import centroid, image_centre
-from onh_toolkit.eye.scan import SECTORS, Array, Scan, checked_outline, sector_masks
-from onh_toolkit.eye.status import OUTCOME_COLUMNS, Cause, Outcome, Status
-from onh_toolkit.oct.faults import check_volume, volume_doubt
+from onh_toolkit.eye.finder import centroid, find_centre, outline_source
+from onh_toolkit.eye.status import Cause, Outcome, Status
+from onh_toolkit.eye.topography import SECTORS, Array, Topography, sector_masks
+from onh_toolkit.oct.faults import volume_doubt
 from onh_toolkit.oct.opening import DEGREES, RAYS
 from onh_toolkit.oct.rim import nearest_ilm, on_circle, rim_ends
 from onh_toolkit.oct.tissue import RESOLVING_DZ_MM
@@ -27,45 +23,8 @@ MIN_SEEN, MIN_SECTOR_SEEN = 0.75, 0.5  # shares of a profile
 _SECTORS = sector_masks(RAYS.real, RAYS.imag)
 
 
-def measure_layers(scans: Scans, progress: bool = True) -> pd.DataFrame:
-    """Measure the minimum rim width and the retina's layers in OCT scans.
-
-    Parameters
-    ----------
-    scans : Cohort, Scan or sequence of Scan
-    progress : bool
-        Whether to show a progress bar.
-
-    Returns
-    -------
-    DataFrame
-        A row a scan, by id. `mrw` is the minimum rim width, and `rnfl` and `retina` are
-        thicknesses on the 3.5 mm circle: all in mm, whole and by sector (`mrw_T` ... `mrw_TI`).
-        `bmo_area` is the opening's area in mm², and `quality` the scan's contrast over its noise
-        in dB. An eye with no rim width has failed. Whatever else is missing, `reason` says why.
-
-    Examples
-    --------
-    >>> x = np.linspace(-2, 2, 81)
-    >>> bm = np.where(np.hypot(x, x[:, None]) > 0.8, 0.7, np.nan)
-    >>> lines = [[(-2, y), (2, y)] for y in x]
-    >>> layers = {"ilm": np.full((81, 81), 0.4), "bm": bm}
-    >>> scan = Scan.from_bscans(None, lines, 0.004, "OD", layers=layers)
-    >>> measure_layers(scan)[["mrw", "retina", "bmo_area"]].round(1).to_numpy().tolist()
-    [[0.3, 0.3, 2.0]]
-    """
-    numbers = [*LAYER_MEASURES, "quality"]
-    columns = [*numbers, *OUTCOME_COLUMNS, "outline_from"]
-    table = as_scans(scans).tabulate(layers_step(), columns, progress)
-    return table.astype(dict.fromkeys(numbers, float))
-
-
-def layers_step() -> Step:
-    return Step(_measure, "Measuring layers", corrected=["outline"])
-
-
-def layer_profiles(scan: Scan) -> pd.DataFrame:
-    """The rim width and the thicknesses at 48 angles round the disc.
+def layer_profiles(scan: Topography) -> pd.DataFrame:
+    """Measure the rim width and the thicknesses at 48 angles round the disc.
 
     Parameters
     ----------
@@ -85,13 +44,13 @@ def layer_profiles(scan: Scan) -> pd.DataFrame:
     return pd.DataFrame(_profiles(scan), pd.Index(DEGREES, name="degrees"))
 
 
-def _profiles(scan: Scan) -> dict[str, Array]:
+def _profiles(scan: Topography) -> dict[str, Array]:
     if not scan.layers:
         raise ScanError(_no_membrane(scan), Cause.UNRESOLVED_LAYER)
     profiles = dict.fromkeys(PROFILES, np.full(len(RAYS), np.nan))
     ends = rim_ends(scan)
     if ends is None:
-        centre = complex(*image_centre(scan))
+        centre = complex(*find_centre(scan))
     else:
         points = ends[:, :2] @ np.array([1, 1j])
         centre, _ = centroid(points)
@@ -102,17 +61,11 @@ def _profiles(scan: Scan) -> dict[str, Array]:
     return profiles
 
 
-def _measure(scan: Scan, outline: ArrayLike | None = None) -> dict[str, Any]:
-    if outline is not None:
-        scan = replace(scan, outline=checked_outline(outline))
-    row: dict[str, Any] = {"quality": scan.signal.quality if scan.signal else np.nan}
-    try:
-        check_volume(scan)
-        profiles = _profiles(scan)
-    except ScanError as error:
-        return row | error.outcome.row
-    for name in PROFILES:
-        row |= _means(name, profiles[name])
+def layer_measures(scan: Topography) -> dict[str, Any]:
+    """Measure one scan's `LAYER_MEASURES`, and say why any is missing."""
+    row: dict[str, Any] = {}
+    for name, profile in _profiles(scan).items():
+        row |= _means(name, profile)
     if (ends := rim_ends(scan)) is not None:
         row["bmo_area"] = centroid(ends[:, :2] @ np.array([1, 1j]))[1]
         row["outline_from"] = outline_source(scan)
@@ -124,7 +77,7 @@ def _measure(scan: Scan, outline: ArrayLike | None = None) -> dict[str, Any]:
 
 
 def _means(name: str, profile: Array) -> dict[str, float]:
-    """The whole mean and each sector's. Short gaps are bridged, so that they bias no mean."""
+    """Average a profile, whole and by sector. Short gaps are bridged, so that they bias no mean."""
     seen = np.isfinite(profile)
     if seen.any():
         profile = np.interp(DEGREES, DEGREES[seen], profile[seen], period=360)
@@ -135,8 +88,8 @@ def _means(name: str, profile: Array) -> dict[str, float]:
     return means
 
 
-def _gaps(scan: Scan, row: dict[str, Any]) -> list[Outcome]:
-    """Why each missing measure is missing."""
+def _gaps(scan: Topography, row: dict[str, Any]) -> list[Outcome]:
+    """Say why each missing measure is missing."""
     absent = {}
     if "bm" not in scan.layers:
         absent = {"mrw": _no_membrane(scan), "retina": ""}
@@ -159,7 +112,7 @@ def _gaps(scan: Scan, row: dict[str, Any]) -> list[Outcome]:
     return gaps
 
 
-def _no_membrane(scan: Scan) -> str:
+def _no_membrane(scan: Topography) -> str:
     if scan.read_bscans is None:
         return "the scan has no Bruch's membrane: that needs OCT B-scans, or a device's layers"
     return "Bruch's membrane was not found round the disc: look at the B-scans"

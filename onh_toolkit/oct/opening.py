@@ -3,10 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from onh_toolkit.disc.outline import voted_curve
-from onh_toolkit.disc.stereometry import reach
-from onh_toolkit.eye.finder import centroid
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.finder import centroid, fit_to_edges, reach
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.oct.layout import Layout
 from onh_toolkit.oct.tissue import Tissue
 
@@ -97,7 +95,7 @@ class _Rays:
         prior = np.r_[stiffness[0], stiffness, stiffness]
         circle = np.r_[self.radius, np.zeros(2 * len(orders))]
         widths = np.geomspace(0.25, 0.04, 12) if self.sharp else np.full(8, 0.12)
-        return terms @ voted_curve(odds, self.radii, terms, circle, prior, widths)
+        return terms @ fit_to_edges(odds, self.radii, terms, circle, prior, widths)
 
     def edge(self, radii: Array) -> Array | None:
         plausible = radii.min() > 0.1 and AREA_MM2[0] < np.pi * np.mean(radii**2) < AREA_MM2[1]

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg.lapack import dpbsv
 
 from onh_toolkit.eye.images import gaussian_weights
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.oct.layers import peak
 from onh_toolkit.oct.layout import Raster
 from onh_toolkit.oct.tissue import Tissue, along_depth

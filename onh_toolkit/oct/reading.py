@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from onh_toolkit.errors import ScanError
-from onh_toolkit.eye.scan import FILLER, Array, Scan, checked_spacing
 from onh_toolkit.eye.status import Cause
+from onh_toolkit.eye.topography import FILLER, Array, Topography, checked_spacing
 from onh_toolkit.oct.layout import arrange, cube_layout
 from onh_toolkit.oct.segmentation import segment
 from onh_toolkit.oct.tissue import DEPTH_RANGE_MM
@@ -17,7 +17,7 @@ from onh_toolkit.oct.tissue import DEPTH_RANGE_MM
 LAYERS = ("ilm", "bm", "rnfl")
 
 
-def read_cube(cube: Array, spacing: tuple[float, float, float]) -> Scan:
+def read_cube(cube: Array, spacing: tuple[float, float, float]) -> Topography:
     """The scan of a right eye's cube[depth, row, column]."""
     lateral = checked_spacing(cube.shape[1:], spacing[:2])
     scan = segment(cube, spacing[2], cube_layout(cube.shape[1:], lateral), {})
@@ -31,7 +31,7 @@ def read_bscans(
     mirror: int,
     layers: Mapping[str, ArrayLike],
     reflectance: ArrayLike | Callable[[Array, Array], Array] | None,
-) -> Scan:
+) -> Topography:
     """The scan of `Scan.from_bscans`' arguments, whose x is multiplied by `mirror`."""
     ends = np.asarray(lines, float)
     if ends.ndim != 3 or ends.shape[1:] != (2, 2) or not (ends.size and np.isfinite(ends).all()):

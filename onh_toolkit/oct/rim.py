@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from onh_toolkit.disc.stereometry import polygon, reach
+from onh_toolkit.disc.stereometry import polygon
+from onh_toolkit.eye.finder import reach
 from onh_toolkit.eye.images import fill_holes, sample
-from onh_toolkit.eye.scan import Array, Scan
+from onh_toolkit.eye.topography import Array, Topography
 from onh_toolkit.oct.opening import RAYS
 
 CIRCLE_MM = 1.75  # the radius on which devices report thickness
@@ -12,7 +13,7 @@ ALONG_MM = np.arange(-1.0, 0.6, 0.005)  # from the opening, outwards
 ARC_DEGREES = np.array([-2.5, 0, 2.5])  # so that every A-scan on the circle counts
 
 
-def sample_known(scan: Scan, image: Array, points: Array) -> Array:
+def sample_known(scan: Topography, image: Array, points: Array) -> Array:
     """An image at complex points; NaN off the image, and where mostly missing values meet."""
     (dx, dy), known = scan.spacing, np.isfinite(image)
     values = sample(scan.x, scan.y, np.where(known, image, 0), points)
@@ -21,7 +22,7 @@ def sample_known(scan: Scan, image: Array, points: Array) -> Array:
     return values / np.where(inside & (weight >= 0.5), weight, np.nan)
 
 
-def nearest_ilm(scan: Scan, points: Array, depths: Array, outward: Array) -> Array:
+def nearest_ilm(scan: Topography, points: Array, depths: Array, outward: Array) -> Array:
     """From each point to the nearest ILM in its upright plane: outwards + 1j * deeper, in mm.
 
     It is 0 where no tissue covers the point, and NaN where the ILM there is missing.
@@ -39,7 +40,7 @@ def nearest_ilm(scan: Scan, points: Array, depths: Array, outward: Array) -> Arr
     return np.where(seen, best, np.nan)
 
 
-def on_circle(scan: Scan, image: Array, centre: complex) -> Array:
+def on_circle(scan: Topography, image: Array, centre: complex) -> Array:
     """An image's mean on each of the 48 arcs of the 3.5 mm circle."""
     turns = np.exp(1j * np.radians(ARC_DEGREES))
     values = sample_known(scan, image, centre + CIRCLE_MM * RAYS[:, None] * turns)
@@ -47,7 +48,7 @@ def on_circle(scan: Scan, image: Array, centre: complex) -> Array:
     return np.nansum(values, axis=1) / np.where(counts, counts, np.nan)
 
 
-def rim_ends(scan: Scan) -> Array | None:
+def rim_ends(scan: Topography) -> Array | None:
     """(48, 3) points x, y, depth on the membrane, from which the rim is measured; None if unknown.
 
     A user's outline takes the place of the opening that was found.

@@ -1,4 +1,4 @@
-"""From B-scans to a `Scan`. All is found in them as they lie, and only then aligned and gridded."""
+"""From B-scans to surfaces. All is found in them as they lie, and only then aligned and gridded."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from onh_toolkit.errors import ScanError
-from onh_toolkit.eye.finder import TYPICAL_RADIUS, find_disc
+from onh_toolkit.eye.finder import LIKELY_RADIUS, find_circle
 from onh_toolkit.eye.images import fill_holes
-from onh_toolkit.eye.scan import Array, Scan
+from onh_toolkit.eye.topography import Array, Topography, checked_image, checked_spacing
 from onh_toolkit.oct.bscans import BScans
 from onh_toolkit.oct.faults import summarise
 from onh_toolkit.oct.ilm import find_ilm, slabs
@@ -42,12 +42,12 @@ class _Frame:
     from_disc: Array
 
     @classmethod
-    def of(cls, scan: Scan, layout: Layout, offsets: Array, ilm: Array) -> Self:
+    def of(cls, scan: Topography, layout: Layout, offsets: Array, ilm: Array) -> Self:
         try:
-            found = find_disc(scan)
+            found = find_circle(scan)
             centre, radius = found.centre, found.radius
         except ScanError:
-            centre, radius = 0j, TYPICAL_RADIUS
+            centre, radius = 0j, LIKELY_RADIUS
         from_disc = np.where(np.isnan(ilm), -np.inf, np.abs(layout.points - centre) - radius)
         return cls(layout, offsets, np.array([centre.real, centre.imag, radius]), from_disc)
 
@@ -72,7 +72,7 @@ def segment(
     layout: Layout,
     given: Mapping[str, Array],
     reflectance: Array | None = None,
-) -> Scan:
+) -> Topography:
     """A right eye's scan from brightness (depth, B-scans, A-scans) and a device's own layers."""
     tissue = None if values is None else Tissue.of(values, depth_mm)
     if "ilm" in given and tissue is not None and not tissue.signal.any():
@@ -90,7 +90,11 @@ def segment(
     if reflectance is not None:
         images["reflectance"] = reflectance
     depth = layout.on_grid(ilm - offsets[:, None])
-    scan = Scan.from_arrays(depth, layout.grid[1], "OD", images=images)
+    scan = Topography(
+        checked_image("depth", depth.astype(float), depth.shape),
+        checked_spacing(depth.shape, layout.grid[1]),
+        images={name: checked_image(name, image, depth.shape) for name, image in images.items()},
+    )
     if values is not None:
         scan = replace(scan, read_bscans=BScans(values, depth_mm, layout, offsets))
     layers = {name: layer for name, layer in given.items() if name != "ilm"}
@@ -138,8 +142,8 @@ def _completed(
 
 
 def _with_layers(
-    scan: Scan, frame: _Frame, layers: Mapping[str, Array], edge: Array | None
-) -> Scan:
+    scan: Topography, frame: _Frame, layers: Mapping[str, Array], edge: Array | None
+) -> Topography:
     """The membrane is made to span its opening, and the nerve fibre layer to end there."""
     layout = frame.layout
     aligned = {name: layer - frame.offsets[:, None] for name, layer in layers.items()}

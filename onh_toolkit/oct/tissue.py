@@ -8,8 +8,8 @@ import numpy as np
 from scipy import ndimage
 
 from onh_toolkit.errors import ScanError
-from onh_toolkit.eye.scan import FILLER, Array
 from onh_toolkit.eye.status import Cause
+from onh_toolkit.eye.topography import FILLER, Array
 
 DEPTH_RANGE_MM = (0.5, 15.0)
 WORKING_DZ_MM = 0.016  # finer samples are averaged, which also tames the speckle

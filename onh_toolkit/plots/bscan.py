@@ -7,10 +7,12 @@ import cachetools
 import numpy as np
 import plotly.graph_objects as go
 
+from onh_toolkit.cohort.cache import digest
 from onh_toolkit.eye.finder import centroid
 from onh_toolkit.eye.measures import describe
-from onh_toolkit.eye.scan import SECTORS, Array, Scan
+from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.status import Status
+from onh_toolkit.eye.topography import SECTORS, Array
 from onh_toolkit.oct.bscans import BScans, Cut
 from onh_toolkit.oct.measures import layer_profiles
 from onh_toolkit.oct.rim import nearest_ilm, rim_ends, sample_known
@@ -124,7 +126,7 @@ def plot_profiles(scan: Scan) -> go.Figure:
     )
 
 
-@cachetools.cached(cachetools.LRUCache(2), key=lambda scan: scan.digest, lock=Lock())
+@cachetools.cached(cachetools.LRUCache(2), key=digest, lock=Lock())
 def _bscans(scan: Scan) -> BScans | None:
     return scan.read_bscans and scan.read_bscans()
 

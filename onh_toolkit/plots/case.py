@@ -8,13 +8,14 @@ import plotly.graph_objects as go
 
 from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.errors import ScanError
+from onh_toolkit.eye.finder import rough_centre
 from onh_toolkit.plots import eye, style
 from onh_toolkit.plots.groups import MAX_POINTS
 from onh_toolkit.plots.sas import channel_name
 from onh_toolkit.plots.style import Trace
 from onh_toolkit.published import GROUPS, label
 from onh_toolkit.stats.eyes import numbers
-from onh_toolkit.surface.window import cut_window, find_cup
+from onh_toolkit.surface.window import cut_window
 
 MAX_SHARES = 8
 
@@ -66,7 +67,7 @@ def plot_others(
     for position, id in enumerate(others.index):
         with suppress(ScanError):
             scans[position] = cohort.scan(id)
-    parts = {position: cut_window(scan, find_cup(scan)) for position, scan in scans.items()}
+    parts = {position: cut_window(scan, rough_centre(scan)) for position, scan in scans.items()}
     ranges = {position: eye.value_range(part.z) for position, part in parts.items()}
     limits = 0, max((high - low for low, high in ranges.values()), default=1)
     views: list[eye.View] = []

@@ -8,7 +8,7 @@ from onh_toolkit.change.detection import LEVEL, Change
 from onh_toolkit.change.frame import nan_mean
 from onh_toolkit.cohort.dates import YEAR
 from onh_toolkit.eye.measures import SECTOR_NAMES
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.plots import eye, style
 from onh_toolkit.plots.eye import View
 from onh_toolkit.plots.style import MICRONS, Trace

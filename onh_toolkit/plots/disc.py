@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from onh_toolkit.disc.outline import find_outline
 from onh_toolkit.disc.stereometry import RAYS, SECTOR_RAYS, DiscSurface, disc_surface
-from onh_toolkit.eye.finder import disc_images
+from onh_toolkit.eye.finder import disc_images, find_outline
 from onh_toolkit.eye.images import resample
 from onh_toolkit.eye.measures import SECTOR_NAMES
-from onh_toolkit.eye.scan import Array, Scan
+from onh_toolkit.eye.scan import Scan
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.plots import style
 from onh_toolkit.plots.eye import View, curve, eye_figure, image
 from onh_toolkit.plots.style import Trace

@@ -7,12 +7,14 @@ import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 
 from onh_toolkit.errors import ScanError
-from onh_toolkit.eye.scan import Array, Scan
+from onh_toolkit.eye.scan import Scan
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.plots import eye, style
 from onh_toolkit.plots.eye import View
 from onh_toolkit.plots.style import ACCENT, Trace
-from onh_toolkit.surface.indices import cup_region
-from onh_toolkit.surface.model import SWINDALE, Params, SurfaceModel, region_radius
+from onh_toolkit.surface.model import Params, region_radius
+from onh_toolkit.surface.models import SWINDALE, SurfaceModel
+from onh_toolkit.surface.reference_grid import cup_region
 from onh_toolkit.surface.result import Step, SurfaceFit
 from onh_toolkit.surface.window import WINDOW_MM, Window
 

@@ -6,7 +6,7 @@ import plotly.graph_objects as go
 from scipy.special import logit
 
 from onh_toolkit.classifiers.sas import SASClassifier
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.plots import style
 from onh_toolkit.plots.case import ring
 from onh_toolkit.plots.sas import feature_traces

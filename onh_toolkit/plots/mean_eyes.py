@@ -5,13 +5,14 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from onh_toolkit.errors import OnhError
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.plots import style
 from onh_toolkit.plots.style import ACROSS, DEPTH, UP, Axes
 from onh_toolkit.published import DIAGNOSES
 from onh_toolkit.stats.eyes import numbers
-from onh_toolkit.surface.model import SWINDALE, SurfaceModel, mean_params, region_radius
-from onh_toolkit.surface.models import as_model
+from onh_toolkit.surface.fit import as_model
+from onh_toolkit.surface.model import mean_params, region_radius
+from onh_toolkit.surface.models import SWINDALE, SurfaceModel
 
 AXIS = np.linspace(-1.4, 1.4, 141)
 # Where the cup lies in the image is no part of its shape.

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from onh_toolkit.eye import channels
 from onh_toolkit.eye.channels import Kind
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.plots import eye, style
 from onh_toolkit.sas.reference import HealthyPath
 

@@ -1,6 +1,7 @@
 """The second paper's figures: how SAS sees a cohort, and one eye's abnormality map."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import plotly.graph_objects as go
@@ -10,15 +11,17 @@ from PIL import Image
 from onh_toolkit.classifiers.sas import SASClassifier
 from onh_toolkit.cohort.scans import Scans, as_scans
 from onh_toolkit.eye import channels
-from onh_toolkit.eye.scan import Array, Scan
+from onh_toolkit.eye.scan import Scan
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.plots import style
 from onh_toolkit.plots.eye import SIDE_NAMES, View, eye_figure, image
 from onh_toolkit.plots.reference import map_traces
 from onh_toolkit.plots.style import Axes, Trace
 from onh_toolkit.published import GROUPS
-from onh_toolkit.sas.images import Prepared, preparing
-from onh_toolkit.sas.packet import Packet, entropy, histogram_entropy, square
+from onh_toolkit.sas.images import Prepared, prepare
+from onh_toolkit.sas.packet import Packet, histogram_entropy, square
 from onh_toolkit.sas.reference import HealthyPath
+from onh_toolkit.sas.training import entropy
 
 FIRST, SECOND = {"title": "First feature"}, {"title": "Second feature"}
 UNMARKED = {"showticklabels": False, "ticks": "", "showgrid": False}
@@ -240,8 +243,8 @@ def plot_features(model: SASClassifier, path: HealthyPath | None = None) -> go.F
 
 def _sample(model: SASClassifier, scans: Scans, most: int) -> dict[int, Prepared]:
     scans = as_scans(scans)
-    eyes = scans[:: -(-len(scans) // most)].map(preparing(model.grid_))
-    return {row: eye for row, eye in enumerate(eyes) if isinstance(eye, Prepared)}
+    records = scans[:: -(-len(scans) // most)].records(partial(prepare, grid=model.grid_))
+    return {row: eye for row, (_, [eye]) in enumerate(records) if isinstance(eye, Prepared)}
 
 
 def _thumbnail(grey: Array) -> Image.Image:

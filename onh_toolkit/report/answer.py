@@ -4,7 +4,7 @@ import pandas as pd
 
 from onh_toolkit.cohort.people import count_scans, number_eyes
 from onh_toolkit.eye.measures import SECTOR_NAMES, describe
-from onh_toolkit.report.rivals import BASELINE, Kind, Rivals
+from onh_toolkit.report.comparators import BASELINE, Comparators, Role
 from onh_toolkit.report.text import fill, listed, p_value
 from onh_toolkit.stats.added import ALONE
 
@@ -17,16 +17,16 @@ SPELT_OUT = {
 }
 
 
-def answer(rivals: Rivals, tables: Tables) -> list[str]:
+def answer(compared: Comparators, tables: Tables) -> list[str]:
     """What a reader wants to know first, a paragraph at a time."""
-    analysis, said = rivals.analysis, []
+    analysis, said = compared.analysis, []
     if analysis.judged.synthetic:
         said.append("These eyes are synthetic: nothing here is evidence of clinical accuracy.")
-    if "comparison" in tables and rivals.methods:
+    if "comparison" in tables and compared.methods:
         parts = [_leader, _against_baseline, _against_layers, _quality, _damage, _unscored]
-        said += filter(None, (part(rivals, tables) for part in parts))
+        said += filter(None, (part(compared, tables) for part in parts))
     else:
-        reason = rivals.problems.get("comparison", "no method could be run")
+        reason = compared.problems.get("comparison", "no method could be run")
         said.append(f"There is no result for any classifier: {reason}.")
     if analysis.judged.has_images:
         total, excluded, unusable, failed, measured, cupless, manual = tables["flow"]["all"]
@@ -41,23 +41,23 @@ def answer(rivals: Rivals, tables: Tables) -> list[str]:
     return said
 
 
-def omissions(rivals: Rivals, tables: Tables) -> list[str]:
+def omissions(compared: Comparators, tables: Tables) -> list[str]:
     """The eyes with no measures and the methods not run, which the page lists further down."""
     lost = tables["failures"].query("affects.str.startswith('Measures')")
     lines = [f"  {id}: {eye.status}: {eye.reason}" for id, eye in lost[:MAX_NAMED].iterrows()]
     if len(lost) > MAX_NAMED:
         lines.append(f"  and {len(lost) - MAX_NAMED:,} more, in tables/failures.csv")
-    if "comparison" in tables and rivals.analysis.judged.has_images:
-        lines += [f"{title} was not run: {rivals.problems[title]}." for title in rivals.not_run]
-    elif "comparison" in tables and rivals.not_run:
-        lines.append(f"Not run on this cohort, which has no images: {', '.join(rivals.not_run)}.")
+    if "comparison" in tables and compared.analysis.judged.has_images:
+        lines += [f"{title} was not run: {compared.problems[title]}." for title in compared.not_run]
+    elif "comparison" in tables and compared.not_run:
+        lines.append(f"Not run on this cohort, which has no images: {', '.join(compared.not_run)}.")
     return lines
 
 
-def _leader(rivals: Rivals, tables: Tables) -> str:
-    title, count = rivals.leader, len(rivals.methods)
-    best, scores = tables["comparison"].loc[title], rivals.scored[title].scores
-    scored = rivals.analysis.eyes[scores["score"].notna() & (scores["label"] >= 0)]
+def _leader(compared: Comparators, tables: Tables) -> str:
+    title, count = compared.leader, len(compared.methods)
+    best, scores = tables["comparison"].loc[title], compared.scored[title].scores
+    scored = compared.analysis.eyes[scores["score"].notna() & (scores["label"] >= 0)]
     eyes = number_eyes(scored).nunique()
     rank = f"was the best of {count} methods, with" if count > 1 else "reached"
     said = f"{SPELT_OUT.get(title, title)} {rank} " + fill(
@@ -77,15 +77,15 @@ def _leader(rivals: Rivals, tables: Tables) -> str:
     return said
 
 
-def _against_baseline(rivals: Rivals, tables: Tables) -> str:
+def _against_baseline(compared: Comparators, tables: Tables) -> str:
     table = tables["comparison"]
-    best = table.loc[rivals.leader]
+    best = table.loc[compared.leader]
     if best["auc_low"] <= 0.5:
         return "That may be mere chance, which gives 0.5."
     if pd.isna(best["gain"]):
         return ""
-    name = describe(table.at[BASELINE, "measure"], rivals.analysis.eyes).title(unit=False)
-    kind = " of shape" if rivals.analysis.comparators else ""
+    name = describe(table.at[BASELINE, "measure"], compared.analysis.eyes).title(unit=False)
+    kind = " of shape" if compared.analysis.comparators else ""
     return (
         f"That is {_verdict(best['gain'], best['gain_p_holm'])} the best single measure{kind} "
         + fill("({}), whose area was {:.3f}: ", name, table.at[BASELINE, "auc"])
@@ -94,18 +94,18 @@ def _against_baseline(rivals: Rivals, tables: Tables) -> str:
     )
 
 
-def _against_layers(rivals: Rivals, tables: Tables) -> str:
+def _against_layers(compared: Comparators, tables: Tables) -> str:
     areas = tables["comparison"]["auc"]
-    layers = [fill("{:.3f} for {}", areas[n], _lower(n)) for n in rivals.of_kind(Kind.LAYER)]
+    layers = [fill("{:.3f} for {}", areas[n], _lower(n)) for n in compared.in_role(Role.LAYER)]
     if not layers:
         return ""
     said = f"Of OCT's usual measures, the area was {listed(layers)}."
-    if "added_value" in tables and pd.notna(tables["added_value"].at[rivals.leader, "gain"]):
+    if "added_value" in tables and pd.notna(tables["added_value"].at[compared.leader, "gain"]):
         table = tables["added_value"]
-        row = table.loc[rivals.leader]
+        row = table.loc[compared.leader]
         adds = row["gain"] > 0 and row["gain_p_holm"] < LEVEL
         said += (
-            f" {rivals.leader} {'adds to' if adds else 'adds nothing clear to'} them: "
+            f" {compared.leader} {'adds to' if adds else 'adds nothing clear to'} them: "
             + fill("together they reach {:.3f}, ", table.at[ALONE, "auc"])
             + fill("and with it {:.3f} ", row["auc"])
             + f"({_corrected(row['gain_p_holm'], len(table) - 1)})."
@@ -113,11 +113,11 @@ def _against_layers(rivals: Rivals, tables: Tables) -> str:
     return said
 
 
-def _quality(rivals: Rivals, tables: Tables) -> str:
+def _quality(compared: Comparators, tables: Tables) -> str:
     if "quality" not in tables or tables["quality"].query("p_holm < @LEVEL").empty:
         return ""
     column = tables["quality"]["p_holm"].idxmin()
-    row, measure = tables["quality"].loc[column], describe(column, rivals.analysis.eyes)
+    row, measure = tables["quality"].loc[column], describe(column, compared.analysis.eyes)
     said = fill(
         "The scans' quality differs between the groups{name}: {normal_mean}{unit} in normal eyes, "
         "and {glaucoma_mean}{unit} in glaucoma. It alone gives an area of {area:.2f}.",
@@ -127,14 +127,14 @@ def _quality(rivals: Rivals, tables: Tables) -> str:
         **row,
     )
     if "quality_adjusted" in tables:
-        said += f" Adjusted for it, the area of {rivals.leader} is " + fill(
+        said += f" Adjusted for it, the area of {compared.leader} is " + fill(
             "{auc:.2f} ({auc_low:.2f} to {auc_high:.2f}).",
-            **tables["quality_adjusted"].loc[column, rivals.leader],
+            **tables["quality_adjusted"].loc[column, compared.leader],
         )
     return said
 
 
-def _damage(rivals: Rivals, tables: Tables) -> str:
+def _damage(compared: Comparators, tables: Tables) -> str:
     if "damage_by_sector" not in tables:
         return ""
     table = tables["damage_by_sector"]
@@ -149,8 +149,8 @@ def _damage(rivals: Rivals, tables: Tables) -> str:
     )
 
 
-def _unscored(rivals: Rivals, tables: Tables) -> str:
-    title = rivals.leader
+def _unscored(compared: Comparators, tables: Tables) -> str:
+    title = compared.leader
     if not (count := tables["comparison"].at[title, "unscored"]):
         return ""
     effect = tables["failure_effect"].loc[title, "sensitivity"]

@@ -20,8 +20,8 @@ from onh_toolkit.io.output import csv_bytes, write_set
 from onh_toolkit.plots import style
 from onh_toolkit.plots.change import plot_change, plot_rates, plot_sector_trend
 from onh_toolkit.plots.style import MICRONS
-from onh_toolkit.report import PAGE, framed, refuse_other_report
 from onh_toolkit.report.page import render
+from onh_toolkit.report.result import PAGE, framed, refuse_other_report
 
 TABLE_FILES = {
     "change": "change.csv",

@@ -15,7 +15,7 @@ from onh_toolkit.plots import damage, groups, mean_eyes, sas, scores, style, sur
 from onh_toolkit.plots import fit as fit_plots
 from onh_toolkit.plots.roc import plot_intervals, plot_roc
 from onh_toolkit.published import GROUPS
-from onh_toolkit.report.rivals import BASELINE, Kind, Rivals
+from onh_toolkit.report.comparators import BASELINE, Comparators, Role
 from onh_toolkit.stats.roc import roc_analysis
 
 Makers = dict[str, Callable[[], go.Figure]]
@@ -24,50 +24,53 @@ MAX_ROWS, MAX_PLOTS = 20, 8
 MAX_CORRELATED, MAX_COVARIATES = 16, 6  # so many names fit across one column of a journal
 
 
-def make_figures(rivals: Rivals, tables: Tables) -> dict[str, dict[str, Any]]:
+def make_figures(compared: Comparators, tables: Tables) -> dict[str, dict[str, Any]]:
     """A figure is tried only if its table came out, since that table's sentence covers it."""
     makers: Makers = {}
     if "comparison" in tables:
-        makers |= _comparison(rivals, tables)
+        makers |= _comparison(compared, tables)
     if "damage_by_pixel" in tables:
-        makers["damage_maps"] = lambda: damage.plot_group_maps(rivals.analysis.damage())
-        makers["damage_profile"] = lambda: damage.plot_round_the_disc(rivals.analysis.damage())
-        makers |= rivals.attempt("figure features", _inside_sas, rivals) or {}
-    makers |= _measures(rivals, tables)
-    if rivals.analysis.judged.has_images:
-        makers |= rivals.attempt("figure profile", _surface_model, rivals) or {}
+        makers["damage_maps"] = lambda: damage.plot_group_maps(compared.analysis.damage())
+        makers["damage_profile"] = lambda: damage.plot_round_the_disc(compared.analysis.damage())
+        makers |= compared.attempt("figure features", _inside_sas, compared) or {}
+    makers |= _measures(compared, tables)
+    if compared.analysis.judged.has_images:
+        makers |= compared.attempt("figure profile", _surface_model, compared) or {}
     if "surface_models" in tables:
-        compared = rivals.analysis.surface_comparison()
-        makers["surface_models"] = partial(surface_models.plot_model_comparison, compared)
-        makers["residuals"] = partial(surface_models.plot_mean_residuals, compared)
-    for title in rivals.methods:
-        makers |= _calls(rivals, tables, title)
-    figures = {name: rivals.attempt(f"figure {name}", make) for name, make in makers.items()}
-    stamp = style.mark_synthetic if rivals.analysis.judged.synthetic else lambda figure: figure
+        models = compared.analysis.surface_comparison()
+        makers["surface_models"] = partial(surface_models.plot_model_comparison, models)
+        makers["residuals"] = partial(surface_models.plot_mean_residuals, models)
+    for title in compared.methods:
+        makers |= _calls(compared, tables, title)
+    figures = {name: compared.attempt(f"figure {name}", make) for name, make in makers.items()}
+    stamp = style.mark_synthetic if compared.analysis.judged.synthetic else lambda figure: figure
     return {name: stamp(figure).to_dict() for name, figure in figures.items() if figure is not None}
 
 
-def file_name(rivals: Rivals, title: str) -> str:
+def file_name(compared: Comparators, title: str) -> str:
     """A method's part of a figure's name. A user's title may hold anything."""
-    name = rivals.scored[title].name
+    name = compared.scored[title].name
     return (
-        name if re.fullmatch("[a-z]+", name) else f"method{list(rivals.methods).index(title) + 1}"
+        name if re.fullmatch("[a-z]+", name) else f"method{list(compared.methods).index(title) + 1}"
     )
 
 
-def _comparison(rivals: Rivals, tables: Tables) -> Makers:
-    rocs, eyes = rivals.comparison.rocs, rivals.analysis.eyes
-    colours = style.method_colours(rivals.main) | {BASELINE: style.MUTED}
-    curves = {title: rocs[title] for title in rivals.main}
-    for title, rival in rivals.methods.items():
-        if rival.grades is not None:
-            curves[f"{title}, grades"] = roc_analysis(rival.scores["label"], rival.grades, n_boot=2)
+def _comparison(compared: Comparators, tables: Tables) -> Makers:
+    rocs, eyes = compared.comparison.rocs, compared.analysis.eyes
+    colours = style.method_colours(compared.main) | {BASELINE: style.MUTED}
+    curves = {title: rocs[title] for title in compared.main}
+    for title, score in compared.methods.items():
+        if score.grades is not None:
+            curves[f"{title}, grades"] = roc_analysis(score.scores["label"], score.grades, n_boot=2)
             colours[f"{title}, grades"] = colours[title]
-    banded = [rivals.leader, BASELINE] if rivals.methods else [BASELINE]
+    banded = [compared.leader, BASELINE] if compared.methods else [BASELINE]
     makers: Makers = {"roc": lambda: plot_roc(curves, banded, colours)}
-    for title in rivals.methods:
-        family = [title, *(n for n, v in rivals.of_kind(Kind.VARIANT).items() if v.source == title)]
-        if rivals.analysis.models[title].reads_images and len(family) > 1:
+    for title in compared.methods:
+        family = [
+            title,
+            *(n for n, v in compared.in_role(Role.VARIANT).items() if v.source == title),
+        ]
+        if compared.analysis.models[title].reads_images and len(family) > 1:
             own = {name: rocs[name] for name in family}
             makers["channels"] = partial(plot_roc, own, False, None, "What each channel adds")
     if "calibration" in tables:
@@ -83,15 +86,15 @@ def _comparison(rivals: Rivals, tables: Tables) -> Makers:
             tables["severity"], "auc", "ROC area by stage of glaucoma", "ROC area", None, colours
         )
     if "visual_field" in tables:
-        values = {title: rival.scores["score"] for title, rival in rivals.methods.items()}
-        for rival in rivals.of_kind(Kind.LAYER, Kind.BASELINE).values():
-            values[rival.source] = eyes[rival.source]
+        values = {title: score.scores["score"] for title, score in compared.methods.items()}
+        for score in compared.in_role(Role.LAYER, Role.BASELINE).values():
+            values[score.source] = eyes[score.source]
         makers["visual_field"] = lambda: groups.plot_field(values, eyes)
     return makers
 
 
-def _measures(rivals: Rivals, tables: Tables) -> Makers:
-    eyes = rivals.analysis.eyes
+def _measures(compared: Comparators, tables: Tables) -> Makers:
+    eyes = compared.analysis.eyes
     makers: Makers = {}
     if "groups" in tables and len(leading := tables["groups"].query("note == ''").index):
         makers |= {
@@ -103,7 +106,7 @@ def _measures(rivals: Rivals, tables: Tables) -> Makers:
         ageing = tables["age"]["r"].astype(float).abs().nlargest(4).index
         makers["age"] = lambda: groups.plot_age(eyes, ageing)
     if "correlations" in tables:
-        makers["correlations"] = lambda: groups.plot_correlations(_leading_matrix(rivals, tables))
+        makers["correlations"] = lambda: groups.plot_correlations(_leading_matrix(compared, tables))
     if "single_measures" in tables:
         areas = tables["single_measures"][:MAX_ROWS].rename(
             lambda name: describe(name, eyes).title(unit=False)
@@ -114,17 +117,17 @@ def _measures(rivals: Rivals, tables: Tables) -> Makers:
     return makers
 
 
-def _leading_matrix(rivals: Rivals, tables: Tables) -> pd.DataFrame:
+def _leading_matrix(compared: Comparators, tables: Tables) -> pd.DataFrame:
     """The correlations of the measures with the largest d′, and of the other columns."""
     matrix = tables["correlations"]
-    others = list(matrix.index.drop(rivals.shape)[:MAX_COVARIATES])
-    ranked = tables["groups"].index if "groups" in tables else rivals.shape
+    others = list(matrix.index.drop(compared.shape)[:MAX_COVARIATES])
+    ranked = tables["groups"].index if "groups" in tables else compared.shape
     names = [*ranked[: MAX_CORRELATED - len(others)], *others]
     return matrix.loc[names, names]
 
 
-def _inside_sas(rivals: Rivals) -> Makers:
-    analysis = rivals.analysis
+def _inside_sas(compared: Comparators) -> Makers:
+    analysis = compared.analysis
     table = analysis.scores(analysis.mapper)
 
     def example(group: str, quantile: float) -> go.Figure:
@@ -148,8 +151,8 @@ def _inside_sas(rivals: Rivals) -> Makers:
     }
 
 
-def _calls(rivals: Rivals, tables: Tables, title: str) -> Makers:
-    analysis, name = rivals.analysis, file_name(rivals, title)
+def _calls(compared: Comparators, tables: Tables, title: str) -> Makers:
+    analysis, name = compared.analysis, file_name(compared, title)
     makers: Makers = {
         f"scores_{name}": lambda: scores.plot_scores(
             analysis.scores(title),
@@ -166,13 +169,13 @@ def _calls(rivals: Rivals, tables: Tables, title: str) -> Makers:
     return makers
 
 
-def _surface_model(rivals: Rivals) -> Makers:
+def _surface_model(compared: Comparators) -> Makers:
     """The mean models, and the fit of the eye nearest to the median, to show what is measured."""
-    eyes, model = rivals.analysis.eyes, rivals.analysis.surface_model
+    eyes, model = compared.analysis.eyes, compared.analysis.surface_model
     values = eyes.loc[eyes["status"] == Status.OK, list(model.features)]
     if values.empty:
         raise OnhError("no eye has a fitted cup")
-    case = rivals.analysis.case((values.rank(pct=True) - 0.5).abs().sum(axis=1).idxmin())
+    case = compared.analysis.case((values.rank(pct=True) - 0.5).abs().sum(axis=1).idxmin())
     title = {"title_text": style.text(f"A typical eye, {case.id}, and its model")}
 
     def profile() -> go.Figure:

@@ -1,7 +1,4 @@
-"""How a report was made: a paragraph for a paper, and the call that makes it again."""
-
-import inspect
-from typing import Any
+"""How a report was made, as a paragraph for a paper."""
 
 import pandas as pd
 
@@ -10,8 +7,7 @@ from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.cohort.people import count_scans
 from onh_toolkit.eye.channels import channel
 from onh_toolkit.eye.measures import describe
-from onh_toolkit.report import analyse
-from onh_toolkit.report.rivals import BASELINE, Rivals
+from onh_toolkit.report.comparators import BASELINE, Comparators
 from onh_toolkit.report.text import listed
 
 REFERENCES = {
@@ -46,39 +42,20 @@ EXTRAS = {
 }
 
 
-def methods_text(rivals: Rivals, tables: dict[str, pd.DataFrame], visits: str) -> str:
+def methods_text(compared: Comparators, tables: dict[str, pd.DataFrame], visits: str) -> str:
     """The paragraph and then each of its references, with a blank line between."""
-    sentences = [_data(rivals, visits), *_measuring(rivals)]
+    sentences = [_data(compared, visits), *_measuring(compared)]
     if "comparison" in tables:
-        sentences += _judging(rivals)
+        sentences += _judging(compared)
         sentences += [sentence for name, sentence in EXTRAS.items() if name in tables]
     sentences.append(f"All analyses used onh-toolkit {onh_toolkit.__version__}.")
     paragraph = " ".join(sentences)
     cited = [reference for key, reference in REFERENCES.items() if key in paragraph]
-    credits = dict.fromkeys([rivals.analysis.cohort.credit, rivals.analysis.judged.credit])
+    credits = dict.fromkeys([compared.analysis.cohort.credit, compared.analysis.judged.credit])
     return "\n\n".join([paragraph, *cited, *(f"Data: {each}" for each in credits if each)])
 
 
-def repeating_call(cohort: Cohort, test: Cohort | None, options: dict[str, Any]) -> str:
-    """Python for the same report. A cohort that no manifest gives as it is stays a variable."""
-    defaults = inspect.signature(analyse).parameters
-    arguments = [_opening(cohort) or "cohort"]
-    if test is not None:
-        arguments.append(f"test={_opening(test) or 'test'}")
-    for name, value in options.items():
-        if name in ("folds", "seed", "n_boot") or value != defaults[name].default:
-            arguments.append(f"{name}={value!r}")
-    return f"onh.analyse({', '.join(arguments)})"
-
-
-def _opening(cohort: Cohort) -> str | None:
-    if not cohort.table.equals(cohort.loaded_table):
-        return None
-    places = [f"{key}={value!r}" for key, value in cohort.origin.items() if key != "name"]
-    return f"onh.load_cohort({', '.join([repr(cohort.origin['name']), *places])})"
-
-
-def _data(rivals: Rivals, visits: str) -> str:
+def _data(compared: Comparators, visits: str) -> str:
     def counted(cohort: Cohort) -> str:
         table, kind = cohort.table, "synthetic cohort" if cohort.synthetic else "cohort"
         count = table["label"].value_counts().get
@@ -88,15 +65,15 @@ def _data(rivals: Rivals, visits: str) -> str:
             f"of glaucoma and {count(-1, 0):,} undiagnosed)"
         )
 
-    analysis = rivals.analysis
+    analysis = compared.analysis
     said = f"We analysed {counted(analysis.cohort)}"
     if analysis.test is not None:
         said += f", and tested on {counted(analysis.test)}"
     return f"{said}." if visits == "all" else f"{said}, using each eye's {visits} visit."
 
 
-def _measuring(rivals: Rivals) -> list[str]:
-    analysis = rivals.analysis
+def _measuring(compared: Comparators) -> list[str]:
+    analysis = compared.analysis
     if not analysis.judged.has_images:
         return [f"The table gave {len(analysis.shape)} measures of the optic nerve head."]
     model = "the surface model of Swindale et al. 2000"
@@ -116,25 +93,25 @@ def _measuring(rivals: Rivals) -> list[str]:
     return said
 
 
-def _judging(rivals: Rivals) -> list[str]:
-    analysis, said = rivals.analysis, []
-    if rivals.methods:
-        described = "; ".join(_described(rivals, title) for title in rivals.methods)
+def _judging(compared: Comparators) -> list[str]:
+    analysis, said = compared.analysis, []
+    if compared.methods:
+        described = "; ".join(_described(compared, title) for title in compared.methods)
         said.append(f"We trained these methods: {described}.")
-        settings = {title: analysis.models[title].get_params() for title in rivals.methods}
+        settings = {title: analysis.models[title].get_params() for title in compared.methods}
         if exact := [title for title, own in settings.items() if own.get("as_published")]:
             said.append(f"We ran {listed(exact)} exactly as published.")
         if analysis.test is not None:
             said.append("Each was trained once, and the two cohorts share no patient.")
         else:
-            folds = analysis.validation(rivals.leader).scores["fold"].nunique()
+            folds = analysis.validation(compared.leader).scores["fold"].nunique()
             scheme = f"{folds}-fold" if analysis.folds else "leave-one-person-out"
             said.append(
                 f"Scores came from {scheme} cross-validation, stratified by diagnosis (seed "
                 f"{analysis.seed}), in which all of a person's scans stayed together and all "
                 "selection and tuning was repeated in each training fold."
             )
-    if BASELINE in rivals.scored:
+    if BASELINE in compared.scored:
         said.append("The best single measure was picked on the eyes judged, which favours it.")
     said.append(
         "We report the area under the ROC curve, the partial area up to a false-positive rate of "
@@ -146,8 +123,8 @@ def _judging(rivals: Rivals) -> list[str]:
     return said
 
 
-def _described(rivals: Rivals, title: str) -> str:
-    analysis, name = rivals.analysis, rivals.scored[title].name
+def _described(compared: Comparators, title: str) -> str:
+    analysis, name = compared.analysis, compared.scored[title].name
     if name == title:  # the user's own
         return f"{title}, {' '.join(repr(analysis.models[title]).split())}"
     model = analysis.validation(title).classifiers[0]

@@ -13,7 +13,7 @@ from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.measures import GATE_PREFIX, Family, columns_of, declare, declared
 from onh_toolkit.eye.status import SCORED, Status
 from onh_toolkit.report import calls
-from onh_toolkit.report.rivals import BASELINE, Kind, Rival, Rivals
+from onh_toolkit.report.comparators import BASELINE, Comparator, Comparators, Role
 from onh_toolkit.stats import accuracy, counts, fellows, groups, norms, severity, subgroups
 from onh_toolkit.stats.added import added_value
 from onh_toolkit.stats.eyes import beside, covariates, require_columns
@@ -24,70 +24,69 @@ N_BOOT = 2000  # for all but the comparison of methods
 
 
 def make_tables(
-    rivals: Rivals, prevalence: float, by: Sequence[str] | None
+    compared: Comparators, prevalence: float, by: Sequence[str] | None
 ) -> dict[str, pd.DataFrame | None]:
-    """Every table by name; None for one whose reason is in `rivals.problems`."""
-    analysis = rivals.analysis
+    """Every table by name; None for one whose reason is in `compared.problems`."""
+    analysis = compared.analysis
     eyes, seed = analysis.eyes, analysis.seed
     own = list(eyes[covariates(eyes)].select_dtypes("number"))
 
-    def each(function: Callable[[Rival], Any], among: str) -> Callable[[], pd.DataFrame]:
-        return lambda: _stacked(rivals, function, getattr(rivals, among))
+    def each(function: Callable[[Comparator], Any], among: str) -> Callable[[], pd.DataFrame]:
+        return lambda: _stacked(compared, function, getattr(compared, among))
 
-    def adjusted(column: str, rival: Rival) -> pd.Series:
-        roc = subgroups.adjusted_roc(rival.scores, eyes, column, seed=seed)
+    def adjusted(column: str, score: Comparator) -> pd.Series:
+        roc = subgroups.adjusted_roc(score.scores, eyes, column, seed=seed)
         return pd.Series(flat(roc.summary))
 
-    def predictive(rival: Rival) -> pd.Series:
-        return pd.Series(flat(accuracy.predictive_values(rival.scores, prevalence)))
+    def predictive(score: Comparator) -> pd.Series:
+        return pd.Series(flat(accuracy.predictive_values(score.scores, prevalence)))
 
-    # In the order of what they wait for: nothing, the methods, and then the variants.
     makers: dict[str, Callable[[], pd.DataFrame]] = {
-        "measures": lambda: _measures(rivals),
+        "measures": lambda: _measures(compared),
         "flow": lambda: counts.flow(eyes),
         "demographics": lambda: groups.demographics(eyes, published=True),
         "quality": lambda: _alone(eyes, _quality(eyes), seed),
-        "groups": lambda: groups.group_table(eyes, rivals.shape, published=True),
-        "single_measures": lambda: rivals.single_measures,
-        "layers": lambda: _layers(rivals),
-        "asymmetry": lambda: _asymmetry(rivals),
+        "groups": lambda: groups.group_table(eyes, compared.shape, published=True),
+        "single_measures": lambda: compared.single_measures,
+        "layers": lambda: _layers(compared),
+        "asymmetry": lambda: _asymmetry(compared),
         "normality": lambda: groups.normality(eyes),
         "age": lambda: groups.age_effects(eyes, published=True),
         "correlations": lambda: groups.correlations(
-            eyes, [*rivals.shape, *analysis.comparators, *own], published=True
+            eyes, [*compared.shape, *analysis.comparators, *own], published=True
         ),
         "surface_models": lambda: analysis.surface_comparison().summary.rename_axis("model"),
         "surface_parameters": lambda: analysis.surface_comparison().parameters,
-        "by_person": lambda: _by_person(rivals),
-        "added_value": lambda: _added_value(rivals),
-        "failure_effect": each(lambda rival: counts.failure_effect(rival.scores), "methods"),
+        "by_person": lambda: _by_person(compared),
+        "added_value": lambda: _added_value(compared),
+        "failure_effect": each(lambda score: counts.failure_effect(score.scores), "methods"),
         "quality_adjusted": lambda: pd.concat(
             {name: each(partial(adjusted, name), "main")() for name in _quality(eyes)},
             names=["column"],
         ),
         "age_adjusted": each(partial(adjusted, "age"), "main"),
         "severity": each(lambda r: severity.by_severity(r.scores, eyes, seed=seed), "main"),
-        "visual_field": each(lambda rival: severity.against_field(rival.scores, eyes), "main"),
-        "damage_by_sector": lambda: _damage(rivals, "sectors"),
-        "damage_by_hour": lambda: _damage(rivals, "hours"),
-        "damage_by_pixel": lambda: _damage(rivals, "pixels"),
+        "visual_field": each(lambda score: severity.against_field(score.scores, eyes), "main"),
+        "damage_by_sector": lambda: _damage(compared, "sectors"),
+        "damage_by_hour": lambda: _damage(compared, "hours"),
+        "damage_by_pixel": lambda: _damage(compared, "pixels"),
         **{name: each(partial(make, analysis), "methods") for name, make in calls.TABLES.items()},
         "predictive_values": each(predictive, "methods"),
-        "subgroups": lambda: _subgroups(rivals, by),
-        "scores": lambda: _scores(rivals),
-        "comparison": lambda: _comparison(rivals),
-        "differences": lambda: rivals.comparison.differences,
+        "subgroups": lambda: _subgroups(compared, by),
+        "scores": lambda: _scores(compared),
+        "comparison": lambda: _comparison(compared),
+        "differences": lambda: compared.comparison.differences,
         "grades": each(calls.grades, "scored"),
-        "statuses": each(lambda rival: counts.status_counts(rival.scores), "scored"),
-        "failures": lambda: _reasons(rivals, lambda table: ~table["status"].isin(SCORED)),
-        "doubts": lambda: _reasons(rivals, lambda table: table["status"] == Status.OK),
+        "statuses": each(lambda score: counts.status_counts(score.scores), "scored"),
+        "failures": lambda: _reasons(compared, lambda table: ~table["status"].isin(SCORED)),
+        "doubts": lambda: _reasons(compared, lambda table: table["status"] == Status.OK),
     }
-    return {name: rivals.attempt(name, make) for name, make in makers.items()}
+    return {name: compared.attempt(name, make) for name, make in makers.items()}
 
 
-def _measures(rivals: Rivals) -> pd.DataFrame:
+def _measures(compared: Comparators) -> pd.DataFrame:
     """A row a scan: the cohort's columns, the measures, their percentiles and their asymmetry."""
-    analysis, first = rivals.analysis, ["patient", "eye", "date", "label"]
+    analysis, first = compared.analysis, ["patient", "eye", "date", "label"]
     eyes = analysis.eyes.drop(columns=analysis.eyes.filter(regex=f"^{GATE_PREFIX}").columns)
     parts = [eyes.filter(first), eyes.drop(columns=first, errors="ignore")]
     if analysis.layers:
@@ -98,28 +97,28 @@ def _measures(rivals: Rivals) -> pd.DataFrame:
     return table.loc[:, ~table.columns.duplicated()]
 
 
-def _scores(rivals: Rivals) -> pd.DataFrame:
+def _scores(compared: Comparators) -> pd.DataFrame:
     """A row a scan, with each method's score, status and reason: bayes_score, bayes_status..."""
-    table = rivals.analysis.eyes.filter(["patient", "eye", "date", "label"])
-    for rival in rivals.of_kind(Kind.METHOD, Kind.VARIANT, Kind.LAYER, Kind.BASELINE).values():
-        own = rival.scores.drop(columns=["patient", "label", "fold"], errors="ignore")
-        table = table.assign(**rival.scores.filter(["fold"])).join(own.add_prefix(f"{rival.name}_"))
-    for title, name in rivals.not_run.items() if rivals.analysis.judged.has_images else ():
-        fault = {"score": np.nan, "status": str(Status.FAILED), "reason": rivals.problems[title]}
+    table = compared.analysis.eyes.filter(["patient", "eye", "date", "label"])
+    for score in compared.in_role(Role.METHOD, Role.VARIANT, Role.LAYER, Role.BASELINE).values():
+        own = score.scores.drop(columns=["patient", "label", "fold"], errors="ignore")
+        table = table.assign(**score.scores.filter(["fold"])).join(own.add_prefix(f"{score.name}_"))
+    for title, name in compared.not_run.items() if compared.analysis.judged.has_images else ():
+        fault = {"score": np.nan, "status": str(Status.FAILED), "reason": compared.problems[title]}
         table = table.assign(**{f"{name}_{column}": value for column, value in fault.items()})
     return table
 
 
 def _stacked(
-    rivals: Rivals, function: Callable[[Rival], Any], among: Mapping[str, Rival]
+    compared: Comparators, function: Callable[[Comparator], Any], among: Mapping[str, Comparator]
 ) -> pd.DataFrame:
     """A table or row for each score that has one. An error only if none has."""
     if not among:
-        rivals.attempt("comparison", lambda: rivals.comparison)  # which may know why
-    parts, fault = {}, OnhError(rivals.problems.get("comparison", "no method could be run"))
-    for title, rival in among.items():
+        compared.attempt("comparison", lambda: compared.comparison)  # which may know why
+    parts, fault = {}, OnhError(compared.problems.get("comparison", "no method could be run"))
+    for title, score in among.items():
         try:
-            parts[title] = function(rival)
+            parts[title] = function(score)
         except OnhError as error:
             fault = error
     if not parts:
@@ -129,33 +128,33 @@ def _stacked(
     return pd.concat(parts, names=["method"])
 
 
-def _comparison(rivals: Rivals) -> pd.DataFrame:
+def _comparison(compared: Comparators) -> pd.DataFrame:
     """The second paper's table, and each method's gain over the best single measure."""
-    table = rivals.comparison.table.join(rivals.comparison.gains(BASELINE))
-    columns = rivals.of_kind(Kind.LAYER, Kind.DEVICE, Kind.BASELINE)
+    table = compared.comparison.table.join(compared.comparison.gains(BASELINE))
+    columns = compared.in_role(Role.LAYER, Role.DEVICE, Role.BASELINE)
     table["measure"] = pd.Series({title: each.source for title, each in columns.items()}, dtype=str)
     printed = {
-        title: {name: value[0] for name, value in paper.SAS.get(rival.name, {}).items()}
-        for title, rival in rivals.methods.items()
+        title: {name: value[0] for name, value in paper.SAS.get(score.name, {}).items()}
+        for title, score in compared.methods.items()
     }
     return beside(table, pd.DataFrame(printed).T)
 
 
-def _by_person(rivals: Rivals) -> pd.DataFrame:
-    eyes = rivals.analysis.eyes
+def _by_person(compared: Comparators) -> pd.DataFrame:
+    eyes = compared.analysis.eyes
     if not eyes["patient"].duplicated().any():
         raise OnhError("each person has one scan, so the results by eye are those by person")
-    people = {title: fellows.by_person(each.scores, eyes) for title, each in rivals.main.items()}
+    people = {title: fellows.by_person(each.scores, eyes) for title, each in compared.main.items()}
     labels = fellows.by_person(eyes.assign(score=0))["label"]
     scores = {title: each["score"] for title, each in people.items()}
-    return compare_methods(labels, scores, None, N_BOOT, rivals.analysis.seed, pairs=[]).table
+    return compare_methods(labels, scores, None, N_BOOT, compared.analysis.seed, pairs=[]).table
 
 
-def _added_value(rivals: Rivals) -> pd.DataFrame:
-    analysis = rivals.analysis
+def _added_value(compared: Comparators) -> pd.DataFrame:
+    analysis = compared.analysis
     if not analysis.comparators:
         raise OnhError("there is no rim width or thickness to compare shape with")
-    scores = {title: each.scores["score"] for title, each in rivals.methods.items()}
+    scores = {title: each.scores["score"] for title, each in compared.methods.items()}
     return added_value(scores, analysis.eyes, analysis.comparators, seed=analysis.seed)
 
 
@@ -172,8 +171,8 @@ def _alone(eyes: pd.DataFrame, columns: list[str], seed: int) -> pd.DataFrame:
     return groups.single_measures(eyes, columns, seed=seed).join(means)
 
 
-def _layers(rivals: Rivals) -> pd.DataFrame:
-    analysis = rivals.analysis
+def _layers(compared: Comparators) -> pd.DataFrame:
+    analysis = compared.analysis
     if not analysis.layers:
         raise OnhError("there is no rim width or thickness")
     table = _alone(analysis.eyes, analysis.layers, analysis.seed).reindex(analysis.layers)
@@ -182,25 +181,25 @@ def _layers(rivals: Rivals) -> pd.DataFrame:
     return table.join(shares.add_suffix("_below_5th")).rename_axis("measure")
 
 
-def _asymmetry(rivals: Rivals) -> pd.DataFrame:
+def _asymmetry(compared: Comparators) -> pd.DataFrame:
     """By person, since both eyes share it."""
-    gaps, eyes = rivals.analysis.asymmetry, rivals.analysis.eyes
+    gaps, eyes = compared.analysis.asymmetry, compared.analysis.eyes
     people = gaps.groupby(eyes["patient"]).mean()
     people = people.assign(label=eyes["label"].groupby(eyes["patient"]).max(), patient=people.index)
     people = declare(people.rename_axis(None), declared(eyes).values())
-    return _alone(people, list(gaps), rivals.analysis.seed)
+    return _alone(people, list(gaps), compared.analysis.seed)
 
 
-def _damage(rivals: Rivals, part: str) -> pd.DataFrame:
-    if (title := rivals.analysis.mapper) not in rivals.methods:
-        raise OnhError(rivals.problems[title])
-    return getattr(rivals.analysis.damage(), part)
+def _damage(compared: Comparators, part: str) -> pd.DataFrame:
+    if (title := compared.analysis.mapper) not in compared.methods:
+        raise OnhError(compared.problems[title])
+    return getattr(compared.analysis.damage(), part)
 
 
-def _reasons(rivals: Rivals, wanted: Callable[[pd.DataFrame], pd.Series]) -> pd.DataFrame:
+def _reasons(compared: Comparators, wanted: Callable[[pd.DataFrame], pd.Series]) -> pd.DataFrame:
     """Each wanted scan whose measures or score come with a reason, once for each reason."""
-    sources = {"Measures": rivals.analysis.eyes} if rivals.analysis.judged.has_images else {}
-    sources |= {title: rival.scores for title, rival in rivals.scored.items()}
+    sources = {"Measures": compared.analysis.eyes} if compared.analysis.judged.has_images else {}
+    sources |= {title: score.scores for title, score in compared.scored.items()}
     rows: dict[tuple[str, ...], list[str]] = {}
     for title, table in sources.items():
         noted = table[wanted(table) & table["reason"].fillna("").ne("")]
@@ -211,9 +210,9 @@ def _reasons(rivals: Rivals, wanted: Callable[[pd.DataFrame], pd.Series]) -> pd.
     return table.set_index("id").sort_index(kind="stable")
 
 
-def _subgroups(rivals: Rivals, by: Sequence[str] | None) -> pd.DataFrame:
+def _subgroups(compared: Comparators, by: Sequence[str] | None) -> pd.DataFrame:
     """A column that fails leaves its own sentence, as "by <column>"."""
-    eyes, seed = rivals.analysis.eyes, rivals.analysis.seed
+    eyes, seed = compared.analysis.eyes, compared.analysis.seed
     if by is None:
         usual = [name for name in eyes if str(name).strip().casefold() in USUAL_BY]
         by = [name for name in usual if eyes[name].notna().any()]
@@ -221,12 +220,12 @@ def _subgroups(rivals: Rivals, by: Sequence[str] | None) -> pd.DataFrame:
     def within(column: str) -> pd.DataFrame:
         require_columns(eyes, [column])
         return _stacked(
-            rivals,
-            lambda rival: subgroups.by_column(rival.scores, eyes, column, seed=seed),
-            rivals.methods,
+            compared,
+            lambda score: subgroups.by_column(score.scores, eyes, column, seed=seed),
+            compared.methods,
         )
 
-    parts = {column: rivals.attempt(f"by {column}", within, column) for column in by}
+    parts = {column: compared.attempt(f"by {column}", within, column) for column in by}
     if not any(part is not None for part in parts.values()):
         raise OnhError(
             "there is no usable column, such as disc_area, age or site, to divide the eyes by"

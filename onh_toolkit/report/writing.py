@@ -12,12 +12,12 @@ from onh_toolkit.cohort.people import number_eyes
 from onh_toolkit.eye.measures import describe
 from onh_toolkit.gate.device import Device
 from onh_toolkit.io.output import csv_bytes
-from onh_toolkit.report import PER_SCAN, Report
 from onh_toolkit.report.answer import answer, omissions
+from onh_toolkit.report.comparators import BASELINE, Comparators
 from onh_toolkit.report.figures import file_name, make_figures
-from onh_toolkit.report.methods import methods_text, repeating_call
+from onh_toolkit.report.methods import methods_text
 from onh_toolkit.report.page import plot, render
-from onh_toolkit.report.rivals import BASELINE, Rivals
+from onh_toolkit.report.result import PER_SCAN, Report
 from onh_toolkit.report.tables import make_tables
 from onh_toolkit.stats.added import ALONE
 
@@ -27,31 +27,32 @@ REPORTS_OWN = ("prevalence", "by", "visits")  # the other options are the analys
 
 @one_thread()
 def write_report(
-    cohort: Cohort, test: Cohort | None, options: dict[str, Any]
+    cohort: Cohort, test: Cohort | None, options: dict[str, Any], call: str
 ) -> tuple[Report, bool]:
-    """The report, and whether all that it lacks would be lacking again."""
+    """Make the report, and say whether all that it lacks would be lacking again."""
     analysis = Analysis(
         cohort.select_visits(options["visits"]),
         test=None if test is None else test.select_visits(options["visits"]),
         **{name: value for name, value in options.items() if name not in REPORTS_OWN},
     )
-    analysis.prefetch(analysis.models.values())
+    analysis.measure_all()
     analysis.cohort.require_distinct(analysis.test)
     if analysis.judged.has_images:  # single measures pass through no classifier's gate
-        Device().require_settings(analysis.eyes, analysis.any_device)
-    rivals = Rivals(analysis)
-    attempted = make_tables(rivals, options["prevalence"], options["by"])
+        Device().require_settings(analysis.judged.verdicts(), analysis.any_device)
+    compared = Comparators(analysis)
+    compared.train()
+    compared.add_columns()
+    attempted = make_tables(compared, options["prevalence"], options["by"])
     tables = {name: table for name, table in attempted.items() if table is not None}
-    figures = make_figures(rivals, tables)
-    plots = {name: rivals.attempt(f"figure {name}", plot, spec) for name, spec in figures.items()}
-    summary, methods = answer(rivals, tables), methods_text(rivals, tables, options["visits"])
-    call = repeating_call(cohort, test, options)
+    figures = make_figures(compared, tables)
+    plots = {name: compared.attempt(f"figure {name}", plot, spec) for name, spec in figures.items()}
+    summary, methods = answer(compared, tables), methods_text(compared, tables, options["visits"])
     eyes = analysis.eyes
     page = render(
         "report.html",
         analysis=analysis,
-        rivals=rivals,
-        problems=rivals.problems,
+        compared=compared,
+        problems=compared.problems,
         summary=summary,
         methods=methods.split("\n\n"),
         call=call,
@@ -60,13 +61,13 @@ def write_report(
         prevalence=options["prevalence"],
         rows_are="Scans" if number_eyes(eyes).duplicated().any() else "Eyes",
         label=lambda column: describe(column, eyes).title(),
-        file_name=lambda title: file_name(rivals, title),
+        file_name=lambda title: file_name(compared, title),
         with_layers=lambda name: name if name == ALONE else f"with {name}",
         BASELINE=BASELINE,
         csv=lambda name: base64.b64encode(csv_bytes(tables[name])).decode(),
         published_gain=published.SAS["sas - gps"],
         libraries=", ".join(f"{name} {version(name)}" for name in LIBRARIES),
     )
-    absent = {name: rivals.problems[name] for name in attempted if name not in tables}
-    sentences = "\n".join(summary + omissions(rivals, tables))
-    return Report(sentences, methods, tables, absent, call, page, figures), rivals.repeatable
+    absent = {name: compared.problems[name] for name in attempted if name not in tables}
+    sentences = "\n".join(summary + omissions(compared, tables))
+    return Report(sentences, methods, tables, absent, call, page, figures), compared.repeatable

@@ -13,7 +13,7 @@ from scipy import ndimage
 from scipy.linalg import cho_factor, cho_solve
 
 from onh_toolkit.eye.images import gaussian_weights
-from onh_toolkit.eye.scan import Array, centred_axis
+from onh_toolkit.eye.topography import Array, centred_axis
 from onh_toolkit.sas.features import WaveletBasis
 from onh_toolkit.sas.images import CELL_MM, Grid, without_rim_plane
 from onh_toolkit.sas.packet import Packet, atoms
@@ -29,7 +29,7 @@ RIDGE = 0.02
 
 @dataclass(frozen=True, eq=False)
 class DamageModel:
-    """One channel's.
+    """The healthy variation and the likely losses of one channel.
 
     healthy: (eyes, nodes), the healthy training images.
     typical: (nodes,), the glaucomatous eyes' mean less the healthy eyes'.
@@ -49,7 +49,7 @@ class DamageModel:
         return self._one_sided(self.enlarged(self.typical))
 
     def maps(self, nodes: Array) -> Array:
-        """The (eyes, size, size) departures of (eyes, nodes) images."""
+        """Estimate the (eyes, size, size) departures of (eyes, nodes) images."""
         weights, spread = self._estimator
         losses = self._one_sided(self.enlarged((nodes - self.healthy.mean(axis=0)) @ weights))
         # Most of a small estimate is healthy variation. A large one keeps its size.
@@ -61,7 +61,7 @@ class DamageModel:
         return self._estimator[1]
 
     def enlarged(self, nodes: Array) -> Array:
-        """(..., nodes) values on the whole grid."""
+        """Interpolate (..., nodes) values onto the whole grid."""
         side, matrix = 2 * self.grid.cells, _interpolation(self.grid)
         return matrix @ nodes.reshape(*nodes.shape[:-1], side, side) @ matrix.T
 
@@ -98,7 +98,7 @@ class DamageModel:
 
 
 def at_nodes(basis: WaveletBasis, grid: Grid, points: Array) -> Array:
-    """(eyes, nodes) images, less the mean image, from the deepest level of their points."""
+    """Rebuild (eyes, nodes) images, less the mean image, from the deepest level of their points."""
     back = _from_coefficients(basis.packet, grid)
     side = len(back)
     rows, columns = np.divmod(basis.kept, grid.size)
@@ -114,14 +114,14 @@ def _nodes(grid: Grid) -> Array:
 
 @lru_cache(maxsize=4)
 def _correlation(grid: Grid, *scales_mm: float) -> Array:
-    """Between every two nodes: the sum of a Gaussian for each scale."""
+    """Correlate every two nodes, by the sum of a Gaussian for each scale."""
     along = (gaussian_weights(_nodes(grid), scale) for scale in scales_mm)
     return np.sum([np.kron(each, each) for each in along], axis=0)
 
 
 @cache
 def _from_coefficients(packet: Packet, grid: Grid) -> Array:
-    """Along one axis, the regularised inverse of the map from nodes to the deepest level."""
+    """Invert, along one axis and with a ridge, the map from nodes to the deepest level."""
     deepest = "a" * (grid.levels - 1)
     filters = np.vstack([atoms(packet, deepest + letter, 1) for letter in "av"])
     forward = filters @ _interpolation(grid)

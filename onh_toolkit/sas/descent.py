@@ -1,11 +1,11 @@
-"""The ways from an eye to its reference: straight, or down the gradient as in the paper."""
+"""The paper's descent from an eye to its healthy reference; and after it, our straight path."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.sas.features import Reduction, WaveletBasis
 from onh_toolkit.sas.gp import GaussianProcess
 
@@ -18,21 +18,8 @@ LEAST_FALL = 1e-3  # of the probit, in one step of the paper's descent
 
 
 @dataclass(frozen=True, eq=False)
-class StraightRoute:
-    """Takes a growing share of one image a channel away from the eye."""
-
-    features: Array
-    stop_reason: str
-    shares: Array
-    differences: Images
-
-    def map(self, channel: str, step: int) -> Array:
-        return self.shares[step] * self.differences[channel]
-
-
-@dataclass(frozen=True, eq=False)
 class GradientRoute:
-    """Moves in the features, which go back to images through the pre-image."""
+    """A path through the features, which go back to images through the pre-image."""
 
     features: Array
     stop_reason: str
@@ -45,9 +32,6 @@ class GradientRoute:
         return self.bases[channel].image(start - now)
 
 
-Route = StraightRoute | GradientRoute
-
-
 @dataclass(frozen=True, eq=False)
 class Descent:
     """One eye, and the parts of a trained model that move it. points: one for each channel."""
@@ -58,51 +42,9 @@ class Descent:
     process: GaussianProcess
     score: Score
 
-    def straight(self, differences: Images, stop_reason: str) -> StraightRoute:
-        """Take the differences away in equal steps, whatever the score does."""
-        shares = np.linspace(0, 1, STRAIGHT_STEPS + 1)
-        features = self.features_without(differences, shares)
-        return StraightRoute(features, stop_reason, shares, differences)
-
-    def features_without(self, differences: Images, shares: Array) -> Array:
-        """The (shares, features) of the eye less each share of the differences."""
-        moved = [
-            point - shares[:, None] * basis.change(differences[name])
-            for point, (name, basis) in zip(self.points, self.bases.items(), strict=True)
-        ]
-        return self.reduction.transform(moved)
-
-
-def undo_damage(
-    descent: Descent, departures: Images, typical: Images, call: float
-) -> StraightRoute:
-    """Take away the eye's whole departure, by steps at each of which the score falls.
-
-    typical: the groups' mean difference. call: the score that divides them.
-    """
-    # An eye that scores far healthier than the average can lose by being made more average.
-    # The least of the typical loss that makes up for it is then taken away too.
-    for extra in np.linspace(0, 1, 41):
-        differences = {name: departures[name] + extra * typical[name] for name in departures}
-        first, last = descent.score(descent.features_without(differences, np.arange(2)))
-        if last < first:
-            break
-    else:
-        start = descent.features_without(departures, np.zeros(1))
-        return StraightRoute(start, "no repair lowers the score", np.zeros(1), departures)
-    reason = "the eye's whole departure from health is removed"
-    if last >= call:
-        reason += ", though the score is still not a healthy one"
-    route = descent.straight(differences, reason)
-    scores = descent.score(route.features)
-    lowest_before = np.append(np.inf, np.minimum.accumulate(scores)[:-1])
-    falls = (scores < lowest_before) & (scores > scores[-1])  # a passing rise is stepped over
-    falls[[0, -1]] = True
-    return StraightRoute(route.features[falls], reason, route.shares[falls], differences)
-
 
 def follow_gradient(descent: Descent) -> GradientRoute:
-    """The paper's steepest descent, in the probit: a probability near 1 is flat to rounding."""
+    """Descend the gradient of SAS, in the probit: a probability near 1 is flat to rounding."""
     start = descent.reduction.transform([point[None] for point in descent.points])[0]
     training, process = descent.reduction.training_features, descent.process
     reach = max(np.linalg.norm(training, axis=1).max(), 1.25 * np.linalg.norm(start))
@@ -124,3 +66,63 @@ def follow_gradient(descent: Descent) -> GradientRoute:
             continue
         break
     return GradientRoute(np.array(path), reason, descent.reduction, descent.bases)
+
+
+# Our addition, from here on.
+
+
+@dataclass(frozen=True, eq=False)
+class StraightRoute:
+    """A path that takes a growing share of each channel's difference away from the eye."""
+
+    features: Array
+    stop_reason: str
+    shares: Array
+    differences: Images
+
+    def map(self, channel: str, step: int) -> Array:
+        return self.shares[step] * self.differences[channel]
+
+
+def undo_damage(
+    descent: Descent, departures: Images, typical: Images, call: float
+) -> StraightRoute:
+    """Take away the eye's whole departure, by steps at each of which the score falls.
+
+    typical: the groups' mean difference. call: the score that divides them.
+    """
+    # An eye that scores far healthier than the average can lose by being made more average.
+    # The least of the typical loss that makes up for it is then taken away too.
+    for extra in np.linspace(0, 1, 41):
+        differences = {name: departures[name] + extra * typical[name] for name in departures}
+        first, last = descent.score(_features_without(descent, differences, np.arange(2)))
+        if last < first:
+            break
+    else:
+        start = _features_without(descent, departures, np.zeros(1))
+        return StraightRoute(start, "no repair lowers the score", np.zeros(1), departures)
+    reason = "the eye's whole departure from health is removed"
+    if last >= call:
+        reason += ", though the score is still not a healthy one"
+    route = go_straight(descent, differences, reason)
+    scores = descent.score(route.features)
+    lowest_before = np.append(np.inf, np.minimum.accumulate(scores)[:-1])
+    falls = (scores < lowest_before) & (scores > scores[-1])  # a passing rise is stepped over
+    falls[[0, -1]] = True
+    return StraightRoute(route.features[falls], reason, route.shares[falls], differences)
+
+
+def go_straight(descent: Descent, differences: Images, stop_reason: str) -> StraightRoute:
+    """Take the differences away in equal steps, whatever the score does."""
+    shares = np.linspace(0, 1, STRAIGHT_STEPS + 1)
+    features = _features_without(descent, differences, shares)
+    return StraightRoute(features, stop_reason, shares, differences)
+
+
+def _features_without(descent: Descent, differences: Images, shares: Array) -> Array:
+    """Compute the (shares, features) of the eye less each share of the differences."""
+    moved = [
+        point - shares[:, None] * basis.project(differences[name])
+        for point, (name, basis) in zip(descent.points, descent.bases.items(), strict=True)
+    ]
+    return descent.reduction.transform(moved)

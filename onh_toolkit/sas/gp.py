@@ -13,16 +13,13 @@ from scipy.linalg import blas, lapack
 from scipy.optimize import minimize
 from scipy.special import log_ndtr, ndtri
 
-from onh_toolkit.cohort.jobs import one_thread
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.sas.kernel import squared_distances
-from onh_toolkit.stored import stored
 
 DAMPING = 0.8
 TUNING_EYES = 320  # enough to place a guarded kernel, at an eighth of the cost of twice as many
 
 
-@stored("gaussian_process", "inputs", "lengths", "variance", "base_rate", "sites", "log_likelihood")
 @dataclass(frozen=True, eq=False)
 class GaussianProcess:
     """A trained classifier.
@@ -58,7 +55,6 @@ class GaussianProcess:
         return process
 
     @classmethod
-    @one_thread()
     def fit(
         cls, inputs: Array, labels: Array, base_rate: float = 0.5, guarded: bool = True
     ) -> Self:
@@ -79,25 +75,25 @@ class GaussianProcess:
         return cls.at(inputs, labels, tuned.lengths, tuned.variance, base_rate, 3e-3, start)
 
     def latent(self, points: Array) -> tuple[Array, Array]:
-        """The mean and variance of the latent function at (n, features) points."""
+        """Predict the mean and variance of the latent function at (n, features) points."""
         inverse, weights = self._solved
         cross = _kernel(points, self.inputs, self.lengths, self.variance)
         explained = np.square(cross * np.sqrt(self.sites[0]) @ inverse.T).sum(axis=1)
         return self._mean + cross @ weights, np.maximum(self.variance - explained, 0)
 
     def interval(self, points: Array) -> tuple[Array, Array]:
-        """The central 95% of the latent function, which is the probit of the true probability."""
+        """Give the central 95% of the latent function, the probit of the true probability."""
         mean, variance = self.latent(points)
         reach = ndtri(0.975) * np.sqrt(variance)
         return mean - reach, mean + reach
 
     def probit(self, points: Array) -> Array:
-        """The predictive probability is the standard normal's mass below this."""
+        """Compute mean / √(1 + variance), whose normal probability Φ is SAS."""
         mean, variance = self.latent(points)
         return mean / np.sqrt(1 + variance)
 
     def probit_gradient(self, point: Array) -> Array:
-        """The gradient of `probit` at one point."""
+        """Compute the gradient of `probit` at one point."""
         inverse, weights = self._solved
         whitening = inverse * np.sqrt(self.sites[0])
         cross = _kernel(point[None], self.inputs, self.lengths, self.variance)[0]
@@ -117,14 +113,14 @@ class GaussianProcess:
 
 
 def log_odds_of(probit: Array) -> Array:
-    """The logit of the probability that a probit stands for, exact in both tails."""
+    """Convert a probit to log-odds, exact in both tails."""
     return log_ndtr(probit) - log_ndtr(-probit)
 
 
 def _best_kernel(
     inputs: Array, labels: Array, base_rate: float, guarded: bool
 ) -> tuple[Array, Array]:
-    """The length scales followed by the variance, and the sites that EP ended on."""
+    """Maximise the evidence. Give the length scales and then the variance, and EP's sites."""
     count = inputs.shape[1]
     sd = inputs.std(axis=0) + 1e-12
     centre = np.log([3 * np.linalg.norm(sd)] * count + [4])
@@ -156,7 +152,7 @@ def log_evidence(
     sites: Array,
     tolerance: float,
 ) -> tuple[float, Array]:
-    """EP's log marginal likelihood and its gradient in the log length scales and log variance.
+    """Compute EP's log marginal likelihood, and its gradient in the log kernel parameters.
 
     `sites` is where EP starts, and is updated in place.
     """
@@ -197,7 +193,7 @@ def _propagate(
 
 
 def _matched(labels: Array, mean: Array, variance: Array) -> tuple[Array, Array]:
-    """The sites that match the moments of these cavities times the likelihood, and its log mass."""
+    """Match the moments of each cavity times its likelihood. Give the sites and the log mass."""
     signs, scale = np.where(labels > 0, 1.0, -1.0), np.sqrt(1 + variance)
     z = signs * mean / scale
     log_mass = log_ndtr(z)
@@ -207,7 +203,7 @@ def _matched(labels: Array, mean: Array, variance: Array) -> tuple[Array, Array]
 
 
 def _solve(kernel: Array, sites: Array, mean: float) -> tuple[Array, Array]:
-    """The inverse Cholesky factor of I + S½ K S½, and the weights of the posterior mean."""
+    """Give the inverse Cholesky factor of I + S½ K S½, and the weights of the posterior mean."""
     precision, shift = sites
     root = np.sqrt(precision)
     balanced = kernel * root

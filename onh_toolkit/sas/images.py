@@ -4,27 +4,23 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from onh_toolkit.cohort.scans import Step
 from onh_toolkit.errors import ModelError, ScanError
 from onh_toolkit.eye.channels import Kind, channel
-from onh_toolkit.eye.finder import find_centre, image_centre
+from onh_toolkit.eye.finder import find_centre
 from onh_toolkit.eye.images import fit_plane, resample
-from onh_toolkit.eye.scan import Array, Scan, centred_axis
+from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.status import Cause
-from onh_toolkit.gate.image import screen_scan
-from onh_toolkit.stored import stored
-from onh_toolkit.surface.quality import require_valid
+from onh_toolkit.eye.topography import Array, centred_axis, require_valid
 
 CELL_MM = 0.32  # a coefficient of the paper's deepest node: 32 pixels of 10 µm
 PAPER_MM, WIDE_MM = 2.56, 3.84
 RIM_MM = 1.0  # tilt is judged outside this radius, where damage does not reach
 
 
-@stored("grid", "cells", "levels", "centred", "on_opening", "corrected", "only")
 @dataclass(frozen=True)
 class Grid:
     """`cells` of 0.32 mm a side, each of 2 ** `levels` pixels. The paper's has 8 and 5.
@@ -45,11 +41,11 @@ class Grid:
     def suiting(
         cls, width_mm: float, pixel_mm: float, field_mm: float | None, levels: int | None
     ) -> Self:
-        """Unless told: the paper's field, or a wider one on wide scans, and the scans' fineness."""
+        """Choose a grid as fine as the scans, over the paper's field or a wider one."""
         usual = WIDE_MM if width_mm > 5 else min(0.9 * width_mm, PAPER_MM)
         cells = int((field_mm or usual) / CELL_MM + 0.1)
         fitting = min(round(np.log2(CELL_MM / pixel_mm)), int(np.log2(256 / max(cells, 8))))
-        grid = cls(max(cells, 4), levels or max(fitting, 2))
+        grid = cls(max(cells, 4), levels or max(fitting, 2), on_opening=True)
         if grid.levels < 1 or grid.size > 1024:
             raise ModelError("field_mm and levels must give a grid of 8 to 1024 pixels a side")
         return grid
@@ -72,7 +68,7 @@ class Grid:
 class Prepared:
     """images: each channel on the grid. measured: where the depth is not filled in.
     x, y: the columns' and rows' positions in the scan. plane: what was taken from the depth.
-    gains: each brightness image's mean. device: the scan's row of the gate.
+    gains: each brightness image's mean.
     """
 
     images: dict[str, Array]
@@ -81,21 +77,20 @@ class Prepared:
     y: Array
     plane: Array
     gains: dict[str, float]
-    device: dict[str, Any]
 
     def image(self, name: str, used: Sequence[str]) -> Array:
-        """One of the channels used."""
+        """Give one of the channels used, with their gain taken out."""
         return self.images[name] * self.gain(used) if name in self.gains else self.images[name]
 
     def gain(self, used: Sequence[str]) -> float:
-        """All the brightness that is used has one gain, so that its ratios survive."""
+        """Compute one gain for all the brightness that is used, so that its ratios survive."""
         means = [self.gains[name] for name in used if name in self.gains]
         return len(means) / sum(means) if means else 1.0
 
 
 def prepare(scan: Scan, grid: Grid, centre: tuple[float, float] | None = None) -> Prepared:
-    """Raises `ScanError` for a scan that must get no score. A blank image counts as absent."""
-    device, field = screen_scan(scan), grid.cells * CELL_MM
+    """Resample a scan's channels on the grid, leaving out any blank one, or raise `ScanError`."""
+    field = grid.cells * CELL_MM
     if grid.corrected and scan.width_mm < 0.9 * field:  # the paper pads a small image
         raise ScanError(
             f"the image is {scan.width_mm:.1f} mm across, but {field:.1f} are needed", Cause.SCALE
@@ -121,18 +116,18 @@ def prepare(scan: Scan, grid: Grid, centre: tuple[float, float] | None = None) -
         images |= dict(zip(others, stack, strict=True))
     light = [name for name in images if grid.corrected and channel(name).kind is Kind.BRIGHTNESS]
     gains = {name: float(np.abs(images[name]).mean()) for name in light}
-    return Prepared(images, measured, x, y, plane, gains, device)
+    return Prepared(images, measured, x, y, plane, gains)
 
 
 def _centre(scan: Scan, grid: Grid) -> tuple[float, float]:
     if grid.centred:
         with suppress(ScanError):
-            return find_centre(scan) if grid.on_opening else image_centre(scan)
+            return find_centre(scan, grid.on_opening)
     return 0.0, 0.0
 
 
 def plane_surface(plane: Array, x: Array, y: Array) -> Array:
-    """The plane (offset, slope in x, slope in y) at the columns x and rows y."""
+    """Evaluate the plane (offset, slope in x, slope in y) at the columns x and rows y."""
     return (plane[0] + plane[1] * x) + (plane[2] * y)[:, None]
 
 
@@ -152,7 +147,7 @@ def _rim_plane(scan: Scan, x0: float, y0: float, reach: float) -> Array:
 
 
 def without_rim_plane(images: Array, axis: Array) -> Array:
-    """(pixels, images), each flattened from a square on these positions, less the rim's plane."""
+    """Subtract the rim's plane from (pixels, images), each a flattened square on this axis."""
     x, y = (each.ravel() for each in np.meshgrid(axis, axis))
     terms = np.array([np.ones(len(x)), x, y])
     weighted = terms * _rim_weights(x, y, axis[-1] + (axis[1] - axis[0]) / 2)
@@ -163,8 +158,3 @@ def _rim_weights(x: Array, y: Array, reach: float) -> Array:
     # Soft edges, so that the plane does not jump as the centre moves.
     radius, extent = np.sqrt(x**2 + y**2), np.maximum(np.abs(x), np.abs(y))
     return np.clip((radius - RIM_MM) * 5, 1e-3, 1) * np.clip((reach - extent) * 5, 0, 1)
-
-
-def preparing(grid: Grid) -> Step:
-    """`prepare` as a step. Every fold of a validation asks for the same images."""
-    return Step(prepare, "Preparing images", {"grid": grid}, large=True)

@@ -6,14 +6,13 @@ from typing import Self
 import numpy as np
 from sklearn import decomposition
 
-from onh_toolkit.eye.scan import Array
-from onh_toolkit.stored import stored
+from onh_toolkit.eye.topography import Array
 
 NEIGHBOURS = 10
 
 
 def squared_distances(points: Array, others: Array) -> Array:
-    """(points, others). Given one array twice, BLAS needs only half of the product."""
+    """Compute the squared distance from each point to each other one, as (points, others)."""
     distances = points @ others.T
     distances *= -2
     distances += np.einsum("ij,ij->i", points, points)[:, None]
@@ -21,17 +20,16 @@ def squared_distances(points: Array, others: Array) -> Array:
     return np.maximum(distances, 0, out=distances)
 
 
-@stored("pca", "mean", "axes")
 @dataclass(frozen=True, eq=False)
 class PCA:
-    """axes: (components, inputs), orthonormal, by falling variance."""
+    """Ordinary PCA. axes: (components, inputs), orthonormal, by falling variance."""
 
     mean: Array
     axes: Array
 
     @classmethod
     def fit(cls, points: Array, most: int, variance: float = 1.0) -> Self:
-        """At most `most` components, and no more than explain the share `variance`."""
+        """Keep at most `most` components, and no more than explain the share `variance`."""
         pca = decomposition.PCA(min(most, *points.shape), svd_solver="covariance_eigh").fit(points)
         count = np.searchsorted(np.cumsum(pca.explained_variance_ratio_), variance) + 1
         return cls(pca.mean_, pca.components_[:count])
@@ -43,10 +41,12 @@ class PCA:
         return components @ self.axes + self.mean
 
 
-@stored("kernel_pca", "points", "width", "kernel_means", "weights", "variances")
 @dataclass(frozen=True, eq=False)
 class KernelPCA:
-    """points: the training points. weights: (points, components). variances: of the components."""
+    """PCA with the kernel exp(-|u - v|² / 2 width²).
+
+    points: the training points. weights: (points, components). variances: of the components.
+    """
 
     points: Array
     width: float
@@ -56,7 +56,7 @@ class KernelPCA:
 
     @classmethod
     def fit(cls, points: Array, width: float, most: int, squares: Array | None = None) -> Self:
-        """At most `most` components. Only arrays are kept, as a model file needs.
+        """Fit at most `most` components. Only arrays are kept, as a model file needs.
 
         `squares` are the points' squared distances, if they are known already.
         """
@@ -76,19 +76,19 @@ class KernelPCA:
         return self.weights * self.variances * len(self.points)
 
     def distances(self, points: Array) -> Array:
-        """Squared, to every training point."""
+        """Compute the squared distance to every training point."""
         return squared_distances(points.astype(float), self.points.astype(float))
 
     def transform(self, points: Array) -> Array:
         return self.components(self.distances(points))
 
     def components(self, distances: Array) -> Array:
-        """Of the points that lie at these `distances`."""
+        """Compute the components of the points that lie at these `distances`."""
         # The weights sum to zero, so only the training side of the kernel needs centring.
         return (np.exp(distances / (-2 * self.width**2)) - self.kernel_means) @ self.weights
 
     def pre_image(self, components: Array, neighbours: int = NEIGHBOURS) -> Array:
-        """The point whose distances to its neighbours match those in feature space.
+        """Find the point whose distances to its neighbours match those in feature space.
 
         Kwok and Tsang (2004), in the span of the nearest training points.
         """

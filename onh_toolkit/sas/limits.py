@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import ndimage
 
 from onh_toolkit.errors import ModelError
-from onh_toolkit.eye.scan import Array, sector_masks
+from onh_toolkit.eye.topography import Array, sector_masks
 from onh_toolkit.sas.damage import DamageModel
 from onh_toolkit.sas.images import Grid
 
@@ -25,17 +25,17 @@ DIVISIONS = ("sector", "hour")
 
 @dataclass(frozen=True, eq=False)
 class HealthyLimits:
-    """One channel's. people: a number for the person of each of the model's healthy eyes."""
+    """One channel's limits. people: a number for the person of each of the healthy eyes."""
 
     model: DamageModel
     people: Array
 
     def marks(self, maps: Array) -> Array:
-        """For each pixel of (..., size, size) maps: 0, or 1 past the 5% limit, or 2 past the 1%."""
+        """Mark each pixel of (..., size, size) maps: 1 past the 5% limit, and 2 past the 1%."""
         return _passed(patch_volumes(maps, self.model.spread), self._limits["patch"])
 
     def profile_limits(self, by: str) -> Array:
-        """(2, regions): the 5% and the 1% limit of the map's mean in each region."""
+        """Give the 5% and the 1% limit of the map's mean in each region, as (2, regions)."""
         spread = region_means(self.model.spread, self.model.grid, by)
         return np.outer(self._limits[by], spread)
 
@@ -93,7 +93,7 @@ class AbnormalityMaps:
         return self.limits.marks(self.values) * self.measured
 
     def profiles(self, by: str = "sector") -> pd.DataFrame:
-        """Each eye's mean map in each "sector" or clock "hour", within 1.25 mm of the centre."""
+        """Average each eye's map by "sector" or clock "hour", within 1.25 mm of the centre."""
         grid = self.limits.model.grid
         return pd.DataFrame(region_means(self.values, grid, by), self.ids, list(regions(grid, by)))
 
@@ -101,7 +101,7 @@ class AbnormalityMaps:
 def profile(
     values: Array, grid: Grid, by: str, limits: HealthyLimits | None = None
 ) -> pd.DataFrame:
-    """One map's mean in each region, with any limits, and how many of them it passes."""
+    """Average one map in each region, and count the limits that it passes."""
     means = region_means(values, grid, by)
     bounds = np.full((2, len(means)), np.nan) if limits is None else limits.profile_limits(by)
     columns = {"departure": means, "limit_5": bounds[0], "limit_1": bounds[1]}
@@ -110,7 +110,7 @@ def profile(
 
 
 def regions(grid: Grid, by: str) -> dict[str | int, Array]:
-    """The pixels of each region, from temporal through superior. Hour 9 is always temporal."""
+    """Mark the pixels of each region, from temporal through superior. Hour 9 is always temporal."""
     if by not in DIVISIONS:
         raise ModelError(f"a profile is by {' or '.join(DIVISIONS)}, not {by!r}")
     x, y = np.meshgrid(grid.axis, -grid.axis)
@@ -122,12 +122,12 @@ def regions(grid: Grid, by: str) -> dict[str | int, Array]:
 
 
 def region_means(maps: Array, grid: Grid, by: str) -> Array:
-    """(..., size, size) maps as (..., regions) means."""
+    """Average (..., size, size) maps in each region, as (..., regions)."""
     return np.stack([maps[..., mask].mean(axis=-1) for mask in regions(grid, by).values()], -1)
 
 
 def patch_volumes(maps: Array, spread: Array) -> Array:
-    """For each pixel of (..., size, size) maps, the sum over its patch; 0 outside any.
+    """Give each pixel of (..., size, size) maps the sum over its patch; 0 outside any.
 
     A limit on single pixels would be set by the spikes of a few healthy eyes, and miss most damage.
     """
@@ -139,7 +139,7 @@ def patch_volumes(maps: Array, spread: Array) -> Array:
 
 
 def upper_limits(values: Array) -> Array:
-    """What a further value exceeds with at most each of the `CHANCES`, whatever the distribution.
+    """Find what a further value exceeds with each of the `CHANCES`, whatever the distribution.
 
     NaN where there are too few values to say: 5% takes 19, and 1% takes 99.
 

@@ -5,7 +5,7 @@ for the details. Its coefficients lie in one square of an array of the image's o
 """
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from types import EllipsisType
 from typing import Self
@@ -16,17 +16,14 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.special import entr
 
 from onh_toolkit.errors import ModelError
-from onh_toolkit.eye.scan import Array
-from onh_toolkit.stored import stored
+from onh_toolkit.eye.topography import Array
 
 QUADRANTS = {"a": (0, 0), "v": (0, 1), "h": (1, 0), "d": (1, 1)}
-BORDER = 4  # coefficients; those nearer to a detail node's edge are never used
 BINS = 256  # of the paper's histogram, over each node's own range
 BLOCK = 16
 RIDGE = 1e-3
 
 
-@stored("packet", "wavelet", "size", "splits")
 @dataclass(frozen=True)
 class Packet:
     """splits: the nodes that are split, parents first. The root is ''."""
@@ -37,12 +34,12 @@ class Packet:
 
     @classmethod
     def standard(cls, wavelet: str, size: int, levels: int) -> Self:
-        """The tree of an ordinary wavelet transform, which the paper's search ended with."""
+        """Make the tree of an ordinary wavelet transform, which the paper's search ended with."""
         return cls(wavelet, size, tuple("a" * level for level in range(levels)))
 
     @classmethod
     def best_basis(
-        cls, wavelet: str, images: Array, levels: int, as_published: bool = False
+        cls, wavelet: str, images: Array, levels: int, pays: Callable[[Array, Array], Array]
     ) -> Self:
         """Split every approximation, and each detail whose split pays in over half the images."""
         splits, nodes = [], [("", images)]
@@ -51,10 +48,14 @@ class Packet:
             parts = {
                 name + letter: children[square(letter, len(children[0]))] for letter in QUADRANTS
             }
-            if not name.strip("a") or np.mean(_pays(values, children, as_published)) > 0.5:
+            if not name.strip("a") or np.mean(pays(values, children)) > 0.5:
                 splits.append(name)
                 nodes += parts.items() if len(name) + 1 < levels else []
         return cls(wavelet, images.shape[-1], tuple(splits))
+
+    @property
+    def levels(self) -> int:
+        return sum(not name.strip("a") for name in self.splits)
 
     @property
     def leaves(self) -> list[str]:
@@ -62,7 +63,7 @@ class Packet:
         return [name for name in children if name not in self.splits]
 
     def transform(self, images: Array) -> Array:
-        """The coefficients of (..., size, size) images."""
+        """Compute the coefficients of (..., size, size) images."""
         flat = images.reshape(-1, self.size, self.size)
         coefficients = np.empty(flat.shape, np.result_type(images, np.float32))
         count = max(1, 2**16 // self.size**2)  # as many images as stay in the processor's cache
@@ -74,23 +75,20 @@ class Packet:
                 _split(node, self.wavelet, node)
         return coefficients.reshape(images.shape)
 
-    def details(self, as_published: bool = False) -> Iterator[tuple[slice, slice]]:
-        """The usable square of each detail node. The paper's border is the wavelet's reach."""
+    def details(self, border: Callable[[int], int]) -> list[tuple[slice, slice]]:
+        """List the usable square of each detail node: all but the `border` for its side."""
+        squares = []
         for name in self.leaves:
             _, rows, columns = square(name, self.size)
             side = rows.stop - rows.start
-            edge = (
-                pywt.Wavelet(self.wavelet).dec_len // 2 if as_published else min(BORDER, side // 8)
-            )
-            if name.strip("a") and side > 2 * edge + 1:
-                yield (
-                    slice(rows.start + edge, rows.stop - edge),
-                    slice(columns.start + edge, columns.stop - edge),
-                )
+            if name.strip("a") and side > 2 * (edge := border(side)) + 1:
+                inner = (slice(each.start + edge, each.stop - edge) for each in (rows, columns))
+                squares.append((next(inner), next(inner)))
+        return squares
 
 
 class Synthesis:
-    """Images from some of their coefficients, by regularised least squares on all of them jointly.
+    """The inverse packet: an image from some of its coefficients, by regularised least squares.
 
     The plain inverse transform does not undo the averaging of shifts. Each coefficient's atom is
     the outer product of a column and a row filter, so the atoms' Gram matrix is a product too.
@@ -110,13 +108,13 @@ class Synthesis:
         self.factor = cho_factor(gram, overwrite_a=True, check_finite=False)
 
     def __call__(self, coefficients: Array) -> Array:
-        """(..., kept) coefficients to (..., size, size) images."""
+        """Turn (..., kept) coefficients into (..., size, size) images."""
         weights = cho_solve(self.factor, coefficients.T, check_finite=False).T
         return (self.down.T * weights[..., None, :]) @ self.across
 
 
 def square(name: str, size: int) -> tuple[EllipsisType, slice, slice]:
-    """Where a node's coefficients lie."""
+    """Give the index of a node's coefficients."""
     row = column = 0
     for letter in name:
         size //= 2
@@ -124,34 +122,20 @@ def square(name: str, size: int) -> tuple[EllipsisType, slice, slice]:
     return ..., slice(row, row + size), slice(column, column + size)
 
 
-def entropy(values: Array) -> Array:
-    """Coifman and Wickerhauser's additive cost: -sum(p ln p) over each value's share of energy."""
-    energy = np.square(values, dtype=float)
-    return entr(energy / (energy.sum(axis=(-2, -1), keepdims=True) + 1e-300)).sum(axis=(-2, -1))
-
-
 def histogram_entropy(values: Array) -> Array:
-    """The paper's cost: Shannon's entropy of the histogram of each of (images, rows, columns)."""
-    counts = np.array([np.bincount(_bins(image), minlength=BINS) for image in values])
+    """Compute a node's cost: Shannon's entropy of its histogram, in each image."""
+    counts = np.array([np.histogram(image, BINS)[0] for image in values])
     return entr(counts / values[0].size).sum(axis=1)
 
 
-def _bins(image: Array) -> Array:
-    scaled = (image - image.min()) * (BINS / (np.ptp(image) + 1e-30))
-    return np.minimum(scaled.astype(int), BINS - 1).ravel()
-
-
-def _pays(parents: Array, children: Array, as_published: bool) -> Array:
-    """Whether the split lowers the cost, for each image."""
-    if as_published:
-        parts = (children[square(letter, children.shape[-1])] for letter in QUADRANTS)
-        return sum(map(histogram_entropy, parts)) < histogram_entropy(parents)
-    # Averaging shifts loses energy, so the children's cost is taken as one distribution.
-    return entropy(children) < entropy(parents)
+def histogram_pays(parents: Array, children: Array) -> Array:
+    """Say for each image whether its four children's costs sum to less than their parent's."""
+    parts = (children[square(letter, children.shape[-1])] for letter in QUADRANTS)
+    return sum(map(histogram_entropy, parts)) < histogram_entropy(parents)
 
 
 def _split(values: Array, wavelet: str, out: Array | None = None) -> Array:
-    """One level along both axes. `out` may be `values` itself."""
+    """Transform one level along both axes. `out` may be `values` itself."""
     blocks = _blocks(wavelet, values.shape[-1], values.dtype)
     half, out = np.empty(values.shape, values.dtype), np.empty_like(values) if out is None else out
     for rows, reach, block, _ in blocks:
@@ -163,7 +147,7 @@ def _split(values: Array, wavelet: str, out: Array | None = None) -> Array:
 
 @functools.lru_cache(maxsize=256)
 def _blocks(wavelet: str, size: int, dtype: np.dtype) -> list[tuple[slice, slice, Array, Array]]:
-    """`_filters` in strips of rows, each cut down to the columns that are not zero."""
+    """Cut `_filters` into strips of rows, each with only the columns that are not zero."""
     matrix, height = _filters(wavelet, size).astype(dtype), size if size <= 64 else BLOCK
     blocks = []
     for top in range(0, size, height):
@@ -175,7 +159,7 @@ def _blocks(wavelet: str, size: int, dtype: np.dtype) -> list[tuple[slice, slice
 
 
 def _filters(wavelet: str, size: int) -> Array:
-    """One level along one axis: low-pass rows over high-pass rows, the mean of two shifts."""
+    """Make one level's matrix along one axis: low-pass over high-pass, the mean of two shifts."""
     if wavelet not in pywt.wavelist(kind="discrete"):
         raise ModelError(f"{wavelet!r} is not one of PyWavelets' discrete wavelets")
     shifts = (np.eye(size) + np.eye(size)[np.minimum(np.arange(size) + 1, size - 1)]) / 2
@@ -188,7 +172,7 @@ def _filters(wavelet: str, size: int) -> Array:
 
 
 def atoms(packet: Packet, name: str, axis: int) -> Array:
-    """The (node, image) matrix of a node along the rows (axis 0) or columns."""
+    """Make the (node, image) matrix of a node along the rows (axis 0) or columns."""
     matrix = np.eye(packet.size)
     for letter in name:
         matrix = (

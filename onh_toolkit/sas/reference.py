@@ -1,16 +1,21 @@
 """An eye's path to its reference, and the maps of what differs."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from onh_toolkit.eye.scan import Array
-from onh_toolkit.sas.descent import Route
+from onh_toolkit.eye.channels import Kind, channel
+from onh_toolkit.eye.topography import Array
+from onh_toolkit.sas.damage import DamageModel, at_nodes
+from onh_toolkit.sas.descent import Descent, GradientRoute, Score, StraightRoute, undo_damage
+from onh_toolkit.sas.features import Reduction, WaveletBasis
 from onh_toolkit.sas.images import Grid, Prepared, plane_surface
 from onh_toolkit.sas.limits import HealthyLimits, profile
+
+DIRECTIONS = {Kind.DEPTH: 1, Kind.THICKNESS: -1, Kind.BRIGHTNESS: 0}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,7 +44,7 @@ class HealthyPath:
     """
 
     scores: Array
-    route: Route
+    route: StraightRoute | GradientRoute
     eye: Prepared
     side: str
     grid: Grid
@@ -68,7 +73,7 @@ class HealthyPath:
         return self.map()
 
     def map(self, channel: str = "depth", step: int = -1) -> Array:
-        """The eye less what it has become at a step.
+        """Subtract from the eye what it has become at a step.
 
         Parameters
         ----------
@@ -85,12 +90,12 @@ class HealthyPath:
         return self.route.map(channel, step)
 
     def surface(self, step: int = -1) -> Array:
-        """Depth at a step, in mm as the scan measures it: tilt included, and holes filled."""
+        """Give the depth at a step, in mm as the scan measures it: with tilt, and holes filled."""
         own = self.eye.images["depth"] + plane_surface(self.eye.plane, self.eye.x, self.eye.y)
         return own - np.nan_to_num(self.map("depth", step))
 
     def marks(self, channel: str = "depth") -> Array:
-        """Where the map is beyond the limits of healthy eyes.
+        """Mark where the map is beyond the limits of healthy eyes.
 
         Only the default path has limits. The 5% limit takes 19 healthy training eyes, and the 1%
         limit 99.
@@ -110,7 +115,7 @@ class HealthyPath:
         return self.limits[channel].marks(self.map(channel)) * self.eye.measured
 
     def profile(self, by: str = "sector", channel: str = "depth") -> pd.DataFrame:
-        """The map's mean round the disc, within 1.25 mm of its centre, with the healthy limits.
+        """Average the map round the disc, within 1.25 mm of its centre, beside the healthy limits.
 
         Parameters
         ----------
@@ -127,7 +132,7 @@ class HealthyPath:
         return profile(self.map(channel), self.grid, by, self.limits.get(channel))
 
     def sectors(self, step: int = -1) -> pd.DataFrame:
-        """Each channel's mean map at a step: a row for each sector, and a column a channel."""
+        """Average each channel's map at a step: a row for each sector, and a column a channel."""
         maps = {name: self.map(name, step) for name in self.channels}
         means = {
             name: profile(each, self.grid, "sector")["departure"] for name, each in maps.items()
@@ -142,3 +147,54 @@ class HealthyPath:
 
     def _repr_html_(self) -> str:
         return f"<p>{self!r}</p>{self.sectors().round(3).to_html()}"
+
+
+@dataclass(frozen=True, eq=False)
+class HealthyEyes:
+    """What a trained model knows of health. It is worked out on demand, so training is quick."""
+
+    grid: Grid
+    bases: dict[str, WaveletBasis]
+    reduction: Reduction
+    labels: Array
+    people: Array
+    _limits: dict[str, HealthyLimits] = field(default_factory=dict)
+
+    def limits(self, name: str) -> HealthyLimits:
+        """Give one channel's limits, which hold its model of departures."""
+        if name not in self._limits:
+            points = self.reduction.kernels[list(self.bases).index(name)].points
+            nodes = at_nodes(self.bases[name], self.grid, points)
+            healthy = nodes[self.labels == 0]
+            typical = nodes[self.labels == 1].mean(axis=0) - healthy.mean(axis=0)
+            direction, levelled = (
+                DIRECTIONS[channel(name).kind],
+                name == "depth" and self.grid.corrected,
+            )
+            model = DamageModel(self.grid, healthy, typical, direction, levelled)
+            self._limits[name] = HealthyLimits(model, self.people[self.labels == 0])
+        return self._limits[name]
+
+    def departures(self, name: str, points: Array) -> Array:
+        """Compute one channel's (eyes, size, size) maps from (eyes, coefficients) points."""
+        return self.limits(name).model.maps(at_nodes(self.bases[name], self.grid, points))
+
+    def route(self, descent: Descent, call: float) -> StraightRoute:
+        """Make the default path, which takes every channel's departure away."""
+        named = zip(self.bases, descent.points, strict=True)
+        departures = {name: self.departures(name, point[None])[0] for name, point in named}
+        typical = {name: self.limits(name).model.typical_map for name in self.bases}
+        return undo_damage(descent, departures, typical, call)
+
+    def shares(self, points: Sequence[Array], log_odds: Score) -> Array:
+        """Split each eye's log-odds into each channel's part, and then the healthy mean's."""
+        means = [each.points[self.labels == 0].mean(axis=0) for each in self.reduction.kernels]
+        moving = [np.tile(mean.astype(float), (len(points[0]), 1)) for mean in means]
+        strides = [(end - start) / 4 for start, end in zip(moving, points, strict=True)]
+        odds = [log_odds(self.reduction.transform(moving))]
+        # In turn and by quarters, so that no channel's share depends much on its place.
+        for number in np.tile(range(len(moving)), 4):
+            moving[number] += strides[number]
+            odds.append(log_odds(self.reduction.transform(moving)))
+        shares = np.diff(odds, axis=0).reshape(4, len(moving), -1).sum(axis=0)
+        return np.column_stack([*shares, np.where(np.isnan(odds[-1]), np.nan, odds[0])])

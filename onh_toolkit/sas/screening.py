@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.cohort.scans import Record
 from onh_toolkit.eye.status import OUTCOME_COLUMNS, Cause, Outcome, Status
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.sas.features import Reduction, WaveletBasis
 from onh_toolkit.sas.images import Prepared
-
-CHUNK = 64  # eyes whose images are in memory at once
 
 
 class Screened(NamedTuple):
@@ -27,11 +26,11 @@ class Screened(NamedTuple):
 
 
 def screen(
-    eyes: Sequence[Prepared | Outcome], bases: Mapping[str, WaveletBasis], reduction: Reduction
+    records: Sequence[Record], bases: Mapping[str, WaveletBasis], reduction: Reduction
 ) -> Screened:
-    """Novelty is measured before kernel PCA, which sends every distant image to one usual point."""
-    channels = list(bases)
-    table = pd.DataFrame([_row(eye, channels) for eye in eyes])
+    """Encode prepared eyes. Novelty comes before kernel PCA, which hides how far an image lies."""
+    channels, eyes = list(bases), [record.results[0] for record in records]
+    table = outcome_table(records, channels)
     ok = np.flatnonzero(table["status"] == Status.OK)
     usable: list[Any] = [eyes[row] for row in ok.tolist()]
     points, components, novelty = [], [], np.empty((len(bases), len(eyes)))
@@ -50,10 +49,22 @@ def screen(
     return Screened(eyes, table, points, reduction.features(components))
 
 
-def _row(eye: Prepared | Outcome, channels: list[str]) -> dict[str, Any]:
-    if isinstance(eye, Outcome):
-        return eye.row
-    if absent := [name for name in channels if name not in eye.images]:
-        reason = f"the channel {', '.join(absent)} is missing or blank, but the model needs it"
-        return Outcome(Status.FAILED, reason, Cause.MISSING_CHANNEL).row | eye.device
-    return Outcome().row | eye.device
+def outcome_table(records: Sequence[Record], channels: Sequence[str]) -> pd.DataFrame:
+    """Tabulate the gate's readings, and whether each eye was prepared and has these channels."""
+    rows = []
+    for verdict, [eye] in records:
+        outcome = eye if isinstance(eye, Outcome) else Outcome()
+        if outcome is not eye and (absent := [n for n in channels if n not in eye.images]):
+            reason = f"the channel {', '.join(absent)} is missing or blank, but the model needs it"
+            outcome = Outcome(Status.FAILED, reason, Cause.MISSING_CHANNEL)
+        rows.append(verdict.readings | outcome.row)
+    return pd.DataFrame(rows)
+
+
+def familiar_distance(squares: Array, people: Array) -> float:
+    """Set the limit of novelty from the training eyes' squared distances to one another."""
+    # A new eye has no fellow eye or copy among the training eyes, so neither counts here.
+    others = (people[:, None] != people) & (squares >= 1e-5)
+    nearest = np.where(others, squares, np.inf).min(axis=1)
+    median, far = np.sqrt(np.quantile(nearest, [0.5, 0.99], method="higher"))
+    return float(max(3 * median, 1.5 * far))

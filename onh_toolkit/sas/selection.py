@@ -1,45 +1,43 @@
 """Which wavelet coefficients to keep: those that are large in many training images."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from onh_toolkit.eye.scan import Array
-from onh_toolkit.sas.packet import Packet, square
+from onh_toolkit.eye.topography import Array
+from onh_toolkit.sas.packet import square
 
-SAMPLE = 1024  # of a larger node's coefficients are enough to place its threshold
+Squares = Sequence[tuple[slice, slice]]
 
 
-def count_large(packet: Packet, coefficients: Array, as_published: bool = False) -> Array:
-    """In how many of the (images, size, size) each usable detail coefficient is large."""
+def count_large(coefficients: Array, details: Squares, sample: int | None = None) -> Array:
+    """Count in how many of the (images, size, size) each coefficient of the `details` is large.
+
+    Each node of each image has its own threshold, which a `sample` of its coefficients may set.
+    """
     counts = np.zeros(coefficients.shape[1:], np.int32)
-    for rows, columns in packet.details(as_published):
+    for rows, columns in details:
         sizes = np.abs(coefficients[:, rows, columns])
         values = sizes.reshape(len(sizes), -1)
-        thresholds = isodata(values[:, :: values.shape[1] // SAMPLE | 1])
+        thresholds = isodata(values[:, :: values.shape[1] // sample | 1] if sample else values)
         counts[rows, columns] = (sizes > thresholds[:, None, None]).sum(axis=0, dtype=np.int32)
     return counts
 
 
-def select(packet: Packet, counts: Array, most: int, as_published: bool = False) -> Array:
-    """Flat positions of the whole deepest level, and of the `most` other details most often large.
-
-    By count alone, vessels' fine edges would crowd out the coarse details that show a notch.
-    The paper keeps only the deepest level's approximation whatever its count.
-    """
+def select(counts: Array, details: Squares, node: str, most: int) -> Array:
+    """Give the flat positions of one whole `node`, and of the `most` details most often large."""
     positions = np.arange(counts.size).reshape(counts.shape)
-    deepest = max((name for name in packet.splits if not name.strip("a")), key=len)
-    if as_published:
-        deepest += "a"
-    coarse = positions[square(deepest, packet.size)].ravel()
+    coarse = positions[square(node, len(counts))].ravel()
     usable = np.zeros(counts.shape, bool)
-    for part in packet.details(as_published):
+    for part in details:
         usable[part] = True
-    details = np.setdiff1d(positions[usable], coarse)
-    ranked = details[np.argsort(-counts.ravel()[details], kind="stable")]
-    return np.sort(np.concatenate([coarse, ranked[: min(most, len(details) // 8)]]))
+    others = np.setdiff1d(positions[usable], coarse)
+    ranked = others[np.argsort(-counts.ravel()[others], kind="stable")]
+    return np.sort(np.concatenate([coarse, ranked[: min(most, len(others) // 8)]]))
 
 
 def isodata(values: Array) -> Array:
-    """Ridler and Calvard's threshold of each row: midway between the means below and above it.
+    """Find Ridler and Calvard's threshold of each row: midway between the means either side.
 
     scikit-image's takes one image at a time, and would be most of the time of training.
     """

@@ -12,7 +12,7 @@ from sklearn.metrics import brier_score_loss
 from onh_toolkit import published as paper
 from onh_toolkit.classifiers.base import prior_log_odds
 from onh_toolkit.errors import OnhError
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.stats.eyes import (
     Columns,
     beside,

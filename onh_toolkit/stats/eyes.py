@@ -6,13 +6,19 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from onh_toolkit.classifiers.columns import DISC, SURFACE, shape_columns
-from onh_toolkit.cohort.measuring import DISC_MEASURES, MEASURES, feature_table
-from onh_toolkit.cohort.scans import CohortLike
+from onh_toolkit.classifiers.columns import shape_columns
+from onh_toolkit.cohort.cohort import Cohort
+from onh_toolkit.cohort.measuring import (
+    DISC_MEASURES,
+    MEASURES,
+    all_measures,
+    beside_users,
+    feature_table,
+)
 from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.measures import Family, columns_of, declare, declared
-from onh_toolkit.oct.measures import LAYER_MEASURES, measure_layers
-from onh_toolkit.surface.model import SurfaceModel
+from onh_toolkit.surface.fit import as_model
+from onh_toolkit.surface.models import SurfaceModel
 
 Columns = Sequence[str] | None
 MAX_CATEGORIES = 12
@@ -20,12 +26,12 @@ GRADES = {"within": 0, "wnl": 0, "normal": 0, "borderline": 1, "bl": 1, "outside
 
 
 def eye_table(
-    cohort: CohortLike,
+    cohort: Cohort,
     disc: bool = False,
     model: str | SurfaceModel = "swindale",
     as_published: bool = False,
 ) -> pd.DataFrame:
-    """The cohort's table, joined by the measures if it has images.
+    """Join the cohort's table to the measures, if it has images.
 
     Parameters
     ----------
@@ -41,16 +47,9 @@ def eye_table(
         A row a scan, by id. Status, reason and cause are the surface fit's. OCT also has the
         columns of `measure_layers`, with the reason for any gap in `layer_reason`.
     """
-    eyes = feature_table(cohort, [*SURFACE, *DISC] if disc else SURFACE, model, as_published)
-    if not (len(cohort.scans) and eyes["modality"].eq("oct").any()):
-        return eyes
-    found = measure_layers(cohort)
-    layers = found[[*LAYER_MEASURES, "quality"]].dropna(axis=1, how="all")
-    if layers.empty:
-        return eyes
-    layers = layers.assign(layer_reason=found["reason"])
-    theirs = {name: f"{name} (table)" for name in layers}
-    return declare(eyes.rename(columns=theirs).join(layers), declared(eyes).values())
+    if not cohort.has_images:
+        return feature_table(cohort, [])
+    return beside_users(all_measures(cohort, as_model(model), as_published, disc), cohort.table)
 
 
 def covariates(eyes: pd.DataFrame) -> list[str]:

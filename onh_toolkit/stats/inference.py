@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from scipy.special import fdtrc, stdtrit
 
 from onh_toolkit.cohort.people import number_people
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 
 
 def wilson(estimate: Any, variance: Any, people: int, shift: Any = 0) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 from onh_toolkit.cohort.people import labels_and_people
 from onh_toolkit.cohort.scans import LazyScans
 from onh_toolkit.errors import OnhError
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.stats.validation import Validation
 
 MIN_PEOPLE = 3

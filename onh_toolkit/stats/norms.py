@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtr
 
 from onh_toolkit.cohort.people import labels_and_people
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 
 MIN_HEALTHY = 10  # other people
 LIMITS = (5.0, 1.0)  # borderline under the first percentile, and outside limits under the second

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from onh_toolkit.cohort.people import aligned, checked_labels, number_people
 from onh_toolkit.errors import OnhError
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 
 BLOCK = 200_000  # weights at a time: they stay in the processor's cache
 

@@ -12,7 +12,7 @@ from scipy.special import stdtr, stdtrit
 
 from onh_toolkit.cohort.people import aligned
 from onh_toolkit.errors import OnhError
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.stats.inference import holm, wilson
 from onh_toolkit.stats.resampling import Sample, bootstrap, checked_sample
 

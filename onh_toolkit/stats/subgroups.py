@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from onh_toolkit.errors import OnhError
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.stats.accuracy import calls, rates
 from onh_toolkit.stats.eyes import numbers, require_columns
 from onh_toolkit.stats.resampling import Sample, checked_sample, draws, strata

@@ -2,26 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from onh_toolkit.classifiers.bayes import BayesClassifier
+from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.cohort.measuring import measure
-from onh_toolkit.cohort.scans import CohortLike, LazyScans, Step
+from onh_toolkit.cohort.scans import LazyScans
 from onh_toolkit.errors import ModelError, OnhError
 from onh_toolkit.eye.images import resample
-from onh_toolkit.eye.scan import Array, Scan, centred_axis
+from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.status import SCORED, Outcome
+from onh_toolkit.eye.topography import Array, centred_axis
 from onh_toolkit.published import GROUPS
 from onh_toolkit.stats.groups import group_table
 from onh_toolkit.stats.roc import compare_methods
 from onh_toolkit.stats.validation import cross_validate
-from onh_toolkit.surface.fit import fit_surface
-from onh_toolkit.surface.model import Params, SurfaceModel
-from onh_toolkit.surface.model_fit import left_out_misfit
-from onh_toolkit.surface.models import as_model
+from onh_toolkit.surface.fit import as_model, fit_surface
+from onh_toolkit.surface.models import SurfaceModel
+from onh_toolkit.surface.other_models import left_out_misfit
 
 MAP_X = centred_axis(41, 0.065)  # the paper's window
 MAP_Y = -MAP_X
@@ -64,7 +66,7 @@ class ModelComparison:
 
 
 def compare_models(
-    cohort: CohortLike,
+    cohort: Cohort,
     models: Sequence[str | SurfaceModel] = ("swindale", "oval"),
     folds: int | None = 10,
     seed: int = 0,
@@ -140,12 +142,11 @@ def compare_models(
 def _assess(
     scans: LazyScans, people: pd.DataFrame, model: SurfaceModel, progress: bool
 ) -> tuple[pd.Series, dict[str, Array]]:
-    """Each eye's left-out misfit, and each group's mean residual map."""
+    """Measure each eye's left-out misfit, and each group's mean residual map."""
     misfits = pd.Series(np.nan, people.index)
     sums = {label: np.zeros((2, len(MAP_Y), len(MAP_X))) for label in GROUPS}
-    step = Step(_assess_eye, "Leaving out patches", {"model": model}, corrected=["start"])
-    results = scans.map(step, progress)
-    for result, (id, label) in zip(results, people["label"].items(), strict=True):
+    records = scans.records(partial(_assess_eye, model), progress=progress)
+    for (_, [result]), (id, label) in zip(records, people["label"].items(), strict=True):
         if not isinstance(result, Outcome):
             misfits[id], residual = result
             sums[label] += np.nan_to_num(residual), np.isfinite(residual)
@@ -156,10 +157,8 @@ def _assess(
     }
 
 
-def _assess_eye(
-    scan: Scan, model: SurfaceModel, start: Params | None = None
-) -> tuple[float, Array]:
-    fit = fit_surface(scan, start, model=model)
+def _assess_eye(model: SurfaceModel, scan: Scan) -> tuple[float, Array]:
+    fit = fit_surface(scan, model=model)
     x0, y0 = fit.paper.centre
     residual = scan.depth - model.surface(fit.params, scan.x, scan.y)
     image, measured = resample(scan, residual, MAP_X + x0, MAP_Y + y0, MAP_BLUR_MM)
@@ -167,7 +166,7 @@ def _assess_eye(
 
 
 def _areas(
-    cohort: CohortLike,
+    cohort: Cohort,
     named: dict[str, SurfaceModel],
     folds: int | None,
     seed: int,

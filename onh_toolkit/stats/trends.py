@@ -13,7 +13,7 @@ from scipy import special
 
 from onh_toolkit.cohort.dates import YEAR, parse_dates
 from onh_toolkit.errors import OnhError
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 
 EYE = ["patient", "eye"]
 Z = 1.959964

@@ -8,14 +8,15 @@ import pandas as pd
 
 from onh_toolkit import published
 from onh_toolkit.classifiers.bayes import BayesClassifier
+from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.cohort.measuring import measure
-from onh_toolkit.cohort.scans import CohortLike
 from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.status import Status
 from onh_toolkit.surface.fit import fit_surface
-from onh_toolkit.surface.indices import surface_indices
-from onh_toolkit.surface.model import Params, SurfaceModel, mean_params
-from onh_toolkit.surface.result import SurfaceFit
+from onh_toolkit.surface.model import Params, mean_params
+from onh_toolkit.surface.models import SurfaceModel
+from onh_toolkit.surface.reference_grid import surface_indices
+from onh_toolkit.surface.result import RESOLUTION_MM, SurfaceFit
 from onh_toolkit.surface.roughness import reshaped_eye, rough_eye
 
 PLACE = ["x0", "y0", "z0"]  # where the disc lies in the image is no part of its shape
@@ -66,7 +67,7 @@ class Groups:
         return cls(BayesClassifier.published(), means, presets, covariance)
 
     @classmethod
-    def of_cohort(cls, cohort: CohortLike, model: SurfaceModel) -> Self:
+    def of_cohort(cls, cohort: Cohort, model: SurfaceModel) -> Self:
         """A mean eye takes its roughness from the group's most typical eye."""
         eyes, labels = measure(cohort, model=model), cohort.table["label"]
         classifier = BayesClassifier(surface_model=model).fit(eyes, labels)
@@ -76,7 +77,7 @@ class Groups:
             own = shapes[labels[shapes.index] == label]
             means[group] = own.mean()
             typical = (((own - own.mean()) / shapes.std()) ** 2).sum(axis=1).idxmin()
-            scan = cohort.scans[eyes.index.get_loc(typical)]
+            scan = cohort.scan(typical)
             fit = fit_surface(scan, model=model)
             params = fit.params | means[group].filter(model.names).to_dict()
             presets[group] = Preset(params, scan, fit)
@@ -97,7 +98,7 @@ class Groups:
         """A surface's indices, and its row of the classifier's score table."""
         # The paper's classifier knows only the paper's parameters, and its indices had no blur.
         is_published = self.classifier.unblurred_
-        indices = surface_indices(scan, replace(fit, as_published=is_published))
+        indices = surface_indices(scan, replace(fit, blur_mm=0 if is_published else RESOLUTION_MM))
         params = fit.paper.params if is_published else fit.params
         device = {"modality": scan.modality} if is_published else {}
         row = pd.DataFrame([params | indices | device | {"f": fit.f}])

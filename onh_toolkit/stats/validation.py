@@ -1,24 +1,23 @@
 """One cross-validation for any classifier: a person's eyes are never on both sides of a split."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import joblib
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
 from onh_toolkit.classifiers.adapter import SklearnAdapter, adapted
 from onh_toolkit.classifiers.base import require_both_groups
-from onh_toolkit.cohort import jobs
+from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.cohort.people import number_people
-from onh_toolkit.cohort.scans import Cache, CohortLike, LazyScans, LoadedSource
-from onh_toolkit.errors import ModelError, OnhError
-from onh_toolkit.eye.measures import declared
-from onh_toolkit.eye.scan import Array
-from onh_toolkit.eye.status import Cause, Outcome, Status
+from onh_toolkit.errors import ModelError, OnhError, attempt
+from onh_toolkit.eye.scan import Scan
+from onh_toolkit.eye.status import Outcome, Status
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.stats.resampling import strata
 from onh_toolkit.stats.roc import ROC, roc_analysis
 
@@ -46,17 +45,17 @@ class Validation:
         return tuple(c.estimator_ if isinstance(c, SklearnAdapter) else c for c in self.classifiers)
 
     def model_for(self, id: str) -> Any:
-        """The model that scored this eye, which never saw that person."""
+        """Give the model that scored this eye, which never saw that person."""
         return self.models[self.fold_of(id)]
 
     def fold_of(self, id: str) -> int:
-        """The fold that held this eye out."""
+        """Give the fold that held this eye out."""
         if id not in self.scores.index:
             raise OnhError(f"there is no eye {id!r}")
         return int(self.scores.at[id, "fold"])
 
     def roc(self, **options: Any) -> ROC:
-        """`roc_analysis` of the scores, by patient, with any of its options."""
+        """Run `roc_analysis` on the scores, by patient, with any of its options."""
         eyes = self.scores
         return roc_analysis(eyes["label"], eyes["score"], eyes["patient"], **options)
 
@@ -69,11 +68,11 @@ class Validation:
 
 def cross_validate(
     model: Any,
-    cohort: CohortLike,
+    cohort: Cohort,
     folds: int | None = 10,
     seed: int = 0,
     *,
-    test: CohortLike | None = None,
+    test: Cohort | None = None,
     features: Sequence[str] | None = None,
     progress: bool = True,
 ) -> Validation:
@@ -106,14 +105,12 @@ def cross_validate(
     >>> len(result.scores), len(result.models)
     (278, 5)
     """
-    cohort.require_distinct(test)
-    fold = assign_folds(cohort.table, folds, seed) if test is None else None
-    return begin_validation(adapted(model, features), cohort, test, fold, progress)()
+    if test is cohort:
+        cohort.require_distinct(test)
+    return validate(adapted(model, features), cohort, test, folds, seed, progress)
 
 
-def resubstitute(
-    model: Any, cohort: CohortLike, features: Sequence[str] | None = None
-) -> Validation:
+def resubstitute(model: Any, cohort: Cohort, features: Sequence[str] | None = None) -> Validation:
     """Train on every eye and score the same eyes. This flatters: show it beside left-out scores.
 
     Parameters
@@ -126,11 +123,11 @@ def resubstitute(
     Validation
         With one model.
     """
-    return begin_validation(adapted(model, features), cohort, None, None, False)()
+    return validate(adapted(model, features), cohort, cohort, None, 0, progress=False)
 
 
 def assign_folds(eyes: pd.DataFrame, folds: int | None = 10, seed: int = 0) -> Array:
-    """Each eye's fold. People are dealt out by diagnosis, whatever the order of the rows."""
+    """Deal the people into folds by diagnosis, whatever the order of the rows."""
     if folds is not None and folds < 2:
         raise OnhError(f"cross-validation needs at least 2 folds, not {folds}")
     require_both_groups(eyes["label"].to_numpy())
@@ -142,96 +139,54 @@ def assign_folds(eyes: pd.DataFrame, folds: int | None = 10, seed: int = 0) -> A
 
 
 def take(X: Any, rows: Any) -> Any:
-    """Rows of a table or of scans, by position."""
+    """Take rows of a table or of scans, by position."""
     return X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
 
 
-def begin_validation(
+def validate(
     model: Any,
-    cohort: CohortLike,
-    test: CohortLike | None,
-    fold: Array | None,
+    cohort: Cohort,
+    test: Cohort | None,
+    folds: int | None,
+    seed: int,
     progress: bool = True,
-    ahead: bool = False,
     keep_models: bool = True,
-) -> Callable[[], Validation]:
-    """The function that gives a validation. With `ahead`, workers begin before it is called.
-
-    With no folds, one model learns from all of `cohort` and scores all of it, or of `test`.
-    """
-    test = cohort if test is None else test
-    eyes = cohort.table[["patient", "label"]]
+) -> Validation:
+    """Train a copy of the model for each fold, or one for all of `test`, and gather the scores."""
+    eyes, judged = cohort.table[["patient", "label"]], cohort if test is None else test
     require_both_groups(eyes["label"].to_numpy())
     X = model.inputs(cohort)
-    if model.reads_images:  # or each worker would prepare them all for itself
-        X.prefetch(model.steps(X))
-    X_test = X if test is cohort else model.inputs(test)
-    scored_in = np.zeros(len(test.table), int) if fold is None else fold
-    withheld_from = np.full(len(eyes), -1) if fold is None else fold
-    held = [np.flatnonzero(scored_in == number) for number in range(scored_in.max() + 1)]
-    key = _key(model, X, X_test, eyes.assign(fold=withheld_from))
-    cache = cohort.scans.cache if key else None
-    one_fold = partial(_fold, model, X, eyes, X_test, cache, keep_models)
-    work = [
-        partial(one_fold, withheld_from != number, rows, (key, number, keep_models))
-        for number, rows in enumerate(held)
-    ]
+    if model.reads_images:  # here, or each worker would prepare them all for itself
+        deque(X.records(*model.scan_measures(X), progress=progress), 0)
+    if test is not cohort:
+        cohort.require_distinct(test)
+    X_test = X if judged is cohort else model.inputs(judged)
+    fold = assign_folds(eyes, folds, seed) if test is None else np.zeros(len(judged), int)
+    calls = []
+    for number in range(fold.max() + 1):
+        train = np.flatnonzero(fold != number) if test is None else np.arange(len(eyes))
+        held = np.flatnonzero(fold == number)
+        calls.append(partial(_fold, model, X, eyes, X_test, train, held, keep_models))
     # Scans that are in memory would be copied to a worker for every fold.
-    loaded = any(isinstance(source, LoadedSource) for source in cohort.scans.sources)
-    share = not loaded and len(eyes) <= MAX_EYES_FOR_PARALLEL_FOLDS
-    results = jobs.start(work, share) if ahead else jobs.run(work, share)
-    results = jobs.counted(results, f"Validating {model.title}", len(work), progress)
-    return partial(_gathered, results, test.table.assign(fold=scored_in))
-
-
-def _gathered(results: Iterator[tuple[Any, pd.DataFrame]], eyes: pd.DataFrame) -> Validation:
+    in_memory = any(isinstance(source.origin, Scan) for source in cohort.scans.sources)
+    share = not in_memory and len(eyes) <= MAX_EYES_FOR_PARALLEL_FOLDS
+    results = cohort.cache.results(calls, f"Validating {model.title}", progress, share)
     classifiers, tables = zip(*results, strict=True)
-    by_fold = np.argsort(eyes["fold"].to_numpy(), kind="stable")
-    scores = pd.concat(tables).iloc[np.argsort(by_fold)].set_axis(eyes.index)
+    order = np.argsort(np.argsort(fold, kind="stable"))
+    scores = pd.concat(tables).iloc[order].set_axis(judged.table.index)
     if scores["score"].isna().all():
         raise ModelError(f"no eye could be scored: {scores['reason'].mode()[0]}")
-    return Validation(scores.assign(**eyes[["patient", "label", "fold"]]), classifiers)
-
-
-def _key(model: Any, *inputs: Any) -> str | None:
-    """A digest of all that determines the folds; None where some code or scan has no digest."""
-    plain = (str, int, float, list, tuple, type(None))
-    for value in [model, *model.get_params().values()]:
-        if not isinstance(value, plain) and not type(value).__module__.startswith("onh_toolkit."):
-            return None
-    parts: list[Any] = [type(model).__qualname__, repr(model.get_params())]
-    for X in inputs:
-        if isinstance(X, LazyScans):
-            keys = [source.key() for source in X.sources]
-            if None in keys:
-                return None
-            parts.append(repr([*X.ids, *keys]))
-        else:
-            parts += [repr([*X, declared(X)]), pd.util.hash_pandas_object(X).to_numpy()]
-    return joblib.hash(parts)
+    return Validation(scores.assign(**judged.table[["patient", "label"]], fold=fold), classifiers)
 
 
 def _fold(
-    model: Any,
-    X: Any,
-    eyes: pd.DataFrame,
-    X_test: Any,
-    cache: Cache | None,
-    keep_model: bool,
-    training: Array,
-    held: Array,
-    key: Hashable,
+    model: Any, X: Any, eyes: pd.DataFrame, X_test: Any, train: Array, held: Array, keep: bool
 ) -> tuple[Any, pd.DataFrame]:
-    if cache and (known := cache.get(key)):
-        return known
-    labels, people = eyes["label"].to_numpy()[training], eyes["patient"].to_numpy()[training]
-    fitted = clone(model).fit(take(X, np.flatnonzero(training)), labels, groups=people)
-    try:
-        scores = fitted.score_table(take(X_test, held))
-    except ModelError as error:  # a small fold may hold only eyes from another device
-        refusal = Outcome(Status.REFUSED, str(error), Cause.OTHER_DEVICE)
-        scores = pd.DataFrame({"score": np.nan, **refusal.row}, held)
-    result = (fitted if keep_model else None), scores
-    if cache:
-        cache.put(key, result)
-    return result
+    labels, people = eyes["label"].to_numpy()[train], eyes["patient"].to_numpy()[train]
+    fitted = clone(model).fit(take(X, train), labels, groups=people)
+    scores = attempt(fitted.score_table, take(X_test, held))
+    if isinstance(scores, Outcome):  # a small fold may hold only eyes from another device
+        if scores.status != Status.REFUSED:
+            raise OnhError(scores.reason)
+        scores = pd.DataFrame({"score": np.nan, **scores.row}, held)
+    return fitted if keep else None, scores

@@ -5,23 +5,33 @@ from math import dist
 
 import numpy as np
 
-from onh_toolkit.errors import OnhError, ScanError
-from onh_toolkit.eye.scan import Scan, once_per_scan
-from onh_toolkit.eye.status import Cause, Status
+from onh_toolkit.errors import OnhError, attempt
+from onh_toolkit.eye.scan import Scan
+from onh_toolkit.eye.status import Cause, Outcome, Status
+from onh_toolkit.eye.topography import check_scan, once_per_scan
 from onh_toolkit.published import CUPLESS_FP
-from onh_toolkit.surface.model import PARAMETERS, SWINDALE, Params, SurfaceModel
-from onh_toolkit.surface.model_fit import fit_model
-from onh_toolkit.surface.models import as_model
-from onh_toolkit.surface.paper_fit import EDGE_MM, LIMITS, Request, fit_cupless, follow_cup
-from onh_toolkit.surface.quality import check_scan
-from onh_toolkit.surface.result import SurfaceFit
-from onh_toolkit.surface.second_look import Relief, cup_in_mound, cup_under_vessels, disc_relief
-from onh_toolkit.surface.window import find_cup
+from onh_toolkit.surface.missed_cups import (
+    CENTRAL_MM,
+    DISC_MM,
+    MIDDLE,
+    disc_relief,
+    missed_cup,
+)
+from onh_toolkit.surface.model import PARAMETERS, Params
+from onh_toolkit.surface.models import SWINDALE, SurfaceModel
+from onh_toolkit.surface.other_models import fit_model
+from onh_toolkit.surface.oval import OVAL
+from onh_toolkit.surface.result import RESOLUTION_MM, SurfaceFit
+from onh_toolkit.surface.safeguards import (
+    EDGE_MM,
+    LIMITS,
+    Request,
+    deepest_hollow,
+    follow_cup,
+    without_cup,
+)
 
-CENTRAL_MM = 0.8
-DISC_MM = 0.6  # centres farther apart than this are not of the same cup
-DEEP_CUP_MM = 0.6
-MIDDLE = (0.0, 0.0)
+MODELS = {model.name: model for model in (SWINDALE, OVAL)}
 
 
 def fit_surface(
@@ -38,14 +48,14 @@ def fit_surface(
     ----------
     scan : Scan
     initial : mapping of str to float, optional
-        Starting values in place of the automatic ones. The paper's model is fitted first for
-        every model, so its names are always allowed. Such a fit is never restarted from others.
+        Starting values in place of the automatic ones; by default, any that the user has kept for
+        the scan. The paper's names are allowed for every model. Such a fit is never restarted.
     fixed : mapping of str to float, optional
         Parameters to hold at these values.
     model : "swindale", "oval" or SurfaceModel
     as_published : bool
         Follow Swindale et al. (2000) exactly: no limits, no restarts, no search for a missed cup,
-        and no blur in the indices of this fit.
+        and indices on the image's own pixels.
 
     Returns
     -------
@@ -64,42 +74,52 @@ def fit_surface(
     1.0
     """
     model = as_model(model)
-    initial, fixed = checked_params(initial, model), checked_params(fixed, model)
-    request = Request(initial, fixed, as_published)
+    initial = checked_params(scan.start if initial is None else initial, model)
+    request = Request(initial, checked_params(fixed, model), safeguards=not as_published)
     paper = _paper_fit(scan, request.only(PARAMETERS))
-    if model.is_papers:
-        return replace(paper, params=dict(paper.params), as_published=as_published)
-    return fit_model(scan, model, replace(paper, as_published=as_published), request)
+    paper = replace(
+        paper, params=dict(paper.params), blur_mm=None if as_published else RESOLUTION_MM
+    )
+    return paper if model.is_papers else fit_model(scan, model, paper, request)
+
+
+def as_model(model: str | SurfaceModel) -> SurfaceModel:
+    """Look up the model of this name, or pass on the model itself."""
+    if isinstance(model, SurfaceModel):
+        return model
+    if not isinstance(model, str) or model not in MODELS:
+        raise OnhError(f"the model must be {', '.join(MODELS)} or a SurfaceModel, not {model!r}")
+    return MODELS[model]
 
 
 def _paper_fit(scan: Scan, request: Request) -> SurfaceFit:
-    return _automatic_fit(scan) if request == Request() else _attempted(scan, request)
+    fit = _usual_fit(scan) if request == Request() else attempt(_fitted, scan, request)
+    if isinstance(fit, Outcome):
+        return SurfaceFit({}, Status.FAILED, "").failed(fit.reason, fit.cause)
+    return fit
 
 
 @once_per_scan  # every model, and every start that a user tries, begins from it
-def _automatic_fit(scan: Scan) -> SurfaceFit:
-    return _attempted(scan, Request())
+def _usual_fit(scan: Scan) -> SurfaceFit | Outcome:
+    return attempt(_fitted, scan, Request())
 
 
-def _attempted(scan: Scan, request: Request) -> SurfaceFit:
-    try:
-        check_scan(scan)
-        return _from_given(scan, request) if request.given else _unaided(scan, request)
-    except ScanError as error:
-        return SurfaceFit({}, Status.FAILED, "").failed(str(error), error.cause)
+def _fitted(scan: Scan, request: Request) -> SurfaceFit:
+    check_scan(scan)
+    return _from_given(scan, request) if request.given else _unaided(scan, request)
 
 
 def _unaided(scan: Scan, request: Request) -> SurfaceFit:
-    fit = follow_cup(scan, find_cup(scan), request)
+    fit = follow_cup(scan, deepest_hollow(scan), request)
     if fit.cause == Cause.HOLES:
         return fit.failed(fit.reason, fit.cause)
-    if not request.as_published and (better := _second_look(scan, fit)):
+    if request.safeguards and (better := missed_cup(scan, fit)):
         return better
     # A faint hollow far from the middle may be the retina beside a cupless disc.
     stray = dist(fit.centre, MIDDLE) > CENTRAL_MM and _explained(fit) < fit.f**2
     if fit.status == Status.OK and not stray:
         return fit
-    cupless = fit_cupless(scan, MIDDLE, {}, fit)
+    cupless = without_cup(scan, MIDDLE, {}, fit)
     if cupless.f < CUPLESS_FP or cupless.status == Status.FAILED:
         return cupless
     if fit.status == Status.OK:
@@ -107,55 +127,17 @@ def _unaided(scan: Scan, request: Request) -> SurfaceFit:
     return fit.failed(fit.reason)
 
 
-def _second_look(scan: Scan, fit: SurfaceFit) -> SurfaceFit | None:
-    """A fit of the true cup, or of no cup, where least squares has settled on something else."""
-    found, radius = fit.status == Status.OK, fit.params["r0"]
-    left = fit.f / (fit.steps[0].rms or 1)  # of the parabola's misfit
-    # A large cup fills a 10° image, and leaves too little retina to tell it from a mound's foot.
-    if found and radius > 0.75 and (dist(fit.centre, MIDDLE) < CENTRAL_MM or left < 0.4):
-        return None
-    # Only a shallow cup is lost in a mound, and a mound's foot lies off the middle.
-    is_deep = fit.params["zm"] > DEEP_CUP_MM and dist(fit.centre, MIDDLE) < DISC_MM
-    if not found or radius > 0.75 or (left > 0.55 and not is_deep):
-        relief = disc_relief(scan)
-        if relief.is_mound and (better := _in_mound(scan, fit, relief)):
-            return better
-        if relief.height > relief.depth:
-            return None
-    if found and left > 0.5 and radius < 0.6 and (cup := cup_under_vessels(scan, fit.params)):
-        return _holding(scan, cup, "vessels split the cup")
-    return None
-
-
-def _in_mound(scan: Scan, fit: SurfaceFit, relief: Relief) -> SurfaceFit | None:
-    """On a raised disc, the paper's cup tends to settle on the retina at the mound's foot."""
-    found = fit.status == Status.OK
-    if cup := cup_in_mound(scan, relief):
-        agrees = fit.params["r0"] < 1.4 * cup["r0"] or dist(fit.centre, _centre(cup)) < 0.2
-        return None if found and agrees else _holding(scan, cup, "the cup lies in a mound")
-    on_the_disc = found and dist(fit.centre, relief.centre) < DISC_MM
-    if on_the_disc or relief.height < 2 * relief.depth:
-        return None
-    raised = fit_cupless(scan, relief.centre, {}, fit)
-    if raised.status == Status.FAILED:
-        return raised
-    reason = f"no cup: the disc is raised {relief.height:.2f} mm above the retina"
-    return replace(raised, reason=reason, mound=relief.height)
-
-
-def _holding(scan: Scan, cup: Params, why: str) -> SurfaceFit | None:
-    """The background fitted about a cup that was measured apart from it."""
-    fit = follow_cup(scan, _centre(cup), Request(fixed=cup))
-    if fit.status != Status.OK:
-        return None
-    return replace(fit, reason=f"{why}, so it was measured apart from the rim")
-
-
 def _from_given(scan: Scan, request: Request) -> SurfaceFit:
-    """A user's start is tried in the automatic fit's window first, so that the misfits compare."""
-    unaided = _paper_fit(scan, Request(as_published=request.as_published))
-    home = unaided.window.centre if unaided.window else find_cup(scan)
+    """Fit from a user's values, in the automatic fit's window first so that misfits compare."""
+    unaided = _paper_fit(scan, Request(safeguards=request.safeguards))
+    home = unaided.window.centre if unaided.window else MIDDLE
     start = (request.given.get("x0", home[0]), request.given.get("y0", home[1]))
+    if unaided.status == Status.OK and unaided.held and not request.fixed:
+        # From a cup that had to be measured apart, least squares would only lose it again.
+        radius = unaided.params["r0"]
+        is_alike = radius / 2 < request.initial.get("r0", radius) < 2 * radius
+        if is_alike and "x0" in request.initial and dist(start, unaided.centre) < 2 * radius:
+            return unaided
     if unaided.window and unaided.window.margin(*start) >= EDGE_MM:
         start = home
     fit = follow_cup(scan, start, request)
@@ -163,7 +145,7 @@ def _from_given(scan: Scan, request: Request) -> SurfaceFit:
         return fit
     # A poor start must not turn a shallow cup into no cup.
     if fit.cause != Cause.HOLES and ("zm" in request.fixed or unaided.status == Status.NO_CUP):
-        cupless = fit_cupless(scan, unaided.centre if unaided.mound else MIDDLE, request.fixed, fit)
+        cupless = without_cup(scan, unaided.centre if unaided.mound else MIDDLE, request.fixed, fit)
         if cupless.f < CUPLESS_FP or unaided.mound or request.fixed.get("zm") == 0:
             return replace(cupless, mound=unaided.mound)
     if unaided.status == Status.OK and dist(fit.centre, unaided.centre) > DISC_MM:
@@ -182,16 +164,12 @@ def _is_on_disc(scan: Scan, fit: SurfaceFit, unaided: SurfaceFit) -> bool:
 
 
 def _explained(fit: SurfaceFit) -> float:
-    """The variance that the cup explains, beyond the parabola."""
+    """Give the variance that the cup explains, beyond the parabola."""
     return fit.steps[0].rms ** 2 - fit.f**2
 
 
-def _centre(cup: Params) -> tuple[float, float]:
-    return cup["x0"], cup["y0"]
-
-
 def checked_params(values: Params | None, model: SurfaceModel = SWINDALE) -> dict[str, float]:
-    """A user's values as floats, or an error that names the wrong one."""
+    """Convert a user's values to floats, or raise an error that names the wrong one."""
     for name, value in (values or {}).items():
         if name not in model.names and name not in PARAMETERS:
             raise OnhError(f"{name!r} is not one of the parameters {', '.join(model.names)}")

@@ -1,289 +1,63 @@
-"""What a surface model is, and the first paper's: a sigmoid cup in a parabolic background."""
+"""The surface model of Swindale et al. (2000): a sigmoid cup in a parabolic background.
 
-import hashlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
-from typing import Any, NamedTuple
+With u = x - x0, v = y - y0 and r the distance from (x0, y0), all in mm:
+
+    z = zm / (1 + exp((r - r0) / s)) + a u + b v + c u² + d v² + z0
+"""
+
+from collections.abc import Mapping
 
 import numpy as np
-from joblib import wrap_non_picklable_objects
 
 from onh_toolkit import published
-from onh_toolkit.errors import OnhError
-from onh_toolkit.eye.measures import HIGHER, OURS, Measure
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 
 PARAMETERS = ("x0", "y0", "zm", "r0", "s", "a", "b", "c", "d", "z0")
-INDICES = ("fR", "fp", "gr", "grN", "grT", "z500")
-UNLIMITED = (-np.inf, np.inf)
 Params = Mapping[str, float]
-_ANGLES = np.linspace(0, 2 * np.pi, 72, endpoint=False)
-CIRCLE = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
-
-
-class Parameter(NamedTuple):
-    """One free number of a `SurfaceModel`. A plain tuple in this order will do.
-
-    Parameters
-    ----------
-    name : str
-        Its key in `fit.params` and its column in `measure`.
-    unit : str
-        Such as "mm", or "" for a ratio.
-    limits : (float, float)
-        The least and the greatest value that a fit may give it. Either may be infinite.
-    start : float or str
-        Where the fit starts: a value, or the name of one of the paper's parameters, such as "r0",
-        to start from what the paper's model found in the same eye.
-    label : str, optional
-        What figures and panels call it.
-    direction : {1, -1}, optional
-        -1 if it is expected to be lower in glaucoma, which sets the sense of its ROC curve.
-    """
-
-    name: str
-    unit: str
-    limits: tuple[float, float]
-    start: float | str
-    label: str = ""
-    direction: int = HIGHER
-
-
-class SurfaceModel:
-    """A surface to fit to the optic nerve head, given as one function and its parameters.
-
-    Every model also gets the cup's centre `x0`, `y0` and a depth offset `z0`, so the function
-    describes a shape alone. No derivatives are needed.
-
-    Parameters
-    ----------
-    name : str
-        What tables and figures call the model.
-    depth : callable
-        ``depth(p, x, y)`` gives the depth in mm, positive into the eye. `p` holds the parameters
-        by name. `x` (nasal) and `y` (superior) are arrays of one shape, in mm from the centre.
-    parameters : sequence of Parameter or of tuples (name, unit, limits, start)
-    features : sequence of str, optional
-        The Bayes classifier's default features: by default, `parameters` and z500, grT and fR.
-    no_cup : mapping of str to float, optional
-        Values to hold in an eye that has no cup, where the image cannot determine them.
-    reach : float, optional
-        The radius in mm out to which the model holds. The retina between the paper's window and
-        this radius then joins the fit, with less weight. By default only the window is fitted.
-
-    Examples
-    --------
-    >>> def bell(p, x, y):
-    ...     return p["height"] * np.exp(-(x**2 + y**2) / p["width"] ** 2) + p["slant"] * x
-    >>> model = SurfaceModel(
-    ...     "bell",
-    ...     bell,
-    ...     [("height", "mm", (0, 2), "zm"), ("width", "mm", (0.1, 2), 0.5),
-    ...      ("slant", "mm/mm", (-1, 1), 0)],
-    ... )
-    >>> model.names
-    ('x0', 'y0', 'height', 'width', 'slant', 'z0')
-    """
-
-    def __init__(
-        self,
-        name: str,
-        depth: Callable[[Params, Array, Array], Array],
-        parameters: Iterable[Parameter | tuple[Any, ...]],
-        *,
-        features: Sequence[str] | None = None,
-        no_cup: Params | None = None,
-        reach: float = 0.0,
-    ) -> None:
-        own = [_checked(parameter) for parameter in parameters]
-        self.name, self.depth, self.reach, self.no_cup = name, depth, reach, dict(no_cup or {})
-        self.parameters = (_X0, _Y0, *own, _Z0)
-        self.names = tuple(parameter.name for parameter in self.parameters)
-        self.columns = (*self.names, "f", *INDICES)
-        self.features = tuple(features or (*self.names[2:-1], "z500", "grT", "fR"))
-        taken = [*self.names, *_TABLE_COLUMNS, *(OURS.keys() - set(PARAMETERS))]
-        if repeated := [name for name in self.names if taken.count(name) > 1]:
-            raise OnhError(
-                f"the name {repeated[0]!r} is taken: names must differ from one another, from x0, "
-                "y0 and z0, which every model has, and from the toolkit's other measures"
-            )
-        if unknown := set(self.no_cup) - set(self.names):
-            raise OnhError(f"no_cup holds {', '.join(sorted(unknown))}, which is no parameter")
-        self._check_depth()
-
-    @property
-    def is_papers(self) -> bool:
-        """Whether this is the first paper's model, also after a trip to another process."""
-        return self.depth is _swindale and self.parameters == SWINDALE.parameters
-
-    @property
-    def measures(self) -> dict[str, Measure]:
-        """What each parameter means, for tables and figures."""
-        return {
-            name: OURS[name]
-            if name in OURS and not label
-            else Measure(name, label or name, unit, sign)
-            for name, unit, _, _, label, sign in self.parameters
-        }
-
-    @property
-    def typical(self) -> dict[str, float]:
-        """The starting values for the paper's mean normal eye."""
-        return self.start_from(mean_params("normal"))
-
-    def start_from(self, paper: Params) -> dict[str, float]:
-        """The starting values for an eye, given the paper's parameters for it."""
-        starts = {
-            each.name: paper[each.start] if isinstance(each.start, str) else each.start
-            for each in self.parameters
-        }
-        return {p.name: float(np.clip(starts[p.name], *p.limits)) for p in self.parameters}
-
-    def surface(self, params: Params, x: Array, y: Array) -> Array:
-        """Depth in mm, (rows, columns), at the columns' positions `x` and the rows' `y`."""
-        if self.is_papers:
-            return model_surface(params, x, y)  # which is faster, since it needs no full grid
-        return self.at(params, *np.meshgrid(x, y))
-
-    def at(self, params: Params, x: Array, y: Array) -> Array:
-        """Depth in mm at the points `x`, `y`, which have one shape."""
-        return self.depth(params, x - params["x0"], y - params["y0"]) + params["z0"]
-
-    def jacobian(self, params: Params, x: Array, y: Array) -> Array:
-        """(parameters + 1, points): the depth's derivative by each parameter, and the depth."""
-        x, y = x.astype(float), y.astype(float)
-        depth = self.at(params, x, y)
-        rows = []
-        for name, _, (_, high), *_ in self.parameters:
-            step = 1e-7 * max(abs(params[name]), 0.1)
-            if params[name] + step > high:  # the function need not be defined past a limit
-                step = -step
-            rows.append((self.at({**params, name: params[name] + step}, x, y) - depth) / step)
-        return np.array([*rows, depth])
-
-    def cup_edge(self, params: Params) -> Array:
-        """(n, 2) points where the cup has half its depth; none if the model does not say."""
-        if not self.is_papers:
-            return np.empty((0, 2))
-        return params["r0"] * CIRCLE + (params["x0"], params["y0"])
-
-    def canonical(self, params: Params) -> dict[str, float]:
-        """The parameters as they are reported, where several sets give the same surface."""
-        return dict(params)
-
-    def slider_range(self, name: str) -> tuple[float, float]:
-        """A parameter's limits; where it has none, a span about its typical value."""
-        low, high = self.parameters[self.names.index(name)].limits
-        typical = self.typical[name]
-        span = max(abs(typical), 0.5)
-        return (
-            low if np.isfinite(low) else round(typical - span, 1),
-            high if np.isfinite(high) else round(typical + span, 1),
-        )
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Cached classifiers are pickled, and pickle alone cannot take a notebook's function."""
-        return vars(self) | {"depth": wrap_non_picklable_objects(self.depth, keep_wrapper=False)}
-
-    def __repr__(self) -> str:
-        """Changes with the model, since cached fits are found by it."""
-        digest = hashlib.sha256(self._definition)
-        # What a user's function calls may be redefined at any time: its depths will show it.
-        if not str(getattr(self.depth, "__module__", "")).startswith("onh_toolkit."):
-            with np.errstate(all="ignore"):
-                for params in self._trials:
-                    digest.update(self.at(params, *_TRIAL_POINTS).tobytes())
-        return (
-            f"SurfaceModel({self.name!r}, {len(self.names)} parameters, {digest.hexdigest()[:16]})"
-        )
-
-    @cached_property
-    def _definition(self) -> bytes:
-        code = getattr(self.depth, "__code__", None)
-        constants = [c for c in getattr(code, "co_consts", ()) if isinstance(c, int | float)]
-        settings = (self.parameters, self.features, self.no_cup, self.reach)
-        return repr((settings, getattr(code, "co_code", ""), constants)).encode()
-
-    @cached_property
-    def _trials(self) -> list[dict[str, float]]:
-        low, high = np.array([self.slider_range(name) for name in self.names]).T
-        values = np.random.default_rng(0).uniform(low, high, (4, len(low))).tolist()
-        return [self.typical, *(dict(zip(self.names, each, strict=True)) for each in values)]
-
-    def _check_depth(self) -> None:
-        x, y = np.meshgrid(np.linspace(-1, 1, 5), np.linspace(-1, 1, 3))
-        try:
-            depth = self.depth(self.typical, x, y)
-        except KeyError as error:
-            raise OnhError(f"the depth function uses {error}, which is no parameter") from error
-        if np.shape(depth) != x.shape or not np.isfinite(depth).all():
-            raise OnhError(
-                "at the starting values, the depth function must give one finite depth for each "
-                "point (x, y), including the centre (0, 0)"
-            )
 
 
 def model_surface(params: Params, x: Array, y: Array) -> Array:
-    """The paper's model in mm, (rows, columns), at the columns' `x` and the rows' `y`."""
-    return SWINDALE.at(params, np.asarray(x), np.asarray(y)[:, None])
+    """Compute the model's depth in mm, (rows, columns), at the columns `x` and the rows `y`."""
+    u, v = np.asarray(x) - params["x0"], np.asarray(y)[:, None] - params["y0"]
+    return cup_in_background(params, u, v) + params["z0"]
+
+
+def cup_in_background(p: Params, u: Array, v: Array) -> Array:
+    """Compute z less z0, at offsets from the cup's centre."""
+    return p["zm"] * _sigmoid(p, np.sqrt(u * u + v * v)) + _parabola(p, u, v)
+
+
+def derivatives(p: Params, x: Array, y: Array) -> Array:
+    """Stack the derivative of z by each of `PARAMETERS`, and then z itself, at the points x, y."""
+    u, v = x - p["x0"], y - p["y0"]
+    r = np.sqrt(u * u + (v * v + 1e-12))
+    rows = np.empty((11, *r.shape), r.dtype)
+    rows[2] = cup = _sigmoid(p, r)
+    rows[3] = wall = cup * (1 - cup) * (p["zm"] / p["s"])
+    rows[4] = wall * (r - p["r0"]) / p["s"]
+    wall /= r
+    rows[0] = wall * u - (p["a"] + 2 * p["c"] * u)
+    rows[1] = wall * v - (p["b"] + 2 * p["d"] * v)
+    rows[5], rows[6], rows[7], rows[8], rows[9] = u, v, u * u, v * v, 1
+    rows[10] = p["zm"] * cup + _parabola(p, u, v) + p["z0"]
+    return rows
 
 
 def region_radius(params: Params) -> float:
-    """The radius of region R, inside which the paper's cup has at least a tenth of its depth."""
+    """Give the radius of region R, inside which the cup has at least a tenth of its depth."""
     return params["r0"] + float(np.log(9)) * params["s"]
 
 
 def mean_params(group: str) -> dict[str, float]:
-    """The paper's mean eye of the group "normal" or "glaucoma", centred."""
-    return dict(_MEAN_EYES[group])
+    """Give the paper's mean eye of the group "normal" or "glaucoma", centred."""
+    means = published.MEASURES[f"{group}_mean"]
+    return {name: float(means.get(name, 0)) for name in PARAMETERS}
 
 
-def _checked(values: Parameter | tuple[Any, ...]) -> Parameter:
-    try:
-        parameter = Parameter(*values)
-        low, high = map(float, parameter.limits)
-    except (TypeError, ValueError) as error:
-        raise OnhError(f"a parameter is (name, unit, (low, high), start), not {values}") from error
-    name, start = parameter.name, parameter.start
-    if not low <= high:
-        raise OnhError(f"the limits of {name} must be (low, high), not {parameter.limits}")
-    if isinstance(start, str):
-        if start not in PARAMETERS:
-            raise OnhError(
-                f"{name} starts from {start!r}, which is none of {', '.join(PARAMETERS)}"
-            )
-    elif not low <= start <= high:
-        raise OnhError(f"{name} starts at {start}, outside its limits of {low:g} and {high:g}")
-    return parameter._replace(limits=(low, high))
+def _sigmoid(p: Params, r: Array) -> Array:
+    """Compute 1 / (1 + exp((r - r0) / s)), in a form that cannot overflow."""
+    return 0.5 + 0.5 * np.tanh((r - p["r0"]) * (-0.5 / p["s"]))
 
 
-def _swindale(p: Params, x: Array, y: Array) -> Array:
-    # The paper's zm / (1 + exp(t)), in a form that cannot overflow.
-    cup = p["zm"] / 2 * (1 - np.tanh((np.sqrt(x * x + y * y) - p["r0"]) / (2 * p["s"])))
-    return cup + (p["a"] + p["c"] * x) * x + (p["b"] + p["d"] * y) * y
-
-
-_MEAN_EYES = {
-    group: {name: float(published.MEASURES[f"{group}_mean"].get(name, 0)) for name in PARAMETERS}
-    for group in ("normal", "glaucoma")
-}
-_TRIAL_POINTS = np.random.default_rng(0).normal(size=(2, 256)) * np.linspace(0, 2, 256)
-_TABLE_COLUMNS = ("id", "patient", "eye", "label", "status", "reason", "cause", "modality", "mound")
-_X0 = Parameter("x0", "mm", UNLIMITED, "x0")
-_Y0 = Parameter("y0", "mm", UNLIMITED, "y0")
-_Z0 = Parameter("z0", "mm", UNLIMITED, "z0")
-
-SWINDALE = SurfaceModel(
-    "swindale",
-    _swindale,
-    [
-        Parameter("zm", "mm", (0.0, 2.5), "zm"),
-        Parameter("r0", "mm", (0.05, 1.3), "r0"),
-        Parameter("s", "mm", (0.005, 0.4), "s"),
-        Parameter("a", "mm/mm", UNLIMITED, "a"),
-        Parameter("b", "mm/mm", UNLIMITED, "b"),
-        Parameter("c", "1/mm", UNLIMITED, "c"),
-        Parameter("d", "1/mm", UNLIMITED, "d"),
-    ],
-    features=("c", "d", "z500", "grT", "fp", "fR", "r0"),
-)
+def _parabola(p: Params, u: Array, v: Array) -> Array:
+    return (p["a"] + p["c"] * u) * u + (p["b"] + p["d"] * v) * v

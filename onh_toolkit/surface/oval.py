@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from onh_toolkit.eye.measures import LOWER
-from onh_toolkit.eye.scan import Array
-from onh_toolkit.surface.model import CIRCLE, UNLIMITED, Parameter, Params, SurfaceModel
+from onh_toolkit.eye.topography import Array
+from onh_toolkit.surface.model import Params
+from onh_toolkit.surface.models import CIRCLE, Parameter, SurfaceModel
+from onh_toolkit.surface.solver import UNLIMITED
 
 RIM_MM = 0.8  # about the disc's radius, inside which the fibres stop piling up
 CORE_MM = 0.1  # within this of the centre, the wall's width stops depending on direction

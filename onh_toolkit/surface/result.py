@@ -7,11 +7,13 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from onh_toolkit.eye.scan import Array
 from onh_toolkit.eye.status import Cause, Outcome, Status
-from onh_toolkit.surface.model import SWINDALE, SurfaceModel
+from onh_toolkit.eye.topography import Array
+from onh_toolkit.surface.models import SWINDALE, SurfaceModel
 from onh_toolkit.surface.uncertainty import standard_errors
 from onh_toolkit.surface.window import Window
+
+RESOLUTION_MM = 0.025
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,9 @@ class SurfaceFit:
         The x and y of the pixels that placed the cup.
     held : tuple of str
         The parameters that were not free in the last iterations.
+    blur_mm : float or None
+        The SD of the blur before its indices are taken. With None they are taken on the image's
+        own pixels, as in the paper.
     """
 
     params: dict[str, float]
@@ -60,7 +65,7 @@ class SurfaceFit:
     model: SurfaceModel = field(default=SWINDALE, repr=False)
     mound: float = field(default=0.0, repr=False)
     held: tuple[str, ...] = field(default=(), repr=False)
-    as_published: bool = field(default=False, repr=False)
+    blur_mm: float | None = field(default=RESOLUTION_MM, repr=False)
     # Of another model than the paper's: the fit that it began from, and all that it was fitted to.
     base: "SurfaceFit | None" = field(default=None, repr=False)
     surround: Window | None = field(default=None, repr=False)
@@ -73,6 +78,11 @@ class SurfaceFit:
     @property
     def centre(self) -> tuple[float, float]:
         return self.params["x0"], self.params["y0"]
+
+    @property
+    def unexplained(self) -> float:
+        """The misfit, as a share of that of a parabola with no cup."""
+        return self.f / (self.steps[0].rms or 1)
 
     @property
     def outcome(self) -> Outcome:
@@ -95,7 +105,7 @@ class SurfaceFit:
         return errors | standard_errors(self.model, self.params, free, self.surround or self.window)
 
     def failed(self, reason: str, cause: Cause = Cause.NO_FIT) -> Self:
-        """This attempt with no result, but with its steps."""
+        """Take away this attempt's result, but keep its steps."""
         nothing = dict.fromkeys(self.model.names, np.nan)
         return replace(
             self, params=nothing, f=np.nan, status=Status.FAILED, reason=reason, cause=cause

@@ -6,8 +6,9 @@ from functools import cache
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from onh_toolkit.eye.scan import Array, Scan, centred_axis
+from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.status import Status
+from onh_toolkit.eye.topography import Array, centred_axis
 from onh_toolkit.surface.fit import fit_surface
 from onh_toolkit.surface.model import Params, model_surface, region_radius
 from onh_toolkit.surface.result import SurfaceFit
@@ -20,7 +21,7 @@ RETINA_MM, SHARE_OF_CUP_DEPTH = 0.05, 0.25
 
 
 def rough_eye(params: Params, roughness: float = 1.0) -> tuple[Scan, SurfaceFit]:
-    """A synthetic right eye with this model, and the fit that has exactly these parameters.
+    """Make a synthetic right eye of this model, and a fit that has exactly these parameters.
 
     A smooth surface has no misfit and too gentle a wall, so its indices are no real eye's.
     `roughness` 1 adds bumps that mend this, higher in a deeper cup; 0 adds none.
@@ -32,13 +33,13 @@ def rough_eye(params: Params, roughness: float = 1.0) -> tuple[Scan, SurfaceFit]
     depth = model_surface(params, axis, -axis) + roughness * height * _bumps()
     scan = Scan.from_arrays(depth, (PIXEL_MM, PIXEL_MM), "OD", "synthetic")
     window = cut_window(scan, (0, 0))
-    return scan, SurfaceFit(dict(params), Status.OK, "", window=window, as_published=True)
+    return scan, SurfaceFit(dict(params), Status.OK, "", window=window, blur_mm=0)
 
 
 def reshaped_eye(
     scan: Scan, fit: SurfaceFit, params: Params, roughness: float = 1.0
 ) -> tuple[Scan, SurfaceFit]:
-    """A fitted eye given other parameters, with `roughness` times what its model left over."""
+    """Give a fitted eye other parameters, and `roughness` times what its model left over."""
     fitted, wanted = (fit.model.surface(each, scan.x, scan.y) for each in (fit.params, params))
     scan = replace(scan, depth=wanted + roughness * (scan.depth - fitted))
     paper = None

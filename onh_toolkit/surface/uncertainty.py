@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from onh_toolkit.eye.images import gaussian_weights
-from onh_toolkit.eye.scan import Array
-from onh_toolkit.surface.model import Params, SurfaceModel
+from onh_toolkit.eye.topography import Array
+from onh_toolkit.surface.model import Params
+from onh_toolkit.surface.models import SurfaceModel
 from onh_toolkit.surface.window import Window
 
 OWN, WHOLE = 1e-6, np.inf

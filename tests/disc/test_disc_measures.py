@@ -7,7 +7,7 @@ import onh_toolkit as onh
 from onh_toolkit.cohort.measuring import DISC_MEASURES
 from onh_toolkit.datasets.synthetic import synthetic_eye
 from onh_toolkit.eye.measures import OURS
-from onh_toolkit.eye.scan import SECTORS
+from onh_toolkit.eye.topography import SECTORS
 
 
 def test_every_eye_gets_a_row_with_a_status():

@@ -7,8 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 import onh_toolkit as onh
 from onh_toolkit.datasets.synthetic import demo_cohort, synthetic_eye
-from onh_toolkit.disc.outline import detect_outline
-from onh_toolkit.eye.finder import centroid
+from onh_toolkit.eye.finder import centroid, find_oval
 
 
 def test_it_gives_the_area_of_synthetic_discs():
@@ -19,16 +18,14 @@ def test_it_gives_the_area_of_synthetic_discs():
 
 def test_it_follows_a_turned_oval():
     scan, _ = synthetic_eye(3, ovality=1.25, torsion=30, atrophy=0, shape=(73, 384))
-    gaps = np.linalg.norm(detect_outline(scan)[:, None] - scan.outline, axis=2).min(axis=1)
+    gaps = np.linalg.norm(find_oval(scan)[:, None] - scan.outline, axis=2).min(axis=1)
     assert gaps.max() < 0.08
 
 
 def test_the_users_outline_wins():
     scan, _ = synthetic_eye()
     assert onh.find_outline(scan) is scan.outline
-    np.testing.assert_array_equal(
-        onh.find_outline(replace(scan, outline=None)), detect_outline(scan)
-    )
+    np.testing.assert_array_equal(onh.find_outline(replace(scan, outline=None)), find_oval(scan))
 
 
 def test_real_fellow_eyes_have_like_discs_and_rims(real_data):
@@ -37,7 +34,7 @@ def test_real_fellow_eyes_have_like_discs_and_rims(real_data):
     pairs = pairs.sort_values("patient")[:160]
     cohort = cohort.select(pairs.index)
     eyes = pairs.join(onh.measure_layers(cohort))
-    eyes["image"] = [centroid(detect_outline(scan) @ [1, 1j])[1] for scan in cohort.scans]
+    eyes["image"] = [centroid(find_oval(scan) @ [1, 1j])[1] for scan in cohort.scans]
     assert (eyes["status"] == "ok").mean() >= 0.98
     for column, least in {"image": 0.5, "bmo_area": 0.5, "mrw": 0.7}.items():
         fellows = eyes.pivot(index="patient", columns="eye", values=column).dropna()

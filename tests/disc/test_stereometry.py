@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from onh_toolkit import Scan
 from onh_toolkit.disc.stereometry import disc_surface
 from onh_toolkit.errors import ScanError
-from onh_toolkit.eye.scan import SECTORS
+from onh_toolkit.eye.topography import SECTORS
 from onh_toolkit.io.outlines import ellipse
 
 X, Y = np.meshgrid(np.linspace(-1.5, 1.5, 256), np.linspace(1.5, -1.5, 256))

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 import onh_toolkit as onh
 from onh_toolkit.check import check_cohort
 from onh_toolkit.cli import app
-from onh_toolkit.gate.identity import person_keys
+from onh_toolkit.gate.leaks import person_keys
 
 MEASURES = ["rim_area", "cup_area", "rim_volume", "cup_volume"]
 

@@ -3,7 +3,7 @@ import pytest
 import yaml
 
 import onh_toolkit as onh
-from onh_toolkit.eye.scan import centred_axis
+from onh_toolkit.eye.topography import centred_axis
 from onh_toolkit.surface.model import mean_params, model_surface
 
 

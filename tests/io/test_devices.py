@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 from onh_toolkit import Scan, read_scan
 from onh_toolkit.errors import ScanError
-from onh_toolkit.eye.scan import centred_axis
+from onh_toolkit.eye.topography import centred_axis
 
 AXIAL_MM, FUNDUS_MM, MIDDLE = 0.004, 0.05, np.array([4.0, 4.5])
 

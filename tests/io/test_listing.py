@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import onh_toolkit as onh
 from onh_toolkit.cohort.measuring import MEASURES
-from onh_toolkit.eye.scan import centred_axis
+from onh_toolkit.eye.topography import centred_axis
 from onh_toolkit.io import readers
 
 

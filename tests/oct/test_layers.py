@@ -7,9 +7,8 @@ import pytest
 from PIL import Image
 
 import onh_toolkit as onh
-from onh_toolkit.disc.outline import detect_outline
-from onh_toolkit.eye.finder import image_centre
-from onh_toolkit.eye.scan import sector_masks
+from onh_toolkit.eye.finder import find_centre, find_oval
+from onh_toolkit.eye.topography import sector_masks
 from onh_toolkit.oct.layers import best_paths
 from onh_toolkit.oct.measures import LAYER_MEASURES, layer_profiles
 from onh_toolkit.oct.opening import RAYS
@@ -59,8 +58,8 @@ def test_an_eye_and_its_mirror_image_give_the_same_measures(phantom):
 def test_the_opening_is_the_outline_unless_the_user_gives_one(phantom):
     scan = phantom.scan()
     np.testing.assert_array_equal(onh.find_outline(scan), scan.opening[:, :2])
-    np.testing.assert_array_equal(onh.find_outline(scan, opening=False), detect_outline(scan))
-    assert onh.find_centre(scan) != image_centre(scan)
+    np.testing.assert_array_equal(onh.find_outline(scan, opening=False), find_oval(scan))
+    assert onh.find_centre(scan) != find_centre(scan, opening=False)
     assert onh.measure_disc(scan)["disc_area"].item() == pytest.approx(
         onh.measure_layers(scan)["bmo_area"].item(), rel=0.01
     )
@@ -69,7 +68,7 @@ def test_the_opening_is_the_outline_unless_the_user_gives_one(phantom):
     row = onh.measure_layers(own).iloc[0]
     assert row["outline_from"] == "user"
     assert row["bmo_area"] == pytest.approx(np.pi * 1.1**2, rel=0.01)
-    assert onh.find_centre(own) == onh.find_centre(scan)
+    assert onh.find_centre(own) == pytest.approx(own.outline.mean(axis=0), abs=0.01)
 
 
 def test_what_cannot_be_measured_is_missing_with_the_reason(phantom):

@@ -7,7 +7,7 @@ from skimage.measure import points_in_poly
 
 import onh_toolkit as onh
 from onh_toolkit.datasets.synthetic import synthetic_eye
-from onh_toolkit.eye.scan import SECTORS
+from onh_toolkit.eye.topography import SECTORS
 from onh_toolkit.plots.disc import grades_view, outline_view, plot_disc
 
 GRADES = pd.Series({"grade": 2, "grade_disc": 1} | {f"grade_{s}": 2 * (s == "TI") for s in SECTORS})

@@ -8,9 +8,8 @@ from scipy.optimize import approx_fprime, least_squares
 
 import onh_toolkit as onh
 from onh_toolkit.datasets.synthetic import synthetic_eye
-from onh_toolkit.eye.scan import centred_axis
-from onh_toolkit.surface.model import PARAMETERS, mean_params, model_surface
-from onh_toolkit.surface.solver import NormalEquations
+from onh_toolkit.eye.topography import centred_axis
+from onh_toolkit.surface.model import PARAMETERS, derivatives, mean_params, model_surface
 
 NORMAL = mean_params("normal") | {"x0": -0.1, "y0": 0.05}
 
@@ -71,13 +70,12 @@ def test_known_parameters_come_back(changes):
     assert fit.params == pytest.approx(NORMAL | changes, abs=0.006, rel=0.01)
 
 
-def test_the_normal_equations_agree_with_finite_differences():
+def test_the_derivatives_agree_with_finite_differences():
     window = onh.fit_surface(synthetic_eye(2)[0]).window
     values, residuals = np.array(list(NORMAL.values())), residuals_of(window)
-    columns = np.column_stack([approx_fprime(values, residuals), residuals(values)])
-    np.testing.assert_allclose(
-        NormalEquations(window)(values), columns.T @ columns, rtol=1e-3, atol=0.02
-    )
+    expected = [*approx_fprime(values, residuals).T, residuals(values) + window.z.ravel()]
+    rows = derivatives(NORMAL, window.x, window.y[:, None]).reshape(11, -1)
+    np.testing.assert_allclose(rows, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("seed", range(6))

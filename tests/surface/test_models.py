@@ -12,12 +12,13 @@ from scipy.special import expit
 import onh_toolkit as onh
 from onh_toolkit.datasets.synthetic import demo_cohort, synthetic_eye
 from onh_toolkit.eye.measures import describe
-from onh_toolkit.eye.scan import centred_axis
+from onh_toolkit.eye.topography import centred_axis
 from onh_toolkit.plots.fit import plot_fit, plot_gradient, plot_profile
 from onh_toolkit.plots.surface_models import plot_mean_residuals, plot_model_comparison
 from onh_toolkit.stats.surface_models import compare_models
-from onh_toolkit.surface.model import SWINDALE, mean_params, model_surface
-from onh_toolkit.surface.model_fit import left_out_misfit
+from onh_toolkit.surface.model import mean_params, model_surface
+from onh_toolkit.surface.models import SWINDALE
+from onh_toolkit.surface.other_models import left_out_misfit
 from onh_toolkit.surface.oval import OVAL
 
 BELL_PARAMETERS = [

@@ -8,7 +8,7 @@ from html import escape
 import pandas as pd
 import plotly.graph_objects as go
 
-from onh_toolkit.analysis.case import Case
+from onh_toolkit.analysis.analysis import Case
 from onh_toolkit.classifiers.mra import MRAClassifier
 from onh_toolkit.errors import OnhError, ScanError
 from onh_toolkit.eye.measures import describe

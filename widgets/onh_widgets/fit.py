@@ -13,8 +13,8 @@ from onh_toolkit.eye.status import Status
 from onh_toolkit.plots import fit as plots
 from onh_toolkit.plots.eye import SIDE_NAMES
 from onh_toolkit.surface.fit import fit_surface
-from onh_toolkit.surface.indices import surface_indices
 from onh_toolkit.surface.model import mean_params
+from onh_toolkit.surface.reference_grid import surface_indices
 from onh_widgets.bscan import BScanViewer
 from onh_widgets.controls import (
     PARAMETER_RANGES,

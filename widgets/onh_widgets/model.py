@@ -17,9 +17,8 @@ from onh_toolkit.plots import eye
 from onh_toolkit.plots.fit import plot_profile, plot_surface
 from onh_toolkit.published import DIAGNOSES
 from onh_toolkit.stats.typical_eyes import Groups, Preset
-from onh_toolkit.surface.fit import fit_surface
-from onh_toolkit.surface.model import SurfaceModel
-from onh_toolkit.surface.models import as_model
+from onh_toolkit.surface.fit import as_model, fit_surface
+from onh_toolkit.surface.models import SurfaceModel
 from onh_toolkit.surface.result import SurfaceFit
 from onh_toolkit.surface.window import WINDOW_MM
 from onh_widgets.controls import (
@@ -157,8 +156,8 @@ class ModelPanel(Panel):
     def _load(self) -> None:
         self._groups = self._papers
         if self.groups.value == COHORT:
-            of_cohort = partial(Groups.of_cohort, self.state.cohort, self.model)
-            self._groups = self.results.once("Measuring the groups", of_cohort)
+            call = Groups.of_cohort, self.state.cohort, self.model
+            self._groups = self.results.once("Measuring the groups", *call)
         if self._preset_name == "selected":
             self._preset = self._selected_eye()
         else:
@@ -175,8 +174,8 @@ class ModelPanel(Panel):
         self._depths = (round(low - 0.2, 1), round(high + 0.3, 1))
 
     def _selected_eye(self) -> Preset:
-        scan, start = self.state.scan(), self.state.cohort.mends.get(self.eye, {}).get("start")
-        fit = fit_surface(scan, start, model=self.model)
+        scan = self.state.scan()
+        fit = fit_surface(scan, model=self.model)
         if fit.status == Status.FAILED:
             raise ScanError(f"the selected eye has no fit: {fit.reason}")
         self.state.reveal(self.eye)

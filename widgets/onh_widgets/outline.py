@@ -1,16 +1,17 @@
 """The part of the Fit panel that adjusts the disc's outline."""
 
+from dataclasses import replace
 from html import escape
 
 import ipywidgets as w
 import pandas as pd
 
-from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.cohort.measuring import measure_disc
 from onh_toolkit.disc.editing import extent, placed, pulled
 from onh_toolkit.errors import OnhError, ScanError
 from onh_toolkit.eye.measures import describe
-from onh_toolkit.eye.scan import Array, Scan
+from onh_toolkit.eye.scan import Scan
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.io.outlines import ellipse
 from onh_toolkit.plots import eye
 from onh_widgets.controls import Result, Slider, box, button, html_table
@@ -59,7 +60,6 @@ class OutlineEditor(w.VBox):
     def show(self, scan: Scan) -> None:
         case = self.state.case
         self._scan, self._id, self._dragged = scan, case.id, None
-        self._start = case.corrections.get("start")
         self.undo.disabled = "outline" not in case.corrections
         self._whose = "Found in the image." if scan.outline is None else "Given with the cohort."
         if not self.undo.disabled:
@@ -126,9 +126,7 @@ class OutlineEditor(w.VBox):
 
     def _measures(self) -> pd.Series:
         """By the very route that the cohort's measures take once the outline is kept."""
-        trial = Cohort(self.state.cohort.table.loc[[self._id]], [self._scan])
-        trial.mend(self._id, self._start, self.points)
-        row = measure_disc(trial, progress=False).iloc[0]
+        row = measure_disc(replace(self._scan, outline=self.points), progress=False).iloc[0]
         if pd.isna(row["rim_area"]):
             raise ScanError(row["reason"])
         return row[SHOWN].astype(float).rename(lambda name: describe(name).title())

@@ -19,8 +19,8 @@ class Results(Analysis):
     def remember(self, key: Hashable, work: str, compute: Callable[[], Any]) -> Any:
         return self.work.result(key, work, compute)
 
-    def forget(self, keep: Callable[[Any], bool]) -> None:
-        self.work.forget(keep)
+    def forget(self) -> None:
+        self.work.forget()
 
     def menu(self, *others: str) -> dict[str, str]:
         """The methods, the device's scores and any others, each with its name for a menu."""

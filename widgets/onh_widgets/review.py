@@ -202,9 +202,7 @@ class ReviewPanel(Panel):
         results, self._page_for = self.results, None
         title = self.state.score if self.state.score in results.models else None
         try:
-            html = results.once(
-                f"Writing the page of {id}", lambda: person_page(results, id, title).html, title
-            )
+            html = results.once(f"Writing the page of {id}", person_page, results, id, title).html
         except Unfinished:
             self._page_for = id  # `refresh` comes back for it
             raise

@@ -7,7 +7,7 @@ from typing import Any
 
 import traitlets
 
-from onh_toolkit.analysis.case import Case
+from onh_toolkit.analysis.analysis import Case
 from onh_toolkit.classifiers.adapter import adapted
 from onh_toolkit.classifiers.bayes import BayesClassifier
 from onh_toolkit.classifiers.stepwise import StepwiseClassifier
@@ -16,7 +16,7 @@ from onh_toolkit.cohort.notes import ReviewNotes
 from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.scan import Scan
 from onh_toolkit.stats.accuracy import OUTCOMES, calls
-from onh_toolkit.surface.model import SurfaceModel
+from onh_toolkit.surface.models import SurfaceModel
 from onh_widgets.controls import close_all, round_step
 from onh_widgets.results import Results
 from onh_widgets.work import Work
@@ -91,7 +91,7 @@ class State(traitlets.HasTraits):
         self.results.models |= {title: adapted(model) for title, model in (models or {}).items()}
         self.surface_model = self.results.surface_model
         self.work = self.results.work = Work(lambda: self.set_trait("news", self.news + 1))
-        self.in_workbench = False
+        self.in_workbench, self._results_revision = False, self.results.revision
         self.on_review: Callable[[], Any] = lambda: None
         # Ids and their order can give the diagnosis away. This order cannot.
         self.shuffled = sorted(cohort.table.index, key=lambda id: zlib.crc32(id.encode()))
@@ -225,7 +225,8 @@ class State(traitlets.HasTraits):
 
     def notice_mends(self) -> None:
         """Drop the results that a correction has made stale, be it another notebook's."""
-        if self.results.notice_corrections():
+        if (now := self.results.revision) != self._results_revision:
+            self._results_revision = now
             self.revision += 1
 
     def close(self) -> None:

@@ -10,7 +10,8 @@ import numpy as np
 
 from onh_toolkit.cohort.sources import Source
 from onh_toolkit.errors import ExcludedScan, ScanError
-from onh_toolkit.eye.scan import Array, Scan, parse_eye
+from onh_toolkit.eye.scan import Scan, parse_eye
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.io import limits
 from onh_toolkit.io.manifest import ScanSettings
 from onh_toolkit.io.outlines import read_outline

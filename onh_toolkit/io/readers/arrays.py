@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from onh_toolkit.errors import ScanError
-from onh_toolkit.eye.scan import FILLER, Array
+from onh_toolkit.eye.topography import FILLER, Array
 from onh_toolkit.io import limits
 from onh_toolkit.io.manifest import ScanSettings
 from onh_toolkit.io.names import side_in_name

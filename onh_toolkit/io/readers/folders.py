@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from onh_toolkit.errors import ScanError
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.io import limits
 from onh_toolkit.io.manifest import ScanSettings
 from onh_toolkit.io.numbers import parse_number

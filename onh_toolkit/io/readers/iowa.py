@@ -8,7 +8,7 @@ import numpy as np
 from defusedxml import DefusedXmlException, ElementTree
 
 from onh_toolkit.errors import ScanError
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.io import limits
 from onh_toolkit.io.readers.reading import Sections, macula_error, raster_lines
 from onh_toolkit.io.text import folded

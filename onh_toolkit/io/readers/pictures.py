@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from onh_toolkit.errors import ScanError
-from onh_toolkit.eye.scan import Array
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.io import limits
 
 LOSSLESS = (".png", ".bmp", ".tif", ".tiff")

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from onh_toolkit.errors import ScanError
-from onh_toolkit.eye.scan import Array
 from onh_toolkit.eye.status import Cause
+from onh_toolkit.eye.topography import Array
 
 CUBE_AXES = ("depth", "rows", "columns")
 STACK_AXES = ("rows", "depth", "columns")  # one B-scan after another

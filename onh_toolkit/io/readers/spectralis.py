@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from onh_toolkit.errors import ScanError
-from onh_toolkit.eye.scan import FILLER, Array
+from onh_toolkit.eye.topography import FILLER, Array
 from onh_toolkit.io import limits
 from onh_toolkit.io.readers.reading import Fundus, Sections, from_extra
 

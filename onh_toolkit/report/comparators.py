@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 from typing import Any
 
@@ -11,9 +11,9 @@ import pandas as pd
 
 from onh_toolkit.analysis.analysis import Analysis
 from onh_toolkit.classifiers.columns import shape_columns
-from onh_toolkit.errors import OnhError
+from onh_toolkit.errors import OnhError, attempt
 from onh_toolkit.eye.measures import LOWER, Family, columns_of, describe
-from onh_toolkit.eye.status import Status
+from onh_toolkit.eye.status import Cause, Outcome, Status
 from onh_toolkit.gate.device import SettingError
 from onh_toolkit.oct.measures import LAYER_MEASURES
 from onh_toolkit.stats.eyes import covariates, numbers
@@ -24,7 +24,7 @@ from onh_toolkit.stats.roc import MAX_GRADES, Comparison, compare_methods
 BASELINE = "Best single measure"
 
 
-class Kind(Enum):
+class Role(Enum):
     METHOD = auto()
     VARIANT = auto()  # a method with other settings
     LAYER = auto()  # rim width or a thickness
@@ -33,71 +33,62 @@ class Kind(Enum):
 
 
 @dataclass(frozen=True, eq=False)
-class Rival:
+class Comparator:
     """One score of every scan. `source` is the title of its model, or its column."""
 
     name: str
-    kind: Kind
+    role: Role
     source: str
     scores: pd.DataFrame
 
     @property
     def grades(self) -> pd.Series | None:
         """Its column of grades, or a device's score that has only a few values."""
-        few = self.kind is Kind.DEVICE and self.scores["score"].nunique() <= MAX_GRADES
+        few = self.role is Role.DEVICE and self.scores["score"].nunique() <= MAX_GRADES
         return self.scores["score"] if few else self.scores.get("grade")
 
 
-class Rivals:
-    """By title: the `main` scores, all that are `scored`, and the short names of those `not_run`.
+class Comparators:
+    """By title: all the scores that are `scored`, and the short names of those `not_run`.
 
-    `problems` says why. Workers score the images meanwhile, until `main` is first asked for, and
-    then the variants, until `scored` is.
+    `problems` says why a score, a table or a figure is absent. `train` fills in the scores.
     """
 
     def __init__(self, analysis: Analysis) -> None:
         self.analysis, self.repeatable = analysis, True
+        self.scored: dict[str, Comparator] = {}
         self.not_run: dict[str, str] = {}
         self.problems: dict[str, str] = {}
-        self._variants: dict[tuple[str, str], Callable[[], pd.DataFrame] | None] = {}
-        for title, model in analysis.models.items():
-            if model.reads_images:
-                self.attempt(title, analysis.begin, title)
 
-    @cached_property
-    def main(self) -> dict[str, Rival]:
-        """All but the variants."""
-        analysis, found = self.analysis, dict[str, Rival]()
-        for title in sorted(analysis.models, key=lambda title: analysis.models[title].reads_images):
-            name = analysis.names[title]
-            found |= self._rival(title, name, Kind.METHOD, title, analysis.scores, title)
-            for variant in analysis.variants(title) if title in found else ():
-                begin = analysis.begin_variant, title, variant
-                self._variants[title, variant] = self.attempt(f"{title}, {variant}", *begin)
-        main = {title: found[title] for title in analysis.models if title in found}
+    def train(self) -> None:
+        """Cross-validate each method and its variants, and train it on every eye."""
+        analysis = self.analysis
+        for title, name in analysis.names.items():
+            self._add(title, name, Role.METHOD, title, partial(analysis.scores, title))
+        for source, method in self.methods.items():
+            for variant in analysis.variants(source):
+                title, name = f"{source}, {variant}", f"{method.name}_{variant.replace(' ', '_')}"
+                scoring = partial(analysis.variant_scores, source, variant)
+                self._add(title, name, Role.VARIANT, source, scoring)
+            self.attempt(f"{source} on every eye", analysis.resubstitution, source)
+
+    def add_columns(self) -> None:
+        """Add the scores that need no training: layers, a device's own, and the best measure."""
+        analysis = self.analysis
         for column in analysis.comparators:
             title = describe(column, analysis.eyes).title(unit=False)
-            main |= self._rival(title, column, Kind.LAYER, column, analysis.scores, column)
+            self._add(title, column, Role.LAYER, column, partial(analysis.scores, column))
         for column in analysis.device_scores:
             title, name = f"{column} (device)", f"device_{column}"
-            main |= self._rival(title, name, Kind.DEVICE, column, analysis.scores, column)
+            self._add(title, name, Role.DEVICE, column, partial(analysis.scores, column))
         if best := self.attempt(BASELINE, lambda: self.single_measures.index[0]):
-            scoring = self._best_measure, best
-            main |= self._rival(BASELINE, "best_measure", Kind.BASELINE, best, *scoring)
-        return main
+            scoring = partial(self._best_measure, best)
+            self._add(BASELINE, "best_measure", Role.BASELINE, best, scoring)
 
-    @cached_property
-    def scored(self) -> dict[str, Rival]:
-        """The methods, then their variants, and then the rest."""
-        scored = self.methods
-        for source, method in self.methods.items():
-            for variant in self.analysis.variants(source):
-                title, name = f"{source}, {variant}", f"{method.name}_{variant.replace(' ', '_')}"
-                if finish := self._variants[source, variant]:
-                    scored |= self._rival(title, name, Kind.VARIANT, source, finish)
-                else:
-                    self.not_run[title] = name
-        return scored | self.main
+    @property
+    def main(self) -> dict[str, Comparator]:
+        """All but the variants."""
+        return self.in_role(*set(Role) - {Role.VARIANT})
 
     @cached_property
     def shape(self) -> list[str]:
@@ -112,66 +103,56 @@ class Rivals:
 
     @cached_property
     def comparison(self) -> Comparison:
-        """Of each method with every other score, and with its own variants."""
+        """Each method against every other score, and against its own variants."""
         eyes, analysis = self.analysis.eyes, self.analysis
         checked_sample(eyes["label"], eyes["label"], eyes["patient"])
         if not self.scored:
             raise OnhError(self.problems[BASELINE])
         pairs = [(a, b) for a, b in combinations(self.main, 2) if a in self.methods]
-        pairs += [(each.source, title) for title, each in self.of_kind(Kind.VARIANT).items()]
+        pairs += [(each.source, title) for title, each in self.in_role(Role.VARIANT).items()]
         scores = {title: each.scores["score"] for title, each in self.scored.items()}
         return compare_methods(
             eyes["label"], scores, eyes["patient"], analysis.n_boot, analysis.seed, pairs=pairs
         )
 
     @property
-    def methods(self) -> dict[str, Rival]:
-        return {title: each for title, each in self.main.items() if each.kind is Kind.METHOD}
+    def methods(self) -> dict[str, Comparator]:
+        return self.in_role(Role.METHOD)
 
     @property
     def leader(self) -> str:
         """The method with the greatest ROC area."""
         return self.comparison.table["auc"][list(self.methods)].idxmax()
 
-    def of_kind(self, *kinds: Kind) -> dict[str, Rival]:
-        return {title: each for title, each in self.scored.items() if each.kind in kinds}
+    def in_role(self, *roles: Role) -> dict[str, Comparator]:
+        return {title: each for title, each in self.scored.items() if each.role in roles}
 
-    def attempt(self, name: str, function: Callable[..., Any], *args: Any) -> Any:
-        """The function's result; or None, with the reason kept under `name`."""
-        try:
-            return function(*args)
-        except SettingError:  # every other result of such a cohort would be as wrong
-            raise
-        except OnhError as error:
-            self.problems[name] = str(error)
-        except Exception as error:  # an hour's work must not be lost to one part of it
-            self.problems[name] = f"unexpected {type(error).__name__}: {error}"
-            self.repeatable = False
+    def attempt(self, name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Give the function's result; or None, with the reason kept under `name`."""
+        result = attempt(function, *arguments)
+        if not isinstance(result, Outcome):
+            return result
+        if result.cause == Cause.SETTING:  # every other result of such a cohort would be as wrong
+            raise SettingError(result.reason)
+        self.problems[name] = result.reason
+        self.repeatable &= result.cause != Cause.UNEXPECTED
         return None
 
-    def _rival(
-        self,
-        title: str,
-        name: str,
-        kind: Kind,
-        source: str,
-        scoring: Callable[..., Any],
-        *args: str,
-    ) -> dict[str, Rival]:
-        """By title; empty if it cannot be scored."""
-
+    def _add(
+        self, title: str, name: str, role: Role, source: str, scoring: Callable[[], pd.DataFrame]
+    ) -> None:
         def checked() -> pd.DataFrame:
-            scores = scoring(*args)
+            scores = scoring()
             checked_sample(scores["label"], scores["score"], scores["patient"])
             return scores if "status" in scores else self._with_status(scores, source)
 
         if (scores := self.attempt(title, checked)) is None:
             self.not_run[title] = name
-            return {}
-        return {title: Rival(name, kind, source, scores)}
+        else:
+            self.scored[title] = Comparator(name, role, source, scores)
 
     def _best_measure(self, column: str) -> pd.DataFrame:
-        """The measure as a score, turned if it runs against its expected direction."""
+        """Make a measure a score, turned if it runs against its expected direction."""
         eyes = self.analysis.eyes
         values = numbers(eyes, [column])[column]
         turned = self.single_measures.at[column, "auc"] < 0.5

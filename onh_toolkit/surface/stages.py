@@ -1,0 +1,88 @@
+"""The paper's fit: a parabola, its deepest pixels, a refit, and then Levenberg-Marquardt."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from onh_toolkit.eye.images import fit_parabola, rms
+from onh_toolkit.eye.topography import Array
+from onh_toolkit.surface.model import PARAMETERS, Params, derivatives, mean_params, model_surface
+from onh_toolkit.surface.solver import Limits, levenberg_marquardt
+from onh_toolkit.surface.window import BLOCK_MM, Window
+
+NO_CUP = mean_params("normal") | {"zm": 0.0}
+DEEPEST_PIXELS = 50
+CUP_MM = 0.5  # the radius that the refit leaves out, and where r0 starts
+
+
+class Stage(NamedTuple):
+    """One moment of a fit, and its RMS residual f."""
+
+    name: str
+    params: dict[str, float]
+    f: float
+
+
+def fit_stages(
+    window: Window, given: Params | None = None, limits: Limits | None = None
+) -> tuple[list[Stage], bool, Array]:
+    """Fit the model to a window. The last stage is the result.
+
+    `given` values replace starting ones. The paper sets no `limits`.
+    Returns the stages, whether they converged, and the (n, 2) pixels that placed the cup.
+    """
+    x, y, z, valid = window.x, window.y, window.z, ~np.isnan(window.z)
+
+    # 1. The parabolic surface, with no cup.
+    terms, surface = fit_parabola(x, y, z, valid)
+    residual = np.where(valid, z - surface, -np.inf)
+    parabola = Stage("parabola", NO_CUP | _background(terms), rms(residual[valid]))
+
+    # 2. The deepest pixels of its residual, clear of a tenth of the width, give x0, y0 and zm.
+    top, left = round(len(y) / 10), round(len(x) / 10)
+    inner = residual[top : len(y) - top, left : len(x) - left]
+    count = max(3, round(DEEPEST_PIXELS * BLOCK_MM**2 / abs((x[1] - x[0]) * (y[1] - y[0]))))
+    rows, columns = np.divmod(np.argpartition(inner.ravel(), -count)[-count:], inner.shape[1])
+    deepest = np.array([x[columns + left], y[rows + top], inner[rows, columns]])
+    x0, y0, zm = (deepest.sum(axis=1) / count).tolist()
+    cup = {"x0": x0, "y0": y0, "zm": zm, "r0": CUP_MM, "s": 0.1, **(given or {})}
+
+    # 3. The parabola again, about that centre and without the cup.
+    u, v = x - cup["x0"], y - cup["y0"]
+    terms, _ = fit_parabola(u, v, z, valid & (u * u + (v * v)[:, None] > CUP_MM**2))
+
+    # 4. All ten parameters together.
+    stages, converged = iterate(window, NO_CUP | _background(terms) | cup, limits or {})
+    first = [parabola, parabola._replace(name="deepest"), stages[0]._replace(name="refit")]
+    return first + stages[1:], converged, deepest[:2].T
+
+
+def iterate(window: Window, start: Params, limits: Limits) -> tuple[list[Stage], bool]:
+    """Run Levenberg-Marquardt on the model, and give every step and whether they converged."""
+    valid = ~np.isnan(window.z)
+    x, y = window.x.astype(np.float32), window.y.astype(np.float32)[:, None]
+    if not valid.all():
+        x, y = (each[valid] for each in np.broadcast_arrays(x, y))
+    level = float(window.z[valid].mean())  # single precision must not be spent on it
+    z = (window.z[valid] - level).astype(np.float32)
+
+    def jacobian(p: Params) -> Array:
+        rows = derivatives({**p, "z0": p["z0"] - level}, x, y).reshape(11, -1)
+        rows[-1] -= z
+        return rows
+
+    path, converged = levenberg_marquardt(jacobian, start, limits)
+    return [Stage("iteration", params, rms(residuals)) for params, residuals in path], converged
+
+
+def fit_cupless(window: Window, centre: tuple[float, float], given: Params) -> Stage:
+    """Fit an eye that has no cup: zm is 0, and r0 and s are the normal group's means."""
+    (x0, y0), valid = centre, ~np.isnan(window.z)
+    terms, _ = fit_parabola(window.x - x0, window.y - y0, window.z, valid)
+    params = NO_CUP | {"x0": x0, "y0": y0} | _background(terms) | dict(given)
+    residual = window.z - model_surface(params, window.x, window.y)
+    return Stage("cupless", params, rms(residual[valid]))
+
+
+def _background(terms: Array) -> dict[str, float]:
+    return dict(zip(PARAMETERS[5:], terms.tolist(), strict=True))

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -34,7 +35,8 @@ def odd_cohort():
     grades = pd.cut(-table["md"], [-99, 1, 4, 99], labels=["Within", "Borderline", "Outside"])
     table = table.assign(MRA=grades.astype(str), GPS=-table["md"], **{MARKUP: table["age"] % 7})
     lost = [raising(ScanError("the file is empty")), raising(ExcludedScan("too noisy"))]
-    sources = LazyScans([*lost, *scans.sources[2:]])
+    named = zip([*lost, *scans.sources[2:]], table.index, strict=True)
+    sources = LazyScans([replace(source, id=id) for source, id in named])
     cohort = onh.Cohort(table, sources, MARKUP, synthetic=True, credit="Made up, CC0")
     cohort.mend(table.index[5], start={"r0": 0.4})
     return cohort

@@ -205,7 +205,7 @@ def test_the_printed_call_makes_the_same_report_from_any_folder(tmp_path, monkey
     (tmp_path / "here" / "mine.csv").rename(tmp_path / "mine.csv")
     monkeypatch.setenv("ONH_CACHE", "off")
     first = onh.analyse(onh.load_cohort("mine", tmp_path, manifest), seed=3, by="label", **QUICK)
-    monkeypatch.setattr("onh_toolkit.report._key", lambda *_: None)
+    monkeypatch.setattr("onh_toolkit.report.digest", lambda *_: None)
     assert "root=" in first.call and eval(first.call).html == first.html
 
 
@@ -245,7 +245,7 @@ def test_a_second_run_imports_nothing_heavy_and_a_change_is_never_stale(tmp_path
     first = run()
     again = (
         "import sys, onh_toolkit as onh; onh.analyse(onh.load_cohort('mine'), 'out');"
-        "assert not {'scipy', 'sklearn', 'plotly', 'jinja2'} & set(sys.modules)"
+        "assert not {'statsmodels', 'sklearn', 'plotly', 'jinja2'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", again], cwd=tmp_path, check=True)
     assert (tmp_path / "out" / "report.html").read_bytes() == first.html.encode()

@@ -148,7 +148,7 @@ class Cohort:
         A scan with no date has no visit.
         """
         known = self.table.reindex(columns=["patient", "eye", "date"])
-        known["date"] = parse_dates(known["date"])
+        known["date"] = parse_dates(known["date"], eyes=number_eyes(self.table))
         days = known["date"].dt.normalize().groupby(number_eyes(self.table))
         return known.assign(visit=days.rank(method="dense").astype("Int64"))
 

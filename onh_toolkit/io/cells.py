@@ -2,13 +2,12 @@
 
 import itertools
 from collections.abc import Mapping
-from datetime import datetime
 from pathlib import PureWindowsPath
 from typing import Any
 
 import pandas as pd
 
-from onh_toolkit.cohort.dates import iso_text, possible_dates, read_dates
+from onh_toolkit.cohort.dates import BASELINE, YEARS_FROM_BASELINE, iso_text, read_dates
 from onh_toolkit.cohort.people import number_eyes
 from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.measures import STRUCTURAL, Family, describe
@@ -22,7 +21,6 @@ from onh_toolkit.io.text import BLANKS, folded, some
 
 NAMES = ["id", "file", "patient", "eye"]
 MAX_FAULTS = 20  # of one kind in one column
-MIN_CONVERTED = 5  # dates that all fall early in their months, before that is no chance
 
 
 class TableReader:
@@ -65,6 +63,8 @@ class TableReader:
         if "eye" in table or "file" in table:
             sides = self._text("eye").replace("", self.entry.scan.eye or "")
             table["eye"] = columns.read_eyes(sides, self.entry.eyes)
+            if "file" not in table and (odd := sorted({*table["eye"]} - {"OD", "OS", ""})):
+                self.cautions.append(f"These are no sides, unless `eyes` maps them: {some(odd)}.")
         if "patient" in table:
             table["patient"] = table["patient"].mask(table["patient"].map(folded).isin(BLANKS))
         table["id"] = self._ids()
@@ -120,9 +120,21 @@ class TableReader:
             by_column["label"] = [code for code in shared if folded(code) not in spellings]
         self.cells = self.cells.copy()
         for name, codes in (by_column | own).items():
+            if codes and name not in own and name not in columns.TEXT:
+                codes = self._less_real_values(name, codes)
             if codes:
                 self.cells[name] = without_codes(self.cells[name], codes, self.marks)
         return set(own)
+
+    def _less_real_values(self, name: str, codes: list[str]) -> list[str]:
+        """Leave out a code for all columns where it lies amid the values, as -1 dioptre does."""
+        values = pd.to_numeric(read_numbers(self.cells[name], self.marks)[0], errors="coerce")
+        numbers = pd.to_numeric(pd.Series(codes, codes), errors="coerce")
+        others = values[~values.isin(numbers)]
+        real = numbers.index[numbers.isin(values) & numbers.between(others.min(), others.max())]
+        for code in real:
+            self.cautions.append(f"In {name}, {code} is kept as real; {_advice(name, code)}.")
+        return [code for code in codes if code not in real]
 
     def _find_settings(self) -> list[str]:
         """List the columns that hold settings, and give the others the user's headings back."""
@@ -167,13 +179,11 @@ class TableReader:
                 for code in certain:
                     self.cautions.append(f"In {name}, {code:g} is taken for a missing value.")
                 return numbers.mask(numbers.isin(certain))
-        self._report(
-            cells,
-            {cell: f"{name} {why}; {_how_to_declare(repr(cell))}" for cell, why in wrong.items()},
-        )
+        texts = {cell: f"{name} {why}; {_advice(name, repr(cell))}" for cell, why in wrong.items()}
+        self._report(cells, texts)
         messages = {
-            code: f"{name} {code:g} is far from every other value; {_how_to_declare(f'{code:g}')} "
-            f"(if it is real, give `missing_codes: [{name!r}: []]`)"
+            code: f"{name} {code:g} is far from every other value; {_advice(name, f'{code:g}')} "
+            f"(if it is real, give [] in place of {code:g})"
             for code in codes
         }
         self._report(numbers, messages)
@@ -208,33 +218,24 @@ class TableReader:
         """Write the dates as ISO text. Where no eye has two dates, any text passes."""
         cells = self.cells["date"]
         cells = cells.mask(cells.map(folded).isin([*BLANKS, "-", "?", ".", "nat"]))
-        order = self.entry.date_order
-        found, wrong = read_dates(cells.dropna().unique(), order)
-        if wrong := wrong or self._swapped_by_excel(found):
-            eyes = number_eyes(table.assign(patient=table.get("patient", table["id"])))
-            has_visits = cells.groupby(eyes.to_numpy()).nunique().max() > 1
-            if not has_visits or not any(map(possible_dates, [*found, *wrong])):
-                return cells
-            ambiguous = [cell for cell in wrong if len(possible_dates(cell, order)) > 1]
-            for cell in ambiguous[1:]:  # one setting settles them all
-                del wrong[cell]
-            self._report(cells, {cell: f"the date {cell!r} {why}" for cell, why in wrong.items()})
-        return cells.map({cell: iso_text(date) for cell, date in found.items()})
-
-    def _swapped_by_excel(self, dates: Mapping[str, datetime]) -> dict[str, str]:
-        """Detect a column in which Excel swapped day and month wherever it could."""
-        if not str(self.entry.table).lower().endswith((".xlsx", ".xlsm")):
-            return {}
-        converted = [cell for cell, date in dates.items() if cell == iso_text(date)]
-        if not MIN_CONVERTED <= len(converted) < len(dates):
-            return {}
-        if converted != [cell for cell, date in dates.items() if date.day <= 12]:
-            return {}
-        return {
-            converted[0]: "may have had its day and month swapped by Excel, since only those "
-            "past the 12th are text: import the column again as text"
-        }
+        eyes = number_eyes(table.assign(patient=table.get("patient", table["id"]))).to_numpy()
+        found, faults = read_dates(cells, self.entry.date_order, eyes)
+        are_years = all(map(YEARS_FROM_BASELINE.fullmatch, cells.dropna()))
+        are_names = not cells.str.match(r"\d|\D*\d+\D+\d", na=False).any()  # such as "visit 2"
+        if (faults or are_years) and (are_names or cells.groupby(eyes).nunique().max() < 2):
+            return cells
+        self._report(cells, faults)
+        if not are_years:
+            return found.map(iso_text, na_action="ignore")
+        years, heading = cells.str.replace(",", ".").astype(float), self._headings["date"]
+        # Whole numbers may count visits or months, and with no 0 there is no baseline.
+        if "year" not in folded(heading) and (years.min() > 0 or not (years % 1).any()):
+            self.faults.append(f"{heading} holds numbers: if years, head it `Interval years`")
+        self.cautions.append(f"{heading} is read as years, shown as dates from {BASELINE.year}.")
+        return years
 
 
-def _how_to_declare(code: str) -> str:
-    return f"if it marks a missing value, give `missing_codes: [{code}]` in the manifest"
+def _advice(name: str, code: str) -> str:
+    """Advise a code for this column alone: in another, it may be a real value."""
+    key = name if name.isidentifier() else repr(name)
+    return f"if it marks a missing value, give `missing_codes: [{{{key}: {code}}}]` in the manifest"

@@ -26,13 +26,14 @@ SYNONYMS = {
     "id": "scan_id image_id",
     "file": "filename file_name path file_path",
     "patient": "patient_id patientid patient_no patient_number subject subject_id participant "
-    "participant_id person person_id mrn",
+    "subject_number participant_id person person_id mrn",
     "eye": "side laterality",
     "label": "diagnosis",
     "date": "scan_date exam_date examination_date visit_date acquisition_date study_date "
     "image_date imaging_date date_of_scan date_of_exam date_of_examination date_of_visit scandate "
     "examdate visitdate studydate acquisitiondate acquisitiondatetime date_time datetime "
-    "exam_date_time datum untersuchungsdatum fecha",
+    "exam_date_time datum untersuchungsdatum fecha interval_years years_from_baseline "
+    "time_from_baseline",
     "age": "age_years",
     "md": "md_db",
     "disc_area": "disc_area_mm2",

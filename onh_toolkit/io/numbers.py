@@ -100,6 +100,8 @@ def parse_matrix(text: str) -> Array:
     }
     sample = list(lines.values())[len(lines) // 2 :][:SAMPLE_LINES] or [""]
     delimiter = _delimiter(longest := max(sample, key=len))
+    if delimiter == "," and (quoted := re.search(r'"[+-]?\d+,\d+(,\d{3})*(\.\d+)?"', text)):
+        raise ScanError(f"{quoted[0]} holds a comma: drop thousands separators, and write 0.5")
     width = len(longest.split(delimiter, limits.MAX_SIDE + 2))
     limits.check_shape([len(lines) - SAMPLE_LINES, width - 2])  # less any titles and numbering
     seen = {cell.strip() for line in sample for cell in line.split(delimiter)}

@@ -42,8 +42,12 @@ def read_table(
     known, _, top = _header(rows, headings)
     if not known:
         raise OnhError(f"no row is a header with {wanted}")
-    header = _trimmed(rows[top])
-    body = {number: row for number, row in rows.items() if number > top and row != rows[top]}
+    header, heading_rows = _trimmed(rows[top]), [rows[top]]
+    for upper in (top - 1, top):
+        pair = [rows.get(upper, []), rows.get(upper + 1, [])]
+        if joined := _two_row_header(pair[0], pair[1], headings):
+            header, heading_rows = _trimmed(joined), pair
+    body = {number: row for number, row in rows.items() if number > top and row not in heading_rows}
     if not body:
         raise OnhError("there are no rows under the header")
     cells = [(row + [""] * len(header))[: len(header)] for row in body.values()]
@@ -61,6 +65,21 @@ def _header(rows: Rows, headings: Collection[str]) -> tuple[int, int, int]:
         for number, row in itertools.islice(rows.items(), HEADER_WITHIN_ROWS)
     ]
     return max(candidates, key=lambda counts: counts[:2], default=(0, 0, 0))
+
+
+def _two_row_header(upper: list[str], lower: list[str], headings: Collection[str]) -> list[str]:
+    """Join two rows of headings, such as RNFL over S, N, I and T. Empty if they are not such."""
+    pairs, groups = list(itertools.zip_longest(upper, lower, fillvalue="")), [""]
+    for above, below in pairs:  # a heading spans the blanks to its right
+        groups.append("" if below in ("", above) else above or groups[-1])
+    spans = [group if groups.count(group) > 1 else "" for group in groups[1:]]
+    columns = list(zip(pairs, spans, strict=True))
+    # Under a heading of ours, such as the patient, an eye would have a value of its own.
+    ours = [pair for pair, span in columns if not span and keyword(pair[0]) in headings]
+    repeated = sum(above == below for above, below in ours)
+    if ours and all(below in ("", above) for above, below in ours) and (any(spans) or repeated > 1):
+        return [f"{span} {below}" if span else above or below for (above, below), span in columns]
+    return []
 
 
 def _filled(rows: Iterable[list[str]]) -> Rows:

@@ -70,7 +70,7 @@ def asymmetry(eyes: pd.DataFrame, columns: Columns = None) -> pd.DataFrame:
     scans = eyes.reindex(columns=["patient", "eye", "date"]).assign(row=np.arange(len(eyes)))
     scans = scans[scans["eye"].isin(["OD", "OS"]) & values.notna().any(axis=1)]
     if scans.groupby(["patient", "eye"])["date"].nunique().gt(1).any():
-        scans["date"] = parse_dates(scans["date"])
+        scans["date"] = parse_dates(scans["date"], eyes=number_eyes(scans))
     else:  # nothing to choose between, so a date that cannot be read does no harm
         scans["date"] = pd.to_datetime(scans["date"], format="ISO8601", errors="coerce")
     pairs = scans.merge(scans, on="patient", suffixes=("", "_fellow"))

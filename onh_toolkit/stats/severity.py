@@ -14,13 +14,20 @@ from onh_toolkit.stats.roc import flat, roc_analysis
 
 STAGES = ["advanced (below −12 dB)", "moderate (−6 to −12 dB)", "early (−6 dB or better)"]
 MIN_PEOPLE = 5
+BEST_MD = 4  # dB; hardly any field is this much better than normal
 
 
 def mean_deviation(eyes: pd.DataFrame) -> pd.Series:
     """The table's column of MD in dB, under any of its usual headings."""
     for name in columns_of(eyes, Family.VISUAL_FIELD):
         if "md" in name.lower().replace("mean deviation", "md") and eyes[name].notna().any():
-            return numbers(eyes, [name])[name]
+            md = numbers(eyes, [name])[name]
+            if (high := md.quantile(0.95)) > max(BEST_MD, -md.quantile(0.05)):
+                raise OnhError(
+                    f"{name} reaches +{high:.0f} dB, but a loss must be negative: if it is a mean "
+                    "defect, as an Octopus gives it, change its sign"
+                )
+            return md
     raise OnhError("there are no visual fields: give the table a column named md")
 
 

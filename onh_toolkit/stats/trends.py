@@ -6,6 +6,7 @@ and `date`, as `Cohort.visits` does. Both have a row for each scan, and are join
 
 import warnings
 from contextlib import suppress
+from itertools import accumulate
 
 import numpy as np
 import pandas as pd
@@ -92,8 +93,11 @@ def repeatability(
     0.94
     """
     scans = _by_scan(values, visits).sort_values(["measure", *EYE, "date"], kind="stable")
-    gaps = scans.groupby(["measure", *EYE], observed=True)["day"].diff()
-    scans["session"] = (~(gaps <= pd.Timedelta(days=within_days))).cumsum()
+    series = scans.groupby(["measure", *EYE], observed=True)
+    days = (scans["day"] - series["day"].transform("min")).dt.days
+    # Count from a session's first scan: counted from its last, monthly visits would be one.
+    starts = accumulate(days, lambda start, day: start if 0 <= day - start <= within_days else day)
+    scans["session"] = scans.groupby([series.ngroup(), np.fromiter(starts, int)]).ngroup()
     scans = scans[scans["session"].duplicated(keep=False)]
     rows = {}
     for measure, own in scans.groupby("measure", observed=True):
@@ -165,7 +169,8 @@ def _by_scan(values: pd.DataFrame | pd.Series, visits: pd.DataFrame) -> pd.DataF
     if len(text := values.columns.difference(values.select_dtypes("number").columns)):
         raise OnhError(f"the measure {text[0]!r} is not a column of numbers")
     about = visits.loc[values.index, EYE].fillna("").reset_index(drop=True)
-    about["id"], about["date"] = values.index, parse_dates(visits.loc[values.index, "date"])
+    dates = parse_dates(visits.loc[values.index, "date"], eyes=about.groupby(EYE).ngroup())
+    about["id"], about["date"] = values.index, dates
     scans = about.loc[np.tile(about.index, values.shape[1])].reset_index(drop=True)
     scans["measure"] = pd.Categorical(values.columns.repeat(len(values)), values.columns)
     scans["value"] = values.to_numpy(float, na_value=np.nan).ravel("F")

@@ -1,6 +1,7 @@
 """Cells and rows that once gave a confident wrong answer."""
 
 import datetime
+import io
 
 import numpy as np
 import openpyxl
@@ -8,8 +9,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from onh_toolkit import OnhError
+from onh_toolkit import Cohort, OnhError
 from onh_toolkit.eye.measures import LOWER, STRUCTURAL, columns_of, describe
+from onh_toolkit.stats.trends import eye_trends
 
 ROWS = [f"{n + 995},{n % 2},{1.5 - n % 2 / 2 + n / 64},{50 + n}" for n in range(10)]
 CLEAN = "\n".join(["patient,label,Rim area,age", *ROWS, ""])
@@ -144,14 +146,76 @@ def test_dates_become_iso_text(load, tmp_path):
     assert load(table="eyes.xlsx").table["date"].tolist() == expected
 
 
-def test_dates_that_excel_has_half_converted_are_refused(load, tmp_path):
-    book = openpyxl.Workbook()
-    book.active.append(["patient", "eye", "date"])
-    for date in [*(datetime.date(2021, month, 3) for month in range(4, 10)), "25/03/2022"]:
-        book.active.append(["a", "OD", date])
-    book.save(tmp_path / "eyes.xlsx")
-    with pytest.raises(OnhError, match="swapped by Excel"):
-        load(table="eyes.xlsx")
+DAYS = pd.to_datetime(["2019-01-12", "2019-07-20", "2020-02-11", "2020-08-25", "2022-12-01"])
+YEARS = ((DAYS - DAYS[0]).days / 365.25).to_numpy()
+SERIES = pd.DataFrame({"patient": "a", "eye": "OD", "date": DAYS, "rim_area": 1.5 - YEARS / 20})
+
+
+@pytest.mark.parametrize("order", [None, "dmy"])
+def test_dates_that_excel_has_half_converted_are_refused(load, tmp_path, order):
+    dates = [f"{d:%d/%m/%Y}" if d.day > 12 else datetime.date(d.year, d.day, d.month) for d in DAYS]
+    SERIES.assign(date=dates).to_excel(tmp_path / "eyes.xlsx", index=False)
+    with pytest.raises(OnhError, match=r"row 3: the date '20/07/2019' .*swapped day and month"):
+        load(table="eyes.xlsx", date_order=order)
+
+
+def rate(cohort):
+    return eye_trends(cohort.table["rim_area"], cohort.visits)["rate"].item()
+
+
+@pytest.mark.parametrize("wrong", ["1900-01-01", "1970-01-01", "2202-08-25"])
+def test_a_stand_in_date_is_named_until_it_is_declared(load, wrong):
+    text = SERIES.to_csv(index=False).replace("2020-08-25", wrong)
+    with pytest.raises(OnhError, match=f"row 5: the date '{wrong}' is over 15 years"):
+        load(text)
+    assert rate(load(text, missing_codes={"date": wrong})) == pytest.approx(-0.05)
+    made_by_hand = Cohort(pd.read_csv(io.StringIO(text)))
+    with pytest.raises(OnhError, match="over 15 years"):
+        rate(made_by_hand)
+    with pytest.raises(OnhError, match="over 15 years"):
+        eye_trends(made_by_hand.table["rim_area"], made_by_hand.table)
+
+
+@pytest.mark.parametrize("dates", [YEARS.round(3), pd.Timestamp(1800, 1, 1) + (DAYS - DAYS[0])])
+def test_time_from_baseline_gives_the_same_rate(load, dates):
+    assert rate(load(SERIES.assign(date=dates).to_csv(index=False))) == pytest.approx(-0.05)
+
+
+def test_whole_numbers_are_years_only_if_the_heading_says_so(load):
+    with pytest.raises(OnhError, match="date holds numbers: if years, head it `Interval years`"):
+        load(visits(0, 6))
+    cohort = load(visits(0, 6, heading="Interval years"))
+    assert cohort.table["date"].tolist() == [0, 6]
+    assert cohort.cautions == ("Interval years is read as years, shown as dates from 1800.",)
+
+
+def test_the_real_follow_up_table_gives_trends(load, real_data):
+    path = real_data / "GRAPE.xlsx"
+    cohort = load(table=str(path), sheet="Follow-up", missing_codes=-1)
+    assert (len(cohort), cohort.table["patient"].nunique()) == (1115, 144)
+    rates = eye_trends(cohort.table["IOP"], cohort.visits)["rate"]
+    expected = np.polyfit([0, 0.83836, 2.13425], [14.7, 17, 16.5], 1)[0]
+    assert len(rates) == 263 and rates["IOP", "1", "OD"] == pytest.approx(expected, rel=0.002)
+    baseline = load(table=str(path), sheet="Baseline", missing_codes=[-1, "/"]).table
+    assert "md" not in baseline and baseline["OCT RNFL thickness Mean"].iloc[0] == 113
+
+
+def test_the_advice_for_a_code_erases_no_real_value(load):
+    rows = (f"{n},{-0.25 * (n % 7 + 1)},{60 + n if n else -1}" for n in range(21))
+    text = "\n".join(["patient,cylinder,axis", *rows])
+    with pytest.raises(OnhError, match=r"`missing_codes: \[{axis: -1}\]`"):
+        load(text)
+    for codes in ([{"axis": -1}], [-1]):
+        cohort = load(text, missing_codes=codes)
+        assert cohort.table[["cylinder", "axis"]].count().tolist() == [21, 20]
+    assert cohort.cautions[0].startswith("In cylinder, -1 is kept as real")
+    assert load(text, missing_codes=[-1, {"cylinder": -1}]).table["cylinder"].count() == 18
+
+
+def test_an_unknown_side_is_named_in_a_table_with_no_files(load):
+    assert (
+        "no sides, unless `eyes` maps them: Auge" in load("patient,eye\nNr,Auge\n1,R").cautions[0]
+    )
 
 
 def test_headings_that_stored_models_and_paths_rely_on_still_work(study, tmp_path, microns):

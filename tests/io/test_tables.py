@@ -119,3 +119,34 @@ def test_a_table_past_the_limit_is_refused(study, tmp_path):
     book.save(tmp_path / "eyes.xlsx")
     with pytest.raises(OnhError, match="past the limit"):
         study(table="eyes.xlsx")
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Subject,Laterality,IOP,VF,VF\n,,,0,1",
+        "Subject,Laterality,IOP,VF,\n,,,0,1",
+        "Subject,Laterality,IOP,VF,VF\nSubject,Laterality,IOP,0,1",
+        "Subject,Laterality,IOP,VF 0,VF 1\nSubject,Laterality,IOP,left,right",
+    ],
+)
+def test_a_second_row_of_headings_is_no_person(study, header):
+    table = study(f"{header}\n1,OD,15.5,21,22\n2,OS,16,23,24", scan=None).table
+    assert table[["IOP", "VF 0", "VF 1"]].to_numpy().tolist() == [[15.5, 21, 22], [16, 23, 24]]
+
+
+def test_merged_headings_are_no_person(study, tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["Subject", "Side", "RNFL"], [None, None, "S", "I"], [1, "OD", 110, 120]]:
+        book.active.append(row)
+    for cells in ("A1:A2", "B1:B2", "C1:D1"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "eyes.xlsx")
+    table = study(table="eyes.xlsx", scan=None).table
+    assert table[["RNFL S", "RNFL I"]].to_numpy().tolist() == [[110, 120]]
+
+
+def test_a_first_eye_with_blanks_or_a_word_of_the_header_is_an_eye(study):
+    assert len(study("label,x,y\n,1,2\n1,3,4", scan=None)) == 2
+    text = "Glaucoma,x\nGlaucoma,1\nnormal,2"
+    assert len(study(text, scan=None, columns={"label": "Glaucoma"})) == 2

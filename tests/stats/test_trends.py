@@ -95,3 +95,11 @@ def test_bad_tables_are_named():
         eye_trends(table["group"], table)
     with pytest.raises(OnhError, match="not among the visits"):
         eye_trends(table["rim"], table[:1])
+
+
+def test_monthly_visits_do_not_chain_into_one_session():
+    days = np.tile(28 * np.arange(26), 5)
+    dates = pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D")
+    visits = pd.DataFrame({"patient": np.repeat(list("ABCDE"), 26), "eye": "OD", "date": dates})
+    found = repeatability(pd.Series(-days / 28, name="m"), visits, within_days=30).loc["m"]
+    assert found[["scans", "within_sd", "bias"]].tolist() == pytest.approx([130, 0.5**0.5, -1])

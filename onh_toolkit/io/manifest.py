@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -18,6 +18,11 @@ from onh_toolkit.io.text import folded, keyword, nearest, read_text
 
 FORMAT_VERSION = 1
 FILE_NAME = "data_manifest.yaml"
+# The settings that only some formats can use.
+SCALES = ["pixel_mm", "pixel_x_mm", "pixel_y_mm", "depth_mm"]
+STORAGE = ["shape", "dtype", "array", "layouts"]
+PLACES = ["positions", "spoke_angle", "spoke_step"]
+ARRANGEMENT = ["axes", "missing", *STORAGE, *PLACES]
 
 
 def _listed(value: Any) -> Any:
@@ -104,6 +109,11 @@ class Section(pydantic.BaseModel):
             return f"{key!r} belongs under `scan`"
         return f"unknown key {key!r}: {nearest(key, cls.model_fields)}"
 
+    def refuse(self, keys: Iterable[str], reason: str) -> None:
+        """Raise if any of these keys was given, so that none is ever ignored."""
+        if given := [f"`{key}`" for key in keys if key in self.model_fields_set]:
+            raise OnhError(f"remove {' and '.join(given)}, which cannot be applied: {reason}")
+
     @classmethod
     def checked(cls, given: Any) -> Self:
         """Validate the section, or raise an `OnhError` that names the place of each fault."""
@@ -161,7 +171,7 @@ class ScanSettings(Section):
     @property
     def places_bscans(self) -> bool:
         """Tell whether positions or angles are given, without which B-scans are a raster."""
-        return bool(self.positions) or (self.spoke_angle, self.spoke_step) != (None, None)
+        return bool(self.model_fields_set.intersection(PLACES))
 
 
 class Synthetic(Section):
@@ -193,6 +203,10 @@ class CohortEntry(Section):
     def _one_origin(self) -> Self:
         if sum(origin is not None for origin in (self.table, self.files, self.synthetic)) != 1:
             raise ValueError("give either `table` (a spreadsheet) or `files` (a name pattern)")
+        if self.synthetic:
+            self.refuse(sorted(self.model_fields_set - {"synthetic", "credit"}), "no file is read")
+        if not str(self.table).lower().endswith((".xlsx", ".xlsm")):
+            self.refuse(["sheet"], "only an .xlsx table has sheets")
         return self
 
 

@@ -11,6 +11,8 @@ from onh_toolkit.io.manifest import ScanSettings
 from onh_toolkit.io.numbers import parse_matrix
 from onh_toolkit.io.text import naming, read_text
 
+ELLIPSE = ["outline_x_mm", "outline_y_mm", "outline_width_mm", "outline_height_mm"]
+
 
 def ellipse(x: float, y: float, width: float, height: float, angle: float = 0.0) -> Array:
     """Make 72 points from the centre and the full axes, turned by `angle` degrees from +x to +y.
@@ -31,8 +33,9 @@ def names_file(value: str) -> bool:
 
 def read_outline(settings: ScanSettings, field_mm: Array) -> Array | None:
     """Read the outline, in mm from the middle of an image of this width and height."""
-    numbers = [getattr(settings, f"outline_{part}_mm") for part in ("x", "y", "width", "height")]
+    numbers = [getattr(settings, key) for key in ELLIPSE]
     if text := settings.outline:
+        settings.refuse([*ELLIPSE, "outline_angle"], "`outline` gives the disc's edge")
         with naming("its outline cannot be read"):
             lines = read_text(Path(text)) if names_file(text) else re.sub(r"[;\])],?", "\n", text)
             points = parse_matrix(re.sub(r"[(\[]", "", lines))
@@ -41,12 +44,10 @@ def read_outline(settings: ScanSettings, field_mm: Array) -> Array | None:
     elif None not in numbers:
         x, y, width, height = numbers
         points = ellipse(x, y, width, height, settings.outline_angle)
-    elif set(numbers) == {None}:
+    elif set(numbers) == {None} and not settings.outline_angle:
         return None
     else:
-        raise ScanError(
-            "an ellipse needs outline_x_mm, outline_y_mm, outline_width_mm and outline_height_mm"
-        )
+        raise ScanError(f"an ellipse needs {', '.join(ELLIPSE)}")
     if points.shape[1] == 2 and (np.abs(points) > field_mm / 2).any():
         raise ScanError("the outline leaves the image: give it in mm from the image's middle")
     return points

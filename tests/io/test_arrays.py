@@ -118,6 +118,9 @@ def test_undeclared_filler_is_caught_but_a_flat_rim_is_not(tmp_path, microns, sc
         ({"reflectance": "absent.png"}, "absent.png cannot be read"),
         ({"outline": "10 10; 40 10; 25 40"}, "leaves the image"),
         ({"outline_width_mm": 1.8}, "an ellipse needs"),
+        ({"outline_angle": 30}, "an ellipse needs"),
+        ({"outline": "1 0; 0 1; -1 0", "outline_x_mm": 0}, "remove `outline_x_mm`"),
+        ({"layouts": [{"shape": "48 64", "axes": "rows", "depth_mm": 1}]}, "remove `depth_mm`"),
     ],
 )
 def test_nothing_is_guessed(tmp_path, microns, scales, settings, cause):
@@ -207,6 +210,7 @@ def test_a_matrix_reads_back_however_it_is_written(seed, style, newline, title, 
         ("1 2 3\n4 x 6\n7 8 9", "line 2: 'x' is not"),
         ("994\t998\n996\t1.062", "line 2: '1.062' may be a decimal or thousands"),
         ("1,2\n#DIV/0!,4", "line 2: '#DIV/0!' is not"),
+        ('"1,234","1,240"\n"1,236",998', '"1,234" holds a comma: drop thousands separators'),
         ("1,2\n,\n3,4", "line 2 is blank"),
     ],
 )

@@ -1,10 +1,11 @@
 """Folders of B-scans and DICOM, of an eye that is lopsided both ways so that a flip shows."""
 
+import contextlib
 import json
 import sys
 
 import numpy as np
-import pydicom
+import pydicom.fileset
 import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image
@@ -15,6 +16,7 @@ from onh_toolkit.errors import ScanError
 
 PIXEL = 4 / 63
 SCALES = {"pixel_x_mm": PIXEL, "pixel_y_mm": 0.1, "depth_mm": 0.02}
+SPOKE_SCALES = {"pixel_mm": PIXEL, "depth_mm": 0.02}
 RASTER = np.array([[(-2, y), (2, y)] for y in np.linspace(2, -2, 41)])
 ANGLES = np.radians(90 - 7.5 * np.arange(24))
 SPOKES = 2 * np.c_[np.cos(ANGLES), np.sin(ANGLES)][:, None] * [[-1], [1]]
@@ -75,20 +77,21 @@ def test_spokes_are_placed_by_angles_or_by_positions(tmp_path, bscans, misfit, b
         np.savetxt(settings["positions"], rows, "%.2f", ",", header=header, comments="")
     if by == "stack":
         np.save(path := tmp_path / "a.npy", bscans(SPOKES))
-    assert misfit(onh.read_scan(path, "OD", **SCALES, **settings)) < CLOSE
-    assert misfit(onh.read_scan(path, "OD", **SCALES, **settings, flip="rows")) > FLIPPED
+    assert misfit(onh.read_scan(path, "OD", **SPOKE_SCALES, **settings)) < CLOSE
+    assert misfit(onh.read_scan(path, "OD", **SPOKE_SCALES, **settings, flip="rows")) > FLIPPED
 
 
 def test_a_folders_faults_are_named(tmp_path, bscans):
     def refused(cause, **settings):
         with pytest.raises(ScanError, match=cause):
-            onh.read_scan(folder, "OD", **SCALES | settings)
+            onh.read_scan(folder, "OD", **SPOKE_SCALES | settings)
 
     folder = save(tmp_path / "a", [])
     refused("holds no B-scan")
     images = bscans(SPOKES)
     save(folder, images)
     refused("give spoke_angle and spoke_step", spoke_step=7.5)
+    refused("remove `spoke_step`", spoke_step=7.5, positions="where.txt")
     refused("cover 240°", spoke_angle=0, spoke_step=10)
     refused("give pixel_mm and depth_mm", spoke_angle=0, spoke_step=7.5, depth_mm=None)
     refused("can place a fundus image", spoke_angle=0, spoke_step=7.5, reflectance="slo.png")
@@ -210,3 +213,96 @@ def test_dicom_faults_are_named(tmp_path, bscans, misfit, monkeypatch):
     monkeypatch.setitem(sys.modules, "pydicom", None)
     with pytest.raises(ScanError, match=r"pip install .*devices"):
         onh.read_scan(path)
+
+
+def converted(path, images, step=0.1, **attributes):
+    """As converters write it: frame i is at (0, 0, i * step), though the first is superior."""
+    lines = np.array([[(0, step * i), (4, step * i)] for i in range(len(images))])
+    return dicom(path, images, in_patient(lines), {"SliceThickness": step}, **attributes)
+
+
+def test_positions_that_only_count_frames_need_a_flip(tmp_path, bscans, misfit):
+    path = converted(tmp_path / "a.dcm", bscans(RASTER))
+    with pytest.raises(ScanError, match="give `flip` as rows if the first is superior"):
+        onh.read_scan(path)
+    assert misfit(onh.read_scan(path, flip="rows")) < CLOSE
+    assert misfit(onh.read_scan(converted(path, bscans(RASTER[::-1])), flip="none")) < CLOSE
+
+
+@pytest.mark.parametrize("spacing", [[0.002, 0.002], None])
+@pytest.mark.parametrize(("lines", "groups"), [(RASTER, located), (SPOKES, located), (RASTER, 0)])
+def test_the_users_scales_win_over_a_dicoms(tmp_path, bscans, misfit, lines, groups, spacing):
+    shared = [item(PixelMeasuresSequence=[item(PixelSpacing=spacing)])]
+    path, stand_ins = tmp_path / "a.dcm", {"SharedFunctionalGroupsSequence": shared}
+    if groups:
+        dicom(path, bscans(lines), groups(lines), **stand_ins)
+    else:
+        converted(path, bscans(lines[::-1]), 0.004, **stand_ins)
+    scan = onh.read_scan(path, flip="none", **(SCALES if lines is RASTER else SPOKE_SCALES))
+    assert misfit(scan) < CLOSE and scan.width_mm == pytest.approx(4, abs=0.1)
+
+
+def test_a_dicom_series_of_both_eyes_is_refused(tmp_path, bscans):
+    for number, (image, group) in enumerate(zip(bscans(SPOKES), located(SPOKES), strict=True)):
+        dicom(tmp_path / f"{number}.dcm", image[None], [group], ImageLaterality="RL"[number // 12])
+    with pytest.raises(ScanError, match="holds both eyes"):
+        onh.read_scan(tmp_path, "OD")
+
+
+def test_a_deflated_dicom_is_read_beside_its_report(tmp_path, bscans, misfit):
+    scan = pydicom.dcmread(dicom(tmp_path / "scan", bscans(RASTER), located(RASTER)))
+    scan.file_meta.TransferSyntaxUID = pydicom.uid.DeflatedExplicitVRLittleEndian
+    scan.save_as(tmp_path / "scan")
+    report = item(SOPClassUID=pydicom.uid.EncapsulatedPDFStorage, SOPInstanceUID="1.2")
+    report.update({"Modality": "OPT", "SeriesInstanceUID": "1.3"})
+    report.save_as(tmp_path / "report", implicit_vr=True, enforce_file_format=True)
+    assert misfit(onh.read_scan(tmp_path)) < CLOSE
+    with pytest.raises(ScanError, match="no OCT B-scans"):
+        onh.read_scan(tmp_path / "report")
+
+
+def test_a_dicomdir_is_called_an_index(tmp_path):
+    pydicom.fileset.FileSet().write(tmp_path)
+    for path in (tmp_path, tmp_path / "DICOMDIR"):
+        with pytest.raises(ScanError, match="DICOMDIR is only an index"):
+            onh.read_scan(path)
+
+
+@pytest.mark.parametrize(("maker", "cause"), [("Carl Zeiss", r"as \.img"), ("Other", "damaged")])
+def test_frames_that_no_decoder_reads_get_their_cause(tmp_path, bscans, maker, cause):
+    path = dicom(tmp_path / "a.dcm", bscans(RASTER), located(RASTER), Manufacturer=maker)
+    scan = pydicom.dcmread(path)
+    scan.file_meta.TransferSyntaxUID = pydicom.uid.JPEG2000
+    scan.PixelData = pydicom.encaps.encapsulate([b"scrambled!"] * len(RASTER))
+    scan.save_as(path)
+    with pytest.raises(ScanError, match=cause):
+        onh.read_scan(path)
+
+
+CHANGES = {
+    **{"pixel_mm": 0.07, "pixel_x_mm": 0.07, "pixel_y_mm": 0.08, "depth_mm": 0.015},
+    **{"missing": 1000, "flip": "columns", "axes": "columns depth rows", "shape": "9 9"},
+    **{"dtype": "int32", "array": "other", "bscans": "*.tif", "positions": "absent.csv"},
+    **{"spoke_angle": 10, "spoke_step": 7.5, "reflectance": "absent.png"},
+    "layouts": [{"shape": "9 9 9", "axes": "rows depth columns", "depth_mm": 1}],
+}
+
+
+@pytest.mark.parametrize("kind", ["map", "volume", "raster", "spokes", "stack", "dicom", "radial"])
+def test_every_setting_is_applied_or_refused(tmp_path, bscans, microns, kind):
+    path, given = tmp_path / "a.npy", dict(SPOKE_SCALES)
+    if kind in ("spokes", "stack"):
+        given |= {"spoke_angle": 90, "spoke_step": -7.5}
+    lines = SPOKES if kind in ("spokes", "stack", "radial") else RASTER
+    if kind == "map":
+        np.save(path, (microns - microns[5, 5]) / 20 + 1000)
+    elif kind in ("volume", "stack"):
+        np.save(path, bscans(lines).swapaxes(0, kind == "volume"))
+    elif kind in ("raster", "spokes"):
+        path = save(tmp_path / "a", bscans(lines))
+    else:
+        path, given = dicom(tmp_path / "a.dcm", bscans(lines), located(lines)), {}
+    plain = onh.read_scan(path, "OD", **given)
+    for name, value in CHANGES.items():
+        with contextlib.suppress(ScanError):
+            assert onh.read_scan(path, "OD", **given | {name: value}).digest != plain.digest, name

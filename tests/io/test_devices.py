@@ -198,6 +198,8 @@ def test_iowa_surface(tmp_path, microns):
     assert_allclose(scan.depth, expected[::-1, ::-1])
     assert_allclose(read_scan(path).depth, expected[:, ::-1])  # B-scan 0 is superior
     assert scan.spacing == (0.05, 0.06)
+    with pytest.raises(ScanError, match="remove `pixel_mm` and `missing`, which cannot be applied"):
+        read_scan(path, pixel_mm=0.04, missing=0)
 
 
 @pytest.mark.parametrize(
@@ -224,6 +226,9 @@ def test_cirrus_cube(tmp_path, surface):
     cube[::-1].transpose(1, 0, 2).tofile(path)
     expected = Scan.from_volume(cube, (0.03, 0.03, 2 / 1024), "OS")
     assert_allclose(read_scan(path, flip=["depth"]).depth, expected.depth)
+    assert read_scan(path, flip="depth", pixel_y_mm=0.032).spacing == (0.03, 0.032)
+    with pytest.raises(ScanError, match="remove `axes`"):
+        read_scan(path, flip="depth", axes="rows columns depth")
     with pytest.raises(ScanError, match="give `flip`"):
         read_scan(path)
     for name, reason in [("P1_Macular Cube_OS.img", "macula"), ("P1_OS.img", "`centre: disc`")]:

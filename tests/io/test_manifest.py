@@ -59,6 +59,8 @@ def test_a_manifest_as_people_save_it(read, text, encoding):
         ("missing", "depth_mm", "line 8: 'depth_mm' stands twice"),
         ("table: eyes.csv", "files: {patient}.npy", "from line 3.*single quotes"),
         ("table: eyes.csv", "credit: us", "either `table`"),
+        ("eyes.csv", "eyes.csv\n    sheet: Eyes", "remove `sheet`, which cannot be applied"),
+        ("table: eyes.csv", "synthetic: {seed: 1}", "remove `labels` and `scan`"),
         ("cohorts", "version: 2\ncohorts", "reads version 1, not 2"),
         ("study", "../study", "fit for a folder"),
         ("eyes.csv", "!!python/name:os.getcwd", "could not determine a constructor"),

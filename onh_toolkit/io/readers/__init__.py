@@ -13,13 +13,14 @@ from onh_toolkit.errors import ExcludedScan, ScanError
 from onh_toolkit.eye.scan import Scan, parse_eye
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.io import limits
-from onh_toolkit.io.manifest import ScanSettings
+from onh_toolkit.io.manifest import ARRANGEMENT, SCALES, ScanSettings
 from onh_toolkit.io.outlines import read_outline
-from onh_toolkit.io.readers.arrays import read_cirrus, read_gridded, read_reflectance, read_stored
+from onh_toolkit.io.readers.arrays import read_cirrus, read_reflectance, read_stored, scale_array
+from onh_toolkit.io.readers.base import Fundus, Gridded, Sections, macula_error, upright
+from onh_toolkit.io.readers.bundles import BUNDLES
 from onh_toolkit.io.readers.dicom import is_dicom, read_dicom
 from onh_toolkit.io.readers.folders import place_bscans, read_folder
 from onh_toolkit.io.readers.iowa import read_iowa
-from onh_toolkit.io.readers.reading import Fundus, Gridded, Sections, macula_error, upright
 from onh_toolkit.io.readers.spectralis import read_spectralis
 from onh_toolkit.io.text import naming
 
@@ -29,7 +30,7 @@ MIN_FOVEA_MM, MIN_PIT_MM, MAX_GAP = 0.15, 0.04, 0.02
 RING_MM, MAX_RING_MM, MAX_RING_SPREAD_MM = (0.9, 1.4), 0.42, 0.06
 NOT_READ = {
     ".e2e": "E2E holds no reliable lateral scale: in HEYEX, export the scan as raw data (.vol)",
-    ".fda": "Topcon .fda is not read: export the scan as DICOM, or save the cube as .npy",
+    ".fda": "Topcon .fda is not read: save the cube as .npy, or export the scan as DICOM",
 }
 
 
@@ -96,6 +97,7 @@ def _read_file(path: Path, settings: ScanSettings) -> Gridded | Sections:
     if suffix in NOT_READ:
         raise ScanError(NOT_READ[suffix])
     limits.check_file(path, limits.MAX_SCAN_BYTES)
+    settings.refuse(["bscans"], "this is no folder")
     if is_dicom(path):
         return read_dicom([path], settings)
     if suffix == ".dcm":
@@ -103,11 +105,18 @@ def _read_file(path: Path, settings: ScanSettings) -> Gridded | Sections:
     if suffix == ".img" and not settings.dtype:
         return read_cirrus(path, settings)
     if suffix in SEGMENTED and not settings.dtype:
+        settings.refuse([*SCALES, *ARRANGEMENT], "the device's file states its scales and axes")
         return SEGMENTED[suffix](path)
+    if suffix not in BUNDLES:
+        settings.refuse(["array"], "only .npz and .mat files name their arrays")
+    stored, light = read_stored(path, settings, settings.array or "depth")
+    if settings.shape and stored.shape != settings.shape:
+        raise ScanError(f"the array has the shape {stored.shape}, not {settings.shape}")
+    if settings.dtype and stored.dtype.name != np.dtype(settings.dtype).name:
+        raise ScanError(f"the array has the dtype {stored.dtype.name}, not {settings.dtype}")
     if settings.places_bscans:
-        stack, _ = read_stored(path, settings, settings.array or "depth")
-        return place_bscans(stack, settings)
-    return read_gridded(path, settings)
+        return place_bscans(stored, settings)
+    return scale_array(stored, settings.axes, settings, light)
 
 
 def _side(told: str | None, in_file: str | None) -> str:
@@ -127,8 +136,7 @@ def _from_array(found: Gridded, settings: ScanSettings, eye: str) -> Scan:
     rows, columns = values.shape[-2:]
     outline = read_outline(settings, np.array([columns * spacing[0], rows * spacing[1]]))
     if values.ndim == 3:
-        if settings.reflectance:
-            raise ScanError("a volume gives its own reflectance image: remove `reflectance`")
+        settings.refuse(["reflectance"], "a volume gives its own")
         return Scan.from_volume(values, spacing, eye, settings.modality or "oct", outline=outline)
     light, modality = found.reflectance, settings.modality or "unspecified"
     if settings.reflectance:
@@ -146,10 +154,8 @@ def _from_sections(found: Sections, settings: ScanSettings, eye: str) -> Scan:
     light = found.reflectance
     if settings.reflectance and found.layers:
         light = _spanning(read_reflectance(settings), found.lines)
-    elif settings.reflectance and light is None:
-        raise ScanError(
-            "only `positions` can place a fundus image on these B-scans: remove `reflectance`"
-        )
+    elif light is None:
+        settings.refuse(["reflectance"], "only `positions` can place a fundus image on B-scans")
     scan = Scan.from_bscans(
         images,
         found.lines * signs,

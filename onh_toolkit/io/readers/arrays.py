@@ -1,5 +1,6 @@
 """Arrays, images and headerless files, which state no scale of their own."""
 
+import dataclasses
 import math
 import re
 from pathlib import Path
@@ -9,41 +10,31 @@ import numpy as np
 from onh_toolkit.errors import ScanError
 from onh_toolkit.eye.topography import FILLER, Array
 from onh_toolkit.io import limits
-from onh_toolkit.io.manifest import ScanSettings
+from onh_toolkit.io.manifest import ARRANGEMENT, ScanSettings
 from onh_toolkit.io.names import side_in_name
 from onh_toolkit.io.numbers import parse_matrix
+from onh_toolkit.io.readers.base import STACK_AXES, Gridded, macula_error, upright
 from onh_toolkit.io.readers.bundles import BUNDLES, read_bundle, read_npy
 from onh_toolkit.io.readers.pictures import JPEGS, LOSSLESS, read_picture
-from onh_toolkit.io.readers.reading import STACK_AXES, Gridded, macula_error, upright
 from onh_toolkit.io.text import naming, read_text
 
 TEXTS = (".txt", ".csv", ".tsv", ".asc", ".dat")
 MIN_PATCH_PIXELS, MIN_PATCH, MAX_PATCH = 16, 0.002, 0.7  # the last two are shares of the image
 CLIFF_MM = 0.25  # no retina drops this far in one pixel all along an edge
 CIRRUS_SHAPE = (200, 1024, 200)
-CIRRUS_SPACING_MM = (6 / 200, 6 / 200, 2 / 1024)
-
-
-def read_gridded(path: Path, settings: ScanSettings) -> Gridded:
-    """Read a depth map or a volume."""
-    stored, light = read_stored(path, settings, settings.array or "depth")
-    if settings.shape and stored.shape != settings.shape:
-        raise ScanError(f"the array has the shape {stored.shape}, not {settings.shape}")
-    layouts = {layout.shape: layout for layout in settings.layouts}
-    if layouts and stored.shape not in layouts:
-        raise ScanError(f"the shape {stored.shape} is not {' or '.join(map(str, layouts))}")
-    layout = layouts.get(stored.shape, settings)
-    return scale_array(stored, layout.axes, layout.depth_mm, settings, light)
+CIRRUS_SCALES = {"pixel_mm": 6 / 200, "depth_mm": 2 / 1024}
 
 
 def scale_array(
-    stored: Array,
-    axes: tuple[str, ...],
-    depth_mm: float | None,
-    settings: ScanSettings,
-    light: Array | None = None,
+    stored: Array, axes: tuple[str, ...], settings: ScanSettings, light: Array | None = None
 ) -> Gridded:
-    """Turn and scale an array with these axes, as the settings say."""
+    """Turn and scale a depth map or a volume with these axes, as the settings say."""
+    depth_mm = settings.depth_mm
+    if layouts := {layout.shape: layout for layout in settings.layouts}:
+        settings.refuse(["axes", "depth_mm"], "each of the `layouts` has its own")
+        if stored.shape not in layouts:
+            raise ScanError(f"the shape {stored.shape} is not {' or '.join(map(str, layouts))}")
+        axes, depth_mm = layouts[stored.shape].axes, layouts[stored.shape].depth_mm
     dx, dy = settings.pixel_x_mm or settings.pixel_mm, settings.pixel_y_mm or settings.pixel_mm
     if dx is None or dy is None:
         raise ScanError("the scale is never guessed: give pixel_mm, or pixel_x_mm and pixel_y_mm")
@@ -51,6 +42,7 @@ def scale_array(
         raise ScanError("the scale is never guessed: give depth_mm, the mm per stored unit")
     values = upright(stored, axes, settings.flip)
     if stored.ndim == 3:
+        settings.refuse(["missing"], "a volume holds brightness, not depths")
         return Gridded(values if depth_mm > 0 else values[::-1], (dx, dy, abs(depth_mm)))
     depth = _depths(values, depth_mm, settings.missing)
     light = None if light is None else upright(light, axes, settings.flip)
@@ -137,5 +129,7 @@ def read_cirrus(path: Path, settings: ScanSettings) -> Gridded:
             "Cirrus exports differ in the direction of their axes: give `flip` as none or any of "
             "[depth, rows, columns], and look at the result with `onh check`"
         )
-    cube = upright(stored, STACK_AXES, settings.flip)
-    return Gridded(cube, CIRRUS_SPACING_MM, eye=side_in_name(name))
+    settings.refuse(ARRANGEMENT, "a Cirrus cube has one layout")
+    nominal = {key: mm for key, mm in CIRRUS_SCALES.items() if getattr(settings, key) is None}
+    cube = scale_array(stored, STACK_AXES, settings.model_copy(update=nominal))
+    return dataclasses.replace(cube, eye=side_in_name(name))

@@ -12,7 +12,7 @@ import numpy as np
 from onh_toolkit.errors import ScanError
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.io import limits
-from onh_toolkit.io.readers.reading import from_extra
+from onh_toolkit.io.readers.base import from_extra
 
 BUNDLES = (".npz", ".mat")
 # The arrays' names, and a function that reads one. A struct's field is named struct.field.

@@ -11,8 +11,8 @@ import numpy as np
 from onh_toolkit.errors import ScanError
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.io import limits
-from onh_toolkit.io.manifest import ScanSettings
-from onh_toolkit.io.readers.reading import (
+from onh_toolkit.io.manifest import ARRANGEMENT, ScanSettings
+from onh_toolkit.io.readers.base import (
     Sections,
     from_extra,
     fundus_scale,
@@ -20,12 +20,13 @@ from onh_toolkit.io.readers.reading import (
     raster_lines,
 )
 
-TOMOGRAPHY = "1.2.840.10008.5.1.4.1.1.77.1.5.4"
+TOMOGRAPHY, DICOMDIR = "1.2.840.10008.5.1.4.1.1.77.1.5.4", "1.2.840.10008.1.3.10"
+SIDES = ("ImageLaterality", "FrameLaterality", "Laterality")
 # No other attribute is parsed, so no name or date of birth can reach a message.
 TAGS = """SOPClassUID Modality SeriesInstanceUID SeriesDescription ProtocolName InstanceNumber
-    ImageLaterality Laterality Rows Columns NumberOfFrames BitsAllocated PhotometricInterpretation
-    PixelSpacing SliceThickness SpacingBetweenSlices ImagePositionPatient ImageOrientationPatient
-    SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence""".split()  # noqa: SIM905
+    Manufacturer ImageLaterality Laterality Rows Columns NumberOfFrames BitsAllocated PixelSpacing
+    PhotometricInterpretation SliceThickness SpacingBetweenSlices ImagePositionPatient
+    ImageOrientationPatient SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence"""
 Frame = dict[str, Any]
 
 
@@ -36,10 +37,11 @@ def is_dicom(path: Path) -> bool:
 
 
 def read_dicom(paths: list[Path], settings: ScanSettings) -> Sections:
-    """Read the frames of one file, or of the files of one series."""
+    """Read the frames of one file, or of the files of one series. The user's scales win."""
+    settings.refuse(ARRANGEMENT, "DICOM states how its frames are stored and where they lie")
     pydicom = from_extra("pydicom", "DICOM")
     with warnings.catch_warnings(action="ignore"):  # they quote the values that they are about
-        read_header = partial(pydicom.dcmread, stop_before_pixels=True, specific_tags=TAGS)
+        read_header = partial(pydicom.dcmread, stop_before_pixels=True, specific_tags=TAGS.split())
         headers = _one_series([read_header(path) for path in paths])
         first, count = headers[0], sum(map(_frame_count, headers))
         limits.check_shape((count, first.Rows, first.Columns), first.BitsAllocated // 8)
@@ -49,23 +51,32 @@ def read_dicom(paths: list[Path], settings: ScanSettings) -> Sections:
             raise macula_error("its description says so", is_certain=False)
         images = np.concatenate([_pixels(header) for header in headers])
 
+    sides = {frame.get(name) for frame in frames for name in SIDES} & {"R", "L"}
+    if len(sides) > 1:
+        raise ScanError("the series holds both eyes: give each eye a file or a folder of its own")
     straight = list(map(_is_straight, frames))
     if not (frames := list(itertools.compress(frames, straight))):
         raise ScanError("its frames are circles or lie en face: export a raster or radial scan")
     if not all(straight):
         images = images[straight]
+    depth_mm, dx = settings.depth_mm, settings.pixel_x_mm or settings.pixel_mm
     spacings = _values(frames, "PixelSpacing")
-    if spacings is None or not np.allclose(spacings, spacings[0], rtol=0.01) or spacings.min() <= 0:
-        raise ScanError("the frames must have one Pixel Spacing, which gives the scale")
-    depth_mm, pixel_mm = spacings[0].tolist()
-    lines = _lines(frames, images.shape[2], pixel_mm, settings)
-    sides = (frames[0].get(name) for name in ("ImageLaterality", "FrameLaterality", "Laterality"))
-    return Sections(images, lines, depth_mm, eye=next((s for s in sides if s in ("R", "L")), None))
+    if spacings is not None and np.allclose(spacings, spacings[0], 0.01) and spacings.min() > 0:
+        depth_mm, dx = depth_mm or float(spacings[0, 0]), dx or float(spacings[0, 1])
+    if not (depth_mm and dx):
+        raise ScanError("the frames share no Pixel Spacing: give pixel_x_mm and depth_mm")
+    lines = _lines(frames, images.shape[2], dx, settings)
+    images = images if depth_mm > 0 else images[:, ::-1]
+    return Sections(images, lines, abs(depth_mm), eye=next(iter(sides), None))
 
 
 def _one_series(headers: list[Any]) -> list[Any]:
     """Leave out fundus photographs and reports, and sort the B-scans by their numbers."""
-    scans = [h for h in headers if h.get("SOPClassUID") == TOMOGRAPHY or h.get("Modality") == "OPT"]
+    scans = [header for header in headers if header.get("SOPClassUID") == TOMOGRAPHY]
+    # A report has the modality of the scan that it is about.
+    scans = scans or [each for each in headers if each.get("Modality") == "OPT" and "Rows" in each]
+    if not scans and DICOMDIR in [h.file_meta.get("MediaStorageSOPClassUID") for h in headers]:
+        raise ScanError("DICOMDIR is only an index: give the scan's file, in a folder beside it")
     if not scans:
         raise ScanError(
             "this DICOM holds no OCT B-scans (Ophthalmic Tomography): export the scan as such, "
@@ -99,6 +110,7 @@ def _frames(header: Any) -> list[Frame]:
 
 
 def _pixels(header: Any) -> Array:
+    from pydicom import dcmread
     from pydicom.pixels import get_decoder, pixel_array
 
     syntax = header.file_meta.TransferSyntaxUID
@@ -106,7 +118,13 @@ def _pixels(header: Any) -> Array:
         raise ScanError(f"the compression ({syntax.name}) is not read: export it uncompressed")
     if not header.PhotometricInterpretation.startswith("MONOCHROME"):
         raise ScanError("the frames are in colour: export the B-scans as grey levels")
-    frames = pixel_array(header.filename).reshape(-1, header.Rows, header.Columns)
+    try:
+        source = dcmread(header.filename) if syntax.is_deflated else header.filename
+        frames = pixel_array(source).reshape(-1, header.Rows, header.Columns)
+    except RuntimeError:  # no decoder could read a frame
+        if "zeiss" in str(header.get("Manufacturer")).lower():
+            raise ScanError("Zeiss codes frames its own way: export the cube as .img") from None
+        raise
     return frames.max() - frames if header.PhotometricInterpretation == "MONOCHROME1" else frames
 
 
@@ -125,31 +143,43 @@ def _values(frames: list[Frame], name: str) -> Array | None:
     return np.array([frame[name] for frame in frames], float)
 
 
-def _lines(frames: list[Frame], width: int, pixel_mm: float, settings: ScanSettings) -> Array:
+def _lines(frames: list[Frame], width: int, dx: float, settings: ScanSettings) -> Array:
     """Place the frames on the fundus image, else in the patient, else by their order."""
-    in_patient = _in_patient(frames, (width - 1) * pixel_mm)
-    step = frames[0].get("SpacingBetweenSlices")
-    on_fundus = _values(frames, "ReferenceCoordinates")
-    if on_fundus is not None and np.ptp(on_fundus, axis=0).any():
-        ends = on_fundus.reshape(len(frames), -1, 2)[:, [0, -1], ::-1]  # stored as row, column
-        lines = ends * (1, -1) * fundus_scale(ends, width, pixel_mm)
-        # The fundus image's pixels need not be square, so a stated distance comes first.
-        if in_patient is not None:
-            step = _raster_step(in_patient)
-        if step and (seen := _raster_step(lines)):
-            across = np.ptp(lines.mean(axis=1), axis=0).argmax()
-            if np.ptp(lines[0, :, across]) < pixel_mm:
-                lines[..., across] *= float(step) / seen
-        return lines
-    if in_patient is not None:
-        return in_patient
-    step = step or frames[0].get("SliceThickness") or settings.pixel_y_mm
-    if not step or settings.flip is None:
+    dy, step = settings.pixel_y_mm or settings.pixel_mm, frames[0].get("SpacingBetweenSlices")
+    ends = _values(frames, "ReferenceCoordinates")
+    lines = _in_patient(frames, (width - 1) * frames[0].get("PixelSpacing", [0, dx])[1])
+    if ends is not None and np.ptp(ends, axis=0).any():
+        if lines is not None and not _only_counts(lines):
+            step = _raster_step(lines)
+        lines = ends.reshape(len(frames), -1, 2)[:, [0, -1], ::-1] * (1, -1)  # from row, column
+    elif lines is None:
+        if not (step := dy or step or frames[0].get("SliceThickness")) or settings.flip is None:
+            raise ScanError(
+                "the file does not say where its frames lie. If they are a raster, give `flip` as "
+                "none (the first is superior) or rows, and pixel_y_mm if it gives no distance"
+            )
+        return raster_lines(len(frames), width, dx, abs(float(step)))
+    elif _only_counts(lines) and settings.flip is None:
         raise ScanError(
-            "the file does not say where its frames lie. If they are a raster, give `flip` as none "
-            "(the first is superior) or rows, and pixel_y_mm if the file gives no distance either"
+            "its positions only count the frames, as a converter's do: give `flip` as rows if the "
+            "first is superior, or none if it is inferior. Its scales may be made up too, so give "
+            "the device's as pixel_x_mm, pixel_y_mm and depth_mm"
         )
-    return raster_lines(len(frames), width, pixel_mm, abs(float(step)))
+    else:
+        step = _raster_step(lines)
+    lines = lines * fundus_scale(lines, width, dx)
+    # The fundus image's pixels need not be square, so a stated distance comes first.
+    across = np.ptp(lines.mean(axis=1), axis=0).argmax()
+    if (seen := _raster_step(lines)) and np.ptp(lines[0, :, across]) < dx:
+        lines[..., across] *= float(dy or step or seen) / seen
+    else:
+        settings.refuse(["pixel_y_mm"], "these frames are no level or upright raster")
+    return lines
+
+
+def _only_counts(lines: Array) -> bool:
+    """Detect frame i at (0, 0, i * step), where converters put it however the device scanned."""
+    return bool(not lines[:, 0, 0].any() and lines[-1, 0, 1] > lines[0, 0, 1])
 
 
 def _in_patient(frames: list[Frame], length_mm: float) -> Array | None:

@@ -12,19 +12,12 @@ import numpy as np
 from onh_toolkit.errors import ScanError
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.io import limits
-from onh_toolkit.io.manifest import ScanSettings
+from onh_toolkit.io.manifest import STORAGE, ScanSettings
 from onh_toolkit.io.numbers import parse_number
 from onh_toolkit.io.readers.arrays import read_reflectance, scale_array
+from onh_toolkit.io.readers.base import STACK_AXES, Fundus, Gridded, Sections, fundus_scale, upright
 from onh_toolkit.io.readers.dicom import is_dicom, read_dicom
 from onh_toolkit.io.readers.pictures import JPEGS, LOSSLESS, read_picture
-from onh_toolkit.io.readers.reading import (
-    STACK_AXES,
-    Fundus,
-    Gridded,
-    Sections,
-    fundus_scale,
-    upright,
-)
 from onh_toolkit.io.tables import read_table
 from onh_toolkit.io.text import keyword, naming, read_text, some
 
@@ -56,6 +49,7 @@ def read_folder(path: Path, settings: ScanSettings) -> Gridded | Sections:
     files = bscan_files(path, settings.bscans)
     if is_dicom(files[0]):
         return read_dicom(files, settings)
+    settings.refuse(STORAGE, "this is a folder of pictures")
     if not settings.places_bscans and (path / POSITIONS_FILE).exists():
         settings = settings.model_copy(update={"positions": str(path / POSITIONS_FILE)})
     return place_bscans(_stack(files), settings)
@@ -65,7 +59,8 @@ def place_bscans(images: Array, settings: ScanSettings) -> Gridded | Sections:
     """Place a stack (B-scans, depth, width) by `positions`, as spokes, or else as a raster."""
     axes = settings.axes if "axes" in settings.model_fields_set else STACK_AXES
     if not settings.places_bscans:
-        return scale_array(images, axes, settings.depth_mm, settings)
+        return scale_array(images, axes, settings)
+    settings.refuse(["pixel_y_mm", "missing", "layouts"], "positions or angles place these B-scans")
 
     pixel_mm, depth_mm = settings.pixel_x_mm or settings.pixel_mm, settings.depth_mm
     if pixel_mm is None or depth_mm is None:
@@ -80,6 +75,7 @@ def place_bscans(images: Array, settings: ScanSettings) -> Gridded | Sections:
     if not settings.positions:
         lines = _spokes(count, (width - 1) * pixel_mm, settings)
         return Sections(images, lines, abs(depth_mm))
+    settings.refuse(["spoke_angle", "spoke_step"], "`positions` places these B-scans")
     ends = _read_positions(Path(settings.positions), count)
     scale = fundus_scale(ends, width, pixel_mm)
     light = Fundus(read_reflectance(settings), (scale, scale)) if settings.reflectance else None

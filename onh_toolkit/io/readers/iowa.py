@@ -10,7 +10,7 @@ from defusedxml import DefusedXmlException, ElementTree
 from onh_toolkit.errors import ScanError
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.io import limits
-from onh_toolkit.io.readers.reading import Sections, macula_error, raster_lines
+from onh_toolkit.io.readers.base import Sections, macula_error, raster_lines
 from onh_toolkit.io.text import folded
 
 MM_PER_UNIT = {"mm": 1.0, "um": 0.001, "μm": 0.001}

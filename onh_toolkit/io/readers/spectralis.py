@@ -9,7 +9,7 @@ import numpy as np
 from onh_toolkit.errors import ScanError
 from onh_toolkit.eye.topography import FILLER, Array
 from onh_toolkit.io import limits
-from onh_toolkit.io.readers.reading import Fundus, Sections, from_extra
+from onh_toolkit.io.readers.base import Fundus, Sections, from_extra
 
 HEADER_BYTES = 2048
 # Version; A-scans, B-scans and depth samples; the fundus image's size; pattern; B-scan header.

@@ -92,6 +92,6 @@ def test_a_long_series_with_no_long_gap_is_sound():
     assert len(parse_dates([f"{year}-06-01" for year in range(1994, 2030, 7)])) == 6
 
 
-@pytest.mark.parametrize("dates", [[0, 0.5, 2], ["0", "0,5", "2,0"]])
+@pytest.mark.parametrize("dates", [[0, 0.5, 1], ["0", "0,5", "1,0"]])
 def test_years_from_baseline_count_from_1800(dates):
-    assert parse_dates(dates).equals(parse_dates(["1800-01-01", "1800-07-03", "1802-01-01"]))
+    assert parse_dates(dates).equals(parse_dates(["1800-01-01", "1800-07-03", "1801-01-01"]))

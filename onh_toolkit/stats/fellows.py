@@ -44,7 +44,7 @@ def by_person(scores: pd.DataFrame, eyes: pd.DataFrame | None = None) -> pd.Data
 
 
 def asymmetry(eyes: pd.DataFrame, columns: Columns = None) -> pd.DataFrame:
-    """The size of each measure's difference between a scan and the fellow eye's.
+    """Compute each measure's absolute difference between a scan and the fellow eye's.
 
     Parameters
     ----------

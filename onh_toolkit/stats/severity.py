@@ -18,7 +18,7 @@ BEST_MD = 4  # dB; hardly any field is this much better than normal
 
 
 def mean_deviation(eyes: pd.DataFrame) -> pd.Series:
-    """The table's column of MD in dB, under any of its usual headings."""
+    """Find the table's column of MD in dB, under any of its usual headings."""
     for name in columns_of(eyes, Family.VISUAL_FIELD):
         if "md" in name.lower().replace("mean deviation", "md") and eyes[name].notna().any():
             md = numbers(eyes, [name])[name]
@@ -32,7 +32,7 @@ def mean_deviation(eyes: pd.DataFrame) -> pd.Series:
 
 
 def against_field(scores: pd.DataFrame, eyes: pd.DataFrame) -> pd.DataFrame:
-    """Spearman's correlation of a score with MD, in all diagnosed eyes and in glaucoma alone.
+    """Correlate a score with MD (Spearman), in all diagnosed eyes and in glaucoma alone.
 
     Parameters
     ----------
@@ -63,7 +63,7 @@ def against_field(scores: pd.DataFrame, eyes: pd.DataFrame) -> pd.DataFrame:
 def by_severity(
     scores: pd.DataFrame, eyes: pd.DataFrame, n_boot: int = 2000, seed: int = 0
 ) -> pd.DataFrame:
-    """The ROC statistics of each stage of glaucoma against all the normal eyes.
+    """Compute the ROC statistics of each stage of glaucoma against all the normal eyes.
 
     Parameters
     ----------
@@ -94,7 +94,7 @@ def by_severity(
 
 
 def _spearman(scans: pd.DataFrame) -> dict[str, float]:
-    """The interval is on Fisher's scale, from each person's influence on the ranks' correlation."""
+    """Correlate the ranks, with an interval on Fisher's scale from each person's influence."""
     ranks = scans[["score", "md"]].rank()
     x, y = ((ranks - ranks.mean()) / ranks.std(ddof=0)).to_numpy().T
     rho = float(np.clip(np.mean(x * y), -1 + 1e-9, 1 - 1e-9))

@@ -23,7 +23,7 @@ RATE_COLUMNS = ["rate", "low", "high", "p_value"]
 
 
 def eye_trends(values: pd.DataFrame | pd.Series, visits: pd.DataFrame) -> pd.DataFrame:
-    """The least-squares line of each measure in each eye.
+    """Fit a least-squares line to each measure in each eye.
 
     Scans of one day are averaged first: they share the day's error, so they are not independent.
 
@@ -69,15 +69,15 @@ def eye_trends(values: pd.DataFrame | pd.Series, visits: pd.DataFrame) -> pd.Dat
 def repeatability(
     values: pd.DataFrame | pd.Series, visits: pd.DataFrame, within_days: int = 0
 ) -> pd.DataFrame:
-    """How closely repeat scans of an eye agree (Bland and Altman 1996).
+    """Measure how closely repeat scans of an eye agree (Bland and Altman 1996).
 
     Parameters
     ----------
     values : DataFrame or Series
     visits : DataFrame
     within_days : int
-        Scans no further apart than this are repeats. By default they are those of one day, which
-        agree better than scans of different days do.
+        Scans within this many days of a visit's first scan are its repeats. By default they are
+        those of one day, which agree better than scans of different days do.
 
     Returns
     -------
@@ -96,8 +96,10 @@ def repeatability(
     series = scans.groupby(["measure", *EYE], observed=True)
     days = (scans["day"] - series["day"].transform("min")).dt.days
     # Count from a session's first scan: counted from its last, monthly visits would be one.
-    starts = accumulate(days, lambda start, day: start if 0 <= day - start <= within_days else day)
-    scans["session"] = scans.groupby([series.ngroup(), np.fromiter(starts, int)]).ngroup()
+    starts = np.fromiter(
+        accumulate(days, lambda start, day: start if 0 <= day - start <= within_days else day), int
+    )
+    scans["session"] = scans.groupby([series.ngroup(), starts]).ngroup()
     scans = scans[scans["session"].duplicated(keep=False)]
     rows = {}
     for measure, own in scans.groupby("measure", observed=True):
@@ -119,7 +121,7 @@ def repeatability(
 def group_rates(
     values: pd.DataFrame | pd.Series, visits: pd.DataFrame, groups: pd.Series | None = None
 ) -> pd.DataFrame:
-    """Mean rates from a linear mixed model, in which people and their eyes each vary in rate.
+    """Estimate mean rates by a linear mixed model, in which people and their eyes vary in rate.
 
     Parameters
     ----------
@@ -160,7 +162,7 @@ def group_rates(
 
 
 def _by_scan(values: pd.DataFrame | pd.Series, visits: pd.DataFrame) -> pd.DataFrame:
-    """A row for each known value of a dated scan, earliest first."""
+    """List each known value of a dated scan in a row of its own, earliest first."""
     values = pd.DataFrame(values)
     if absent := [name for name in [*EYE, "date"] if name not in visits]:
         raise OnhError(f"the visits need the columns patient, eye and date, but lack {absent[0]}")
@@ -179,7 +181,7 @@ def _by_scan(values: pd.DataFrame | pd.Series, visits: pd.DataFrame) -> pd.DataF
 
 
 def _by_visit(values: pd.DataFrame | pd.Series, visits: pd.DataFrame) -> pd.DataFrame:
-    """A row for each measure at each visit, with the `years` since the eye's first."""
+    """Average each measure at each visit, and add the `years` since the eye's first."""
     scans = _by_scan(values, visits).groupby(["measure", *EYE, "day"], observed=True)
     days = scans.agg(value=("value", "mean"), id=("id", "first")).reset_index()
     return days.assign(years=(days["day"] - days.groupby(EYE)["day"].transform("min")) / YEAR)
@@ -192,7 +194,7 @@ def _with_interval(rate: pd.Series, error: pd.Series, freedom: pd.Series) -> dic
 
 
 def _variance_between(eyes: "pd.api.typing.SeriesGroupBy", within: float) -> float:
-    """By the one-way analysis of variance, for unequal numbers of repeats."""
+    """Estimate the variance between eyes by one-way ANOVA, for unequal numbers of repeats."""
     counts, means = eyes.size(), eyes.mean()
     if len(counts) < 2:
         return np.nan
@@ -202,7 +204,7 @@ def _variance_between(eyes: "pd.api.typing.SeriesGroupBy", within: float) -> flo
 
 
 def _mixed_rates(days: pd.DataFrame) -> pd.DataFrame:
-    """One measure's rows of `group_rates`."""
+    """Compute one measure's rows of `group_rates`."""
     counts = days.drop_duplicates(EYE).groupby("group", observed=True)["patient"]
     table = pd.DataFrame({"people": counts.nunique(), "eyes": counts.size()})
     groups = table.index[table["people"] >= LEAST_PATIENTS]
@@ -224,7 +226,7 @@ def _mixed_rates(days: pd.DataFrame) -> pd.DataFrame:
 
 
 def _fit_mixed(days: pd.DataFrame, groups: pd.Index) -> tuple[Array, Array]:
-    """Each group's slope and their covariance, by REML; NaN if the model has no solution."""
+    """Fit each group's slope and their covariance by REML; NaN if the model has no solution."""
     from statsmodels.regression.mixed_linear_model import MixedLM
 
     # Each visit less the mean of those before it, so that no level is left to model (Verbeke et

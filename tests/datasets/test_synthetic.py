@@ -48,7 +48,7 @@ def test_a_seed_gives_one_cohort():
     (table, scans), (same, again), (other, _) = (demo_cohort(seed, 6) for seed in (1, 1, 2))
     assert table.equals(same) and not table.equals(other)
     assert np.array_equal(scans[3].depth, again[3].depth)
-    assert len({source.key() for source in scans.sources}) == len(table)
+    assert len({source.settings for source in scans.sources}) == len(table)
 
 
 def test_a_demo_eye_only_loses_tissue_against_its_undamaged():

@@ -12,6 +12,7 @@ from PIL import Image
 from pydicom import Dataset
 
 import onh_toolkit as onh
+from onh_toolkit.cohort.cache import digest
 from onh_toolkit.errors import ScanError
 
 PIXEL = 4 / 63
@@ -44,7 +45,7 @@ def test_a_raster_is_stacked_by_number_without_its_fundus_image(study, tmp_path,
     assert_array_equal(cohort.scans[0].depth, expected.depth)
     assert misfit(expected) < CLOSE
     save(folder, [images[0][::-1]])  # the cache must notice any one picture
-    assert cohort.scans[0].digest != expected.digest
+    assert not np.array_equal(cohort.scans[0].depth, expected.depth, equal_nan=True)
 
 
 def test_a_correction_follows_a_folders_bscans_and_no_other_file(study, tmp_path, bscans):
@@ -302,7 +303,8 @@ def test_every_setting_is_applied_or_refused(tmp_path, bscans, microns, kind):
         path = save(tmp_path / "a", bscans(lines))
     else:
         path, given = dicom(tmp_path / "a.dcm", bscans(lines), located(lines)), {}
-    plain = onh.read_scan(path, "OD", **given)
+    plain = digest(onh.read_scan(path, "OD", **given))
+    assert plain == digest(onh.read_scan(path, "OD", **given))
     for name, value in CHANGES.items():
         with contextlib.suppress(ScanError):
-            assert onh.read_scan(path, "OD", **given | {name: value}).digest != plain.digest, name
+            assert digest(onh.read_scan(path, "OD", **given | {name: value})) != plain, name

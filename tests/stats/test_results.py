@@ -101,6 +101,8 @@ def test_each_stage_is_judged_against_all_the_normal_eyes(simulate):
     assert table["auc"].dropna().is_monotonic_increasing
     with pytest.raises(OnhError, match="no visual fields"):
         by_severity(eyes, eyes.rename(columns={"md": "vfi"}))
+    with pytest.raises(OnhError, match="a loss must be negative"):
+        by_severity(eyes, eyes.assign(md=-eyes["md"]))
 
 
 def test_only_a_score_with_news_adds_to_the_measures(simulate):

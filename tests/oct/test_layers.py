@@ -74,10 +74,10 @@ def test_the_opening_is_the_outline_unless_the_user_gives_one(phantom):
 def test_what_cannot_be_measured_is_missing_with_the_reason(phantom):
     unbroken = replace(phantom, radius=1e-3, cup_depth=0.1, fibres=0.07).scan(128)
     assert unbroken.opening is None
-    flat = onh.Scan.from_arrays(np.zeros((64, 64)), (0.05, 0.05), "OD")
+    bare = onh.Scan.from_arrays(phantom.scan().depth, (6 / 64, 6 / 64), "OD")
     narrow = phantom.cube(128)[:, 16:48, 16:48]
     narrow = onh.Scan.from_volume(narrow, (6 / 64, 6 / 64, 2 / 128), "OD")
-    table = onh.measure_layers([unbroken, flat, narrow])
+    table = onh.measure_layers([unbroken, bare, narrow])
     assert table["status"].tolist() == ["failed", "failed", "ok"]
     assert table["mrw"].isna().tolist() == [True, True, False]
     assert "no Bruch's membrane" in table["reason"].iloc[1]

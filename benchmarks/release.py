@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[1]
-RELEASE = "3adbfe0"  # version 0.1.0
+RELEASE = "bcb77a4"  # version 0.2.0
 
 
 def seconds(code, root, folder):

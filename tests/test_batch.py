@@ -63,11 +63,11 @@ def test_a_report_loads_each_scan_once_for_all_its_measures(tmp_path):
     table = pd.DataFrame({"label": [0, 1] * 15})
     cohort = onh.Cohort(table, LazyScans(map(source, range(30))))
     analysis = onh.Analysis(cohort, folds=3)
-    analysis.prefetch(analysis.models.values())
+    analysis.measure_all()
     assert sorted(set(reads)) == list(range(30)) and len(reads) <= 40  # a sample sets SAS's grid
     reads.clear()
     assert analysis.eyes["rim_area"].notna().all()
-    assert analysis.begin_variant("MRA-style", "fixed circle")()["score"].notna().all()
+    assert analysis.variant_scores("MRA-style", "fixed circle")["score"].notna().all()
     analysis.models["SAS"].fit(cohort.scans, table["label"])
     assert not reads
     pd.testing.assert_frame_equal(onh.measure(cohort), onh.measure(list(cohort.scans)))
@@ -78,10 +78,11 @@ def test_a_run_that_fails_does_not_stop_another_on_the_same_workers():
         raise onh.OnhError("too few eyes")
 
     with joblib.parallel_config(n_jobs=2):
-        slow = jobs.start([lambda n=n: time.sleep(0.1) or n for n in range(8)])
+        slow = jobs.run([lambda n=n: time.sleep(0.1) or n for n in range(8)])
+        assert next(slow) == 0
         with pytest.raises(onh.OnhError, match="too few eyes"):
-            list(jobs.start([refuse] * 8))
-        assert list(slow) == list(range(8))
+            list(jobs.run([refuse] * 8))
+        assert list(slow) == list(range(1, 8))
 
 
 def test_a_report_does_not_depend_on_the_workers(monkeypatch):
@@ -111,23 +112,23 @@ def test_the_cache_keeps_within_its_limit_and_never_serves_a_damaged_result(tmp_
     monkeypatch.setattr(cache, "MEMORY_BYTES", 0)
     store = cache.Cache()
     for number in range(100):
-        store.put(number, bytes(5000))
+        store.put(str(number), bytes(5000))
         files = list(tmp_path.glob("results/*"))
         assert sum(file.stat().st_size for file in files) <= 100_000
         os.utime(max(files, key=os.path.getmtime), (number, number))
-    assert store.get(0) is None and store.get(99) == store.get(90) == bytes(5000)
+    assert store.get("0") is None and store.get("99") == store.get("90") == bytes(5000)
     for file in files:
         file.write_bytes(file.read_bytes()[:-9] + bytes(9))
-    assert store.get(99) is None
+    assert store.get("99") is None
 
 
 def test_large_results_reach_the_disk_only_if_their_whole_batch_fits(tmp_path, monkeypatch):
     monkeypatch.setenv("ONH_CACHE", str(tmp_path))
     monkeypatch.setattr(cache, "MEMORY_BYTES", 0)
-    store, batches = cache.Cache(), (0, 1500, 10_000)
+    store, batches = cache.Cache(), (1, 1500, 10_000)
     for batch in batches:
-        store.put(batch, bytes(600_000), large=True, batch=batch)
-    assert [batch in store for batch in batches] == [False, True, False]
+        store.put(str(batch), bytes(600_000), batch=batch)
+    assert [store.get(str(batch)) is not None for batch in batches] == [True, True, False]
 
 
 def test_the_cache_can_be_switched_off(tmp_path, monkeypatch):
@@ -139,12 +140,11 @@ def test_the_cache_can_be_switched_off(tmp_path, monkeypatch):
 
 
 def test_the_cache_notices_a_library_upgrade(monkeypatch):
-    monkeypatch.setattr(cache, "MEMORY_BYTES", 0)
-    cache.Cache().put("key", 1)
-    assert cache.Cache().get("key") == 1
+    key = cache.digest("call")
+    assert cache.digest("call") == key
     monkeypatch.setattr(cache, "version", lambda name: "99")
     monkeypatch.setattr(cache, "_code_digest", cache._code_digest.__wrapped__)
-    assert cache.Cache().get("key") is None
+    assert cache.digest("call") != key
 
 
 def test_a_volumes_surface_is_found_once_and_recalled_to_the_bit(tmp_path):

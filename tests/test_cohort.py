@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import onh_toolkit as onh
+from onh_toolkit.cohort.cache import digest
 
 
 def test_the_demo_is_labelled_synthetic():
@@ -72,13 +73,13 @@ def test_mends_are_kept_beside_the_manifest(tmp_path):
     manifest = tmp_path / "cohorts.yaml"
     manifest.write_text("cohorts: {few: {synthetic: {people: 2}}}", "utf-8")
     cohort = onh.load_cohort("few", manifest=manifest)
-    id, key = cohort.table.index[0], cohort.key()
+    id, key = cohort.table.index[0], digest(cohort)
     cohort.mend(id, start={"r0": 0.3})
     again = onh.load_cohort("few", manifest=manifest)
     assert (tmp_path / "onh-notes/few/mends.jsonl").exists()
-    assert again.select([id]).mends == {id: {"start": {"r0": 0.3}}} and again.key() != key
+    assert again.select([id]).mends == {id: {"start": {"r0": 0.3}}} and digest(again) != key
     again.mend(id)
-    assert not cohort.mends and cohort.key() == key
+    assert not cohort.mends and digest(cohort) == key
 
 
 def test_a_cohort_knows_how_to_open_itself_from_another_folder(tmp_path, monkeypatch):

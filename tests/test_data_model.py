@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import onh_toolkit as onh
+from onh_toolkit.cohort.cache import digests
 from onh_toolkit.datasets import demo_cohort, synthetic_eye
 from onh_toolkit.eye.measures import Family, describe
 from onh_toolkit.stats.eyes import eye_table
@@ -46,7 +47,7 @@ def test_sorting_the_table_in_place_changes_no_score(cohort):
 def test_scans_with_ids_join_their_own_rows(cohort):
     part = cohort.select("patient < 'S004'")
     joined = onh.Cohort(part.table, list(part.scans)[::-1])
-    assert [scan.digest for scan in joined.scans] == [scan.digest for scan in part.scans]
+    assert digests(list(joined.scans)) == digests(list(part.scans))
 
 
 def test_labels_in_another_order_train_the_same_model(cohort):
@@ -61,7 +62,7 @@ def test_series_are_matched_by_id(order):
     scores = pd.Series(np.arange(8.0), labels.index)[order]
     assert onh.roc_analysis(labels, scores, n_boot=2).summary.at["auc", "estimate"] == 1
     assert compare_methods(labels, {"s": scores}, n_boot=2).table.at["s", "auc"] == 1
-    with pytest.raises(onh.OnhError, match="other ids"):
+    with pytest.raises(onh.OnhError, match="match only some"):
         onh.roc_analysis(labels, scores.rename({"a": "z"}), n_boot=2)
 
 

@@ -19,6 +19,7 @@ from onh_toolkit.classifiers.base import (
     prior_log_odds,
     require_both_groups,
 )
+from onh_toolkit.classifiers.sas_screening import Screened, familiar_distance, outcome_table, screen
 from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.cohort.jobs import one_thread
 from onh_toolkit.cohort.people import labels_and_people
@@ -42,7 +43,6 @@ from onh_toolkit.sas.kernel import squared_distances
 from onh_toolkit.sas.limits import AbnormalityMaps
 from onh_toolkit.sas.recipe import Recipe
 from onh_toolkit.sas.reference import HealthyEyes, HealthyPath
-from onh_toolkit.sas.screening import Screened, familiar_distance, outcome_table, screen
 from onh_toolkit.sas.training import (
     CHUNK,
     PAPER_CHANNELS,

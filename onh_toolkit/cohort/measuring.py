@@ -10,9 +10,9 @@ import pandas as pd
 from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.cohort.scans import ScanMeasure, Scans, as_scans
 from onh_toolkit.disc.stereometry import PARAMETERS as STEREOMETRY
-from onh_toolkit.disc.stereometry import RAYS, disc_surface
+from onh_toolkit.disc.stereometry import disc_surface
 from onh_toolkit.errors import attempt
-from onh_toolkit.eye.finder import find_outline, outline_source
+from onh_toolkit.eye.finder import RAYS, find_outline, outline_source
 from onh_toolkit.eye.measures import GATE_PREFIX, OURS, Family, Measure, declare, declared
 from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.status import OUTCOME_COLUMNS, Outcome, Status

@@ -2,27 +2,26 @@
 
 import numpy as np
 
-from onh_toolkit.disc.stereometry import RAYS
-from onh_toolkit.eye.finder import reach
+from onh_toolkit.eye.finder import RAYS, reach
 from onh_toolkit.eye.topography import Array
 
 PULL_RADIANS = 0.5  # the SD of the arc that follows a pull
 
 
 def extent(outline: Array) -> tuple[float, float, float, float]:
-    """The x and y of the outline's middle, its width and its height."""
+    """Give the x and y of the outline's middle, its width and its height."""
     (x, y), (width, height) = (outline.min(axis=0) + outline.max(axis=0)) / 2, np.ptp(outline, 0)
     return x, y, width, height
 
 
 def placed(outline: Array, x: float, y: float, width: float, height: float) -> Array:
-    """The outline moved and stretched to this `extent`."""
+    """Move and stretch the outline to this `extent`."""
     now = np.array(extent(outline))
     return (outline - now[:2]) / now[2:] * (width, height) + (x, y)
 
 
 def pulled(outline: Array, x: float, y: float) -> Array:
-    """The outline bent smoothly to pass through a point. Its far side stays where it is."""
+    """Bend the outline smoothly to pass through a point. Its far side stays where it is."""
     centre = complex(*extent(outline)[:2])
     corners, target = outline @ np.array([1, 1j]) - centre, complex(x, y) - centre
     rays = RAYS * np.exp(1j * np.angle(target))  # the first runs through the point

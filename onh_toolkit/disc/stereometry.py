@@ -39,14 +39,14 @@ class DiscSurface:
     depth: Array
 
     def at(self, x: Array, y: Array) -> Array:
-        """`depth` at the columns `x` and rows `y`; NaN outside the outline."""
+        """Look up `depth` at the columns `x` and rows `y`; NaN outside the outline."""
         offsets = x + 1j * y[:, None] - self.centre
         rays = (np.angle(-offsets.conj()) / (2 * np.pi) * len(RAYS) // 1).astype(int)
         cuts = np.rint(np.abs(offsets) / self.radii[rays] * (len(CUTS) - 1)).astype(int)
         return np.where(cuts < len(CUTS), self.depth[rays, cuts % len(CUTS)], np.nan)
 
     def parameters(self) -> dict[str, float]:
-        """`PARAMETERS` for the whole disc, and for each sector as `rim_area_TI` and so on."""
+        """Compute `PARAMETERS` for the whole disc and for each sector, as in `rim_area_TI`."""
         area = np.outer(self.radii**2, np.diff(CUTS**2)) * np.pi / len(RAYS)
         inner, outer = self.depth[:, :-1], self.depth[:, 1:]
         depth = (inner + outer) / 2
@@ -100,7 +100,7 @@ def disc_surface(scan: Topography, outline: Array) -> DiscSurface:
 
 
 def polygon(outline: Array) -> tuple[complex, Array]:
-    """The centroid, and the corners about it, or a `ScanError` if no disc has such an area."""
+    """Give the centroid and the corners about it, or raise if no disc has that area."""
     corners = outline @ np.array([1, 1j])
     centre, area = centroid(corners)
     if not AREA_MM2[0] <= area <= AREA_MM2[1]:
@@ -117,7 +117,7 @@ def _in_image(scan: Topography, points: Array) -> Array:
 
 
 def _depths(below: Array, area: Array) -> dict[str, float]:
-    """Mean, greatest and skew of the depths behind the surface that spans the outline."""
+    """Compute the mean, maximum and skew of the depths behind the surface that spans the outline."""
     deepest_area = DEEPEST_SHARE * area.sum()
     behind = below > 0.001  # no device resolves less than a µm
     if not behind.any():

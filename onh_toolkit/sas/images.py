@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -25,7 +25,8 @@ RIM_MM = 1.0  # tilt is judged outside this radius, where damage does not reach
 class Grid:
     """`cells` of 0.32 mm a side, each of 2 ** `levels` pixels. The paper's has 8 and 5.
 
-    centred: on the disc. on_opening: on Bruch's membrane opening where it is found.
+    centred: on the disc. on_opening, on_outline: by these where a scan has them. A saved model
+        keeps the centring that it learnt with.
     corrected: tilt, offset and gain are removed, and the images are blurred against aliasing.
     only: the channels to prepare, if not all.
     """
@@ -36,6 +37,7 @@ class Grid:
     on_opening: bool = False
     corrected: bool = True
     only: tuple[str, ...] = ()
+    on_outline: bool = False
 
     @classmethod
     def suiting(
@@ -45,7 +47,7 @@ class Grid:
         usual = WIDE_MM if width_mm > 5 else min(0.9 * width_mm, PAPER_MM)
         cells = int((field_mm or usual) / CELL_MM + 0.1)
         fitting = min(round(np.log2(CELL_MM / pixel_mm)), int(np.log2(256 / max(cells, 8))))
-        grid = cls(max(cells, 4), levels or max(fitting, 2), on_opening=True)
+        grid = cls(max(cells, 4), levels or max(fitting, 2), on_opening=True, on_outline=True)
         if grid.levels < 1 or grid.size > 1024:
             raise ModelError("field_mm and levels must give a grid of 8 to 1024 pixels a side")
         return grid
@@ -120,6 +122,8 @@ def prepare(scan: Scan, grid: Grid, centre: tuple[float, float] | None = None) -
 
 
 def _centre(scan: Scan, grid: Grid) -> tuple[float, float]:
+    if scan.outline is not None and not grid.on_outline:
+        scan = replace(scan, outline=None)
     if grid.centred:
         with suppress(ScanError):
             return find_centre(scan, grid.on_opening)

@@ -6,7 +6,6 @@ from math import dist
 import numpy as np
 from scipy.ndimage import grey_closing
 
-from onh_toolkit.eye.finder import rough_centre
 from onh_toolkit.eye.images import closeness, less_parabola, peak, rms, smooth
 from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.status import Status
@@ -36,7 +35,7 @@ _COS, _SIN = np.cos(_ANGLES), np.sin(_ANGLES)
 class DiscRelief:
     """The smoothed depth below the retina round the disc, in mm, at the columns `x` and rows `y`.
 
-    centre, pit: the x and y of the disc, and of the sharpest hollow in it.
+    centre, pit: the x and y of the most uneven place near mid-image, and of its sharpest hollow.
     height, depth: how far the disc rises above the retina, and sinks below it.
     """
 
@@ -88,7 +87,8 @@ def disc_relief(scan: Scan) -> DiscRelief:
     x, y, valid = field.x, field.y, ~np.isnan(field.z)
     residual = less_parabola(x, y, field.z)
     fine, coarse = smooth(x, y, residual, 0.08), smooth(x, y, residual, 0.3)
-    centre = rough_centre(scan)
+    uneven = smooth(x, y, np.abs(coarse - smooth(x, y, residual, 0.8)) + np.abs(fine - coarse), 0.4)
+    centre = peak(x, y, uneven * closeness(x, y, MIDDLE, 1.5))
     radius = np.hypot(x - centre[0], y[:, None] - centre[1])
     retina = valid & (radius > RETINA_MM[0]) & (radius < RETINA_MM[1])
     z = less_parabola(x, y, fine, retina)

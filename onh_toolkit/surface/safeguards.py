@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from onh_toolkit.errors import ScanError, attempt
-from onh_toolkit.eye.finder import rough_centre
 from onh_toolkit.eye.images import closeness, less_parabola, peak, smooth
 from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.status import Cause, Outcome, Status
@@ -46,14 +45,17 @@ class Request:
 
 
 def deepest_hollow(scan: Scan) -> tuple[float, float]:
-    """Choose where a wide image's window starts: on the deepest cup-sized hollow near the disc."""
+    """Choose where a wide image's window starts: on the deepest cup-sized hollow near its middle.
+
+    On real eyes, starting from the disc finder's centre instead lost a cup and gained none.
+    """
     if not is_wide(scan):
         return 0.0, 0.0
     wide = cut_window(scan, (0, 0), size=np.inf, block=2 * BLOCK_MM)
     x, y = wide.x, wide.y
     residual = less_parabola(x, y, wide.z)
     hollow = smooth(x, y, residual, 0.25) - smooth(x, y, residual, 0.7)
-    return peak(x, y, hollow * closeness(x, y, rough_centre(scan), 1.2))
+    return peak(x, y, hollow * closeness(x, y, (0, 0), 1.2))
 
 
 def follow_cup(scan: Scan, centre: tuple[float, float], request: Request) -> SurfaceFit:

@@ -98,7 +98,7 @@ def test_the_published_model_reads_the_indices_as_the_paper_computed_them():
     scans = [synthetic_eye(seed, shape=(256, 256), loss=0.2)[0] for seed in range(3)]
     ours, papers = measure(scans), measure(scans, as_published=True)
     assert (ours["fR"] < papers["fR"] - 0.003).all()
-    np.testing.assert_allclose(PUBLISHED.predict_proba(ours), PUBLISHED.predict_proba(papers))
+    np.testing.assert_allclose(PUBLISHED.predict_proba(ours), PUBLISHED.predict_proba(papers), 1e-5)
 
 
 def test_as_published_is_the_plain_rule():

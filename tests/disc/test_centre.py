@@ -27,17 +27,19 @@ def test_it_is_the_centre_of_the_disc_and_not_of_a_brighter_cup(disc):
 
 def test_the_acquisition_does_not_move_it():
     scan, _ = synthetic_eye(2, centre=(0.3, 0.2))
+    scan = replace(scan, outline=None)
     centre, rng = find_centre(scan), np.random.default_rng(0)
 
     def moved(depth, light):
-        changed = replace(scan, depth=depth, images={"reflectance": light}, outline=None)
+        changed = replace(scan, depth=depth, images={"reflectance": light})
         return np.hypot(*np.subtract(find_centre(changed), centre))
 
     assert moved(scan.depth + 1 + 0.2 * scan.x, 255 * scan.reflectance) < 1e-4
     holes = np.where(rng.random(scan.depth.shape) < 0.05, np.nan, 1)
     assert moved(scan.depth * holes, scan.reflectance * holes) < 0.01
     assert moved(scan.depth, scan.reflectance + rng.normal(0, 0.05, holes.shape)) < 0.02
-    assert find_centre(synthetic_eye(2, centre=(0.3, 0.2), eye="OS")[0]) == centre
+    left, _ = synthetic_eye(2, centre=(0.3, 0.2), eye="OS")
+    assert find_centre(replace(left, outline=None)) == centre
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,8 @@ def test_it_follows_a_turned_oval():
 
 def test_the_users_outline_wins():
     scan, _ = synthetic_eye()
-    assert onh.find_outline(scan) is scan.outline
+    np.testing.assert_array_equal(onh.find_outline(scan), scan.outline)
+    assert onh.find_centre(scan) == pytest.approx(scan.outline.mean(axis=0), abs=0.01)
     np.testing.assert_array_equal(onh.find_outline(replace(scan, outline=None)), find_oval(scan))
 
 

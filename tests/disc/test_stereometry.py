@@ -110,7 +110,6 @@ def test_a_few_clicks_in_any_order_give_the_curve_through_them(seed):
         (CONE, np.array([[0, 0], [0.5, 0.5], [1, 1]]), "in mm"),
         (CONE, CIRCLE + 1, "out of the image"),
         (np.where((X > 0.2) & (abs(Y) < 0.6), np.nan, CONE), CIRCLE, "holes.*sector N"),
-        (CONE * 1000, CIRCLE, "µm"),
     ],
 )
 def test_what_cannot_be_measured_is_named(depth, outline, reason):

@@ -1,15 +1,12 @@
-import json
 from xml.etree import ElementTree
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
 import onh_toolkit as onh
-from onh_toolkit.errors import ScanError
 from onh_toolkit.gate.image import COLUMNS, HARMONICS, screen_scan
 from onh_toolkit.gate.orientation import COS, SHAPE, SIN, SLANT
 from onh_toolkit.gate.scale import CUP, DISC
@@ -23,6 +20,15 @@ CUP_MAP = 0.4 + 0.6 / (1 + np.exp((R - 0.5) / 0.1))
 
 def scan_of(depth, **options):
     return onh.Scan.from_arrays(depth, (4 / 47, 4 / 47), "OD", "hrt", **options)
+
+
+def refusal(scan):
+    return screen_scan(scan).outcome.reason
+
+
+def harmonics_of(scan):
+    """In µm."""
+    return 1000 * np.array([screen_scan(scan).readings[name] for name in HARMONICS])
 
 
 def noise(sd):
@@ -77,7 +83,8 @@ def test_an_image_that_is_no_sound_disc_gets_no_score(depth, cause, words):
     ids=["cup", "noisy cup", "shallow cup", "the paper's rim with no cup", "raised disc"],
 )
 def test_a_disc_passes_with_or_without_a_cup(depth):
-    assert tuple(screen_scan(scan_of(depth))) == COLUMNS
+    verdict = screen_scan(scan_of(depth))
+    assert verdict.passed and set(COLUMNS) <= set(verdict.readings)
 
 
 @pytest.mark.parametrize("field", [2.9, 4.35, 6.0])
@@ -85,38 +92,36 @@ def test_a_disc_passes_with_or_without_a_cup(depth):
 def test_the_papers_mean_eyes_pass_on_any_field_but_not_inverted(field, group):
     axis = np.linspace(-field / 2, field / 2, 96)
     depth = model_surface(mean_params(group), axis, -axis)
-    screen_scan(onh.Scan.from_arrays(depth, (field / 95,) * 2, "OD"))
-    with pytest.raises(ScanError, match="inverted"):
-        screen_scan(onh.Scan.from_arrays(-depth, (field / 95,) * 2, "OD"))
+    assert not refusal(onh.Scan.from_arrays(depth, (field / 95,) * 2, "OD"))
+    assert "inverted" in refusal(onh.Scan.from_arrays(-depth, (field / 95,) * 2, "OD"))
 
 
 def test_an_outline_vouches_for_a_faint_disc_but_not_for_a_blank():
     outline = [(0.8, 0), (0, 0.8), (-0.8, 0), (0, -0.8)]
-    assert screen_scan(scan_of(UNFIT["fovea"][0], outline=outline))["modality"] == "hrt"
-    with pytest.raises(ScanError, match="flat"):
-        screen_scan(scan_of(0 * R, outline=outline))
+    assert not refusal(scan_of(UNFIT["fovea"][0], outline=outline))
+    assert "flat" in refusal(scan_of(0 * R, outline=outline))
 
 
 def test_every_demo_eye_passes():
-    assert pd.DataFrame(map(screen_scan, onh.load_cohort("demo").scans))[HARMONICS].count() == 278
+    assert onh.load_cohort("demo").verdicts()["status"].eq("ok").sum() == 278
 
 
 def test_a_real_macula_and_a_real_fundus_picture_are_refused(real_data):
     surfaces = ElementTree.parse(real_data / "devices/macula_Surfaces_Iowa.xml")
     ilm = [[y.text for y in bscan.iter("y")] for bscan in surfaces.find("surface").iter("bscan")]
-    with pytest.raises(ScanError, match="macula"):
-        screen_scan(onh.Scan.from_arrays(np.array(ilm, float) * 0.00387, (0.0117, 0.249), "OD"))
+    assert "macula" in refusal(
+        onh.Scan.from_arrays(np.array(ilm, float) * 0.00387, (0.0117, 0.249), "OD")
+    )
     with Image.open(real_data / "devices/radial-scan/SLO_IR-0_0.png") as file:
         picture = np.array(file.convert("L"))[::4, ::4]
-    with pytest.raises(ScanError, match="picture"):
-        screen_scan(onh.Scan.from_arrays(picture * 0.00387, (0.0228, 0.0228), "OD"))
+    assert "picture" in refusal(onh.Scan.from_arrays(picture * 0.00387, (0.0228, 0.0228), "OD"))
 
 
 def test_harmonics_and_sizes_are_those_put_in():
     angle = np.arctan2(Y, X)
     ripple = (0.04 * np.cos(2 * angle) - 0.03 * np.sin(3 * angle)) * np.clip(R - 0.2, 0, 0.5) * 2
-    row = screen_scan(scan_of(CUP_MAP + ripple - 0.1 * X, reflectance=0.3 + 0.4 * (R > 0.85)))
-    terms = np.array(json.loads(row[HARMONICS]))
+    scan = scan_of(CUP_MAP + ripple - 0.1 * X, reflectance=0.3 + 0.4 * (R > 0.85))
+    row, terms = screen_scan(scan).readings, harmonics_of(scan)
     np.testing.assert_allclose(terms[[COS[1, 2], SIN[2, 2], SLANT]], [40, -30, -120], atol=4)
     np.testing.assert_allclose([row[CUP], row[DISC]], [0.6, 0.85], atol=0.03)
 
@@ -126,7 +131,7 @@ def test_the_cameras_tilt_changes_no_asymmetry(seed, across, down):
     eye, _ = onh.datasets.synthetic_eye(seed, shape=(64, 64))
     tilted = eye.depth + across * eye.x + down * eye.y[:, None]
     before, after = (
-        np.array(json.loads(screen_scan(scan)[HARMONICS]))[SHAPE]
+        harmonics_of(scan)[SHAPE]
         for scan in (eye, onh.Scan.from_arrays(tilted, eye.spacing, "OD", outline=eye.outline))
     )
     np.testing.assert_allclose(after, before, atol=3)

@@ -10,6 +10,7 @@ from scipy.optimize import least_squares
 from scipy.special import expit
 
 import onh_toolkit as onh
+from onh_toolkit.cohort.cache import digest
 from onh_toolkit.datasets.synthetic import demo_cohort, synthetic_eye
 from onh_toolkit.eye.measures import describe
 from onh_toolkit.eye.topography import centred_axis
@@ -131,18 +132,18 @@ def test_a_model_that_gives_no_number_fails_its_eye_and_not_the_batch(eyes):
     assert list(table["status"]) == ["failed"] * 2 and table["height"].isna().all()
 
 
-def test_the_repr_changes_with_whatever_changes_the_fit():
+def test_the_cache_key_changes_with_whatever_changes_the_fit():
     scale = [1.0]
 
     def scaled(p, x, y):
         return scale[0] * bell(p, x, y)
 
     model = onh.SurfaceModel("bell", scaled, BELL_PARAMETERS)
-    seen = {repr(BELL), repr(model), repr(pickle.loads(pickle.dumps(BELL)))}
+    seen = {digest(BELL), digest(model), digest(pickle.loads(pickle.dumps(BELL)))}
     scale[0] = 1.001
     narrower = [*BELL_PARAMETERS[:2], ("slant", "mm/mm", (-1, 1), 0)]
-    seen |= {repr(model), repr(onh.SurfaceModel("bell", BELL.depth, narrower))}
-    seen.add(repr(onh.SurfaceModel("bell", BELL.depth, BELL_PARAMETERS, reach=2)))
+    seen |= {digest(model), digest(onh.SurfaceModel("bell", BELL.depth, narrower))}
+    seen.add(digest(onh.SurfaceModel("bell", BELL.depth, BELL_PARAMETERS, reach=2)))
     assert len(seen) == 5
     assert pickle.loads(pickle.dumps(SWINDALE)).is_papers
 

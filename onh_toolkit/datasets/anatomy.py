@@ -11,17 +11,10 @@ from onh_toolkit.eye.topography import Array, centred_axis
 
 SHAPE = (128, 128)
 FIELD_MM = 2.9
+OUTLINE_ANGLES = np.linspace(0, 2 * np.pi, 72, endpoint=False)
 # Each vessel: the angle at which it leaves the trunk, the angle that it bends to, and its radius.
-VESSELS = [
-    (95, 55, 0.055),
-    (95, 115, 0.04),
-    (75, 35, 0.035),
-    (130, 160, 0.03),
-    (265, 305, 0.055),
-    (265, 245, 0.04),
-    (285, 325, 0.035),
-    (230, 200, 0.03),
-]
+SUPERIOR_VESSELS = [(95, 55, 0.055), (95, 115, 0.04), (75, 35, 0.035), (130, 160, 0.03)]
+VESSELS = SUPERIOR_VESSELS + [(360 - start, 360 - end, mm) for start, end, mm in SUPERIOR_VESSELS]
 
 
 @dataclass(frozen=True)
@@ -63,7 +56,7 @@ class Anatomy:
 
     @property
     def undamaged(self) -> Self:
-        """The same eye with no loss and no notch."""
+        """Give the same eye with no loss and no notch."""
         return replace(self, loss=0.0, notch=None)
 
     def scan(
@@ -73,20 +66,15 @@ class Anatomy:
         dx, dy = field_mm / shape[1], field_mm / shape[0]
         x = (centred_axis(shape[1], dx) - self.centre[0]).astype(np.float32)
         y = (-centred_axis(shape[0], dy) - self.centre[1]).astype(np.float32)[:, None]
-        depth, light = self._images(x, y)
-        turn = np.linspace(0, 2 * np.pi, 72, endpoint=False)
-        rays = np.array([-np.cos(turn), np.sin(turn)])
-        outline = (rays / self._disc_radii(*rays)).T + self.centre
         side = -1 if parse_eye(self.eye) == "OS" else 1
-        return Scan.from_arrays(
-            depth[:, ::side],
-            (dx, dy),
-            self.eye,
-            "synthetic",
-            light[:, ::side],
-            id=id,
-            outline=outline * (side, 1),
-        )
+        depth, light = (image[:, ::side] for image in self._images(x, y))
+        edge = (self._edge(OUTLINE_ANGLES).T + self.centre) * (side, 1)
+        return Scan.from_arrays(depth, (dx, dy), self.eye, "synthetic", light, id=id, outline=edge)
+
+    def _edge(self, turn: Array) -> Array:
+        """Give x and y of the disc's edge from its centre, at angles in radians."""
+        rays = np.array([-np.cos(turn), np.sin(turn)])
+        return rays / self._disc_radii(*rays)
 
     def _disc_radii(self, x: Array, y: Array) -> Array:
         """Give the distance from the disc's centre, scaled so that its edge is at 1."""
@@ -140,9 +128,7 @@ class Anatomy:
             return 0.0, 0.0
         degrees, sigma, depth = map(float, self.notch)
         turn = np.radians(degrees)
-        ray = np.array([-np.cos(turn), np.sin(turn)])
-        mid_rim = ray / self._disc_radii(*ray) * (1 + self.cup_ratio) / 2
-        at_x, at_y = mid_rim.tolist()
+        at_x, at_y = (self._edge(turn) * (1 + self.cup_ratio) / 2).tolist()  # mid-rim
         across, down = (np.exp(-(offset**2) / (2 * sigma**2)) for offset in (x - at_x, y - at_y))
         wedge = np.exp((np.cos(angle - float(turn)) - 1) * (at_x**2 + at_y**2) / sigma**2)
         return depth * (across * down), min(0.5 * depth, 0.2) * wedge

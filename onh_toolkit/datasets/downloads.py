@@ -25,16 +25,16 @@ def fetch(doi: str, credit: str) -> Path:
                 path = record.fetch(name, progressbar=True)
                 if name.lower().endswith(".zip"):
                     pooch.Unzip(extract_dir=unpacked.name)(path, "download", record)
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, LookupError) as error:  # an error's body lists no files
             raise OnhError(
-                f"doi:{doi} could not be downloaded ({error}). Try again, or fetch it in a "
+                f"doi:{doi} could not be downloaded ({error!r}). Try again, or fetch it in a "
                 "browser, unzip it and give that folder as the root"
             ) from None
         write_atomically(finished, b"")
-    if not unpacked.exists():
-        return folder
-    while len(inside := [p for p in unpacked.iterdir() if p.name != "__MACOSX"]) == 1:
-        if not inside[0].is_dir():
-            break
-        unpacked = inside[0]  # an archive of one folder
-    return unpacked
+    return _innermost(unpacked) if unpacked.exists() else folder
+
+
+def _innermost(folder: Path) -> Path:
+    """Descend through folders that hold nothing but one other."""
+    inside = [path for path in folder.iterdir() if path.name != "__MACOSX"]
+    return _innermost(inside[0]) if len(inside) == 1 and inside[0].is_dir() else folder

@@ -18,7 +18,7 @@ from onh_toolkit.eye.topography import Array
 
 BOTH_EYES, UNDIAGNOSED, NOTCHED = 0.4, 0.12, 0.6  # shares of the demo cohort
 SMALL_DISC = -1.5  # in SDs: a healthy disc this crowded has no cup
-TRAITS = 9
+SIDES, TRAITS = ["OD", "OS"], 9
 
 
 def synthetic_eye(
@@ -111,10 +111,8 @@ def demo_cohort(
     recipes: Mapping[str, Anatomy | Visit] = truth
     if visits > 1:
         table, recipes = followed(table, truth, visits, seed)
-    return table, LazyScans(
-        Source(id, partial(recipe.scan, id=id), settings=repr(recipe))
-        for id, recipe in recipes.items()
-    )
+    sources = [Source(id, partial(r.scan, id=id), settings=repr(r)) for id, r in recipes.items()]
+    return table, LazyScans(sources)
 
 
 def demo_anatomy(seed: int = 0, people: int = 200) -> tuple[pd.DataFrame, dict[str, Anatomy]]:
@@ -143,10 +141,7 @@ def demo_anatomy(seed: int = 0, people: int = 200) -> tuple[pd.DataFrame, dict[s
         group, patient = published.GROUPS[ill], f"S{person + 1:03d}"
         age = round(min(max(rng.normal(*published.SUBJECTS["age"][group]), 20), 90))
         family = rng.normal(size=TRAITS)
-        sides = ["OD", "OS"]
-        if rng.random() >= BOTH_EYES:
-            sides = [sides[rng.integers(2)]]
-        for side in sides:
+        for side in SIDES if rng.random() < BOTH_EYES else [SIDES[rng.integers(2)]]:
             traits = 0.9 * family + 0.436 * rng.normal(size=TRAITS)  # fellow eyes are alike
             eye = replace(_healthy(rng, traits, age), eye=side)
             if not ill and family[0] < SMALL_DISC:
@@ -155,15 +150,10 @@ def demo_anatomy(seed: int = 0, people: int = 200) -> tuple[pd.DataFrame, dict[s
             mean, sd = published.SUBJECTS["md"][group]
             id = f"{patient}-{side}"
             eyes[id] = _damaged(eye, rng, severity) if ill else eye
-            rows[id] = {
-                "patient": patient,
-                "eye": side,
-                "label": ill if diagnosed else -1,
-                "age": age,
-                "disc_area": eye.disc_area,
-                "md": round(mean - sd * (0.6 * severity + 0.8 * rng.normal()), 1),
-            }
-    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("id"), eyes
+            md = round(mean - sd * (0.6 * severity + 0.8 * rng.normal()), 1)
+            rows[id] = patient, side, ill if diagnosed else -1, age, eye.disc_area, md
+    columns = ["patient", "eye", "label", "age", "disc_area", "md"]
+    return pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis("id"), eyes
 
 
 def _random_anatomy(rng: np.random.Generator, given: Mapping[str, Any]) -> Anatomy:
@@ -198,9 +188,6 @@ def _damaged(eye: Anatomy, rng: np.random.Generator, severity: float) -> Anatomy
     angle = rng.normal(290 if rng.random() < 0.6 else 70, 15)
     notch = (angle, rng.uniform(0.15, 0.28), rng.uniform(0.12, 0.35))
     loss = min(max(0.56 + 0.13 * severity, 0.05), 0.9)
-    return replace(
-        eye,
-        loss=loss,
-        distance=eye.distance - 0.7 * loss * eye.fibres,  # the operator focuses on what is left
-        notch=notch if rng.random() < NOTCHED else None,
-    )
+    distance = eye.distance - 0.7 * loss * eye.fibres  # the operator focuses on what is left
+    is_notched = rng.random() < NOTCHED
+    return replace(eye, loss=loss, distance=distance, notch=notch if is_notched else None)

@@ -55,6 +55,13 @@ def test_a_damaged_download_is_refused_and_can_be_tried_again(zenodo):
     assert len(onh.load_cohort("nyu-oct")) == 2
 
 
+@pytest.mark.parametrize("body", ['{"status": 429, "message": "Too many requests"}', "<html>"])
+def test_an_error_in_place_of_the_record_says_what_to_do(zenodo, body):
+    (zenodo / "1481223").write_text(body, "utf-8")
+    with pytest.raises(onh.OnhError, match=r"could not be downloaded.*fetch it in a browser"):
+        onh.load_cohort("nyu-oct")
+
+
 def test_a_given_root_is_never_replaced_by_a_download(zenodo, tmp_path):
     with pytest.raises(onh.OnhError, match=r"no file in .* fits"):
         onh.load_cohort("nyu-oct", root=tmp_path / "mistyped")

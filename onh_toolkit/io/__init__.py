@@ -1,1 +1,1 @@
-"""Files in and out: the manifest, tables, one reader per format, and the cache."""
+"""Files in and out: the manifest, tables, one reader per format, models and results."""

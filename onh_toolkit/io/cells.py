@@ -12,7 +12,6 @@ from onh_toolkit.cohort.people import number_eyes
 from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.measures import STRUCTURAL, Family, describe
 from onh_toolkit.io import columns
-from onh_toolkit.io.columns import holds_setting
 from onh_toolkit.io.manifest import CohortEntry
 from onh_toolkit.io.names import Folder
 from onh_toolkit.io.numbers import read_numbers, undeclared_codes, without_codes
@@ -39,18 +38,14 @@ class TableReader:
         self.cautions: list[str] = []
         positions = columns.find_columns(typed, entry.columns)
         if "file" not in positions and entry.scan.model_fields_set - {"modality", "eye"}:
-            raise OnhError(
-                f"no heading is `file` among {', '.join(positions)}: name the one that lists the "
-                "scans in the manifest, as in `columns: {file: Image}`"
-            )
+            raise OnhError("no heading is `file`: name that column, as in `columns: {file: Image}`")
         self._headings = {name: typed.columns[at] for name, at in positions.items()}
         self.cells = typed.iloc[:, list(positions.values())].set_axis(list(positions), axis=1)
-        self._leave_out_other_rows()
+        if entry.table:
+            self._leave_out_other_rows()
         self._own_codes = self._blank_missing_codes()
         self.settings = self._find_settings()
-        self.measures: dict[str, str | None] = {
-            self._column(name): way for name, way in entry.measures.items()
-        }
+        self.measures: dict[str, Any] = {self._column(n): way for n, way in entry.measures.items()}
         if ours := [name for name in self.measures if name in columns.TEXT]:
             raise OnhError(f"`{ours[0]}` is no measure: remove it from `measures` in the manifest")
 
@@ -74,7 +69,7 @@ class TableReader:
         return pd.DataFrame(values)
 
     def fields(self) -> list[dict[str, str]]:
-        """Return each eye's cells as typed, under the user's headings and ours, for paths."""
+        """Return each eye's cells as typed, by the user's headings and ours, to fill in paths."""
         rows = self.cells.to_dict("records")
         return [{self._headings[name]: cell for name, cell in row.items()} | row for row in rows]
 
@@ -97,8 +92,6 @@ class TableReader:
             self.faults.append(f"{len(messages) - MAX_FAULTS} more values have such a fault")
 
     def _leave_out_other_rows(self) -> None:
-        if not self.entry.table:
-            return
         diagnosed = columns.read_labels(self._text("label"), self.entry.labels) >= 0
         sided = columns.read_eyes(self._text("eye"), self.entry.eyes).isin(["OD", "OS"])
         if others := other_rows(self.cells, diagnosed, sided):
@@ -127,7 +120,7 @@ class TableReader:
         return set(own)
 
     def _less_real_values(self, name: str, codes: list[str]) -> list[str]:
-        """Leave out a code for all columns where it lies amid the values, as -1 dioptre does."""
+        """Drop the codes that lie amid a column's other values, as -1 does among dioptres."""
         values = pd.to_numeric(read_numbers(self.cells[name], self.marks)[0], errors="coerce")
         numbers = pd.to_numeric(pd.Series(codes, codes), errors="coerce")
         others = values[~values.isin(numbers)]
@@ -139,19 +132,16 @@ class TableReader:
     def _find_settings(self) -> list[str]:
         """List the columns that hold settings, and give the others the user's headings back."""
         mapped = columns.mapped_names(self.entry.columns)
-        files, shared = self._text("file"), self.entry.scan
+        context = self._text("file"), self.entry.scan, self.folder
         settings, users = [], {}
         for name in self.cells.columns.intersection(columns.SETTINGS, sort=False):
-            if name in mapped or holds_setting(name, self.cells[name], files, shared, self.folder):
+            if name in mapped or columns.holds_setting(name, self.cells[name], *context):
                 settings.append(name)
-                continue
-            users[name] = self._headings[name]
-            if name == "flip" and "file" in self.cells:
-                self.cautions.append(
-                    f"The column {users[name]} flips no scan: to do so it must say rows, columns "
-                    "or depth."
-                )
-        for name in self.cells.columns.intersection(columns.NUMBERS).difference(mapped):
+            else:
+                users[name] = self._headings[name]
+        if "flip" in users and "file" in self.cells:
+            self.cautions.append(f"{users['flip']} flips no scan: write rows, columns or depth.")
+        for name in self.cells.columns.intersection(columns.NUMBERS).difference(list(mapped)):
             cells = self.cells[name]
             if cells.str.contains("[A-Za-z]{4}").any() and not cells.str.contains(r"\d").any():
                 users[name] = self._headings[name]  # MD may be the doctor
@@ -160,6 +150,7 @@ class TableReader:
         return settings
 
     def _numbers(self, name: str) -> pd.Series:
+        """Read a column as numbers. In a measure, text or an undeclared code is a fault."""
         cells = self.cells[name]
         values, wrong = read_numbers(cells, self.marks)
         if name in self.settings:
@@ -181,23 +172,17 @@ class TableReader:
                 return numbers.mask(numbers.isin(certain))
         texts = {cell: f"{name} {why}; {_advice(name, repr(cell))}" for cell, why in wrong.items()}
         self._report(cells, texts)
-        messages = {
-            code: f"{name} {code:g} is far from every other value; {_advice(name, f'{code:g}')} "
-            f"(if it is real, give [] in place of {code:g})"
-            for code in codes
-        }
-        self._report(numbers, messages)
+        for code in codes:
+            advice = f"{_advice(name, f'{code:g}')} (if it is real, give [] in place of {code:g})"
+            self._report(numbers, {code: f"{name} {code:g} is far from the others; {advice}"})
         return numbers.mask(numbers.isin(codes))
 
     def _labels(self) -> pd.Series:
         cells = self._text("label")
         labels = columns.read_labels(cells, self.entry.labels)
-        messages = {
-            cell: f"unknown diagnosis {cell!r}; say in the manifest whether it means normal, "
-            f"glaucoma or undiagnosed, as in `labels: {{{cell!r}: undiagnosed}}`"
-            for cell in cells[labels.isna()]
-        }
-        self._report(cells, messages)
+        advice = "map it to normal, glaucoma or undiagnosed, as in `labels: {%r: undiagnosed}`"
+        unknown = cells[labels.isna()]
+        self._report(cells, {c: f"unknown diagnosis {c!r}; {advice % c}" for c in unknown})
         return labels
 
     def _ids(self) -> pd.Series:
@@ -210,9 +195,8 @@ class TableReader:
 
     def _stem(self, file: str) -> str:
         path = PureWindowsPath(file)
-        if path.suffix and self.folder.find(file).is_dir():
-            return path.name  # such as 2021.03.25
-        return path.stem
+        is_folder = path.suffix and self.folder.find(file).is_dir()  # such as 2021.03.25
+        return path.name if is_folder else path.stem
 
     def _dates(self, table: pd.DataFrame) -> pd.Series:
         """Write the dates as ISO text. Where no eye has two dates, any text passes."""

@@ -1,19 +1,16 @@
 """What a table's headings, diagnoses and sides mean, and which columns hold settings."""
 
-import contextlib
 import functools
-import os
 import re
 from collections.abc import Mapping
 
 import pandas as pd
 
-from onh_toolkit.errors import OnhError, ScanError
+from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.measures import OURS, Family
-from onh_toolkit.eye.scan import parse_eye
+from onh_toolkit.eye.scan import SIDES, parse_eye
 from onh_toolkit.io.manifest import CohortEntry, ScanSettings
-from onh_toolkit.io.names import Folder
-from onh_toolkit.io.numbers import parse_number
+from onh_toolkit.io.names import FILE_ENDING, Folder
 from onh_toolkit.io.outlines import names_file
 from onh_toolkit.io.readers.bundles import BUNDLES, holds_array
 from onh_toolkit.io.text import BLANKS, folded, keyword, nearest
@@ -39,7 +36,7 @@ SYNONYMS = {
     "disc_area": "disc_area_mm2",
     "mphsd": "mphsd_um mphsd_μm mphsd_mm",
 }
-# Stored models know the other measures by the user's own headings, such as RNFL.
+# Layer and quality columns keep the user's headings, such as RNFL: stored models use those.
 RESPELT = [name for name in OURS if OURS[name].family not in (Family.LAYER, Family.QUALITY)]
 SPELLINGS = {
     name: [keyword(name), *SYNONYMS.get(name, "").split()] for name in [*TEXT, *SETTINGS, *RESPELT]
@@ -52,9 +49,8 @@ LABELS = {
     **dict.fromkeys(["-1", "undiagnosed", *BLANKS], -1),
 }
 _DEVICE = re.compile(r"hrt|oct|slo|gdx|spectralis|cirrus|topcon|stereo|synthetic|unspecified")
-_PATH = re.compile(r"(?i).*\.(np[yz]|mat|txt|[ct]sv|asc|dat|json|png|bmp|tiff?|jpe?g|raw|bin)")
 MAX_STEP_MM = 0.1  # of a voxel or a grey level; a cup is deeper
-FILES_TO_OPEN = 5
+MIN_SIDE, LEAST_FILLER, FILES_TO_OPEN = 8, 99, 5
 
 
 def known_headings(entry: CohortEntry) -> set[str]:
@@ -63,13 +59,13 @@ def known_headings(entry: CohortEntry) -> set[str]:
     return {*ours, *map(keyword, [*entry.columns.values(), *entry.measures])} - {""}
 
 
-def mapped_names(columns: Mapping[str, str]) -> list[str]:
+def mapped_names(columns: Mapping[str, str]) -> dict[str, str]:
     """Respell the keys of a manifest's `columns` as our names, where they are ours."""
     ours = {keyword(name): name for name in SPELLINGS}
     for name in columns:
         if keyword(name) not in ours and (hint := nearest(name, TEXT)).endswith("?"):
             raise OnhError(f"unknown key {name!r} under `columns` in the manifest: {hint}")
-    return [ours.get(keyword(name), name) for name in columns]
+    return {ours.get(keyword(name), name): heading for name, heading in columns.items()}
 
 
 def find_heading(heading: str, headings: list[str]) -> int:
@@ -91,10 +87,8 @@ def find_columns(cells: pd.DataFrame, columns: Mapping[str, str]) -> dict[str, i
             raise OnhError(f"the heading {headings[first]!r} stands more than once")
         return first
 
-    taken = {
-        name: position(words[find_heading(heading, headings)])
-        for name, heading in zip(mapped_names(columns), columns.values(), strict=True)
-    }
+    named = mapped_names(columns).items()
+    taken = {name: position(words[find_heading(own, headings)]) for name, own in named}
     for name, spellings in SPELLINGS.items():
         for word in spellings:
             if word in words and position(word) not in taken.values():
@@ -109,13 +103,10 @@ def find_columns(cells: pd.DataFrame, columns: Mapping[str, str]) -> dict[str, i
 
 def label_spellings(labels: Mapping[str, str | None]) -> dict[str, int]:
     """Map every spelling of a diagnosis, the manifest's included, to its label."""
-    for spelling, meaning in labels.items():
-        if _word(meaning or "") not in LABELS:
-            raise OnhError(
-                f"under `labels` in the manifest, {spelling!r} must mean normal, glaucoma or "
-                f"undiagnosed, not {meaning!r}"
-            )
-    return LABELS | {_word(word): LABELS[_word(meaning or "")] for word, meaning in labels.items()}
+    own = {_word(word): _word(meaning or "") for word, meaning in labels.items()}
+    if odd := [meaning for meaning in own.values() if meaning not in LABELS]:
+        raise OnhError(f"`labels` must mean normal, glaucoma or undiagnosed, not {odd[0]!r}")
+    return LABELS | {word: LABELS[meaning] for word, meaning in own.items()}
 
 
 def read_labels(cells: pd.Series, labels: Mapping[str, str | None]) -> pd.Series:
@@ -125,14 +116,8 @@ def read_labels(cells: pd.Series, labels: Mapping[str, str | None]) -> pd.Series
 
 def read_eyes(cells: pd.Series, eyes: Mapping[str, str]) -> pd.Series:
     """Read sides as OD or OS. A cell that is neither stays as it is, for its scan to fail on."""
-    spellings = {_word(word): parse_eye(side) for word, side in eyes.items()}
-
-    def side(cell: str) -> str:
-        with contextlib.suppress(ScanError):
-            return spellings.get(_word(cell)) or parse_eye(folded(cell))
-        return cell
-
-    return cells.map(side)
+    sides = SIDES | {_word(word): parse_eye(side) for word, side in eyes.items()}
+    return cells.map(lambda c: sides.get(_word(c)) or SIDES.get(_word(c).replace(".", ""), c))
 
 
 @functools.lru_cache
@@ -156,49 +141,31 @@ def holds_setting(
     if name == "array":
         bundles = files[filled.index][files.str.lower().str.endswith(BUNDLES)].head(FILES_TO_OPEN)
         return any(holds_array(folder.find(file), cells[row]) for row, file in bundles.items())
-    if name == "missing":  # 0, 1, 2... count something
-        return all(map(_is_filler, filled.unique()))
-    verdicts = {cell: _is_value(name, cell, shared, folder) for cell in filled.unique()}
-    return bool(filled.map(verdicts).mean() >= 0.5)
+    verdicts = filled.map({cell: _is_value(name, cell, shared) for cell in filled.unique()})
+    return bool(verdicts.all() if name == "missing" else verdicts.mean() >= 0.5)
 
 
-def _is_value(name: str, cell: str, shared: ScanSettings, folder: Folder) -> bool:
+def _is_value(name: str, cell: str, shared: ScanSettings) -> bool:
+    """Tell whether a cell is a likely value of a setting."""
+    try:
+        typed = cell if name == "shape" else re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", cell)
+        value = getattr(ScanSettings.checked({name: typed}), name)
+    except OnhError:
+        return name not in ("centre", "flip", "axes", "shape", "dtype", "missing")
     match name:
-        case "centre" | "flip" | "axes":
-            return bool(_parsed(name, cell))
         case "shape":
-            shape = _parsed(name, cell) or ()
-            return len(shape) > 1 and min(shape) >= 8
+            return len(value) > 1 and min(value) >= MIN_SIDE
         case "dtype":
-            return len(cell) > 1 and bool(_parsed(name, cell))
+            return len(cell) > 1
+        case "missing":  # 1, 2, 3... count something
+            return not any(0 < each < LEAST_FILLER for each in value)
         # With none in the manifest, any word may be a device's, and devices must be kept apart.
         case "modality" if shared.modality:
             return folded(cell) == folded(shared.modality) or bool(_DEVICE.search(folded(cell)))
         case "depth_mm" if shared.depth_mm:
-            return _is_step(cell)
+            return abs(value) <= MAX_STEP_MM or abs(value) == 1
         case "outline" if not names_file(cell):
             return len(re.findall(r"[\d.]+", cell)) >= 6  # three points
         case "outline" | "reflectance" | "positions":
-            is_file = os.path.isfile(folder.find(cell))  # noqa: PTH113 (Path raises for long text)
-            return is_file or bool(_PATH.fullmatch(cell))
-        case "bscans":
-            return "*" in cell
-    return True
-
-
-def _parsed(name: str, cell: str) -> tuple[int, ...] | None:
-    with contextlib.suppress(OnhError):
-        return getattr(ScanSettings.checked({name: cell}), name)
-    return None
-
-
-def _is_filler(cell: str) -> bool:
-    values = _parsed("missing", re.sub(r"^(-?\d+),(0+|9+)$", r"\1.\2", cell))
-    return values is not None and not any(0 < value < 99 for value in values)
-
-
-def _is_step(cell: str) -> bool:
-    with contextlib.suppress(ValueError):
-        step = abs(parse_number(cell, {".", ","}))
-        return step <= MAX_STEP_MM or step == 1
-    return True
+            return bool(re.search(FILE_ENDING, cell))
+    return name != "bscans" or "*" in cell

@@ -16,25 +16,23 @@ MAX_ROWS = 200_000
 MAX_CELLS = 20_000_000
 
 
+def check(count: int, limit: int, unit: str) -> None:
+    """Refuse a count over its limit."""
+    if count > limit:
+        raise OnhError(f"too large: {count:,} is past the limit of {limit:,} {unit}")
+
+
 def check_file(path: Path, limit: int) -> None:
     """Refuse a file that is absent, empty or over `limit` bytes."""
     if not path.is_file():
-        raise OnhError(
-            "this is not a file" if path.exists() else f"file not found in {path.parent}"
-        )
+        raise OnhError("this is no file" if path.exists() else f"file not found in {path.parent}")
     if not (size := path.stat().st_size):
         raise OnhError("the file is empty")
-    check_bytes(size, limit)
-
-
-def check_bytes(count: int, limit: int) -> None:
-    """Refuse a size over `limit`."""
-    if count > limit:
-        raise OnhError(f"too large: {count / MB:,.0f} MB is past the limit of {limit // MB:,} MB")
+    check(size, limit, "bytes")
 
 
 def check_length(found: int, expected: int, of: str) -> None:
-    """Refuse a file that has not the size which its content takes."""
+    """Refuse a file whose size in bytes is not what its content takes."""
     if found != expected:
         fault = "truncated" if found < expected else "too long"
         raise OnhError(f"the file is {fault}: it has {found:,} bytes, but {of} takes {expected:,}")
@@ -42,18 +40,6 @@ def check_length(found: int, expected: int, of: str) -> None:
 
 def check_shape(shape: Sequence[int], item_bytes: int = 1) -> None:
     """Refuse an array that is too large."""
-    if max(shape, default=0) > MAX_SIDE or math.prod(shape) > MAX_VOXELS:
-        raise OnhError(
-            f"too large: the shape {tuple(shape)} is past the limit of {MAX_SIDE} samples a side "
-            f"and {MAX_VOXELS:,} in all"
-        )
-    check_bytes(math.prod(shape) * item_bytes, MAX_SCAN_BYTES)
-
-
-def check_table(rows: int, columns: int) -> None:
-    """Refuse a table that is too large."""
-    if rows > MAX_ROWS or rows * columns > MAX_CELLS:
-        raise OnhError(
-            f"too large: {rows:,} rows of {columns:,} columns are past the limit of "
-            f"{MAX_ROWS:,} rows and {MAX_CELLS:,} cells"
-        )
+    check(max(shape, default=0), MAX_SIDE, "samples a side")
+    check(math.prod(shape), MAX_VOXELS, "samples")
+    check(math.prod(shape) * item_bytes, MAX_SCAN_BYTES, "bytes")

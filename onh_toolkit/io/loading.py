@@ -67,15 +67,9 @@ def load_with_faults(
     entry, path, home = find_entry(name, None if manifest is None else _absolute(manifest))
     if root is None and manifest is None:
         root = os.environ.get("ONH_ROOT") or None  # as set by `onh lab`
-    origin = {"name": name}
-    if path != packaged(FILE_NAME):
-        origin["manifest"] = str(path)
-    about: dict[str, Any] = {
-        "name": name,
-        "credit": entry.credit,
-        "notes": home / "onh-notes" / name,
-        "inputs": (path,),
-    }
+    origin = {"name": name} | ({} if path == packaged(FILE_NAME) else {"manifest": str(path)})
+    notes = home / "onh-notes" / name
+    about: dict[str, Any] = {"name": name, "credit": entry.credit, "notes": notes}
     if entry.synthetic:
         from onh_toolkit.datasets.synthetic import demo_cohort
 
@@ -89,6 +83,7 @@ def load_with_faults(
         folder = Folder(home if root is None else _absolute(root))
         origin["root"] = str(folder.root)
         cohort, faults = _from_files(entry, folder, about)
+    cohort.inputs = (path, *cohort.inputs)
     cohort.origin, cohort.loaded_table = origin, cohort.table.copy()
     return cohort, faults
 
@@ -114,22 +109,16 @@ def _from_files(
         where_from = f" ({entry.credit})" if entry.credit and path and not path.exists() else ""
         raise OnhError(f"{where}: {error}{where_from}") from None
 
-    sources = []
+    sources, shared = [], entry.scan.model_dump(exclude_unset=True)
     if "file" in table:
-        shared = entry.scan.model_dump(exclude_unset=True)
         rows = table[["id", "file", "eye", *reader.settings]].to_dict("records")
-        for row, typed in zip(rows, reader.fields(), strict=True):
-            sources.append(_source(row, typed, shared, folder))
-    cautions = reader.cautions
+        sources = [_source(*row, shared, folder) for row in zip(rows, reader.fields(), strict=True)]
+    cautions, inputs = reader.cautions, (path,) if path else ()
     if unmatched:
         cautions.append(f"Files left out because they do not fit {where}: {some(unmatched)}.")
-    scans = LazyScans(sources)
-    cohort = Cohort(
-        table.set_index("id"), scans, measures=reader.measures, cautions=cautions, **about
-    )
+    about |= {"measures": reader.measures, "cautions": cautions, "inputs": inputs}
+    cohort = Cohort(table.set_index("id"), LazyScans(sources), **about)
     cohort.scan_settings = cohort.table.filter(["file", "eye", *reader.settings])
-    if path:
-        cohort.inputs += (path,)
     return cohort, [f"{where}, {fault}" for fault in reader.faults]
 
 
@@ -142,13 +131,11 @@ def _source(
         return Source(id, _no_file)
     if "pixel_mm" in own:
         shared = {**shared, "pixel_x_mm": None, "pixel_y_mm": None}
-    path = folder.find(own.pop("file"))
-    settings = shared | own
+    path, settings = folder.find(own.pop("file")), shared | own
     beside: dict[str, Any] = {}
     for name in ("reflectance", "outline", "positions"):
         if names_file(value := str(settings.get(name, ""))):
-            value = FIELD.sub(lambda field: typed.get(field[1], ""), value)
-            beside[name] = folder.find(value)
+            beside[name] = folder.find(FIELD.sub(lambda field: typed.get(field[1], ""), value))
     inside = []
     with contextlib.suppress(OSError, ValueError):  # a file, or a fault that reading will name
         inside = files_in(path)
@@ -166,20 +153,20 @@ def _no_file() -> Scan:
 
 @dataclass(frozen=True, eq=False)
 class FileSource(Source):
-    """A scan in the first of its `files`, which may be a folder. given: its row's settings."""
+    """A scan that is read from `files[0]`, a file or a folder, with the settings `given`."""
 
     given: Mapping[str, Any] = field(default_factory=dict)
 
     def content(self) -> str | None:
         """Digest the file or, of a folder, every B-scan and no other file."""
-        try:
+        with contextlib.suppress(OSError, ValueError):  # `load` names the cause
             if not self.files[0].is_dir():
                 return file_digest(self.files[0])
             return hashlib.sha256("".join(map(file_digest, self._bscans)).encode()).hexdigest()
-        except (OSError, ValueError):
-            return None  # `load` names the cause
+        return None
 
     def frame(self) -> dict[str, Any]:
+        """Give the settings that place the image's pixels."""
         with contextlib.suppress(OnhError):  # `load` names the cause
             checked = ScanSettings.checked(self.given)
             return checked.model_dump(mode="json", include=FRAME_SETTINGS, exclude_defaults=True)

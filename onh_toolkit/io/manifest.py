@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -18,6 +18,7 @@ from onh_toolkit.io.text import folded, keyword, nearest, read_text
 
 FORMAT_VERSION = 1
 FILE_NAME = "data_manifest.yaml"
+SYNONYMS = {"optic disc": "disc", "disk": "disc", "onh": "disc", "fovea": "macula"}
 # The settings that only some formats can use.
 SCALES = ["pixel_mm", "pixel_x_mm", "pixel_y_mm", "depth_mm"]
 STORAGE = ["shape", "dtype", "array", "layouts"]
@@ -54,37 +55,32 @@ def _directions(value: Any) -> Any:
 
 
 def _word(value: Any) -> Any:
-    return folded(value) if isinstance(value, str) else value
+    return SYNONYMS.get(word := folded(str(value)), word)
 
 
-def _centre(value: Any) -> Any:
-    spellings = {"optic disc": "disc", "disk": "disc", "onh": "disc", "fovea": "macula"}
-    return spellings.get(folded(str(value)), _word(value))
-
-
-def _dtype(name: str) -> str:
+def _is_dtype(name: str) -> bool:
     with contextlib.suppress(TypeError, ValueError, SyntaxError):
-        if np.dtype(name).kind in "uif":
-            return name
-    raise ValueError("unknown dtype: try uint8, int16, float32 or '>u2'")
+        return np.dtype(name).kind in "uif"
+    return False
 
 
-def _not_zero(value: float) -> float:
-    if value == 0:
-        raise ValueError("must be above or below zero")
-    return value
+def _must(be: str, test: Callable[[Any], Any]) -> AfterValidator:
+    """Make a validator that says what a value must be."""
 
+    def validate(value: Any) -> Any:
+        if not test(value):
+            raise ValueError(f"must be {be}")
+        return value
 
-def _folder_name(name: str) -> str:
-    if not re.fullmatch(r'[^.][^\\/:*?"<>|]*', name):
-        raise ValueError("the name must be fit for a folder, which keeps its notes")
-    return name
+    return AfterValidator(validate)
 
 
 Direction = Annotated[Literal["higher", "lower"], BeforeValidator(_word)]
 Axes = Annotated[tuple[Literal["depth", "rows", "columns"], ...], BeforeValidator(_listed)]
 Shape = Annotated[tuple[PositiveInt, ...], BeforeValidator(_listed)]
 Length = Annotated[FiniteFloat, Field(gt=0)]
+# A cohort's notes are kept in a folder of its name.
+Name = Annotated[str, _must("fit for a folder", re.compile(r'[^.][^\\/:*?"<>|]*').fullmatch)]
 
 
 class Section(pydantic.BaseModel):
@@ -145,15 +141,15 @@ class ScanSettings(Section):
     pixel_mm: Length | None = None
     pixel_x_mm: Length | None = None
     pixel_y_mm: Length | None = None
-    depth_mm: Annotated[FiniteFloat, AfterValidator(_not_zero)] | None = None
+    depth_mm: Annotated[FiniteFloat, _must("above or below zero", bool)] | None = None
     missing: Annotated[tuple[float, ...], BeforeValidator(_listed)] = ()
     flip: Axes | None = None
     axes: Axes = ("depth", "rows", "columns")
     layouts: tuple[VolumeLayout, ...] = ()
     shape: Shape | None = None
-    dtype: Annotated[str, AfterValidator(_dtype)] | None = None
+    dtype: Annotated[str, _must("like uint8, int16, float32 or '>u2'", _is_dtype)] | None = None
     array: str | None = None
-    centre: Annotated[Literal["disc", "macula"], BeforeValidator(_centre)] | None = None
+    centre: Annotated[Literal["disc", "macula"], BeforeValidator(_word)] | None = None
     bscans: str | None = None
     positions: str | None = None
     spoke_angle: FiniteFloat | None = None
@@ -172,6 +168,11 @@ class ScanSettings(Section):
     def places_bscans(self) -> bool:
         """Tell whether positions or angles are given, without which B-scans are a raster."""
         return bool(self.model_fields_set.intersection(PLACES))
+
+    def over(self, **defaults: Any) -> Self:
+        """Fill in a format's defaults for the settings that were not given."""
+        unset = defaults.keys() - self.model_fields_set
+        return self.model_copy(update={key: defaults[key] for key in unset})
 
 
 class Synthetic(Section):
@@ -214,7 +215,7 @@ class Manifest(Section):
     """A whole file: its cohorts by name."""
 
     version: int = FORMAT_VERSION
-    cohorts: dict[Annotated[str, AfterValidator(_folder_name)], CohortEntry]
+    cohorts: dict[Name, CohortEntry]
 
 
 class _Loader(yaml.SafeLoader):
@@ -264,13 +265,10 @@ def packaged(name: str) -> Path:
 
 def find_entry(name: str, manifest: Path | None) -> tuple[CohortEntry, Path, Path]:
     """Find a cohort's entry, its manifest, and the folder that its paths start from."""
-    if manifest is not None:
-        candidates = [(manifest, manifest.parent)]
-    else:
-        paths = [Path.cwd() / FILE_NAME, packaged(FILE_NAME)]
-        candidates = [(path, Path.cwd()) for path in paths if path.exists()]
-        if from_lab := os.environ.get("ONH_MANIFEST"):
-            candidates.insert(0, (Path(from_lab), Path(from_lab).parent))
+    named = manifest or os.environ.get("ONH_MANIFEST")  # as set by `onh lab`
+    candidates = [(Path(named), Path(named).parent)] if named else []
+    usual = [] if manifest else [Path.cwd() / FILE_NAME, packaged(FILE_NAME)]
+    candidates += [(path, Path.cwd()) for path in usual if path.exists()]
     names: list[str] = []
     for path, home in candidates:
         cohorts = read_manifest(path).cohorts

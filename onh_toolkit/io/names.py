@@ -8,6 +8,7 @@ import pandas as pd
 from onh_toolkit.errors import OnhError
 from onh_toolkit.io.text import folded
 
+FILE_ENDING = r"\.[A-Za-z]\w{1,4}$"
 FIELD = re.compile(r"\{([^\W\d]\w*)\}")
 # Known forms tell a date's hyphens from those between fields, and find the side in P001OD.
 FORMS = {
@@ -53,34 +54,27 @@ def match_files(root: Path, pattern: str) -> tuple[pd.DataFrame, list[str]]:
     """List the files that fit a pattern such as "{patient}_{eye}.npy", with its fields as columns.
 
     The files of the same type that do not fit are returned too. A pattern that ends in a slash
-    finds folders.
+    finds folders, and one that is absolute does not start from `root`.
     """
     pattern = pattern.replace("\\", "/").removeprefix("./")
     wants_folders, pattern = pattern.endswith("/"), pattern.rstrip("/")
-    if Path(pattern).anchor:
-        raise OnhError("the pattern must be a relative path: give its folder as the root")
+    start = re.findall(r"^[^{*]*/", pattern)[0] if Path(pattern).is_absolute() else ""
+    root, pattern = root / start, pattern.removeprefix(start)
     shortest, longest = _expression(pattern, "[^/]+?"), _expression(pattern, "[^/]+")
     folders = re.sub(r"\*+", "*", FIELD.sub("*", pattern[: pattern.rfind("/") + 1]))
-    suffix = Path(pattern).suffix.lower()
-    if wants_folders or "}" in suffix:
-        suffix = ""
+    suffix = "" if wants_folders or "}" in Path(pattern).suffix else Path(pattern).suffix.lower()
     rows, others = {}, []
     for path in sorted(root.glob(f"{folders}*"), key=Path.as_posix):
         name = path.relative_to(root).as_posix()
-        if path.name.startswith(".") or not name.lower().endswith(suffix):
+        is_kind = name.lower().endswith(suffix) and path.is_dir() == wants_folders
+        if path.name.startswith(".") or not is_kind:
             continue
-        if path.is_dir() != wants_folders:
-            continue
-        short, long = shortest.fullmatch(name), longest.fullmatch(name)
-        if not (short and long):
+        if not ((short := shortest.fullmatch(name)) and (long := longest.fullmatch(name))):
             others.append(name)
-        elif short.groupdict() != long.groupdict():
-            raise OnhError(
-                f"{name} reads as {short.groupdict()} or as {long.groupdict()}: list the files "
-                "in a table instead"
-            )
+        elif (fields := short.groupdict()) != long.groupdict():
+            raise OnhError(f"{name} reads as {fields} or as {long.groupdict()}: give a `table`")
         else:
-            rows[name] = {"file": name, **short.groupdict()}
+            rows[name] = {"file": start + name, **fields}
     if not rows:
         raise OnhError(f"no file in {root} fits this pattern (one for folders ends in /)")
     table = pd.DataFrame.from_dict(rows, orient="index", dtype=object)
@@ -91,6 +85,7 @@ def match_files(root: Path, pattern: str) -> tuple[pd.DataFrame, list[str]]:
 
 
 def _expression(pattern: str, anything: str) -> re.Pattern[str]:
+    """Compile a pattern, in which a field of no known form matches `anything`."""
     expression = ""
     for position, part in enumerate(FIELD.split(pattern)):
         if position % 2 == 0:

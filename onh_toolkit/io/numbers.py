@@ -13,7 +13,7 @@ from onh_toolkit.eye.topography import Array
 from onh_toolkit.io import limits
 from onh_toolkit.io.text import BLANKS, folded
 
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _USUAL_CODE = re.compile(r"-[19]|-?(9{2,}(\.9+)?|9\.9{2,}|9{2,}[78]|8{3,}|7{3,}|3276[78]|65535)")
 POSSIBLE: dict[str, tuple[float, float]] = {"age": (0, 120), "md": (-40, 20)}
@@ -24,7 +24,7 @@ COMMENT = r"\s*(%|#(?!N/A|[A-Z/0]+[!?]))"  # but not a spreadsheet's #DIV/0!
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:
     """Find the marks that numbers show to be decimal, as 0,5 does and 1,234 does not."""
-    sure = (c for c in cells if _NUMBER.fullmatch(c) and not _MAYBE_THOUSANDS.fullmatch(c))
+    sure = (c for c in cells if NUMBER.fullmatch(c) and not _MAYBE_THOUSANDS.fullmatch(c))
     return set("".join(sure)) & {".", ","}
 
 
@@ -33,7 +33,7 @@ def parse_number(cell: str, marks: set[str]) -> float:
     cell = cell.replace("−", "-")
     if cell.lower() in BLANKS or cell in ("-", "–", ".", "?"):
         return float("nan")
-    if not _NUMBER.fullmatch(cell):
+    if not NUMBER.fullmatch(cell):
         raise ValueError(f"{cell!r} is not a plain number")
     if _MAYBE_THOUSANDS.fullmatch(cell) and cell[-4] not in marks:
         raise ValueError(f"{cell!r} may be a decimal or thousands: drop any thousands separator")
@@ -73,8 +73,6 @@ def undeclared_codes(values: pd.Series) -> list[float]:
     """Find the usual missing codes, such as -999, that lie far from the other values."""
     distinct = values.dropna().unique()
     usual = [value for value in distinct if _USUAL_CODE.fullmatch(f"{value:.10g}")]
-    if not usual:
-        return []
     others = values[~values.isin(usual)].dropna().to_numpy()
     if values.name in POSSIBLE:
         low, high = POSSIBLE[str(values.name)]
@@ -83,21 +81,17 @@ def undeclared_codes(values: pd.Series) -> list[float]:
     elif len(others) < MIN_VALUES:
         return []
     else:
-        least, greatest = np.percentile(others, [1, 99], method="nearest")
-        reach = max(greatest - least, abs(np.median(others)))
-        low, high = least - reach, greatest + reach
-        if least >= 0 and np.median(others) > 0:
-            low = max(low, -0.5)  # an area, a volume or a thickness
+        least, middle, greatest = np.percentile(others, [1, 50, 99], method="nearest")
+        reach = max(greatest - least, abs(middle))
+        is_size = least >= 0 and middle > 0  # an area, a volume or a thickness
+        low, high = max(least - reach, -0.5 if is_size else -np.inf), greatest + reach
     return [value for value in usual if not low <= value <= high]
 
 
 def parse_matrix(text: str) -> Array:
     """Read a matrix, less its titles, headings and row numbers. A blank cell or NA is NaN."""
-    lines = {
-        number: line
-        for number, line in enumerate(text.replace('"', " ").splitlines(), 1)
-        if line.strip(" ") and not re.match(COMMENT, line)
-    }
+    numbered = enumerate(text.replace('"', " ").splitlines(), 1)
+    lines = {n: line for n, line in numbered if line.strip(" ") and not re.match(COMMENT, line)}
     sample = list(lines.values())[len(lines) // 2 :][:SAMPLE_LINES] or [""]
     delimiter = _delimiter(longest := max(sample, key=len))
     if delimiter == "," and (quoted := re.search(r'"[+-]?\d+,\d+(,\d{3})*(\.\d+)?"', text)):
@@ -115,21 +109,18 @@ def parse_matrix(text: str) -> Array:
             rows[number] = _numbers(row, marks)
         except ValueError as error:
             # Above the numbers, a line with few of them is a title or a row of headings.
-            if any(np.isfinite(above).any() for above in rows.values()) or _mostly_numbers(row):
+            is_data = sum(bool(re.match(r"\W*\d", cell)) for cell in row) > max(len(row) / 2, 4)
+            if is_data or any(np.isfinite(above).any() for above in rows.values()):
                 raise ScanError(f"line {number}: {error}") from None
             rows.clear()
-    filled = [number for number in rows if "".join(cells[number]).strip()]
-    if not filled:
+    if not (filled := [number for number in rows if "".join(cells[number]).strip()]):
         raise ScanError("there are no numbers")
     width = max(len(rows[number]) for number in filled)
-    for number, values in rows.items():
-        if filled[0] < number < filled[-1] and number not in filled:
+    for number in (number for number in rows if filled[0] <= number <= filled[-1]):
+        if number not in filled:
             raise ScanError(f"line {number} is blank: delete it, or write NaN in it if it is lost")
-        if number in filled and len(values) < width:
-            raise ScanError(
-                f"line {number} has {len(values)} values, but others have {width}: "
-                "is the file truncated?"
-            )
+        if len(rows[number]) < width:
+            raise ScanError(f"line {number} is truncated: {len(rows[number])} of {width} values")
     kept = list(rows)[_unpadded([number in filled for number in rows])]
     used = [any(cells[number][column].strip() for number in filled) for column in range(width)]
     matrix = np.array([rows[n] if n in filled else np.full(width, np.nan) for n in kept])
@@ -138,10 +129,8 @@ def parse_matrix(text: str) -> Array:
 
 def _delimiter(line: str) -> str | None:
     """Find a line's delimiter. None stands for runs of spaces."""
-    for delimiter in ";\t|":
-        if delimiter in line:
-            return delimiter
-    return None if re.search(r"[^\s,]\s+[^\s,]", line) or "," not in line else ","
+    is_spaced = re.search(r"[^\s,]\s+[^\s,]", line)  # and then a comma is decimal
+    return next((mark for mark in (";\t|" if is_spaced else ";\t|,") if mark in line), None)
 
 
 def _numbers(cells: list[str], marks: set[str]) -> Array:
@@ -149,10 +138,6 @@ def _numbers(cells: list[str], marks: set[str]) -> Array:
         with contextlib.suppress(ValueError):
             return np.array(cells, float)  # ten times as fast, where every cell is plain
     return np.array([parse_number(cell.strip(), marks) for cell in cells])
-
-
-def _mostly_numbers(cells: list[str]) -> bool:
-    return sum(bool(re.match(r"\W*\d", cell)) for cell in cells) > max(len(cells) / 2, 4)
 
 
 def _unpadded(used: list[bool]) -> slice:
@@ -163,6 +148,8 @@ def _unpadded(used: list[bool]) -> slice:
 
 
 def _without_numbering(values: Array) -> Array:
+    """Drop a first row and a first column that count from 0 or 1."""
+
     def counts(line: Array) -> bool:
         return len(line) >= 8 and line[0] in (0, 1) and bool((np.diff(line) == 1).all())
 

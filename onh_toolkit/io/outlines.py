@@ -11,7 +11,7 @@ from onh_toolkit.io.manifest import ScanSettings
 from onh_toolkit.io.numbers import parse_matrix
 from onh_toolkit.io.text import naming, read_text
 
-ELLIPSE = ["outline_x_mm", "outline_y_mm", "outline_width_mm", "outline_height_mm"]
+ELLIPSE = ["outline_x_mm", "outline_y_mm", "outline_width_mm", "outline_height_mm", "outline_angle"]
 
 
 def ellipse(x: float, y: float, width: float, height: float, angle: float = 0.0) -> Array:
@@ -31,23 +31,16 @@ def names_file(value: str) -> bool:
     return bool(re.search(r"[^\d\s.,;()\[\]eE+-]", value))
 
 
-def read_outline(settings: ScanSettings, field_mm: Array) -> Array | None:
-    """Read the outline, in mm from the middle of an image of this width and height."""
-    numbers = [getattr(settings, key) for key in ELLIPSE]
+def read_outline(settings: ScanSettings) -> Array | None:
+    """Read the outline, in mm from the middle of the image, if the settings give one."""
     if text := settings.outline:
-        settings.refuse([*ELLIPSE, "outline_angle"], "`outline` gives the disc's edge")
+        settings.refuse(ELLIPSE, "`outline` gives the disc's edge")
         with naming("its outline cannot be read"):
             lines = read_text(Path(text)) if names_file(text) else re.sub(r"[;\])],?", "\n", text)
             points = parse_matrix(re.sub(r"[(\[]", "", lines))
-            if re.match(r"(?i)\W*y[^\n\d]*x", lines):  # its headings put y first
-                points = points[:, ::-1]
-    elif None not in numbers:
-        x, y, width, height = numbers
-        points = ellipse(x, y, width, height, settings.outline_angle)
-    elif set(numbers) == {None} and not settings.outline_angle:
+        return points[:, ::-1] if re.match(r"(?i)\W*y[^\n\d]*x", lines) else points  # headed y, x
+    if not any(numbers := [getattr(settings, key) for key in ELLIPSE]):
         return None
-    else:
-        raise ScanError(f"an ellipse needs {', '.join(ELLIPSE)}")
-    if points.shape[1] == 2 and (np.abs(points) > field_mm / 2).any():
-        raise ScanError("the outline leaves the image: give it in mm from the image's middle")
-    return points
+    if None in numbers:
+        raise ScanError(f"an ellipse needs {', '.join(ELLIPSE[:-1])}")
+    return ellipse(*numbers)

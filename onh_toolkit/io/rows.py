@@ -4,6 +4,8 @@ import re
 
 import pandas as pd
 
+from onh_toolkit.io.names import FILE_ENDING
+from onh_toolkit.io.numbers import NUMBER
 from onh_toolkit.io.text import folded
 
 _UNIT = re.compile(
@@ -20,7 +22,6 @@ _SPREAD = re.compile(
     r"(n|count|s\.?d|se|sem|std?\.? ?(dev)?|standard (deviation|error)|variance|min(imum)?"
     r"|max(imum)?|range|iqr)[.:]?"
 )
-_FILE_ENDING = r"\.[A-Za-z]\w{1,4}$|/|\\"
 FOOT_ROWS, MOSTLY = 20, 0.8
 
 
@@ -29,7 +30,7 @@ def other_rows(cells: pd.DataFrame, diagnosed: pd.Series, sided: pd.Series) -> d
 
     `diagnosed` and `sided` mark the rows with a known diagnosis and a known side.
     """
-    has_file = cells.get("file", pd.Series("", cells.index)).str.contains(_FILE_ENDING)
+    has_file = cells.get("file", pd.Series("", cells.index)).str.contains(rf"{FILE_ENDING}|/|\\")
     suspects = cells[~sided & ~has_file]
     names = cells.filter(["id", "patient", "file"])
     filled = {number: list(filter(None, row)) or [""] for number, *row in suspects.itertuples()}
@@ -44,7 +45,8 @@ def other_rows(cells: pd.DataFrame, diagnosed: pd.Series, sided: pd.Series) -> d
         others = {}  # the word is a value of its column, such as a sector
     has_totals = bool(others)
     others |= {n: "no value" for n, row in filled.items() if not re.search(r"\w", "".join(row))}
-    if top in filled and not diagnosed[top] and _holds_units(filled[top]):
+    first = [] if top not in filled or diagnosed[top] else list(map(folded, filled[top]))
+    if any(map(_UNIT.fullmatch, first)) and not any(map(NUMBER.fullmatch, first)):
         others[top] = "units"
 
     named = names.ne("").any(axis=1)
@@ -61,9 +63,3 @@ def other_rows(cells: pd.DataFrame, diagnosed: pd.Series, sided: pd.Series) -> d
         else:
             break
     return dict(sorted(others.items()))
-
-
-def _holds_units(cells: list[str]) -> bool:
-    words = list(map(folded, cells))
-    has_number = any(re.fullmatch(r"-?[\d.,]*\d", word) for word in words)
-    return not has_number and any(map(_UNIT.fullmatch, words))

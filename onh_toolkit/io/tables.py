@@ -17,7 +17,7 @@ from onh_toolkit.cohort.dates import iso_text
 from onh_toolkit.errors import OnhError
 from onh_toolkit.io import limits
 from onh_toolkit.io.numbers import decimal_marks
-from onh_toolkit.io.text import folded, keyword, nearest, read_text
+from onh_toolkit.io.text import folded, keyword, naming, nearest, read_text
 
 HEADER_WITHIN_ROWS = 50
 DELIMITERS = ",;\t|"
@@ -90,7 +90,8 @@ def _filled(rows: Iterable[list[str]]) -> Rows:
             filled[number] = row
             if any(row[width:]):
                 width = len(_trimmed(row))
-            limits.check_table(len(filled), width)
+            limits.check(len(filled), limits.MAX_ROWS, "rows")
+            limits.check(len(filled) * width, limits.MAX_CELLS, "cells")
     return filled
 
 
@@ -115,10 +116,8 @@ def _text_rows(path: Path, headings: Collection[str]) -> tuple[Rows, str]:
     body = {number: row for number, row in rows.items() if number > top}
     if known and (long := [number for number, row in body.items() if any(row[len(rows[top]) :])]):
         if not _has_row_names(rows[top], list(body.values()), text, delimiter):
-            raise OnhError(
-                f"row {long[0]} has more cells than the header: give each column a heading, and "
-                f"put quotes round a value that holds {delimiter!r}"
-            )
+            advice = f"head each column, and put quotes round a value that holds {delimiter!r}"
+            raise OnhError(f"row {long[0]} has more cells than the header: {advice}")
         rows[top] = ["", *rows[top]]
     return rows, delimiter
 
@@ -126,13 +125,13 @@ def _text_rows(path: Path, headings: Collection[str]) -> tuple[Rows, str]:
 def _split(text: str, delimiter: str, strict: bool = False) -> Iterator[list[str]]:
     """Split text into rows of cells. Unless it is `strict`, a stray quote swallows rows."""
     lines = io.StringIO(text, newline="")
-    count = 0
+    reader, read = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict), 0
     try:
-        for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict):
-            count += 1
+        for row in reader:
+            read = reader.line_num
             yield [cell.strip() for cell in row]
     except csv.Error as error:
-        raise OnhError(f"row {count + 1} has a quote out of place ({error})") from None
+        raise OnhError(f"row {read + 1} has a quote out of place ({error})") from None
 
 
 def _has_row_names(header: list[str], body: list[list[str]], text: str, delimiter: str) -> bool:
@@ -151,22 +150,19 @@ def _workbook_rows(path: Path, headings: Collection[str], name: str | None) -> R
     import openpyxl
 
     limits.check_file(path, limits.MAX_TEXT_BYTES)
-    try:
-        with zipfile.ZipFile(path) as archive:
-            unzipped = sum(member.file_size for member in archive.infolist())
-        limits.check_bytes(unzipped, limits.MAX_TEXT_BYTES)
-        # Its warnings are about styles, which are of no use here.
-        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
-            if name is None:
-                wanted = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-            else:
-                wanted = [sheet for sheet in book.worksheets if folded(sheet.title) == folded(name)]
-            sheets = {sheet.title: _sheet_rows(sheet) for sheet in wanted}
-    except OnhError:
-        raise
-    except Exception as error:  # openpyxl has no error class of its own for a damaged file
-        raise OnhError(f"the workbook is damaged or has a password ({error})") from None
+    # Its warnings are about styles, which are of no use here.
+    with (
+        naming("the workbook cannot be read, or has a password"),
+        warnings.catch_warnings(action="ignore"),
+        path.open("rb") as file,
+    ):
+        unzipped = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
+        limits.check(unzipped, limits.MAX_TEXT_BYTES, "bytes")
+        book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+        wanted = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        if name is not None:
+            wanted = [sheet for sheet in book.worksheets if folded(sheet.title) == folded(name)]
+        sheets = {sheet.title: _sheet_rows(sheet) for sheet in wanted}
     if not sheets:
         raise OnhError(f"there is no sheet {name!r}: {nearest(name or '', book.sheetnames)}")
     found = {title: _header(rows, headings)[0] for title, rows in sheets.items()}
@@ -186,7 +182,7 @@ def _sheet_rows(sheet: Any) -> Rows:
     start = xml.rfind(b"<row ", 0, last_value)
     last_row = re.match(rb'<row r="(\d+)"', xml[start:last_value])
     count = int(last_row[1]) if last_row else None
-    limits.check_table(count or 0, 1)
+    limits.check(count or 0, limits.MAX_ROWS, "rows")
     sheet.reset_dimensions()  # which count the cells that are only formatted
     rows = _filled([_shown(cell) for cell in row] for row in sheet.iter_rows(max_row=count))
     for merged in re.findall(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"', xml):
@@ -199,13 +195,11 @@ def _sheet_rows(sheet: Any) -> Rows:
 
 
 def _shown(cell: Any) -> str:
+    """Write a cell's value as text."""
     value = cell.value
-    if value is None:
-        return ""
     if isinstance(value, datetime.datetime):
         return iso_text(value)
     if type(value) in (int, float) and float(value).is_integer():
-        if re.fullmatch("0+", cell.number_format):  # how a spreadsheet shows 7 as 007
-            return str(int(value)).zfill(len(cell.number_format))
-        return str(int(value))
-    return str(value).strip()
+        is_padded = re.fullmatch("0+", cell.number_format)  # how a spreadsheet shows 7 as 007
+        return str(int(value)).zfill(len(cell.number_format) if is_padded else 0)
+    return "" if value is None else str(value).strip()

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from onh_toolkit.errors import ExcludedScan, OnhError, ScanError
+from onh_toolkit.errors import OnhError, ScanError
 from onh_toolkit.io import limits
 
 BLANKS = {"", "na", "n/a", "#n/a", "nan", "null"}
@@ -38,10 +38,9 @@ def keyword(text: str) -> str:
 def nearest(word: str, choices: Iterable[str]) -> str:
     """Suggest the choice nearest to a mistyped word, as the end of a message."""
     spellings = {folded(choice): choice for choice in choices}
-    close = difflib.get_close_matches(folded(word), spellings, 1)
-    if close:
+    if close := difflib.get_close_matches(folded(word), spellings, 1):
         return f"did you mean {spellings[close[0]]!r}?"
-    return f"choose from {', '.join(list(spellings.values())[:30])}"
+    return f"choose from {some(list(spellings.values()), 30)}"
 
 
 def some(items: Sequence[object], most: int = 10) -> str:
@@ -55,10 +54,8 @@ def naming(file: str) -> Iterator[None]:
     """Turn any fault in reading a file into a `ScanError` that starts with its name."""
     try:
         yield
-    except ExcludedScan:
-        raise
     except ScanError as error:
-        raise ScanError(f"{file}: {error}", error.cause) from None
+        raise type(error)(f"{file}: {error}", error.cause) from None
     except (OnhError, PermissionError, MemoryError) as error:
         raise ScanError(f"{file}: {error}") from None
     except Exception as error:  # each library has its own errors for a broken file

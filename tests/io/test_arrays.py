@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from scipy.io import savemat
 
-from onh_toolkit import read_scan
+from onh_toolkit import measure_layers, read_scan
 from onh_toolkit.errors import ExcludedScan, ScanError
 from onh_toolkit.io.numbers import parse_matrix
 
@@ -139,13 +139,57 @@ def test_arrays_in_a_bundle_are_picked_by_name(tmp_path, microns, scales):
 
 
 def test_a_structs_field_is_picked_by_name(tmp_path, microns, scales):
-    savemat(old := tmp_path / "old.mat", {"layers": {"ilm": microns, "bm": microns + 300}})
-    save_v73(new := tmp_path / "new.mat", {"layers/ilm": microns, "layers/bm": microns + 300})
+    savemat(old := tmp_path / "old.mat", {"layers": {"top": microns, "bm": microns + 300}})
+    save_v73(new := tmp_path / "new.mat", {"layers/top": microns, "layers/bm": microns + 300})
     for path in (old, new):
-        with pytest.raises(ScanError, match=r"layers\.ilm.*name the right one"):
+        with pytest.raises(ScanError, match=r"layers\.top.*name the right one"):
             read_scan(path, "OD", **scales)
-        for name in ("ilm", "layers.ilm"):
+        for name in ("top", "layers.top"):
             assert_allclose(read_scan(path, "OD", array=name, **scales).depth, microns / 1000)
+
+
+LAYER_WRITERS = {
+    "a.npz": lambda path, layers: np.savez(path, **layers),
+    "a.mat": lambda path, layers: savemat(path, {name.upper(): layers[name] for name in layers}),
+    "struct.mat": lambda path, layers: savemat(path, {"eye": layers, "mask": np.eye(9) > 0}),
+    "v73.mat": lambda path, layers: save_v73(path, {f"eye/{n}": layers[n] for n in layers}),
+}
+
+
+@pytest.mark.parametrize("name", LAYER_WRITERS)
+def test_layers_are_turned_and_scaled_like_their_surface(tmp_path, microns, name):
+    layers = {"ilm": -microns, "rnfl": -microns - 100, "bm": -microns - 300, "reflectance": microns}
+    layers["rnfl"][0, 1] = 0
+    LAYER_WRITERS[name](path := tmp_path / name, {n: each[::-1].T for n, each in layers.items()})
+    given = {"pixel_mm": 0.05, "depth_mm": -0.001, "axes": "columns rows", "flip": "rows"}
+    scan = read_scan(path, "OS", missing=0, **given)
+    assert_allclose(scan.depth, microns[:, ::-1] / 1000, atol=1e-6)
+    assert_allclose(scan.reflectance, microns[:, ::-1])
+    assert_allclose(scan.layers["bm"] - scan.depth, 0.3, atol=1e-6)
+    assert np.nanmean(scan.layers["rnfl"] - scan.depth) == pytest.approx(0.1)
+    assert np.argwhere(np.isnan(scan.layers["rnfl"])).tolist() == [[0, 62]]
+    assert not read_scan(path, "OS", array="ilm", **given).layers
+
+
+def test_layers_that_are_ambiguous_or_out_of_order_are_refused(tmp_path, microns, scales):
+    eyes = {side: {"ilm": microns, "bm": microns + mm} for side, mm in [("od", 300), ("os", 200)]}
+    savemat(path := tmp_path / "a.mat", eyes)
+    with pytest.raises(ScanError, match="name the right one with `array`"):
+        read_scan(path, "OD", **scales)
+    scan = read_scan(path, "OS", array="os", **scales)
+    assert_allclose(scan.layers["bm"] - scan.depth, 0.2, atol=1e-6)
+    for rnfl, cause in [(0 * microns + 90, "is it a thickness"), (microns[1:], "has the shape")]:
+        savemat(path, {"ilm": microns, "rnfl": rnfl})
+        with pytest.raises(ScanError, match=f"rnfl .*{cause}"):
+            read_scan(path, "OD", **scales)
+
+
+def test_real_layers_give_the_rim_width_that_separate_code_does(study, real_data):
+    scan = {"pixel_x_mm": 6 / 512, "pixel_y_mm": 6 / 128, "depth_mm": 1}
+    cohort = study(f"file,eye\n{real_data}/devices/topcon-surfaces.npz,OD", scan)
+    found = measure_layers(cohort).iloc[0]
+    assert found["status"] == "ok" and found["mrw"] == pytest.approx(0.271, abs=0.005)
+    assert found["bmo_area"] == pytest.approx(2.02, abs=0.05)
 
 
 def test_a_reflectance_image_is_turned_like_its_depths(tmp_path, microns, scales):

@@ -141,6 +141,14 @@ def test_a_pattern_with_a_folder_for_each_patient(study, tmp_path, microns):
     ]
 
 
+def test_a_pattern_may_be_an_absolute_path(study, tmp_path_factory, microns):
+    (elsewhere := tmp_path_factory.mktemp("drive") / "scans [2024]" / "007").mkdir(parents=True)
+    np.save(elsewhere / "a_OD.npy", microns)
+    cohort = study(files=str(elsewhere.parent / "{patient}" / "*_{eye}.npy"))
+    assert cohort.table.loc["a_OD", ["patient", "eye"]].tolist() == ["007", "OD"]
+    assert_allclose(cohort.scans[0].depth, microns / 1000)
+
+
 def test_outlines_reach_the_scan_in_the_right_eye_frame(study, folder):
     (folder / "points.csv").write_text("y,x\n0,1\n0.9,0\n0,-0.5\n", "utf-8")
     cohort = study(

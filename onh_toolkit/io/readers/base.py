@@ -1,67 +1,67 @@
-"""What the readers return, and the rules that they share. Nothing else in a header leaves them."""
+"""What the readers share: axes, sides, and the step from B-scans to a `Scan`."""
 
 import importlib
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from onh_toolkit.errors import ScanError
+from onh_toolkit.eye.scan import Scan, parse_eye
 from onh_toolkit.eye.status import Cause
 from onh_toolkit.eye.topography import Array
+from onh_toolkit.io.manifest import ScanSettings
+from onh_toolkit.io.outlines import read_outline
 
 CUBE_AXES = ("depth", "rows", "columns")
 STACK_AXES = ("rows", "depth", "columns")  # one B-scan after another
+Fundus = Callable[[Array, Array], Array]  # the brightness at x and y in mm
 
 
-@dataclass(frozen=True)
-class Gridded:
-    """An image or a volume as the camera saw it.
-
-    values, spacing: depths in mm with (dx, dy), or a cube[depth, row, column] with (dx, dy, dz).
-    eye: the side, if the file tells it.
-    """
-
-    values: Array
-    spacing: Any
-    eye: str | None = None
-    reflectance: Array | None = None
-
-
-@dataclass(frozen=True)
-class Fundus:
-    """A fundus image, with y up and its first pixel at `corner`."""
-
-    image: Array
-    pixel_mm: tuple[float, float]
-    corner: tuple[float, float] = (0, 0)
-
-    def at(self, x: Array, y: Array) -> Array:
-        """Interpolate the brightness at points in mm. It is NaN outside the image."""
-        from scipy.ndimage import map_coordinates
-
-        (left, top), (dx, dy), (height, width) = self.corner, self.pixel_mm, self.image.shape
-        row, column = (top - y) / dy, (x - left) / dx
-        values = map_coordinates(self.image, [row, column], float, order=1, mode="nearest")
-        inside = (row >= -0.5) & (row <= height - 0.5) & (column >= -0.5) & (column <= width - 0.5)
-        return np.where(inside, values, np.nan)
+def about(settings: ScanSettings, eye: str | None, modality: str = "oct") -> dict[str, Any]:
+    """Settle a scan's side, modality and outline. `eye` is the side that its file states."""
+    try:
+        sides = {parse_eye(side) for side in (settings.eye, eye) if side}
+    except ScanError as error:
+        raise ScanError(f"{error}; a manifest maps other spellings under `eyes`") from None
+    if not sides:
+        raise ScanError("the eye is blank: give its side, right (OD, R) or left (OS, L), as `eye`")
+    if len(sides) > 1:
+        raise ScanError(f"the eye is given as {settings.eye}, but the file says {eye}")
+    outline = read_outline(settings)
+    return {"eye": sides.pop(), "modality": settings.modality or modality, "outline": outline}
 
 
-@dataclass(frozen=True)
-class Sections:
-    """B-scans and their places, as `Scan.from_bscans` takes them, before any `flip`.
+def from_bscans(
+    images: Array | None,
+    lines: Array,
+    depth_mm: float,
+    settings: ScanSettings,
+    eye: str | None = None,
+    layers: Mapping[str, Array] | None = None,
+    light: Fundus | Array | None = None,
+) -> Scan:
+    """Apply `flip` and a negative `depth_mm`, and call `Scan.from_bscans`."""
+    flip = settings.flip or ()
+    if "depth" in flip and layers:
+        raise ScanError("a layer's depth has one direction: remove depth from `flip`")
+    if images is not None and ("depth" in flip) != (depth_mm < 0):
+        images = images[:, ::-1]
+    if light is None:
+        settings.refuse(["reflectance"], "only `positions` can place a fundus image on B-scans")
+    right, up = (-1 if axis in flip else 1 for axis in ("columns", "rows"))
+    flipped = (lambda x, y: light(right * x, up * y)) if callable(light) else light
+    given: dict[str, Any] = about(settings, eye) | {"layers": layers, "reflectance": flipped}
+    return Scan.from_bscans(images, lines * (right, up), abs(depth_mm), **given)
 
-    may_be_macula: whether the file does not say what it shows, though it has the layers to tell.
-    """
 
-    images: Array | None
-    lines: Array
-    depth_mm: float
-    layers: Mapping[str, Array] = field(default_factory=dict)
-    eye: str | None = None
-    reflectance: Fundus | None = None
-    may_be_macula: bool = False
+def fundus(image: Array, dx: float, dy: float) -> Fundus:
+    """Place a fundus image with its first pixel at the origin and y up. It is NaN outside."""
+    from scipy.interpolate import RegularGridInterpolator
+
+    axes = -dy * np.arange(len(image)), dx * np.arange(image.shape[1])
+    brightness = RegularGridInterpolator(axes, image.astype(float), bounds_error=False)
+    return lambda x, y: brightness((y, x))
 
 
 def upright(stored: Array, axes: tuple[str, ...], flip: tuple[str, ...] | None = None) -> Array:
@@ -102,7 +102,5 @@ def from_extra(module: str, purpose: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError:
-        raise ScanError(
-            f'reading {purpose} needs the extra `devices`: run pip install ".[devices]" in the '
-            f"toolkit's folder, or pip install {module.split('.')[0]}"
-        ) from None
+        advice = f"pip install {module.split('.')[0]}, or the toolkit's extra `devices`"
+        raise ScanError(f"reading {purpose} needs one more package: {advice}") from None

@@ -1,24 +1,17 @@
 """DICOM ophthalmic tomography: frames that are B-scans, placed as the standard's A.52 lays down."""
 
-import itertools
 import warnings
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from onh_toolkit.errors import ScanError
+from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.io import limits
 from onh_toolkit.io.manifest import ARRANGEMENT, ScanSettings
-from onh_toolkit.io.readers.base import (
-    Sections,
-    from_extra,
-    fundus_scale,
-    macula_error,
-    raster_lines,
-)
+from onh_toolkit.io.readers import base
 
 TOMOGRAPHY, DICOMDIR = "1.2.840.10008.5.1.4.1.1.77.1.5.4", "1.2.840.10008.1.3.10"
 SIDES = ("ImageLaterality", "FrameLaterality", "Laterality")
@@ -36,29 +29,27 @@ def is_dicom(path: Path) -> bool:
         return file.read(132)[128:] == b"DICM"
 
 
-def read_dicom(paths: list[Path], settings: ScanSettings) -> Sections:
+def read_dicom(paths: list[Path], settings: ScanSettings) -> Scan:
     """Read the frames of one file, or of the files of one series. The user's scales win."""
     settings.refuse(ARRANGEMENT, "DICOM states how its frames are stored and where they lie")
-    pydicom = from_extra("pydicom", "DICOM")
+    pydicom = base.from_extra("pydicom", "DICOM")
     with warnings.catch_warnings(action="ignore"):  # they quote the values that they are about
-        read_header = partial(pydicom.dcmread, stop_before_pixels=True, specific_tags=TAGS.split())
-        headers = _one_series([read_header(path) for path in paths])
+        only = {"stop_before_pixels": True, "specific_tags": TAGS.split()}
+        headers = _one_series([pydicom.dcmread(path, **only) for path in paths])
         first, count = headers[0], sum(map(_frame_count, headers))
         limits.check_shape((count, first.Rows, first.Columns), first.BitsAllocated // 8)
         frames = [frame for header in headers for frame in _frames(header)]
         title = f"{first.get('SeriesDescription')} {first.get('ProtocolName')}".lower()
         if "macula" in title and "disc" not in title and settings.centre != "disc":
-            raise macula_error("its description says so", is_certain=False)
+            raise base.macula_error("its description says so", is_certain=False)
         images = np.concatenate([_pixels(header) for header in headers])
 
     sides = {frame.get(name) for frame in frames for name in SIDES} & {"R", "L"}
     if len(sides) > 1:
         raise ScanError("the series holds both eyes: give each eye a file or a folder of its own")
-    straight = list(map(_is_straight, frames))
-    if not (frames := list(itertools.compress(frames, straight))):
+    if not (straight := [at for at, frame in enumerate(frames) if _is_straight(frame)]):
         raise ScanError("its frames are circles or lie en face: export a raster or radial scan")
-    if not all(straight):
-        images = images[straight]
+    frames, images = [frames[at] for at in straight], images[straight]
     depth_mm, dx = settings.depth_mm, settings.pixel_x_mm or settings.pixel_mm
     spacings = _values(frames, "PixelSpacing")
     if spacings is not None and np.allclose(spacings, spacings[0], 0.01) and spacings.min() > 0:
@@ -66,8 +57,7 @@ def read_dicom(paths: list[Path], settings: ScanSettings) -> Sections:
     if not (depth_mm and dx):
         raise ScanError("the frames share no Pixel Spacing: give pixel_x_mm and depth_mm")
     lines = _lines(frames, images.shape[2], dx, settings)
-    images = images if depth_mm > 0 else images[:, ::-1]
-    return Sections(images, lines, abs(depth_mm), eye=next(iter(sides), None))
+    return base.from_bscans(images, lines, depth_mm, settings, next(iter(sides), None))
 
 
 def _one_series(headers: list[Any]) -> list[Any]:
@@ -78,10 +68,7 @@ def _one_series(headers: list[Any]) -> list[Any]:
     if not scans and DICOMDIR in [h.file_meta.get("MediaStorageSOPClassUID") for h in headers]:
         raise ScanError("DICOMDIR is only an index: give the scan's file, in a folder beside it")
     if not scans:
-        raise ScanError(
-            "this DICOM holds no OCT B-scans (Ophthalmic Tomography): export the scan as such, "
-            "not as a photograph, a report or the maker's raw data"
-        )
+        raise ScanError("it holds no OCT B-scans: export the scan as DICOM Ophthalmic Tomography")
     series = {header.get("SeriesInstanceUID") for header in scans}
     if len(series) > 1 or sum(_frame_count(header) > 1 for header in scans) > 1:
         raise ScanError("the folder holds several DICOM scans: list each file in a row of its own")
@@ -158,7 +145,7 @@ def _lines(frames: list[Frame], width: int, dx: float, settings: ScanSettings) -
                 "the file does not say where its frames lie. If they are a raster, give `flip` as "
                 "none (the first is superior) or rows, and pixel_y_mm if it gives no distance"
             )
-        return raster_lines(len(frames), width, dx, abs(float(step)))
+        return base.raster_lines(len(frames), width, dx, abs(float(step)))
     elif _only_counts(lines) and settings.flip is None:
         raise ScanError(
             "its positions only count the frames, as a converter's do: give `flip` as rows if the "
@@ -167,7 +154,7 @@ def _lines(frames: list[Frame], width: int, dx: float, settings: ScanSettings) -
         )
     else:
         step = _raster_step(lines)
-    lines = lines * fundus_scale(lines, width, dx)
+    lines = lines * base.fundus_scale(lines, width, dx)
     # The fundus image's pixels need not be square, so a stated distance comes first.
     across = np.ptp(lines.mean(axis=1), axis=0).argmax()
     if (seen := _raster_step(lines)) and np.ptp(lines[0, :, across]) < dx:

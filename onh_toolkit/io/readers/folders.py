@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from onh_toolkit.errors import ScanError
+from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.io import limits
 from onh_toolkit.io.manifest import STORAGE, ScanSettings
 from onh_toolkit.io.numbers import parse_number
-from onh_toolkit.io.readers.arrays import read_reflectance, scale_array
-from onh_toolkit.io.readers.base import STACK_AXES, Fundus, Gridded, Sections, fundus_scale, upright
+from onh_toolkit.io.readers.arrays import from_array, read_reflectance
+from onh_toolkit.io.readers.base import STACK_AXES, from_bscans, fundus, fundus_scale, upright
 from onh_toolkit.io.readers.dicom import is_dicom, read_dicom
 from onh_toolkit.io.readers.pictures import JPEGS, LOSSLESS, read_picture
 from onh_toolkit.io.tables import read_table
@@ -44,42 +45,37 @@ def bscan_files(folder: Path, pattern: str | None) -> list[Path]:
     raise ScanError(f"the folder holds no B-scan{fit}: they must be PNG, TIFF, BMP or JPEG")
 
 
-def read_folder(path: Path, settings: ScanSettings) -> Gridded | Sections:
-    """Read a folder's B-scans, in the order of the numbers in their names."""
+def read_folder(path: Path, settings: ScanSettings) -> Scan:
+    """Read a folder's B-scans. With no positions or angles, they are a raster."""
     files = bscan_files(path, settings.bscans)
     if is_dicom(files[0]):
         return read_dicom(files, settings)
     settings.refuse(STORAGE, "this is a folder of pictures")
-    if not settings.places_bscans and (path / POSITIONS_FILE).exists():
-        settings = settings.model_copy(update={"positions": str(path / POSITIONS_FILE)})
-    return place_bscans(_stack(files), settings)
+    if settings.places_bscans:
+        return place_bscans(_stack(files), settings)
+    if (path / POSITIONS_FILE).exists():
+        return place_bscans(_stack(files), settings.over(positions=str(path / POSITIONS_FILE)))
+    return from_array(_stack(files), settings.over(axes=STACK_AXES))
 
 
-def place_bscans(images: Array, settings: ScanSettings) -> Gridded | Sections:
-    """Place a stack (B-scans, depth, width) by `positions`, as spokes, or else as a raster."""
-    axes = settings.axes if "axes" in settings.model_fields_set else STACK_AXES
-    if not settings.places_bscans:
-        return scale_array(images, axes, settings)
+def place_bscans(images: Array, settings: ScanSettings) -> Scan:
+    """Place a stack (B-scans, depth, width) by `positions`, or as spokes."""
     settings.refuse(["pixel_y_mm", "missing", "layouts"], "positions or angles place these B-scans")
-
     pixel_mm, depth_mm = settings.pixel_x_mm or settings.pixel_mm, settings.depth_mm
     if pixel_mm is None or depth_mm is None:
-        raise ScanError(
-            "the scale is never guessed: give pixel_mm and depth_mm, the width and the height of "
-            "a B-scan's pixel"
-        )
+        raise ScanError("give pixel_mm and depth_mm, the width and height of a B-scan's pixel")
     if images.ndim != 3:
         raise ScanError(f"an array of the shape {images.shape} is no stack of B-scans")
-    images = upright(images, axes, ("depth",) if depth_mm < 0 else ()).swapaxes(0, 1)
+    images = upright(images, settings.over(axes=STACK_AXES).axes).swapaxes(0, 1)
     count, _, width = images.shape
     if not settings.positions:
-        lines = _spokes(count, (width - 1) * pixel_mm, settings)
-        return Sections(images, lines, abs(depth_mm))
+        lines = _spokes(count, settings) * (width - 1) * pixel_mm
+        return from_bscans(images, lines, depth_mm, settings)
     settings.refuse(["spoke_angle", "spoke_step"], "`positions` places these B-scans")
     ends = _read_positions(Path(settings.positions), count)
     scale = fundus_scale(ends, width, pixel_mm)
-    light = Fundus(read_reflectance(settings), (scale, scale)) if settings.reflectance else None
-    return Sections(images, ends * (scale, -scale), abs(depth_mm), reflectance=light)
+    light = fundus(read_reflectance(settings), scale, scale) if settings.reflectance else None
+    return from_bscans(images, ends * (scale, -scale), depth_mm, settings, light=light)
 
 
 def _numbers(file: Path) -> list[int]:
@@ -101,10 +97,8 @@ def _numbered(pictures: list[Path]) -> list[Path]:
         )
     steps = np.diff(counters[:, 0])
     if (odd := np.flatnonzero(steps != max(1, steps.min()))).size:
-        raise ScanError(
-            f"a B-scan is absent or repeated between {longest[odd[0]].name} and "
-            f"{longest[odd[0] + 1].name}"
-        )
+        before, after = longest[odd[0] : odd[0] + 2]
+        raise ScanError(f"a B-scan is absent or repeated between {before.name} and {after.name}")
     return longest
 
 
@@ -112,18 +106,15 @@ def _stack(files: list[Path]) -> Array:
     images: list[Array] = []
     for file in files:
         with naming(file.name):
-            image = read_picture(file).squeeze()
+            images.append(image := read_picture(file).squeeze())
         limits.check_shape((len(files), *image.shape), image.itemsize)
-        images.append(image)
-        if image.ndim != 2 or image.shape != images[0].shape:
-            raise ScanError(
-                f"the B-scans must be single images of one shape, but {file.name} has "
-                f"{image.shape} and {files[0].name} {images[0].shape}"
-            )
+        if image.shape != (shape := images[0].shape[-2:]):
+            raise ScanError(f"B-scans have the shape {shape}, but {file.name} has {image.shape}")
     return np.array(images)
 
 
-def _spokes(count: int, length_mm: float, settings: ScanSettings) -> Array:
+def _spokes(count: int, settings: ScanSettings) -> Array:
+    """Lay out the (count, 2, 2) ends of spokes of length 1."""
     if settings.spoke_angle is None or settings.spoke_step is None:
         raise ScanError("the spokes' directions are never guessed: give spoke_angle and spoke_step")
     if not np.isclose(turn := count * abs(settings.spoke_step), [180, 360], rtol=0.01).any():
@@ -132,7 +123,7 @@ def _spokes(count: int, length_mm: float, settings: ScanSettings) -> Array:
             "correct spoke_step or, if some images are circles, remove them or give `positions`"
         )
     angles = np.radians(settings.spoke_angle + settings.spoke_step * np.arange(count))
-    ends = length_mm / 2 * np.column_stack([np.cos(angles), np.sin(angles)])
+    ends = np.column_stack([np.cos(angles), np.sin(angles)]) / 2
     return np.stack([-ends, ends], axis=1)
 
 
@@ -149,10 +140,7 @@ def _read_positions(path: Path, count: int) -> Array:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ScanError(f"its positions in {path.name} cannot be read: {cause}") from None
     if len(ends) != count or not np.isfinite(ends).all():
-        raise ScanError(
-            f"{path.name} must give x and y of the start and of the end for each of the {count} "
-            f"B-scans, but has {np.isfinite(ends).sum()} numbers for {len(ends)}"
-        )
+        raise ScanError(f"{path.name} must give a start and an end for each of the {count} B-scans")
     return ends.reshape(count, 2, 2)
 
 

@@ -8,16 +8,18 @@ import numpy as np
 from defusedxml import DefusedXmlException, ElementTree
 
 from onh_toolkit.errors import ScanError
-from onh_toolkit.eye.topography import Array
+from onh_toolkit.eye.scan import Scan
 from onh_toolkit.io import limits
-from onh_toolkit.io.readers.base import Sections, macula_error, raster_lines
+from onh_toolkit.io.manifest import ScanSettings
+from onh_toolkit.io.readers.arrays import read_reflectance
+from onh_toolkit.io.readers.base import from_bscans, macula_error, raster_lines
 from onh_toolkit.io.text import folded
 
 MM_PER_UNIT = {"mm": 1.0, "um": 0.001, "μm": 0.001}
 LAYERS = {"ilm": "ilm", "rnfl": "r?nfl-gcl", "bm": r"ob_rpe|outer boundary of rpe|bruch|\bbm\b"}
 
 
-def read_iowa(path: Path) -> Sections:
+def read_iowa(path: Path, settings: ScanSettings) -> Scan:
     """Read the ILM and, where the file has them, the nerve fibre layer and Bruch's membrane."""
     limits.check_file(path, limits.MAX_TEXT_BYTES)
     try:
@@ -25,10 +27,7 @@ def read_iowa(path: Path) -> Sections:
     except DefusedXmlException:
         raise ScanError("the XML declares entities, which are never expanded") from None
     if root is None or (about := root.find("scan_characteristics")) is None:
-        raise ScanError(
-            "the only XML that is read is OCTExplorer's Surfaces file: "
-            "from HEYEX, export the scan as raw data (.vol)"
-        )
+        raise ScanError("only Iowa's XML is read: in HEYEX, export the scan as raw data (.vol)")
     centre = folded(about.findtext("center_type", ""))
     if "macula" in centre or "fovea" in centre:
         raise macula_error(f"its center_type is {centre}")
@@ -46,23 +45,18 @@ def read_iowa(path: Path) -> Sections:
     layers = {}
     for layer, pattern in LAYERS.items():
         if names := [name for name in surfaces if re.search(pattern, name)]:
-            voxels = _voxels(surfaces[names[0]], layer, shape)
-            layers[layer] = np.where(undefined | (voxels == 0), np.nan, voxels * dz)
+            bscans = surfaces[names[0]].iter("bscan")
+            rows = [[float(y.text or 0) for y in bscan.iter("y")] for bscan in bscans]
+            if list(map(len, rows)) != [shape[1]] * shape[0]:
+                raise ScanError(f"{names[0]} is not {shape[0]} B-scans of {shape[1]} points")
+            layers[layer] = np.where(undefined | np.equal(rows, 0), np.nan, np.multiply(rows, dz))
     if "ilm" not in layers:
         raise ScanError("no surface is named ILM")
     side = folded(about.findtext("laterality", "")).upper()
-    eye = None if side in ("", "NA") else side
+    eye = None if side == "NA" else side
+    light = read_reflectance(settings) if settings.reflectance else None
     # OCTExplorer has put the superior B-scan first, whichever the device took first.
-    return Sections(None, raster_lines(*shape, dx, dy), dz, layers, eye=eye)
-
-
-def _voxels(surface: Element, layer: str, shape: tuple[int, int]) -> Array:
-    rows = [[y.text or "0" for y in bscan.iter("y")] for bscan in surface.iter("bscan")]
-    if len(rows) != shape[0] or {len(row) for row in rows} != {shape[1]}:
-        raise ScanError(
-            f"the {layer.upper()} is not {shape[0]} B-scans of {shape[1]} points, as declared"
-        )
-    return np.array(rows, float)
+    return from_bscans(None, raster_lines(*shape, dx, dy), dz, settings, eye, layers, light)
 
 
 def _text(parent: Element, path: str) -> str:

@@ -59,9 +59,6 @@ def _tiff(path: Path) -> tuple[Array, int]:
             raise ScanError(f"the pages differ in shape ({sorted(shapes)}): save the scan alone")
         pages = sum(each.size for each in parts) // first.size
         limits.check_shape((pages, *first.shape), parts[0].dtype.itemsize)
-        if first.compression not in tifffile.TIFF.DECOMPRESSORS:
-            name = getattr(first.compression, "name", first.compression)
-            raise ScanError(f"the compression {name} is not read: save the TIFF uncompressed")
         stacks = [_tiff_series(each) for each in parts]
         orientation = int(first.tags.valueof(ORIENTATION_TAG, 1))
     if len(stacks) == 1:
@@ -73,9 +70,8 @@ def _tiff_series(series: Any) -> Array:
     values = series.asarray()
     if series.keyframe.photometric == PALETTE:
         palette = series.keyframe.colormap.T
-        if palette.max() > 255 and values.dtype == np.uint8:
-            palette = (palette >> 8).astype(np.uint8)  # always stored in 16 bits
-        return _grey(palette[values])
+        is_widened = palette.max() > 255 and values.dtype == np.uint8  # to the 16 bits of a TIFF
+        return _grey((palette >> 8 if is_widened else palette)[values])
     if "S" in series.axes:
         return _grey(np.moveaxis(values, series.axes.index("S"), -1))
     return values
@@ -88,8 +84,5 @@ def _grey(pixels: Array) -> Array:
     grey = colours[..., 0]
     shown = pixels[..., -1] > 0 if has_opacity else np.ones(grey.shape, bool)
     if (np.ptp(colours, axis=-1)[shown] > 0).any():
-        raise ScanError(
-            "a colour picture holds no depths or brightness: export the values as grey levels, "
-            "with nothing drawn on them"
-        )
+        raise ScanError("a colour picture holds no depths: export grey levels with no markings")
     return grey if shown.all() else np.where(shown, grey, np.nan)

@@ -14,14 +14,14 @@ dependencies:
   - jinja2>=3.1
   - joblib>=1.4
   - jupyterlab>=4.2
-  - python-kaleido>=1.0
+  - python-kaleido>=1.3
   - lazy-loader>=0.4
   - numpy>=2.0
   - openpyxl>=3.1
   - pandas>=2.2
   - pillow>=10.1
   - platformdirs>=4
-  - plotly>=6.1
+  - plotly>=6.1.1
   - pooch>=1.9
   - pydantic>=2.7
   - pywavelets>=1.6

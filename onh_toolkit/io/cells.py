@@ -1,6 +1,7 @@
 """From a table's text to its ids, sides, diagnoses, dates and numbers."""
 
 import itertools
+import re
 from collections.abc import Mapping
 from pathlib import PureWindowsPath
 from typing import Any
@@ -19,6 +20,7 @@ from onh_toolkit.io.rows import other_rows
 from onh_toolkit.io.text import BLANKS, folded, some
 
 NAMES = ["id", "file", "patient", "eye"]
+OTHER_UNITS = re.compile("month|week|day", re.IGNORECASE)
 MAX_FAULTS = 20  # of one kind in one column
 
 
@@ -213,8 +215,9 @@ class TableReader:
             return found.map(iso_text, na_action="ignore")
         years, heading = cells.str.replace(",", ".").astype(float), self._headings["date"]
         # Whole numbers may count visits or months, and with no 0 there is no baseline.
-        if "year" not in folded(heading) and (years.min() > 0 or not (years % 1).any()):
-            self.faults.append(f"{heading} holds numbers: if years, head it `Interval years`")
+        is_doubtful = years.min() > 0 or not (years % 1).any() or OTHER_UNITS.search(heading)
+        if is_doubtful and "year" not in folded(heading):
+            self.faults.append(f"{heading} holds numbers: give years, headed `Interval years`")
         self.cautions.append(f"{heading} is read as years, shown as dates from {BASELINE.year}.")
         return years
 

@@ -18,7 +18,7 @@ _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _USUAL_CODE = re.compile(r"-[19]|-?(9{2,}(\.9+)?|9\.9{2,}|9{2,}[78]|8{3,}|7{3,}|3276[78]|65535)")
 POSSIBLE: dict[str, tuple[float, float]] = {"age": (0, 120), "md": (-40, 20)}
 MIN_VALUES = 3  # to judge by
-SAMPLE_LINES = 20
+SAMPLE_LINES, TITLE_NUMBERS = 20, 4
 COMMENT = r"\s*(%|#(?!N/A|[A-Z/0]+[!?]))"  # but not a spreadsheet's #DIV/0!
 
 
@@ -109,7 +109,8 @@ def parse_matrix(text: str) -> Array:
             rows[number] = _numbers(row, marks)
         except ValueError as error:
             # Above the numbers, a line with few of them is a title or a row of headings.
-            is_data = sum(bool(re.match(r"\W*\d", cell)) for cell in row) > max(len(row) / 2, 4)
+            numeric = sum(bool(re.match(r"\W*\d", cell)) for cell in row)
+            is_data = numeric >= len(row) / 2 and (len(row) == width or numeric > TITLE_NUMBERS)
             if is_data or any(np.isfinite(above).any() for above in rows.values()):
                 raise ScanError(f"line {number}: {error}") from None
             rows.clear()

@@ -244,7 +244,8 @@ def calibration_summary(scores: pd.DataFrame, prior: float = 0.5) -> pd.Series:
     called = _weighted(scores, prior)
     score, label, weight = called[["score", "label", "weight"]].to_numpy().T
     log_odds = logit(score.clip(1e-6, 1 - 1e-6))
-    line = LogisticRegression(C=1e6, solver="newton-cholesky").fit(log_odds[:, None], label, weight)
+    # Huge weights drown the penalty, whose own argument differs between scikit-learn's versions.
+    line = LogisticRegression(solver="newton-cholesky").fit(log_odds[:, None], label, 1e6 * weight)
     intercept, slope = line.intercept_.item(), line.coef_.item()
     brier = brier_score_loss(label, score, sample_weight=weight)
     return pd.Series({"brier": brier, "intercept": intercept, "slope": slope})

@@ -255,6 +255,7 @@ def test_a_matrix_reads_back_however_it_is_written(seed, style, newline, title, 
         ("994\t998\n996\t1.062", "line 2: '1.062' may be a decimal or thousands"),
         ("1,2\n#DIV/0!,4", "line 2: '#DIV/0!' is not"),
         ('"1,234","1,240"\n"1,236",998', '"1,234" holds a comma: drop thousands separators'),
+        ("x,y\nabout 1,2\n3,4\n5,6", "line 2: 'about 1' is not"),
         ("1,2\n,\n3,4", "line 2 is blank"),
     ],
 )

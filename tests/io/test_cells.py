@@ -182,8 +182,10 @@ def test_time_from_baseline_gives_the_same_rate(load, dates):
 
 
 def test_whole_numbers_are_years_only_if_the_heading_says_so(load):
-    with pytest.raises(OnhError, match="date holds numbers: if years, head it `Interval years`"):
+    with pytest.raises(OnhError, match="date holds numbers: give years, headed `Interval years`"):
         load(visits(0, 6))
+    with pytest.raises(OnhError, match="Months holds numbers: give years"):
+        load(visits(0, 6.5, heading="Months"), columns={"date": "Months"})
     cohort = load(visits(0, 6, heading="Interval years"))
     assert cohort.table["date"].tolist() == [0, 6]
     assert cohort.cautions == ("Interval years is read as years, shown as dates from 1800.",)

@@ -134,12 +134,12 @@ def _read_positions(path: Path, count: int) -> Array:
             ends = np.array([_json_ends(place) for place in json.loads(read_text(path))], float)
         else:
             cells, marks = read_table(path, POSITION_HEADINGS, wanted=", ".join(POSITION_HEADINGS))
-            cells = cells.rename(columns=keyword)[POSITION_HEADINGS]
+            cells = cells.rename(columns=keyword).filter(POSITION_HEADINGS)
             ends = cells.map(parse_number, marks=marks).to_numpy(float)
     except (ValueError, KeyError, TypeError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ScanError(f"its positions in {path.name} cannot be read: {cause}") from None
-    if len(ends) != count or not np.isfinite(ends).all():
+    if ends.size != 4 * count or not np.isfinite(ends).all():
         raise ScanError(f"{path.name} must give a start and an end for each of the {count} B-scans")
     return ends.reshape(count, 2, 2)
 

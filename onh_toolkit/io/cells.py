@@ -19,7 +19,6 @@ from onh_toolkit.io.numbers import read_numbers, undeclared_codes, without_codes
 from onh_toolkit.io.rows import other_rows
 from onh_toolkit.io.text import BLANKS, folded, some
 
-NAMES = ["id", "file", "patient", "eye"]
 OTHER_UNITS = re.compile("month|week|day", re.IGNORECASE)
 MAX_FAULTS = 20  # of one kind in one column
 
@@ -105,24 +104,22 @@ class TableReader:
 
     def _blank_missing_codes(self) -> set[str]:
         """Blank the declared codes, and return the columns that have codes of their own."""
-        by_heading = dict(self.entry.missing_codes)
-        shared = by_heading.pop("", [])
-        own = {self._column(heading): codes for heading, codes in by_heading.items()}
-        # 999 may be a patient, 0 a diagnosis, and -999 what marks a file's empty pixels.
-        by_column = dict.fromkeys(self.cells.columns.difference([*NAMES, "missing"]), shared)
-        if "label" in by_column:
-            spellings = columns.label_spellings(self.entry.labels)
-            by_column["label"] = [code for code in shared if folded(code) not in spellings]
+        declared = self.entry.missing_codes
+        own = {self._column(heading): codes for heading, codes in declared.items() if heading}
         self.cells = self.cells.copy()
-        for name, codes in (by_column | own).items():
-            if codes and name not in own and name not in columns.TEXT:
-                codes = self._less_real_values(name, codes)
-            if codes:
+        for name in self.cells:
+            if codes := own[name] if name in own else self._applicable(declared.get("", []), name):
                 self.cells[name] = without_codes(self.cells[name], codes, self.marks)
         return set(own)
 
-    def _less_real_values(self, name: str, codes: list[str]) -> list[str]:
-        """Drop the codes that lie amid a column's other values, as -1 does among dioptres."""
+    def _applicable(self, codes: list[str], name: str) -> list[str]:
+        """Keep those of the codes for all columns that are no real values of this one."""
+        # 999 may be a patient, 0 a diagnosis, and -999 what marks a file's empty pixels.
+        if not codes or name in ("id", "file", "patient", "eye", "missing"):
+            return []
+        if name == "label":
+            return [c for c in codes if folded(c) not in columns.label_spellings(self.entry.labels)]
+        # A code amid the column's other values is real, as -1 is among dioptres.
         values = pd.to_numeric(read_numbers(self.cells[name], self.marks)[0], errors="coerce")
         numbers = pd.to_numeric(pd.Series(codes, codes), errors="coerce")
         others = values[~values.isin(numbers)]
@@ -133,20 +130,13 @@ class TableReader:
 
     def _find_settings(self) -> list[str]:
         """List the columns that hold settings, and give the others the user's headings back."""
-        mapped = columns.mapped_names(self.entry.columns)
+        named = self.cells.filter([*columns.SETTINGS, *columns.NUMBERS])
+        named = named.drop(columns=list(columns.mapped_names(self.entry.columns)), errors="ignore")
         context = self._text("file"), self.entry.scan, self.folder
-        settings, users = [], {}
-        for name in self.cells.columns.intersection(columns.SETTINGS, sort=False):
-            if name in mapped or columns.holds_setting(name, self.cells[name], *context):
-                settings.append(name)
-            else:
-                users[name] = self._headings[name]
+        users = {n: self._headings[n] for n in named if not columns.fits(n, named[n], *context)}
         if "flip" in users and "file" in self.cells:
             self.cautions.append(f"{users['flip']} flips no scan: write rows, columns or depth.")
-        for name in self.cells.columns.intersection(columns.NUMBERS).difference(list(mapped)):
-            cells = self.cells[name]
-            if cells.str.contains("[A-Za-z]{4}").any() and not cells.str.contains(r"\d").any():
-                users[name] = self._headings[name]  # MD may be the doctor
+        settings = [name for name in self.cells if name in columns.SETTINGS and name not in users]
         self.cells = self.cells.rename(columns=users)
         self._headings = {users.get(name, name): own for name, own in self._headings.items()}
         return settings

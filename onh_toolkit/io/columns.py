@@ -93,7 +93,7 @@ def find_columns(cells: pd.DataFrame, columns: Mapping[str, str]) -> dict[str, i
         for word in spellings:
             if word in words and position(word) not in taken.values():
                 taken.setdefault(name, position(word))
-    if "id" not in taken and "file" not in taken and words[0] in ("", "row"):
+    if not {"id", "file"} & taken.keys() and words[0] in ("", "row"):
         taken["id"] = 0  # R's row names
     for at, heading in enumerate(headings):
         if heading and at not in taken.values():
@@ -125,14 +125,14 @@ def _word(cell: str) -> str:
     return re.sub(r"(?<=\d)[.,]0+$", "", folded(cell))  # a code that a spreadsheet wrote as 1.0
 
 
-def holds_setting(
-    name: str, cells: pd.Series, files: pd.Series, shared: ScanSettings, folder: Folder
-) -> bool:
-    """Tell whether a column holds the setting that it is named like: `Centre` may list towns.
+def fits(name: str, cells: pd.Series, files: pd.Series, scan: ScanSettings, folder: Folder) -> bool:
+    """Tell whether a column holds what it is named like: `Centre` may list towns, and MD doctors.
 
-    It does if half of its cells or more are values of the setting. The others then fail their own
-    rows. A name such as `pixel_mm` has no other meaning.
+    It holds a setting if half of its cells or more are values of that setting. The others then
+    fail their own rows. A name such as `pixel_mm` has no other meaning.
     """
+    if name in NUMBERS:
+        return cells.str.contains(r"\d").any() or not cells.str.contains("[A-Za-z]{4}").any()
     filled = cells[~cells.map(folded).isin([*BLANKS, "none", "-"])]
     if filled.empty:
         return name == "flip"  # where none is an answer
@@ -141,7 +141,7 @@ def holds_setting(
     if name == "array":
         bundles = files[filled.index][files.str.lower().str.endswith(BUNDLES)].head(FILES_TO_OPEN)
         return any(holds_array(folder.find(file), cells[row]) for row, file in bundles.items())
-    verdicts = filled.map({cell: _is_value(name, cell, shared) for cell in filled.unique()})
+    verdicts = filled.map({cell: _is_value(name, cell, scan) for cell in filled.unique()})
     return bool(verdicts.all() if name == "missing" else verdicts.mean() >= 0.5)
 
 

@@ -39,13 +39,9 @@ def _as_list(value: Any) -> Any:
 
 def _codes(value: Any) -> Any:
     """Group the missing codes by heading, with those for all columns under ""."""
-    codes: dict[str, Any] = {}
-    for item in _as_list(value):
-        if isinstance(item, Mapping):
-            codes |= {name: _as_list(own) for name, own in item.items()}
-        elif item is not None:
-            codes.setdefault("", []).append(item)
-    return codes
+    items = [item for item in _as_list(value) if item is not None]
+    own = {n: _as_list(item[n]) for item in items if isinstance(item, Mapping) for n in item}
+    return {"": [item for item in items if not isinstance(item, Mapping)], **own}
 
 
 def _directions(value: Any) -> Any:
@@ -99,10 +95,9 @@ class Section(pydantic.BaseModel):
 
     @classmethod
     def _hint(cls, key: str) -> str:
-        if "scan" in cls.model_fields and key == "missing":
-            return "'missing' belongs under `scan`; a table's codes are `missing_codes`"
         if "scan" in cls.model_fields and key in ScanSettings.model_fields:
-            return f"{key!r} belongs under `scan`"
+            codes = "; a table's codes are `missing_codes`" if key == "missing" else ""
+            return f"{key!r} belongs under `scan`{codes}"
         return f"unknown key {key!r}: {nearest(key, cls.model_fields)}"
 
     def refuse(self, keys: Iterable[str], reason: str) -> None:
@@ -227,11 +222,9 @@ class _Loader(yaml.SafeLoader):
     }
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if (name := folded(str(key.value))) in seen:
-                raise OnhError(f"line {key.start_mark.line + 1}: {key.value!r} stands twice")
-            seen.add(name)
+        names = [folded(str(key.value)) for key, _ in node.value]
+        if again := [key for at, (key, _) in enumerate(node.value) if names[at] in names[:at]]:
+            raise OnhError(f"line {again[0].start_mark.line + 1}: {again[0].value!r} stands twice")
         return super().construct_mapping(node, deep)
 
 
@@ -271,8 +264,7 @@ def find_entry(name: str, manifest: Path | None) -> tuple[CohortEntry, Path, Pat
     candidates += [(path, Path.cwd()) for path in usual if path.exists()]
     names: list[str] = []
     for path, home in candidates:
-        cohorts = read_manifest(path).cohorts
-        if name in cohorts:
+        if name in (cohorts := read_manifest(path).cohorts):
             return cohorts[name], path, home
         names += cohorts
     raise OnhError(f"there is no cohort {name!r} in {candidates[0][0]}: {nearest(name, names)}")

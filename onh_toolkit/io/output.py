@@ -19,13 +19,12 @@ class WriteError(OnhError, OSError):
 
 @contextlib.contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """Turn the system's error, which names a draft or nothing, into one that names `path`."""
+    """Turn a system error, which may name a temporary file, into one that names `path`."""
     try:
         yield
     except OSError as error:
-        advice = ""
-        if isinstance(error, PermissionError):
-            advice = ". If it is open in another program, such as Excel, close it"
+        is_locked = isinstance(error, PermissionError)
+        advice = ". If it is open in another program, such as Excel, close it" if is_locked else ""
         raise WriteError(f"{path} cannot be written: {error.strerror or error}{advice}") from None
 
 

@@ -17,7 +17,7 @@ _TOTAL = re.compile(
     r"|average|avg|median|mittelwert|moyenne|promedio|gemiddelde|overall)"
     r"([\s:.(±/].*)?|.* (total|average|mean)|all|media"
 )
-# These could be someone's initials, or a diagnosis.
+# Statistics that could also be someone's initials or a diagnosis, so count only at the foot.
 _SPREAD = re.compile(
     r"(n|count|s\.?d|se|sem|std?\.? ?(dev)?|standard (deviation|error)|variance|min(imum)?"
     r"|max(imum)?|range|iqr)[.:]?"
@@ -38,7 +38,7 @@ def other_rows(cells: pd.DataFrame, diagnosed: pd.Series, sided: pd.Series) -> d
     others = {}
     for number, *own in names.loc[suspects.index].itertuples():
         is_total = any(_TOTAL.fullmatch(folded(cell)) for cell in [filled[number][0], *own])
-        # The median of a column of diagnoses is a diagnosis.
+        # A summary at the foot may have a diagnosis: the median of a column of 0 and 1.
         if is_total and (number in foot or not diagnosed[number]):
             others[number] = "a summary"
     if len(others) > len(cells) / 2:

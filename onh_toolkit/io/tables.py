@@ -32,8 +32,7 @@ def read_table(
     The header is the row that holds most of `headings`, which are keywords. `wanted` tells
     the user of them if no row does.
     """
-    suffix = path.suffix.lower()
-    if suffix in (".xls", ".ods", ".numbers"):
+    if (suffix := path.suffix.lower()) in (".xls", ".ods", ".numbers"):
         raise OnhError(f"{suffix} is not read: save the sheet as .xlsx or CSV")
     if suffix in (".xlsx", ".xlsm"):
         rows, delimiter = _workbook_rows(path, headings, sheet), ""
@@ -96,10 +95,12 @@ def _filled(rows: Iterable[list[str]]) -> Rows:
 
 
 def _trimmed(row: list[str]) -> list[str]:
+    """Drop the empty cells at the end of a row."""
     return row[: max((at for at, cell in enumerate(row, 1) if cell), default=0)]
 
 
 def _text_rows(path: Path, headings: Collection[str]) -> tuple[Rows, str]:
+    """Split a text file by the delimiter that gives the best header, and return that too."""
     text = read_text(path)
     end = len(text.rstrip(DELIMITERS + " \r\n"))
     text = text[:end] + re.split("[\r\n]", text[end : end + 20_000])[0]  # less its empty rows
@@ -108,8 +109,7 @@ def _text_rows(path: Path, headings: Collection[str]) -> tuple[Rows, str]:
         sample = filter(any, _split(text[:100_000], delimiter))
         return _header(dict(enumerate(itertools.islice(sample, HEADER_WITHIN_ROWS))), headings)[:2]
 
-    delimiter = max(DELIMITERS, key=header_counts)
-    if not header_counts(delimiter)[0]:
+    if not header_counts(delimiter := max(DELIMITERS, key=header_counts))[0]:
         delimiter = " "  # R's default, and the last resort, since a title has spaces too
     rows = _filled(_split(text, delimiter, strict=True))
     known, _, top = _header(rows, headings)
@@ -147,6 +147,7 @@ def _has_row_names(header: list[str], body: list[list[str]], text: str, delimite
 
 
 def _workbook_rows(path: Path, headings: Collection[str], name: str | None) -> Rows:
+    """Read the sheet of this name, or else the visible one with the best header."""
     import openpyxl
 
     limits.check_file(path, limits.MAX_TEXT_BYTES)
@@ -173,14 +174,14 @@ def _workbook_rows(path: Path, headings: Collection[str], name: str | None) -> R
 
 
 def _sheet_rows(sheet: Any) -> Rows:
+    """Read a sheet as text. A cell that is merged downwards is repeated in each of its rows."""
     from openpyxl.utils import range_boundaries
 
     # A streamed sheet tells neither its merged cells nor where its values end, but its XML does.
     with sheet._get_source() as source:
         xml = source.read()
-    last_value = max(xml.rfind(b"</v>"), xml.rfind(b"</is>"), 0)
-    start = xml.rfind(b"<row ", 0, last_value)
-    last_row = re.match(rb'<row r="(\d+)"', xml[start:last_value])
+    end = max(xml.rfind(b"</v>"), xml.rfind(b"</is>"), 0)  # of the last value
+    last_row = re.match(rb'<row r="(\d+)"', xml[xml.rfind(b"<row ", 0, end) : end])
     count = int(last_row[1]) if last_row else None
     limits.check(count or 0, limits.MAX_ROWS, "rows")
     sheet.reset_dimensions()  # which count the cells that are only formatted

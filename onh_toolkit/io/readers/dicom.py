@@ -1,6 +1,7 @@
 """DICOM ophthalmic tomography: frames that are B-scans, placed as the standard's A.52 lays down."""
 
 import warnings
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -82,18 +83,16 @@ def _frame_count(header: Any) -> int:
 def _frames(header: Any) -> list[Frame]:
     """Gather each frame's attributes: its own, else those that all share, else the file's."""
 
-    def attributes(group: Any) -> Frame:
-        items = [macro.value[0] for macro in group if macro.VR == "SQ" and macro.value]
-        return {each.keyword: each.value for item in items for each in item if not each.is_empty}
+    def attributes(groups: list[Any]) -> Frame:
+        macros = [macro.value[0] for macro in chain(*groups) if macro.VR == "SQ" and macro.value]
+        return {each.keyword: each.value for each in chain(header, *macros) if not each.is_empty}
 
-    shared = {each.keyword: each.value for each in header if not each.is_empty}
-    for group in header.get("SharedFunctionalGroupsSequence", []):
-        shared |= attributes(group)
+    shared = list(header.get("SharedFunctionalGroupsSequence", []))
     count = _frame_count(header)
     groups = header.get("PerFrameFunctionalGroupsSequence") or [[]] * count
     if len(groups) != count:
         raise ScanError(f"the file describes {len(groups)} frames, but declares {count}")
-    return [shared | attributes(group) for group in groups]
+    return [attributes([*shared, group]) for group in groups]
 
 
 def _pixels(header: Any) -> Array:
@@ -117,17 +116,16 @@ def _pixels(header: Any) -> Array:
 
 def _is_straight(frame: Frame) -> bool:
     """Tell a line from a circle. A frame's place is its two ends, or a point for each column."""
-    if frame.get("OphthalmicImageOrientation") == "TRANSVERSE":
-        return False
+    is_en_face = frame.get("OphthalmicImageOrientation") == "TRANSVERSE"
     points = np.reshape(frame.get("ReferenceCoordinates", [0, 0]), (-1, 2))
     travelled = np.linalg.norm(np.diff(points, axis=0), axis=1).sum()
-    return bool(travelled <= 1.01 * np.linalg.norm(points[-1] - points[0]))
+    return not is_en_face and bool(travelled <= 1.01 * np.linalg.norm(points[-1] - points[0]))
 
 
 def _values(frames: list[Frame], name: str) -> Array | None:
-    if any(name not in frame for frame in frames):
-        return None
-    return np.array([frame[name] for frame in frames], float)
+    """Stack an attribute of the frames, if all have it."""
+    values = [frame[name] for frame in frames if name in frame]
+    return np.array(values, float) if len(values) == len(frames) else None
 
 
 def _lines(frames: list[Frame], width: int, dx: float, settings: ScanSettings) -> Array:

@@ -100,7 +100,7 @@ def disc_surface(scan: Topography, outline: Array) -> DiscSurface:
 
 
 def polygon(outline: Array) -> tuple[complex, Array]:
-    """Give the centroid and the corners about it, or raise if no disc has that area."""
+    """Give the centroid and the corners about it. Raise if no disc has that area."""
     corners = outline @ np.array([1, 1j])
     centre, area = centroid(corners)
     if not AREA_MM2[0] <= area <= AREA_MM2[1]:
@@ -117,7 +117,7 @@ def _in_image(scan: Topography, points: Array) -> Array:
 
 
 def _depths(below: Array, area: Array) -> dict[str, float]:
-    """Compute the mean, maximum and skew of the depths behind the surface that spans the outline."""
+    """Compute the mean, maximum and skew of the depths behind the outline's own surface."""
     deepest_area = DEEPEST_SHARE * area.sum()
     behind = below > 0.001  # no device resolves less than a µm
     if not behind.any():

@@ -94,7 +94,7 @@ class Topography:
         state = {each.name: getattr(self, each.name) for each in fields(self)}
         return {name: dict(v) if isinstance(v, Mapping) else v for name, v in state.items()}
 
-    def __setstate__(self, state: Mapping[str, Any]) -> None:
+    def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(_read_only(state))
 
     @cached_property
@@ -183,7 +183,7 @@ def checked_image(name: str, image: ArrayLike, shape: tuple[int, ...]) -> Array:
 
 def _read_only(value: Any) -> Any:
     """Copy an array or a mapping, so that neither we nor whoever gave it can change it."""
-    if isinstance(value, Mapping):
+    if isinstance(value, dict):
         return MappingProxyType({name: _read_only(item) for name, item in value.items()})
     if isinstance(value, np.ndarray) and (value.flags.writeable or not value.flags.owndata):
         value = value.copy()

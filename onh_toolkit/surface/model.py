@@ -22,24 +22,31 @@ def model_surface(params: Params, x: Array, y: Array) -> Array:
     return cup_in_background(params, u, v) + params["z0"]
 
 
-def cup_in_background(p: Params, u: Array, v: Array) -> Array:
-    """Compute z less z0, at offsets from the cup's centre."""
-    return p["zm"] * _sigmoid(p, np.sqrt(u * u + v * v)) + _parabola(p, u, v)
+def cup_in_background(p: Params, u: Array, v: Array, cup: Array | None = None) -> Array:
+    """Compute z less z0 at offsets from the cup's centre. `cup` is the sigmoid, if it is known."""
+    if cup is None:
+        cup = _sigmoid((np.sqrt(u * u + v * v) - p["r0"]) / p["s"])
+    return p["zm"] * cup + (p["a"] + p["c"] * u) * u + (p["b"] + p["d"] * v) * v
 
 
 def derivatives(p: Params, x: Array, y: Array) -> Array:
-    """Stack the derivative of z by each of `PARAMETERS`, and then z itself, at the points x, y."""
-    u, v = x - p["x0"], y - p["y0"]
-    r = np.sqrt(u * u + (v * v + 1e-12))
-    rows = np.empty((11, *r.shape), r.dtype)
-    rows[2] = cup = _sigmoid(p, r)
-    rows[3] = wall = cup * (1 - cup) * (p["zm"] / p["s"])
-    rows[4] = wall * (r - p["r0"]) / p["s"]
-    wall /= r
-    rows[0] = wall * u - (p["a"] + 2 * p["c"] * u)
-    rows[1] = wall * v - (p["b"] + 2 * p["d"] * v)
-    rows[5], rows[6], rows[7], rows[8], rows[9] = u, v, u * u, v * v, 1
-    rows[10] = p["zm"] * cup + _parabola(p, u, v) + p["z0"]
+    """Stack the derivative of z by each of `PARAMETERS`, and then z itself, at the points x, y.
+
+    The optimiser spends its time here, so each row is computed in its place.
+    """
+    rows = np.empty((11, len(x)), x.dtype)
+    by_x0, by_y0, cup, by_r0, by_s, u, v, uu, vv, one, z = rows
+    np.square(np.subtract(x, p["x0"], u), uu)
+    np.square(np.subtract(y, p["y0"], v), vv)
+    one[:] = 1
+    r = np.sqrt(uu + vv + 1e-12)
+    cup[:] = _sigmoid(t := (r - p["r0"]) * (1 / p["s"]))
+    np.multiply(cup - cup * cup, p["zm"] / p["s"], by_r0)
+    np.multiply(by_r0, t, by_s)
+    wall = by_r0 / r
+    np.subtract((wall - 2 * p["c"]) * u, p["a"], by_x0)
+    np.subtract((wall - 2 * p["d"]) * v, p["b"], by_y0)
+    np.add(cup_in_background(p, u, v, cup), p["z0"], z)
     return rows
 
 
@@ -54,10 +61,6 @@ def mean_params(group: str) -> dict[str, float]:
     return {name: float(means.get(name, 0)) for name in PARAMETERS}
 
 
-def _sigmoid(p: Params, r: Array) -> Array:
-    """Compute 1 / (1 + exp((r - r0) / s)), in a form that cannot overflow."""
-    return 0.5 + 0.5 * np.tanh((r - p["r0"]) * (-0.5 / p["s"]))
-
-
-def _parabola(p: Params, u: Array, v: Array) -> Array:
-    return (p["a"] + p["c"] * u) * u + (p["b"] + p["d"] * v) * v
+def _sigmoid(t: Array) -> Array:
+    """Compute 1 / (1 + exp(t)), in a form that cannot overflow."""
+    return 0.5 - 0.5 * np.tanh(0.5 * t)

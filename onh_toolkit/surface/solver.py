@@ -28,7 +28,8 @@ def levenberg_marquardt(
         """Give J'J, J'r and r'r as one matrix, and this point of the path."""
         params = dict(zip(start, values.tolist(), strict=True))
         rows = jacobian(params)
-        return (rows @ rows.T).astype(float), (params, rows[-1])
+        products = (rows @ rows[:, :, None])[..., 0]  # faster than one product of matrices
+        return products.astype(float), (params, rows[-1].copy())
 
     low, high = np.array([limits.get(name, UNLIMITED) for name in start]).T
     values = np.clip(list(start.values()), low, high)

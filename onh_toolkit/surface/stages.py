@@ -60,14 +60,13 @@ def fit_stages(
 def iterate(window: Window, start: Params, limits: Limits) -> tuple[list[Stage], bool]:
     """Run Levenberg-Marquardt on the model, and give every step and whether they converged."""
     valid = ~np.isnan(window.z)
-    x, y = window.x.astype(np.float32), window.y.astype(np.float32)[:, None]
-    if not valid.all():
-        x, y = (each[valid] for each in np.broadcast_arrays(x, y))
+    grid = np.empty((3, *valid.shape), np.float32)
     level = float(window.z[valid].mean())  # single precision must not be spent on it
-    z = (window.z[valid] - level).astype(np.float32)
+    grid[0], grid[1], grid[2] = window.x, window.y[:, None], window.z - level
+    x, y, z = (each[valid] for each in grid)
 
     def jacobian(p: Params) -> Array:
-        rows = derivatives({**p, "z0": p["z0"] - level}, x, y).reshape(11, -1)
+        rows = derivatives({**p, "z0": p["z0"] - level}, x, y)
         rows[-1] -= z
         return rows
 

@@ -66,8 +66,9 @@ def _cut(
     border = round(min(len(axis) * BORDER_SHARE, 10 * published.PIXEL_MM / pixel))
     block = max(1, round(block_mm / pixel))
     count = round(min(size / pixel / block, (len(axis) - 2 * border) // block))
-    first = round((centre - axis[0]) / pixel - (count * block - 1) / 2)
+    origin = axis.item(0)
+    first = round((centre - origin) / pixel - (count * block - 1) / 2)
     first = min(max(first, border), len(axis) - border - count * block)
-    low = axis[first] - pixel / 2
-    positions = low + (np.arange(count) + 0.5) * block * pixel
+    low = axis.item(first) - pixel / 2
+    positions = low + np.arange(0.5, count) * (block * pixel)
     return slice(first, first + count * block), block, positions, (low, low + count * block * pixel)

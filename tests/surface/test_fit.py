@@ -74,7 +74,7 @@ def test_the_derivatives_agree_with_finite_differences():
     window = onh.fit_surface(synthetic_eye(2)[0]).window
     values, residuals = np.array(list(NORMAL.values())), residuals_of(window)
     expected = [*approx_fprime(values, residuals).T, residuals(values) + window.z.ravel()]
-    rows = derivatives(NORMAL, window.x, window.y[:, None]).reshape(11, -1)
+    rows = derivatives(NORMAL, *(each.ravel() for each in np.meshgrid(window.x, window.y)))
     np.testing.assert_allclose(rows, expected, atol=1e-5)
 
 

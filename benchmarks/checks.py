@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 
 import onh_toolkit as onh
-from onh_toolkit.errors import ModelError, ScanError
+from onh_toolkit.errors import ModelError
 from onh_toolkit.gate.device import Device, SettingError
-from onh_toolkit.gate.image import screen_scan
+from onh_toolkit.gate.image import DOUBT_CAUSE, screen_scan
 
 VOXEL = 0.09375
 SIZES, DRAWS = (12, 20, 60), 100
@@ -35,6 +35,16 @@ def depth_map(depth, side, pixel=VOXEL):
 SLIPS = {
     "rows and columns swapped": ("`axes`", lambda c, z, s: volume(c.transpose(0, 2, 1), s)),
     "every side swapped": ("`eye`", lambda c, z, s: volume(c, OTHER_SIDE[s])),
+    "every row says OD": ("`eye`", lambda c, z, s: volume(c, "OD")),
+    "map, every row says OD": ("`eye`", lambda c, z, s: depth_map(z, "OD")),
+    "volume, rows a third too far apart": (
+        "`pixel_x_mm`",
+        lambda c, z, s: onh.Scan.from_volume(c, (VOXEL, 1.33 * VOXEL, VOXEL), s),
+    ),
+    "map, rows a third too far apart": (
+        "`pixel_x_mm`",
+        lambda c, z, s: onh.Scan.from_arrays(z, (VOXEL, 1.33 * VOXEL), s, "oct"),
+    ),
     "left eyes mirrored": ("`eye`", lambda c, z, s: depth_map(z[:, ::-1] if s == "OS" else z, s)),
     "rows reversed": ("`flip: rows`", lambda c, z, s: depth_map(z[::-1], s)),
     "volume upside down": ("`flip`", lambda c, z, s: volume(c[::-1], s)),
@@ -48,13 +58,7 @@ SLIPS = {
 
 
 def screened(scans):
-    rows = []
-    for scan in scans:
-        try:
-            rows.append(screen_scan(scan))
-        except ScanError as error:
-            rows.append(error.outcome.row)
-    return pd.DataFrame(rows)
+    return pd.DataFrame(screen_scan(scan).row for scan in scans)
 
 
 def verdict(device, rows):
@@ -63,7 +67,7 @@ def verdict(device, rows):
         device.require_settings(rows)
     except SettingError as error:
         return str(error)
-    return rows["reason"].mode()[0] if "reason" in rows and rows["reason"].notna().all() else ""
+    return rows["reason"].mode()[0] if rows["status"].ne("ok").all() else ""
 
 
 def batches(title, rows, devices, words=""):
@@ -75,7 +79,7 @@ def batches(title, rows, devices, words=""):
             said = [text for text in (verdict(device, each) for each in draws) if text]
             cells.append(f"{100 * len(said) / DRAWS:4.0f}")
             blamed += sum(words not in text for text in said)
-    print(f"{title:28}", *cells, f"  {blamed} name another setting" if blamed else "", flush=True)
+    print(f"{title:36}", *cells, f"  {blamed} name another setting" if blamed else "", flush=True)
 
 
 def noise(training, cubes):
@@ -115,6 +119,7 @@ def main(root):
     print(f"Batches of {SIZES} refused (%), by anatomy and then by a model of other people")
     maps = [(scan.depth[:, :: 1 if scan.eye == "OD" else -1], scan.eye) for scan in scans]
     for kind, sound in {"volumes": rows, "maps": screened(depth_map(*m) for m in maps)}.items():
+        print(f"sound {kind} named as mirrored:", sound[DOUBT_CAUSE].eq("orientation").sum())
         clinics = {
             "mixed": ~learnt,
             "healthy": ~learnt & (labels == 0),
@@ -127,7 +132,9 @@ def main(root):
     cubes = [(np.load(root / f"{cohort.table.index[n]}.npy"), scans[n].eye) for n in others]
     for title, (words, make) in SLIPS.items():
         slipped = (make(cube, *maps[n]) for (cube, _), n in zip(cubes, others, strict=True))
-        batches(title, screened(slipped), devices, words)
+        batches(title, found := screened(slipped), devices, words)
+        if "side" in title or "mirrored" in title:
+            print(f"  named singly: {found[DOUBT_CAUSE].eq('orientation').sum()} of {len(found)}")
 
     single = {
         "corners": [depth_map(maps[n][0][-24:, :24], "OD") for n in others],
@@ -135,7 +142,7 @@ def main(root):
         "inverted": [depth_map(-maps[n][0], "OD") for n in others],
     }
     for title, images in single.items():
-        print(f"{title}: {screened(images)['reason'].count()} of {len(images)} refused singly")
+        print(f"{title}:", screened(images)["status"].ne("ok").sum(), "of", len(images), "refused")
     noise(cohort.select(learnt), cubes)
 
 

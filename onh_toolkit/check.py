@@ -110,7 +110,8 @@ def check_cohort(cohort: Cohort, faults: Sequence[str] = (), progress: bool = Tr
     sums = {side: np.zeros((2, 2, len(AXIS), len(AXIS))) for side in ("OD", "OS")}
     scans = cohort.scans
     records = scans.records(_about_cup, progress=progress)
-    for source, ((_, row), [result]) in zip(scans.sources, records, strict=True):
+    for source, (verdict, [result]) in zip(scans.sources, records, strict=True):
+        row = verdict.readings
         outcome, images = (result, None) if isinstance(result, Outcome) else result
         own += [(source.id, *each) for each in _problems_of(source, row, outcome)]
         if images is not None:

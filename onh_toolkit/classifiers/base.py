@@ -18,10 +18,9 @@ from onh_toolkit.cohort.measuring import feature_table
 from onh_toolkit.cohort.people import aligned, labels_and_people
 from onh_toolkit.cohort.scans import LazyScans, ScanMeasure
 from onh_toolkit.errors import ModelError
-from onh_toolkit.eye.status import OUTCOME_COLUMNS, SCORED, UNMEASURED, Cause, Outcome, Status
+from onh_toolkit.eye.status import OUTCOME_COLUMNS, SCORED, UNMEASURED, Cause, Status
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.gate.device import Device
-from onh_toolkit.gate.image import with_doubts
 
 LEAST_EYES = 3  # in each group
 
@@ -220,14 +219,11 @@ class TableClassifier(EyeClassifier):
         status = outcomes[:, 0]
         unmeasured = pd.Series(status).isin(UNMEASURED).to_numpy()
         status[~unmeasured & (status != str(Status.NO_CUP))] = str(Status.OK)
-        faults = {}
-        for row in np.flatnonzero(~np.isfinite(values).all(axis=1)).tolist():
+        for row in np.flatnonzero(~unmeasured & ~np.isfinite(values).all(axis=1)):
             absent = ", ".join(map(str, np.array(self.features_)[~np.isfinite(values[row])]))
-            faults[row] = Outcome(Status.FAILED, f"no value for {absent}", Cause.MISSING_VALUE)
-        for row, outcome in (faults | self.device_.refusals(table, self.any_device)).items():
-            if not unmeasured[row]:
-                outcomes[row] = list(outcome.row.values())
-        result = with_doubts(pd.DataFrame(outcomes, table.index, OUTCOME_COLUMNS, dtype=str), table)
+            outcomes[row] = str(Status.FAILED), f"no value for {absent}", str(Cause.MISSING_VALUE)
+        result = pd.DataFrame(outcomes, table.index, OUTCOME_COLUMNS, dtype=str)
+        result = self.device_.judge(result, table, self.any_device)
         result.insert(0, "score", np.nan)
         return result, values, result["status"].isin(SCORED).to_numpy()
 

@@ -29,7 +29,7 @@ from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.status import OUTCOME_COLUMNS, UNMEASURED, Cause, Outcome, Status
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.gate.device import Device, site_columns
-from onh_toolkit.gate.image import WIDTH, with_doubts
+from onh_toolkit.gate.image import WIDTH
 from onh_toolkit.sas.descent import (
     Descent,
     GradientRoute,
@@ -132,7 +132,7 @@ class SASClassifier(EyeClassifier):
         if not cohort.has_images:
             raise ModelError("SAS needs images, and this cohort is a table without any")
         if site_columns(cohort.table):  # which the scans alone do not tell
-            Device().require_sites(cohort.verdicts(), self.any_device)
+            getattr(self, "device_", Device()).require_sites(cohort.verdicts(), self.any_device)
         return cohort.scans.without("start")  # so that keeping a fit trains nothing again
 
     def scan_measures(self, scans: LazyScans) -> list[ScanMeasure]:
@@ -422,11 +422,8 @@ class SASClassifier(EyeClassifier):
 
     def _gated(self, table: pd.DataFrame) -> pd.DataFrame:
         """Mark the eyes that the gate refuses. A fault that all share is the caller's."""
+        judged = self.device_.judge(table, table, self.any_device)
         lacking = table["cause"].eq(Cause.MISSING_CHANNEL)
-        prepared = lacking | ~table["status"].isin(UNMEASURED)
-        for row, outcome in self.device_.refusals(table, self.any_device).items():
-            if prepared[row]:
-                table.loc[row, OUTCOME_COLUMNS] = outcome.row
-        if lacking.any() and lacking[prepared].all():
+        if lacking.any() and table["status"].isin(UNMEASURED).all():
             raise ModelError(table.loc[lacking, "reason"].iloc[0])
-        return with_doubts(table, table)
+        return judged

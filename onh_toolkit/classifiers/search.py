@@ -89,6 +89,8 @@ class SASSearch(EyeClassifier):
         self.components, self.folds, self.any_device = components, folds, any_device
 
     def inputs(self, cohort: Cohort) -> LazyScans:
+        if hasattr(self, "best_"):
+            return self._winner.inputs(cohort)
         return SASClassifier(any_device=self.any_device).inputs(cohort)
 
     def scan_measures(self, scans: LazyScans) -> list[ScanMeasure]:

@@ -22,6 +22,7 @@ from onh_toolkit.eye.scan import Scan
 from onh_toolkit.gate.device import Device, site_columns
 from onh_toolkit.gate.leaks import (
     DIGEST,
+    FINGERPRINT,
     completed_patients,
     leaks_within,
     respellings,
@@ -247,8 +248,9 @@ class Cohort:
             depth, files = record.verdict.readings.get(DIGEST), source.files
             # A file's digest is the same whatever the settings, but a bundle holds several eyes.
             is_one_scan = len(files) == 1 and files[0].suffix.lower() not in (".npz", ".mat")
-            rows.append((depth, source.content() if depth and is_one_scan else None))
-        return pd.DataFrame(rows, self.table.index, ["depth", "file"], dtype=object)
+            content = source.content() if depth and is_one_scan else None
+            rows.append((depth, content, record.verdict.fingerprint))
+        return pd.DataFrame(rows, self.table.index, ["depth", "file", FINGERPRINT], dtype=object)
 
     def leaks(self, other: "Cohort | None" = None) -> list[str]:
         """List each way in which one person counts as two, here or between two cohorts."""
@@ -266,14 +268,16 @@ class Cohort:
         raise_any(self.leaks(other))
 
     def trained_on(self, device: Device) -> pd.Series:
-        """Mark the eyes that the model with this `device_` learnt from; missing if unknown."""
-        if not len(device.digests):
-            return pd.Series(pd.NA, self.table.index, "boolean")
+        """Mark every scan of an eye that the model with this `device_` is known to have learnt.
+
+        The rest are missing: a model keeps no id, so any could be a later scan of a training eye.
+        """
         if device.digest_columns:
             digests = row_digests(self.table, device.digest_columns)
         else:
             digests = self.digests().iloc[:, 0]
-        return digests.isin(device.digests).astype("boolean").mask(digests.isna())
+        learnt = digests.isin(device.digests).groupby(number_eyes(self.table)).transform("any")
+        return learnt.astype("boolean").where(learnt)
 
     def refuse_overwriting(self, *outputs: Path) -> None:
         """Raise if one of these paths is a file that the cohort is read from."""

@@ -60,8 +60,7 @@ class Relief:
     @cached_property
     def near(self) -> Array:
         """The pixels that would belong to the disc."""
-        x, y = self.centre
-        return np.hypot(self.x - x, self.y[:, None] - y) < DISC_MM
+        return self.within(DISC_MM)
 
     @cached_property
     def rings(self) -> Array:
@@ -89,6 +88,11 @@ class Relief:
     def cup_depth(self) -> float:
         """How far the centre lies behind the top of the rim."""
         return float(self.profile[0] - self.profile[RIM].min())
+
+    def within(self, radius: float) -> Array:
+        """Mark the pixels within so many mm of the centre."""
+        x, y = self.centre
+        return np.hypot(self.x - x, self.y[:, None] - y) < radius
 
     def polar(self, image: Array) -> Array:
         """Sample an image on this grid at (`RADII`, `ANGLES`) about the centre; edges repeat."""

@@ -8,26 +8,37 @@ import numpy as np
 import pandas as pd
 
 from onh_toolkit.errors import ModelError
-from onh_toolkit.eye.status import UNMEASURED, Cause, Outcome, Status
+from onh_toolkit.eye.status import OUTCOME_COLUMNS, SCORED, UNMEASURED, Cause, Outcome, Status
 from onh_toolkit.eye.topography import Array
-from onh_toolkit.gate.image import COLUMNS, HARMONICS, PLAIN_RELIEF_MM, QUALITY, SIDE
+from onh_toolkit.gate.image import (
+    COLUMNS,
+    DOUBT,
+    DOUBT_CAUSE,
+    HARMONICS,
+    PLAIN_RELIEF_MM,
+    QUALITY,
+    SIDE,
+    SYNTHETIC,
+)
 from onh_toolkit.gate.leaks import DIGEST, row_digests
 from onh_toolkit.gate.orientation import (
+    FACING,
+    LEAST_EYES,
     Pattern,
     learn_patterns,
     orientation_fault,
     unlike_others,
 )
-from onh_toolkit.gate.scale import CUP, learn_sizes, scale_fault
+from onh_toolkit.gate.scale import CUP, RETINA, learn_sizes, scale_fault
 
 MAX_PIXEL_RATIO = 2.05  # twice, and rounding
 MAX_JUDGED = 600  # more eyes tell no more of a setting
 SHARED_CAUSES = (Cause.INVERTED, Cause.SCALE)
 LEAST_FAILURES, LEAST_SHARE = 6, 0.6
 SITE_HEADINGS, LEAST_SITE_EYES = ("site", "centre", "center", "clinic"), 20
-SYNTHETIC = "synthetic"  # made-up eyes are on no device, and have no settings to get wrong
 NOISY_SHARE, CLEAN_DB = 0.25, 8.0  # from this quality up, noise hardly ever fills a cup
 OVERRIDE = "any_device=True (--any-device)"
+UNJUDGED = f"with under {LEAST_EYES} eyes together, a wrong side, axis or scale may go unseen"
 
 
 class SettingError(ModelError):
@@ -105,6 +116,21 @@ class Device:
             for row in np.flatnonzero(refused).tolist()
         }
 
+    def judge(self, outcomes: pd.DataFrame, eyes: pd.DataFrame, any_device: bool) -> pd.DataFrame:
+        """Put the `refusals` into a score table's outcomes, and each doubt beside its score."""
+        status, reason, cause = outcomes[OUTCOME_COLUMNS].to_numpy(object, copy=True).T
+        measured = ~outcomes["status"].isin(UNMEASURED).to_numpy()
+        for row, refusal in self.refusals(eyes, any_device).items():
+            if measured[row] or cause[row] in (Cause.MISSING_CHANNEL, Cause.MISSING_VALUE):
+                status[row], reason[row], cause[row] = refusal.row.values()
+        doubts, causes = eyes.reindex(columns=[DOUBT, DOUBT_CAUSE]).to_numpy(object, na_value="").T
+        batch = UNJUDGED if 0 < len(_real_eyes(eyes)[0]) < LEAST_EYES else ""
+        for row in np.flatnonzero(np.isin(status, SCORED) & (doubts + batch != "")).tolist():
+            reason[row] = "; ".join(filter(None, [doubts[row], reason[row], batch]))
+            cause[row] = causes[row] or cause[row]
+        judged = pd.DataFrame({"status": status, "reason": reason, "cause": cause}, dtype=str)
+        return outcomes.assign(**judged.set_axis(outcomes.index))
+
     def require_settings(self, eyes: pd.DataFrame, any_device: bool = False) -> None:
         """Raise `SettingError` if the batch, or one site of it, has a wrong side, axis or scale."""
         if SIDE in eyes:
@@ -112,7 +138,7 @@ class Device:
             self.require_sites(eyes, any_device)
 
     def require_sites(self, eyes: pd.DataFrame, any_device: bool = False) -> None:
-        """`require_settings` for each site that is only a part of the batch."""
+        """Call `require_settings` for each site that is only a part of the batch."""
         for column in site_columns(eyes) if SIDE in eyes else ():
             for site, own in eyes.groupby(column, observed=True):
                 if LEAST_SITE_EYES <= len(own) < len(eyes):
@@ -123,15 +149,15 @@ class Device:
 
     def _require_settings(self, eyes: pd.DataFrame, any_device: bool) -> None:
         _refuse_shared_failure(eyes)
-        screened = eyes.reindex(columns=COLUMNS)
-        rows, terms = _independent(screened[screened["modality"].ne(SYNTHETIC)])
-        is_familiar = not any_device and rows["modality"].eq(self.modality).all()
-        known = self if is_familiar else Device()
+        rows, terms = _real_eyes(eyes)
+        known = self if rows["modality"].eq(self.modality).all() else Device()
         ratio = rows["pixel_mm"].median() / known.pixel_mm if known.pixel_mm else 1.0
         # A wrong scale moves the rings that orientation is judged on, so it comes first.
         if not any_device and (fault := scale_fault(rows, known.sizes, ratio)):
             raise SettingError(f"{fault}. If the scales are right, set {OVERRIDE}")
-        if fault := orientation_fault(terms, rows[SIDE].to_numpy(), known.patterns):
+        facings, sides = rows[FACING].to_numpy(float), rows[SIDE].to_numpy()
+        kind = "volume" if rows[RETINA].count() > len(rows) / 2 else "map"
+        if fault := orientation_fault(terms, facings, sides, kind, self.patterns):
             raise SettingError(fault)
 
     def _objection(self, modality: Any, pixel_mm: float) -> str:
@@ -190,6 +216,11 @@ def _marginal_passes(eyes: pd.DataFrame) -> dict[int, Outcome]:
             outcome = Outcome(Status.REFUSED, f"{failures} scans of this batch {sentence}", cause)
             refused |= dict.fromkeys(np.flatnonzero(is_marginal).tolist(), outcome)
     return refused
+
+
+def _real_eyes(eyes: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
+    screened = eyes.reindex(columns=COLUMNS)
+    return _independent(screened[screened["modality"].ne(SYNTHETIC)])
 
 
 def _independent(eyes: pd.DataFrame) -> tuple[pd.DataFrame, Array]:

@@ -3,23 +3,30 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from onh_toolkit.errors import ScanError, attempt
 from onh_toolkit.eye.finder import find_centre
 from onh_toolkit.eye.relief import RIM, STEP_MM, Relief, relief_of
 from onh_toolkit.eye.scan import Scan
-from onh_toolkit.eye.status import SCORED, Cause, Outcome, Status
-from onh_toolkit.eye.topography import check_scan, once_per_scan, require_valid
-from onh_toolkit.gate.leaks import DIGEST, scan_digest
-from onh_toolkit.gate.orientation import asymmetry, harmonics
+from onh_toolkit.eye.status import Cause, Outcome, Status
+from onh_toolkit.eye.topography import Array, check_scan, once_per_scan, require_valid
+from onh_toolkit.gate.leaks import DIGEST, fingerprint, scan_digest
+from onh_toolkit.gate.orientation import (
+    FACING,
+    ONE_MIRRORED,
+    PLAINLY_BACKWARDS,
+    asymmetry,
+    facing,
+    harmonics,
+)
 from onh_toolkit.gate.scale import SIZES, sizes
 from onh_toolkit.oct.faults import check_volume, volume_doubt
 
 SIDE, QUALITY, WIDTH = "gate_side", "gate_quality_db", "gate_width_mm"
 HARMONICS = [f"gate_harmonic_{number}" for number in range(24)]
-DOUBT = "gate_doubt"  # a sentence that goes with the eye's score
-COLUMNS = ("modality", "pixel_mm", SIDE, QUALITY, DOUBT, DIGEST, *HARMONICS, *SIZES)
+DOUBT, DOUBT_CAUSE = "gate_doubt", "gate_doubt_cause"  # these go with the eye's score
+COLUMNS = ("modality", "pixel_mm", SIDE, QUALITY, DOUBT, DIGEST, FACING, *HARMONICS, *SIZES)
+SYNTHETIC = "synthetic"  # made-up eyes are on no device, and have no settings to get wrong
 
 MAX_ROUGHNESS_MM = 0.075  # twice the roughest real eye's
 MAX_STEP_MM = 0.15  # between whole rows; half the retina's thickness
@@ -37,6 +44,7 @@ class Verdict(NamedTuple):
 
     outcome: Outcome
     readings: dict[str, Any]
+    fingerprint: Array | None = None
 
     @property
     def passed(self) -> bool:
@@ -58,7 +66,7 @@ def screen_scan(scan: Scan) -> Verdict:
     readings = attempt(_readings, scan)
     if isinstance(readings, Outcome):
         return Verdict(readings, known)
-    return Verdict(Outcome(), readings | known)
+    return Verdict(Outcome(), readings | known, fingerprint(scan))
 
 
 def _readings(scan: Scan) -> dict[str, Any]:
@@ -79,32 +87,30 @@ def _readings(scan: Scan) -> dict[str, Any]:
         middle = np.hypot(relief.x, relief.y[:, None]) < 0.7  # a hole there may hide the cup
         require_valid(relief.measured[middle].mean(), "the middle of the image")
         raise ScanError(f"the image shows no optic disc: {absence}", Cause.NO_DISC)
-    terms = harmonics(relief)
+    terms, doubts = harmonics(relief), [volume_doubt(scan)]
+    forwards = facing(scan, relief, terms)
+    if forwards < PLAINLY_BACKWARDS and scan.modality != SYNTHETIC:
+        doubts.append(Outcome(reason=ONE_MIRRORED, cause=Cause.ORIENTATION))
+    doubts = [doubt for doubt in doubts if doubt.reason]
     return {
         "modality": scan.modality,
         "pixel_mm": scan.pixel_mm,
         SIDE: scan.eye,
         WIDTH: scan.width_mm,
-        DOUBT: volume_doubt(scan).reason,
+        DOUBT: "; ".join(doubt.reason for doubt in doubts),
+        DOUBT_CAUSE: str(doubts[0].cause) if doubts else "",
+        FACING: round(forwards, 2),
         **dict(zip(HARMONICS, terms.round(3).tolist(), strict=True)),
         **sizes(scan, relief, float(asymmetry(terms))),
     }
 
 
-def with_doubts(outcomes: pd.DataFrame, eyes: pd.DataFrame) -> pd.DataFrame:
-    """Add each scored eye's `DOUBT` to the reason of its outcome."""
-    doubts = eyes.reindex(columns=[DOUBT])[DOUBT].to_numpy(object, na_value="")
-    rows = np.flatnonzero((doubts != "") & outcomes["status"].isin(SCORED).to_numpy())
-    reasons, causes = (outcomes[name].to_numpy(object, copy=True) for name in ("reason", "cause"))
-    reasons[rows] = ["; ".join(filter(None, (doubts[row], reasons[row]))) for row in rows]
-    causes[rows] = str(Cause.OUT_OF_VOLUME)
-    return outcomes.assign(reason=reasons, cause=causes).astype({"reason": str, "cause": str})
-
-
 def _refuse_grey_levels(scan: Scan) -> None:
     sample = scan.depth[::4, ::4]
-    microns = np.abs(sample[~np.isnan(sample)]) * 1000
-    if microns.size and 0 < microns.max() < 255.01 and np.allclose(microns, microns.round()):
+    microns = sample[~np.isnan(sample)] * 1000
+    if (microns < 0).any() and (microns > 0).any():  # grey levels have one sign
+        return
+    if 0 < np.abs(microns).max(initial=0) < 255.01 and np.allclose(microns, microns.round()):
         raise ScanError(
             "every depth is a whole number of µm up to 255, so these seem to be 8-bit grey levels: "
             "set `depth_mm` to the mm in one level",

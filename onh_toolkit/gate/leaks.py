@@ -5,15 +5,23 @@ import re
 import string
 import unicodedata
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.cluster.hierarchy import DisjointSet
+from scipy.spatial import KDTree
 
+from onh_toolkit.eye.images import fill_holes, less_parabola
+from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.topography import Array, Topography
 
-DIGEST = "gate_digest"
+DIGEST, FINGERPRINT = "gate_digest", "fingerprint"
 WORD = re.compile(rf"\d+|[^\d\s\u2010-\u2019{re.escape(string.punctuation)}]+")
 SIDE_IN_ID = re.compile(r"(?i)(?<![a-z])(o[ds]|[rl]e?|right|left)(?![a-z])")
+# How far a copy's unit vectors of shape and of noise may lie from its original's. The shapes of
+# two real eyes lie 0.18 apart or more, and their noise about 1.4.
+COPY_SHAPE, COPY_NOISE = 0.06, 0.45
 LEAST_COLUMNS = 4  # rows that agree in fewer measures may do so by chance
 
 
@@ -64,6 +72,19 @@ def scan_digest(scan: Topography) -> str | None:
     return min(_digest(rows), _digest(rows[:, ::-1]))
 
 
+def fingerprint(scan: Scan) -> Array | None:
+    """Describe a scan's shape and noise, so that a rounded or rescaled copy lies within 1 of it."""
+    depth = scan.depth[:, ::-1] if scan.eye == "OS" else scan.depth  # as the camera saw it
+    depth = _shrunk(fill_holes(depth), 36)
+    axis = np.linspace(-1, 1, 6)
+    shape = less_parabola(axis, axis, _shrunk(depth, 6))
+    noise = np.diff(np.diff(depth, 2, axis=0), 2, axis=1)[2::5, 2::5]
+    if not (usual := np.median(np.abs(noise))) > 1e-3 * np.ptp(depth):  # a formula, and no scan
+        return None
+    parts = {COPY_SHAPE: shape, COPY_NOISE: np.tanh(noise / usual)}  # lest the cup's wall prevail
+    return np.concatenate([each / np.linalg.norm(each) / by for by, each in parts.items()], None)
+
+
 def row_digests(table: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
     """Digest each row's measures; missing where too few are known."""
     chosen = table.reindex(columns=list(dict.fromkeys(columns)))
@@ -74,6 +95,14 @@ def row_digests(table: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
     telling = (np.abs(values - values.round(1)) > 1e-9).sum(axis=1) >= LEAST_COLUMNS
     digests = [_digest(row, "<f8") for row in values.round(9)]
     return pd.Series(digests, table.index, str).where(telling)
+
+
+def _shrunk(image: Array, size: int) -> Array:
+    """Average an image over the cells of a square grid."""
+    for _ in range(2):
+        edges = np.linspace(0, len(image), size + 1)[:, None] - np.arange(len(image))
+        image = (np.diff(edges.clip(0, 1), axis=0) @ image).T * (size / len(image))
+    return image
 
 
 def _without_zeros(words: list[str]) -> str:
@@ -124,20 +153,28 @@ def shared_people(patients: pd.Series, others: pd.Series) -> list[str]:
 
 def shared_scans(digests: pd.DataFrame, others: pd.DataFrame) -> list[str]:
     """Say if two cohorts share a scan, whatever it is called."""
-    for kind in digests.columns.intersection(others.columns):
-        ours, theirs = digests[kind].dropna(), others[kind].dropna()
-        if len(shared := theirs[theirs.isin(ours)]):
-            return [
-                f"the data of {len(shared)} eyes are in both cohorts ({shared.index[0]} is "
-                f"{ours.eq(shared.iloc[0]).idxmax()} again); leave them out of one"
-            ]
-    return []
+    both = pd.concat([digests, others])
+    groups = copies(both.reset_index(drop=True))
+    shared = [both.index[rows] for rows in groups if rows[0] < len(digests) <= rows[-1]]
+    if not shared:
+        return []
+    return [
+        f"the data of {len(shared)} eyes are in both cohorts ({shared[0][-1]} is "
+        f"{shared[0][0]} again); leave them out of one"
+    ]
 
 
-def copies(digests: pd.DataFrame) -> list[list[str]]:
-    """List the ids of each scan that stands more than once."""
-    found: dict[tuple[str, ...], None] = {}
-    for _, column in digests.items():
-        repeated = column[column.duplicated(keep=False)]
-        found |= dict.fromkeys(tuple(ids) for ids in repeated.groupby(repeated).groups.values())
-    return [list(ids) for ids in found]
+def copies(digests: pd.DataFrame) -> list[list[Any]]:
+    """List the ids of each scan that stands more than once: by any digest, or by `FINGERPRINT`."""
+    same = DisjointSet(range(len(digests)))
+    for name, column in digests.reset_index(drop=True).items():
+        known = column.dropna()
+        rows = known.index.to_numpy()
+        if name == FINGERPRINT and len(known):
+            pairs = rows[KDTree(list(known)).query_pairs(1, output_type="ndarray")]
+        else:
+            _, first, kinds = np.unique(known, return_index=True, return_inverse=True)
+            pairs = np.column_stack([rows, rows[first[kinds]]])
+        for one, other in pairs.tolist():
+            same.merge(one, other)
+    return [list(digests.index[sorted(rows)]) for rows in same.subsets() if len(rows) > 1]

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import bdtrc, chdtrc
 
+from onh_toolkit.eye.images import fill_holes, sample
 from onh_toolkit.eye.relief import ANGLES, RADII, Relief
-from onh_toolkit.eye.topography import Array
+from onh_toolkit.eye.topography import Array, Topography
 
 RINGS = [3, 6, 9, 12]  # of `RADII`: 0.3 to 1.2 mm
 # Where each term stands among the harmonics: [order - 1, ring].
@@ -24,8 +25,14 @@ REVERSED_BY = {
 }
 SHAPE = np.concatenate(list(REVERSED_BY.values()))
 ROUND_MM = 0.02  # an eye with less asymmetry than this has little say
+RETINA_RING_MM = 2.3
 LEAST_EYES = 8
 LEAST_Z = 2.2
+FACING = "gate_facing"
+# Under 3% of real maps and 1% of volumes face backwards; mirrored, 67% and 88% do.
+BACKWARDS, PLAINLY_BACKWARDS = -1.0, -2.5
+USUAL_BACKWARDS = {"map": 0.09, "volume": 0.03}  # the shares that are allowed for
+MOST_BACKWARDS = 0.2  # a smaller share is only named, eye by eye
 
 TRANSPOSED = (
     "the rims are highest at the sides, not above and below, so rows and columns seem swapped: "
@@ -39,11 +46,16 @@ ONE_SIDE_MIRRORED = (
     "nasal and temporal seem swapped in the {side} eyes alone: if they were mirrored on export, "
     "add a column `flip` that says `columns` for each of them; otherwise correct the side in `eye`"
 )
+SOME_MIRRORED = (
+    "nasal and temporal seem swapped in {count} of {total} eyes: see that `eye` gives each scan's "
+    "own side, and that `flip` is right for each"
+)
+ONE_MIRRORED = "nasal and temporal seem swapped in this eye: is its side (`eye`) right?"
 UPENDED = "superior and inferior seem swapped in these eyes: give `flip: rows`, or remove it"
 
 
 def harmonics(relief: Relief) -> Array:
-    """The (24,) terms of `COS` and `SIN` in mm, all but the outer ring's free of any tilt."""
+    """Compute the (24,) terms of `COS` and `SIN` in mm. Only the outer ring's hold any tilt."""
     orders = np.arange(1, 4)[:, None]
     terms = np.exp(1j * orders * ANGLES) @ relief.rings[RINGS].T * (2 / len(ANGLES))
     radii = RADII[RINGS]
@@ -52,18 +64,35 @@ def harmonics(relief: Relief) -> Array:
     return np.concatenate([terms.real, terms.imag], axis=None)
 
 
+def facing(scan: Topography, relief: Relief, terms: Array) -> float:
+    """Weigh the signs that nasal is on the right, each in real eyes' SDs. Mirroring negates it.
+
+    The nasal rim is the higher, the retina thickens towards the macula, and the whole surface
+    slants. A camera can give any slant, so that alone never outweighs the eye's own shape.
+    """
+    eye = directions(terms[None])[0]
+    signs = [(eye[COS[2, 1:3]].sum() - eye[COS[0, 1:3]].sum()) / 0.45]
+    if "bm" in scan.layers and scan.width_mm > 2 * RETINA_RING_MM:
+        ring = complex(*relief.centre) + RETINA_RING_MM * np.exp(1j * ANGLES)
+        thickness = sample(scan.x, scan.y, fill_holes(scan.channels["thickness"]), ring)
+        signs.append(-np.mean(thickness * np.cos(ANGLES)) / thickness.mean() / 0.04)
+    shape = np.clip(np.nan_to_num(signs), -2, 2).sum()
+    limit = min(2, abs(shape))
+    return float(shape + np.clip(-terms[SLANT] / 0.08, -limit, limit))
+
+
 def asymmetry(terms: Array) -> Array:
-    """How far each eye is from round, in mm."""
+    """Measure how far each eye is from round, in mm."""
     return np.linalg.norm(terms[..., SHAPE], axis=-1)
 
 
 def directions(terms: Array) -> Array:
-    """Each eye's harmonics at about unit length, so that every eye has one vote."""
+    """Scale each eye's harmonics to about unit length, so that every eye weighs the same."""
     return terms / (asymmetry(terms)[:, None] + ROUND_MM)
 
 
 def unlike_others(terms: Array) -> Array:
-    """Which rows are not an earlier eye again. Two people's eyes are hardly ever so alike."""
+    """Mark the rows that repeat no earlier eye. Two people's eyes are hardly ever so alike."""
     unit = terms[:, SHAPE] / np.maximum(asymmetry(terms), 1e-9)[:, None]
     return np.triu(unit @ unit.T > 0.9, 1).sum(axis=0) == 0
 
@@ -77,7 +106,7 @@ class Pattern:
 
     @classmethod
     def learn(cls, eyes: Array, labels: Array) -> Self | None:
-        """The pattern, if healthy eyes and diseased ones both show it."""
+        """Learn the pattern, if healthy eyes and diseased ones both show it."""
         from sklearn.covariance import ledoit_wolf
 
         count, size = eyes.shape
@@ -91,34 +120,36 @@ class Pattern:
                 return None
         return pattern
 
-    def votes(self, eyes: Array) -> Array:
-        """In SDs of the training eyes: above 0 where an eye lies as they did."""
+    def agreement(self, eyes: Array) -> Array:
+        """Score each eye in SDs of the training eyes: above 0 where it lies as they did."""
         return eyes @ self.precision @ self.mean / np.sqrt(self._length(self.mean))
 
     def is_reversed(self, eyes: Array) -> bool:
         """Whether the reversed pattern explains the eyes, as a defect that they share would not."""
-        if not _is_negative(self.votes(eyes), spread=1.0):
+        if not _is_negative(self.agreement(eyes), spread=1.0):
             return False
         mean, chance = eyes.mean(axis=0), len(self.mean) / len(eyes)
         return self._length(mean + self.mean) - chance < 0.5 * self._length(mean - self.mean)
 
     def _shown_by(self, eyes: Array) -> bool:
         evidence = len(eyes) * self._length(eyes.mean(axis=0))
-        return bool(chdtrc(len(self.mean), evidence) < 0.01 and self.votes(eyes).mean() > 0.4)
+        return bool(chdtrc(len(self.mean), evidence) < 0.01 and self.agreement(eyes).mean() > 0.4)
 
     def _length(self, vector: Array) -> float:
         return float(vector @ self.precision @ vector)
 
 
 def learn_patterns(terms: Array, labels: Array) -> dict[str, Pattern]:
-    """The pattern of each slip that these eyes can reveal."""
+    """Learn the pattern of each slip that these eyes can reveal."""
     eyes = directions(terms)
     learnt = {slip: Pattern.learn(eyes[:, at], labels) for slip, at in REVERSED_BY.items()}
     return {slip: pattern for slip, pattern in learnt.items() if pattern}
 
 
-def orientation_fault(terms: Array, sides: Array, patterns: dict[str, Pattern]) -> str:
-    """What is wrong and how to mend it, or ''. Anatomy judges always, and `patterns` if given."""
+def orientation_fault(
+    terms: Array, facings: Array, sides: Array, kind: str, patterns: dict[str, Pattern]
+) -> str:
+    """Say what is wrong and how to correct it, or ''. Anatomy judges, and any `patterns` too."""
     if len(terms) < LEAST_EYES:
         return ""
     eyes = directions(terms)
@@ -130,17 +161,19 @@ def orientation_fault(terms: Array, sides: Array, patterns: dict[str, Pattern]) 
     if _seem_transposed(eyes) or reversed_in("transposed"):
         return TRANSPOSED
     for side, rows in {"right": sides == "OD", "left": sides == "OS"}.items():
-        mirrored = _seem_mirrored(terms[rows]) or reversed_in("mirrored", rows)
-        if mirrored and (~rows).any() and _nasal_rise(eyes[~rows]).mean() > 0.1:
+        mirrored = _is_negative(facings[rows], spread=1.5) or reversed_in("mirrored", rows)
+        if mirrored and (~rows).any() and facings[~rows].mean() > 0:
             return ONE_SIDE_MIRRORED.format(side=side)
-        if mirrored:
-            return MIRRORED
-    if _seem_mirrored(terms) or reversed_in("mirrored"):
+    # The mean would hide a half that is mirrored, so such eyes are counted too.
+    count, total = np.sum(facings < BACKWARDS), len(facings)
+    is_chance = bdtrc(count - 1, total, USUAL_BACKWARDS[kind]) > 0.002
+    some = count > MOST_BACKWARDS * total and not is_chance
+    if some and np.mean(facings > -BACKWARDS) > MOST_BACKWARDS:
+        return SOME_MIRRORED.format(count=count, total=total)
+    if some or _is_negative(facings, spread=1.5) or reversed_in("mirrored"):
         return MIRRORED
     # A mirror reverses some of the same terms.
-    if reversed_in("upended") and _nasal_rise(eyes).mean() > 0:
-        return UPENDED
-    return ""
+    return UPENDED if reversed_in("upended") and facings.mean() > 0 else ""
 
 
 def _seem_transposed(eyes: Array) -> bool:
@@ -149,19 +182,8 @@ def _seem_transposed(eyes: Array) -> bool:
     return _is_negative(high_poles - wide_cup, spread=0.18) and high_poles.mean() < -0.04
 
 
-def _seem_mirrored(terms: Array) -> bool:
-    """The nasal rim stands over the temporal one, and the whole surface slants the same way."""
-    is_lower = _is_negative(_nasal_rise(directions(terms)), spread=0.3)
-    return is_lower and bool(np.median(terms[:, SLANT]) > 0.025)
-
-
-def _nasal_rise(eyes: Array) -> Array:
-    """A high nasal rim and high poles leave the lowest part of the rim on the temporal side."""
-    return eyes[:, COS[2, 1:3]].mean(axis=1) - 2 * eyes[:, COS[0, 2]]
-
-
-def _is_negative(votes: Array, spread: float) -> bool:
+def _is_negative(signs: Array, spread: float) -> bool:
     """Whether the mean is clearly under 0, and beyond chance. `spread` is real eyes' SD."""
-    if len(votes) < LEAST_EYES:
+    if len(signs) < LEAST_EYES:
         return False
-    return bool(votes.mean() < -spread * max(LEAST_Z / np.sqrt(len(votes)), 0.35))
+    return bool(signs.mean() < -spread * max(LEAST_Z / np.sqrt(len(signs)), 0.35))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.ndimage import binary_erosion
 
 from onh_toolkit.eye.finder import disc_images
 from onh_toolkit.eye.images import resample
@@ -44,7 +45,10 @@ class Size:
 PIXEL_REMEDY = "correct `pixel_mm`, which is the field's width over the number of columns"
 DEPTH_REMEDY = "correct `depth_mm`, which is the mm in one voxel or one stored unit"
 RETINA, DISC, CUP, WALL = "gate_retina_mm", "gate_disc_mm", "gate_cup_mm", "gate_wall"
+ASPECT = "gate_aspect"
+SIDES_REMEDY = "correct `pixel_x_mm` and `pixel_y_mm`, the distances between columns and rows"
 SIZES = {
+    ASPECT: Size("the disc is {:.2f} times as tall as wide", SIDES_REMEDY, (0.86, 1.14), ANY, 0.12),
     RETINA: Size("the retina is {:.2f} mm thick", DEPTH_REMEDY, (0.19, 0.48), (0.68, 1.3), 0.12),
     DISC: Size("the disc's radius is {:.2f} mm", PIXEL_REMEDY, (0.62, 1.02), (0.78, 1.25), 0.13, 1),
     CUP: Size("the cup is {:.2f} mm deep", DEPTH_REMEDY, (0.28, 1.5), ANY, 0.27),
@@ -54,10 +58,14 @@ SIZES = {
 
 
 def sizes(scan: Scan, relief: Relief, asymmetry: float) -> dict[str, float]:
-    """The eye's rough `SIZES`; NaN for those that it does not show."""
+    """Estimate the eye's `SIZES`; NaN for those that it does not show."""
     found = dict.fromkeys(SIZES, np.nan)
     if scan.signal:
         found[RETINA] = scan.signal.thickness
+    # Stretching an image in one direction makes its slopes gentler in that direction.
+    around = relief.within(1.6) & binary_erosion(relief.measured)
+    down, across = (np.linalg.norm(each[around]) + 1e-9 for each in np.gradient(relief.residual))
+    found[ASPECT] = across / down
     if len(images := disc_images(scan)):
         light, _ = resample(scan, images.mean(axis=0), relief.x, relief.y, BLUR_MM)
         # The disc is darker than the retina. Its first 0.3 mm may be a bright lamina.
@@ -73,7 +81,7 @@ def sizes(scan: Scan, relief: Relief, asymmetry: float) -> dict[str, float]:
 
 
 def learn_sizes(healthy: pd.DataFrame) -> dict[str, tuple[float, int]]:
-    """The median of each size that enough healthy eyes show, and the number of eyes."""
+    """Give the median of each size that enough healthy eyes show, and the number of eyes."""
     known = {name: healthy[name].dropna() for name in SIZES}
     return {
         name: (float(values.median()), len(values))
@@ -85,13 +93,13 @@ def learn_sizes(healthy: pd.DataFrame) -> dict[str, tuple[float, int]]:
 def scale_fault(
     eyes: pd.DataFrame, learnt: dict[str, tuple[float, int]], pixel_ratio: float = 1.0
 ) -> str:
-    """What is wrong and how to mend it, or ''.
+    """Say what is wrong and how to correct it, or ''.
 
     `pixel_ratio` is these eyes' pixel size over that of the eyes from which sizes were learnt.
     """
     shown = {name for name in SIZES if eyes[name].count() > len(eyes) / 2}
     # The disease changes the cup, so that is asked only where the retina's thickness is unknown.
-    for name in [RETINA, DISC] if RETINA in shown else [DISC, CUP, WALL]:
+    for name in [ASPECT, RETINA, DISC] if RETINA in shown else [ASPECT, DISC, CUP, WALL]:
         size, values = SIZES[name], eyes[name].dropna().to_numpy(float)
         if name not in shown or len(values) < LEAST_EYES:
             continue
@@ -116,6 +124,6 @@ def scale_fault(
 
 
 def _side(value: float, limits: tuple[float, float], error: float) -> int:
-    """-1 or 1 if the value is under or over the limits beyond chance, and otherwise 0."""
+    """Give -1 or 1 if the value is under or over the limits beyond chance, and otherwise 0."""
     margin = np.exp(LEAST_Z * error)
     return int(value > limits[1] * margin) - int(value < limits[0] / margin)

@@ -18,6 +18,7 @@ from onh_toolkit.errors import ModelError, OnhError, attempt
 from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.status import Outcome, Status
 from onh_toolkit.eye.topography import Array
+from onh_toolkit.gate.device import UNJUDGED
 from onh_toolkit.stats.resampling import strata
 from onh_toolkit.stats.roc import ROC, roc_analysis
 
@@ -174,6 +175,8 @@ def validate(
     classifiers, tables = zip(*results, strict=True)
     order = np.argsort(np.argsort(fold, kind="stable"))
     scores = pd.concat(tables).iloc[order].set_axis(judged.table.index)
+    if test is None:  # a fold may be small, but training has judged all the eyes together
+        scores["reason"] = scores["reason"].str.removesuffix(UNJUDGED).str.removesuffix("; ")
     if scores["score"].isna().all():
         raise ModelError(f"no eye could be scored: {scores['reason'].mode()[0]}")
     return Validation(scores.assign(**judged.table[["patient", "label"]], fold=fold), classifiers)

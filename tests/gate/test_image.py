@@ -135,3 +135,8 @@ def test_the_cameras_tilt_changes_no_asymmetry(seed, across, down):
         for scan in (eye, onh.Scan.from_arrays(tilted, eye.spacing, "OD", outline=eye.outline))
     )
     np.testing.assert_allclose(after, before, atol=3)
+
+
+def test_a_shallow_map_in_signed_whole_microns_is_no_picture():
+    shallow = 0.25 / (1 + np.exp((R - 0.4) / 0.1))
+    assert not refusal(scan_of((shallow - shallow.mean()).round(3)))

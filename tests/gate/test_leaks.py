@@ -9,6 +9,7 @@ import onh_toolkit as onh
 from onh_toolkit.check import check_cohort
 from onh_toolkit.cli import app
 from onh_toolkit.gate.leaks import person_keys
+from onh_toolkit.surface.model import mean_params, model_surface
 
 MEASURES = ["rim_area", "cup_area", "rim_volume", "cup_volume"]
 
@@ -131,8 +132,41 @@ def test_onh_score_marks_the_training_eyes_and_keeps_the_table(
     run(f"train a --method {method} --out m.npz")
     assert "trained on 4 of them" in run("score b --model m.npz --out s.csv")
     scores = pd.read_csv("s.csv")
-    assert scores["trained_on"].tolist() == [True] * 4 + [False] * 4
+    assert scores["trained_on"][:4].all() and scores["trained_on"][4:].isna().all()
     assert list(scores)[:4] == ["id", "score", "status", "reason"]
     assert {"patient", "eye", "date", "site", "score (table)"} <= set(scores)
     assert ({"low", "high"} <= set(scores)) == (method == "sas")
     assert "secret" not in repr(vars(onh.load_model("m.npz").device_))
+
+
+@pytest.mark.parametrize(
+    "alter",
+    [
+        lambda depth: depth.round(3),
+        lambda depth: 1.2 * depth + 0.3,
+        lambda depth: np.round(depth * 200) / 200,
+        lambda depth: np.kron(depth, np.ones((2, 2))),
+    ],
+    ids=["whole µm", "rescaled", "steps of 5 µm", "twice the pixels"],
+)
+def test_a_rounded_or_rescaled_copy_is_a_leak(scans, alter):
+    depth = alter(scans[3].depth)
+    copy = onh.Scan.from_arrays(depth, (2.9 / len(depth),) * 2, "OD")
+    assert "P000003 and P000006 hold" in cohort_of([*scans[:6], copy]).leaks()[0]
+    assert "new1 is P000003" in cohort_of(scans[:6]).leaks(cohort_of([scans[9], copy], "new{}"))[0]
+
+
+@pytest.mark.parametrize("noise", [0, 0.005])
+def test_eyes_of_one_shape_are_no_copies(noise):
+    axis, rng = np.linspace(-1.45, 1.45, 128), np.random.default_rng(0)
+    shapes = (mean_params("normal") | {"r0": 0.4 + n / 100} for n in range(6))
+    alike = [model_surface(p, axis, -axis) + rng.normal(0, noise, (128, 128)) for p in shapes]
+    assert not cohort_of([onh.Scan.from_arrays(z, (2.9 / 127,) * 2, "OD") for z in alike]).leaks()
+
+
+def test_a_later_scan_of_a_training_eye_is_never_called_unseen(scans):
+    training = cohort_of(scans)
+    model = onh.BayesClassifier(["r0"]).fit(onh.measure(training), training.table["label"])
+    later = [onh.datasets.synthetic_eye(n)[0] for n in (30, 31)]
+    visits = cohort_of([scans[0], *later], patient=["a", "a", "b"])
+    assert visits.trained_on(model.device_).tolist() == [True, True, pd.NA]

@@ -133,7 +133,33 @@ def test_healthy_clinics_and_advanced_ones_are_scored(model, people):
 
 def test_too_few_eyes_to_judge_are_scored_however_many_their_visits(model, maps):
     swapped = surfaces(maps[:3], SLIPS["sides swapped"][0])
-    assert model.score_table(onh.measure(swapped * 10))["score"].notna().all()
+    scores = model.score_table(onh.measure(swapped * 10))
+    assert scores["score"].notna().all() and scores["reason"].str.contains("under 8 eyes").all()
+
+
+def test_a_small_fold_is_not_called_unjudged(people):
+    scores = onh.cross_validate(onh.BayesClassifier(), people, 40).scores
+    assert not scores["reason"].str.contains("under 8").any()
+
+
+def test_a_few_mirrored_eyes_are_named_and_the_rest_are_not(model, cubes):
+    slipped = [(cube, OTHER_SIDE[side]) for cube, side in cubes[:4]]
+    scores = model.score_table(onh.measure(volumes([*slipped, *cubes[4:]])))
+    named = scores["cause"].eq("orientation") & scores["reason"].str.contains("`eye`")
+    assert named[:4].sum() >= 2 and not named[4:].any()
+
+
+def test_a_cohort_in_which_every_row_says_od_is_refused(model, cubes):
+    right = [cube if side == "OD" else cube[:, :, ::-1] for cube, side in cubes]
+    scans = volumes([(cube[:, :, :: (-1) ** row], "OD") for row, cube in enumerate(right)])
+    assert "each scan's own side" in refusal(model, scans)
+    assert not check_cohort(cohort_of(scans)).passed
+
+
+@pytest.mark.parametrize("ratio", [0.75, 1.33])
+def test_unequal_pixel_sides_are_refused(model, cubes, ratio):
+    scans = [onh.Scan.from_volume(c, (VOXEL, ratio * VOXEL, VOXEL), side) for c, side in cubes]
+    assert "`pixel_y_mm`" in refusal(model, scans) and not check_cohort(cohort_of(scans)).passed
 
 
 def test_a_defect_that_all_eyes_share_is_no_slip(model, maps):
@@ -163,3 +189,9 @@ def test_any_device_accepts_another_size_but_not_the_wrong_side(model, cubes, ma
     assert model.device_.refusals(large, any_device=True) == {}
     with pytest.raises(ModelError, match="nasal and temporal"):
         Device().refusals(onh.measure(surfaces(maps, SLIPS["sides swapped"][0])), any_device=True)
+
+
+def test_any_device_leaves_on_the_models_own_check_of_orientation(model, maps):
+    upended = onh.measure(surfaces(maps, lambda depth, side: (depth[::-1], side)))
+    with pytest.raises(ModelError, match="`flip: rows`"):
+        model.device_.refusals(upended, any_device=True)

@@ -51,6 +51,11 @@ def analyse(
         list[str] | None,
         Option(help=f"{options.METHOD_HELP} Repeat it for more; by default, all that apply."),
     ] = None,
+    primary: Annotated[
+        tuple[str, str] | None,
+        Option(metavar="METHOD COMPARATOR", help="The question chosen beforehand, as in: sas mrw."),
+    ] = None,
+    specificity: Annotated[float, Option(help="At which sensitivity is read.")] = 0.85,
     folds: Annotated[int, Option(min=2, help="Folds of the cross-validation.")] = 10,
     seed: Annotated[int, Option(min=0, help="Seeds the folds and the bootstrap.")] = 0,
     n_boot: Annotated[int, Option(min=1, help="Resamples for each interval.")] = 10_000,
@@ -84,7 +89,7 @@ def analyse(
 ) -> None:
     """Measure every eye, cross-validate by patient and write a report.
 
-    FOLDER gets measures.csv, scores.csv and report.html.
+    FOLDER gets measures.csv, scores.csv, report.html and appendix.html.
     """
     if figures:
         from onh_toolkit.plots.export import require_format
@@ -96,6 +101,8 @@ def analyse(
         cohort,
         out,
         method or None,
+        primary=primary,
+        specificity=specificity,
         folds=folds,
         seed=seed,
         n_boot=n_boot,
@@ -111,7 +118,7 @@ def analyse(
     print(report.summary)
     if report.cohorts[-1].has_images and not report.tables["flow"].at["Measured", "all"]:
         raise OnhError(f"no eye could be measured; {out / 'measures.csv'} gives each reason")
-    print(f"Wrote measures.csv, scores.csv and report.html in {out}", flush=True)
+    print(f"Wrote measures.csv, scores.csv, report.html and appendix.html in {out}", flush=True)
     if figures:  # afterwards, so that the report is not lost for want of Chrome
         report.save(out, figure_format)
         print(f"Wrote {len(report.figure_specs)} figures at two widths in {out / 'figures'}")

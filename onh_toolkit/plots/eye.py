@@ -49,15 +49,20 @@ def image(
 
     `key` names a colour bar, with its unit.
     """
-    down, across = (-(-count // pixels) for count in np.shape(values))
-    values, x, y = values[::down, ::across], x[::across], y[::down]
-    low, high = limits or value_range(values)
+    data = thinned(values, x, y, pixels)
+    low, high = limits or value_range(data["z"])
     title = {"text": key, "side": "bottom", "font": {"size": 11}}
-    data = {"type": "heatmap", "x": x, "y": y, "z": np.asarray(values, np.float32)}
     colours = {"colorscale": scale, "zmin": low, "zmax": high, "zsmooth": "fast"}
     bar = {"title": title, "tickvals": [low, (low + high) / 2, high]}
     hover = f"%{{z:.3g}} at %{{x:.2f}}, %{{y:.2f}} mm<extra>{key}</extra>"
     return data | colours | {"showscale": bool(key), "colorbar": bar, "hovertemplate": hover}
+
+
+def thinned(values: Array, x: Array, y: Array, pixels: int) -> Trace:
+    """Give an image's x, y and z, with at most `pixels` a side."""
+    down, across = (-(-count // pixels) for count in np.shape(values))
+    z = np.asarray(values[::down, ::across], np.float32)
+    return {"type": "heatmap", "x": x[::across], "y": y[::down], "z": z}
 
 
 def micron_map(microns: Array, x: Array, y: Array, limit: float, key: str) -> Trace:
@@ -131,7 +136,11 @@ def x_axis(x: Array, eye: str) -> dict[str, Any]:
 
 
 def eye_figure(
-    views: Sequence[View], columns: int | None = None, side: int = 240, title: str = ""
+    views: Sequence[View],
+    columns: int | None = None,
+    side: int = 240,
+    title: str = "",
+    axes: bool = True,
 ) -> go.Figure:
     """Draw views in rows of `columns`, `side` pixels high, on mm axes marked N, T, S and I."""
     columns = columns or len(views)
@@ -145,7 +154,8 @@ def eye_figure(
         row, column = divmod(number, columns)
         left, top = column * (width + gap), 1 - (row * pitch + ABOVE) / height
         across, down = [left, min(left + width, 1)], [top - side / height, top]
-        plots.append(view_axes(view, across, down, key_at=down[0] - BELOW / height))
+        plots.append(plot := view_axes(view, across, down, key_at=down[0] - BELOW / height))
+        plot.xaxis["visible"] = plot.yaxis["visible"] = axes
     head = 40 if title else 2
     margin = {"l": 46, "r": 8, "t": head, "b": 2, "autoexpand": False}
     size = {"height": height + head + 2, "margin": margin, "font": {"size": 11}}

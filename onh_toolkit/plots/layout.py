@@ -14,7 +14,7 @@ from onh_toolkit.plots import style
 from onh_toolkit.plots.lettering import GAP, Lettering, Spec
 from onh_toolkit.plots.subplots import BAR, COLOURED, Subplot, find_subplots
 
-MIN_PLOT, MIN_BESIDE_LEGEND = 9, 33  # widths, in letters
+MIN_PLOT, MIN_BARE_PLOT, MIN_BESIDE_LEGEND = 9, 7, 33  # widths, in letters; bare has no axes
 BOLD = 1.1  # how much wider bold letters are
 
 
@@ -65,12 +65,15 @@ def _rows(subplots: list[Subplot], text: Lettering, room: float, gap: float) -> 
     def fits(row: list[Subplot]) -> bool:
         shares = np.array([each.extent("x") for each in row])
         spare = room - sum(each.left + gap for each in row)
-        return spare * shares.min() / shares.sum() >= MIN_PLOT * text.size
+        least = MIN_PLOT if any(each.left for each in row) else MIN_BARE_PLOT
+        return spare * shares.min() / shares.sum() >= least * text.size
 
     own = [list(row) for _, row in groupby(subplots, lambda each: round(each.span("y")[1], 2))]
     if all(map(fits, own)):
         return own
-    for columns in range(max(map(len, own)) - 1, 1, -1):
+    longest = max(map(len, own))
+    # Equal parts of a row come first, since they keep the pictures of one eye together.
+    for columns in sorted(range(longest - 1, 1, -1), key=lambda count: longest % count > 0):
         rows = [subplots[first : first + columns] for first in range(0, len(subplots), columns)]
         if all(map(fits, rows)):
             return rows

@@ -48,7 +48,7 @@ def plot_roc(
             trace = style.dots(x, y, name, colours[name], **DIAMOND)
         else:
             area = roc.summary.at["auc", "estimate"]
-            trace = style.line(x, y, f"{name} ({area:.2f})", colours[name], width=2.2)
+            trace = style.line(x, y, f"{name} ({area:.3f})", colours[name], width=2.2)
             if name in banded:
                 shades.append(_band(roc.band, name, colours[name], 0.24 / np.sqrt(len(banded))))
         thresholds = curve.index.map("{:.3g}".format)

@@ -40,6 +40,17 @@ def map_view(
     return View(title, eye, map_traces(path, channel, path.map(channel, step), pixels))
 
 
+def abnormality_views(path: HealthyPath, eye: str, channel: str, step: int = -1) -> list[View]:
+    """Give the topography, any reflectance, and a channel's map."""
+    x, y, images = path.eye.x, path.eye.y, path.eye.images
+    depth = np.where(path.eye.measured, images["depth"], np.nan)
+    views = [View("Topography", eye, [image(depth, x, y, key=style.DEPTH)])]
+    if "reflectance" in images:
+        light = image(images["reflectance"], x, y, style.LIGHT_SCALE)
+        views.append(View("Reflectance", eye, [light]))
+    return [*views, map_view(path, eye, channel, step)]
+
+
 def plot_abnormality(
     path: HealthyPath, scan: Scan, channel: str = "depth", step: int = -1, side: int = 260
 ) -> go.Figure:
@@ -61,18 +72,11 @@ def plot_abnormality(
     plotly.graph_objects.Figure
         Outlines mark the map beyond the 5% (dotted) and 1% (solid) limits of healthy eyes.
     """
-    x, y, images = path.eye.x, path.eye.y, path.eye.images
-    depth = np.where(path.eye.measured, images["depth"], np.nan)
-    views = [View("Topography", scan.eye, [image(depth, x, y, key=style.DEPTH)])]
-    if "reflectance" in images:
-        light = image(images["reflectance"], x, y, style.LIGHT_SCALE)
-        views.append(View("Reflectance", scan.eye, [light]))
-    views.append(map_view(path, scan.eye, channel, step))
     title = (
         f"{SIDE_NAMES[scan.eye].capitalize()}: SAS {path.scores[0]:.2f}, "
         f"against a {path.reference_name} with SAS {path.scores[step]:.2f}"
     )
-    return eye_figure(views, side=side, title=title)
+    return eye_figure(abnormality_views(path, scan.eye, channel, step), side=side, title=title)
 
 
 def plot_maps(path: HealthyPath, scan: Scan, step: int = -1) -> go.Figure:

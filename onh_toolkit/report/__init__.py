@@ -13,7 +13,7 @@ from typing import Any, Literal
 from onh_toolkit.cohort.cache import digest
 from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.errors import OnhError
-from onh_toolkit.report.result import PAGE, PER_SCAN, Report, refuse_other_report
+from onh_toolkit.report.result import PAGE, PER_SCAN, Report, refuse_other_report, table_file
 from onh_toolkit.surface.models import SurfaceModel
 
 
@@ -22,6 +22,8 @@ def analyse(
     out: str | PathLike[str] | None = None,
     methods: Sequence[str] | Mapping[str, Any] | None = None,
     *,
+    primary: tuple[str, str] | None = None,
+    specificity: float = 0.85,
     folds: int | None = 10,
     seed: int = 0,
     n_boot: int = 10_000,
@@ -43,6 +45,11 @@ def analyse(
     cohort : Cohort
     out : path, optional
         A folder to save the report in.
+    primary : (str, str), optional
+        The question chosen beforehand: a method, and the method or column to compare it with, such
+        as ``("sas", "mrw")``. The report answers it first, with no correction for other pairs.
+    specificity : float, default 0.85
+        At which every sensitivity is read, and down to which every partial area runs.
     methods, folds, seed, device_scores, test, surface_model, as_published, any_device
         As for `Analysis`.
     n_boot : int, default 10,000
@@ -71,10 +78,11 @@ def analyse(
     if out is not None:  # say so now, not after the work
         refuse_other_report(Path(out), "change")
         for each in cohorts:
-            each.refuse_overwriting(Path(out, PAGE), *(Path(out, f"{n}.csv") for n in PER_SCAN))
+            each.refuse_overwriting(*(Path(out, n) for n in [PAGE, *map(table_file, PER_SCAN)]))
     lists = {"methods": methods, "device_scores": device_scores, "by": by}
     options: dict[str, Any] = {n: [v] if isinstance(v, str) else v for n, v in lists.items()}
     options |= {"folds": folds, "seed": seed, "n_boot": n_boot, "prevalence": prevalence}
+    options |= {"primary": primary, "specificity": specificity}
     options |= {"visits": visits, "surface_model": surface_model}
     options |= {"as_published": as_published, "any_device": any_device}
     call = _repeating_call(cohort, test, options)

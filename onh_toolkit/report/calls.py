@@ -2,35 +2,35 @@
 
 from collections import Counter
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from onh_toolkit import published as paper
 from onh_toolkit.analysis.analysis import Analysis
 from onh_toolkit.errors import OnhError
+from onh_toolkit.published import BAYES, STEPWISE
 from onh_toolkit.report.comparators import Comparator
 from onh_toolkit.stats import accuracy
 from onh_toolkit.stats.eyes import beside
 from onh_toolkit.stats.roc import flat
 
+# Left out, and resubstituted.
 PUBLISHED_ACCURACY = {
     "bayes": {
-        "sensitivity": [None, paper.BAYES["sensitivity"]],
-        "specificity": [None, paper.BAYES["specificity"]],
+        "sensitivity": [None, BAYES["sensitivity"]],
+        "specificity": [None, BAYES["specificity"]],
         "accuracy": [
-            paper.BAYES["leave_one_out_accuracy"],
-            (paper.BAYES["sensitivity"] + paper.BAYES["specificity"]) / 2,
+            BAYES["leave_one_out_accuracy"],
+            (BAYES["sensitivity"] + BAYES["specificity"]) / 2,
         ],
     },
-    "stepwise": {
-        "accuracy": [paper.STEPWISE["leave_one_out_accuracy"], paper.STEPWISE["accuracy"]]
-    },
+    "stepwise": {"accuracy": [STEPWISE["leave_one_out_accuracy"], STEPWISE["accuracy"]]},
 }
 
 
 def grades(score: Comparator) -> pd.DataFrame:
+    """Give the sensitivity and specificity of calling glaucoma from each grade up."""
     if score.grades is None:
         raise OnhError("no method gives grades")
     cuts = [1, 2] if "grade" in score.scores else sorted(score.grades.dropna().unique())[1:]
@@ -40,10 +40,8 @@ def grades(score: Comparator) -> pd.DataFrame:
 
 
 def _accuracy(analysis: Analysis, score: Comparator) -> pd.DataFrame:
-    scorings = {
-        "left out": score.scores,
-        "resubstituted": analysis.resubstitution(score.source).scores,
-    }
+    again = analysis.resubstitution(score.source).scores
+    scorings = {"left out": score.scores, "resubstituted": again}
     rows = {n: flat(accuracy.accuracy(each, seed=analysis.seed)) for n, each in scorings.items()}
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("scoring")
     printed = PUBLISHED_ACCURACY.get(score.name, {})
@@ -51,18 +49,16 @@ def _accuracy(analysis: Analysis, score: Comparator) -> pd.DataFrame:
 
 
 def _selection(analysis: Analysis, score: Comparator) -> pd.DataFrame:
-    """How steadily a method that picks its own measures picks the same ones."""
+    """List the measures that a method chose, and how many of its folds chose each."""
     if not analysis.models[score.source].selects_features:
         raise OnhError("no method chooses its own measures")
     folds = analysis.validation(score.source).classifiers
     [whole] = analysis.resubstitution(score.source).classifiers
     picks = Counter(name for model in folds for name in model.features_)
     names = pd.Index(dict.fromkeys([*whole.features_, *dict(picks.most_common())]), name="measure")
-    table = {
-        "share_of_folds": [picks[name] / len(folds) for name in names],
-        "weight": pd.Series(whole.weights_, whole.features_),
-    }
-    return pd.DataFrame(table, names)
+    shares = pd.Series(picks, names).fillna(0) / len(folds) if len(folds) > 1 else np.nan
+    weights = pd.Series(whole.weights_, whole.features_)
+    return pd.DataFrame({"share_of_folds": shares, "weight": weights}, names)
 
 
 def _probabilities(analysis: Analysis, score: Comparator) -> pd.DataFrame:
@@ -88,11 +84,21 @@ def _confident_covariates(analysis: Analysis, score: Comparator) -> pd.DataFrame
     return accuracy.mistake_covariates(scores, analysis.eyes, confidence=0.9)
 
 
-def _calibrated(function: Callable[..., Any], analysis: Analysis, score: Comparator) -> Any:
+def _calibration(analysis: Analysis, score: Comparator) -> pd.DataFrame:
+    return accuracy.calibration(_probabilities(analysis, score), _prior(analysis, score))
+
+
+def _calibration_summary(analysis: Analysis, score: Comparator) -> pd.Series:
+    prior = _prior(analysis, score)
+    summary = accuracy.calibration_summary(_probabilities(analysis, score), prior)
+    return pd.Series({**summary, "prior": prior})
+
+
+def _prior(analysis: Analysis, score: Comparator) -> float:
     settings, labels = analysis.models[score.source].get_params(), analysis.cohort.table["label"]
     # With no prior given, a method as published keeps the training eyes' share.
     usual = labels[labels >= 0].mean() if settings.get("as_published") else 0.5
-    return function(_probabilities(analysis, score), settings.get("prior") or usual)
+    return settings.get("prior") or usual
 
 
 TABLES: dict[str, Callable[[Analysis, Comparator], Any]] = {
@@ -102,6 +108,6 @@ TABLES: dict[str, Callable[[Analysis, Comparator], Any]] = {
     "mistakes": _mistakes,
     "mistake_covariates": _covariates,
     "confident_mistake_covariates": _confident_covariates,
-    "calibration": partial(_calibrated, accuracy.calibration),
-    "calibration_summary": partial(_calibrated, accuracy.calibration_summary),
+    "calibration": _calibration,
+    "calibration_summary": _calibration_summary,
 }

@@ -1,6 +1,6 @@
 """The scores of an `Analysis` that a report sets side by side, and why any part is absent."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property, partial
@@ -15,19 +15,21 @@ from onh_toolkit.errors import OnhError, attempt
 from onh_toolkit.eye.measures import LOWER, Family, columns_of, describe
 from onh_toolkit.eye.status import Cause, Outcome, Status
 from onh_toolkit.gate.device import SettingError
+from onh_toolkit.io.text import nearest
 from onh_toolkit.oct.measures import LAYER_MEASURES
 from onh_toolkit.stats.eyes import covariates, numbers
 from onh_toolkit.stats.groups import single_measures
 from onh_toolkit.stats.resampling import checked_sample
 from onh_toolkit.stats.roc import MAX_GRADES, Comparison, compare_methods
 
-BASELINE = "Best single measure"
+BEST_MEASURE = "best_measure"
+VARIANT_WORDS = {"combined": "topography and reflectance"}  # which may be fewer than all channels
 
 
 class Role(Enum):
     METHOD = auto()
     VARIANT = auto()  # a method with other settings
-    LAYER = auto()  # rim width or a thickness
+    COLUMN = auto()  # rim width, a thickness, or another column that was asked for
     DEVICE = auto()
     BASELINE = auto()
 
@@ -51,39 +53,25 @@ class Comparator:
 class Comparators:
     """By title: all the scores that are `scored`, and the short names of those `not_run`.
 
-    `problems` says why a score, a table or a figure is absent. `train` fills in the scores.
+    `problems` says why a score, a table or a figure is absent. `primary` has the titles of the
+    pair that was chosen beforehand, and `baseline` is the title of the best single measure.
     """
 
-    def __init__(self, analysis: Analysis) -> None:
-        self.analysis, self.repeatable = analysis, True
+    def __init__(
+        self, analysis: Analysis, primary: Sequence[str] | None, specificity: float
+    ) -> None:
+        self.analysis, self.specificity, self.repeatable = analysis, specificity, True
         self.scored: dict[str, Comparator] = {}
         self.not_run: dict[str, str] = {}
         self.problems: dict[str, str] = {}
-
-    def train(self) -> None:
-        """Cross-validate each method and its variants, and train it on every eye."""
-        analysis = self.analysis
-        for title, name in analysis.names.items():
-            self._add(title, name, Role.METHOD, title, partial(analysis.scores, title))
-        for source, method in self.methods.items():
-            for variant in analysis.variants(source):
-                title, name = f"{source}, {variant}", f"{method.name}_{variant.replace(' ', '_')}"
-                scoring = partial(analysis.variant_scores, source, variant)
-                self._add(title, name, Role.VARIANT, source, scoring)
-            self.attempt(f"{source} on every eye", analysis.resubstitution, source)
-
-    def add_columns(self) -> None:
-        """Add the scores that need no training: layers, a device's own, and the best measure."""
-        analysis = self.analysis
-        for column in analysis.comparators:
-            title = describe(column, analysis.eyes).title(unit=False)
-            self._add(title, column, Role.LAYER, column, partial(analysis.scores, column))
-        for column in analysis.device_scores:
-            title, name = f"{column} (device)", f"device_{column}"
-            self._add(title, name, Role.DEVICE, column, partial(analysis.scores, column))
-        if best := self.attempt(BASELINE, lambda: self.single_measures.index[0]):
-            scoring = partial(self._best_measure, best)
-            self._add(BASELINE, "best_measure", Role.BASELINE, best, scoring)
+        self.baseline = "Best single measure" + (" of shape" if analysis.layers else "")
+        columns = dict.fromkeys(analysis.comparators, Role.COLUMN)
+        columns |= dict.fromkeys(analysis.device_scores, Role.DEVICE)
+        self.primary = None if primary is None else self._titles(primary, columns)
+        self._train()
+        self._add_columns(columns)
+        for title in set(self.primary or ()) - set(self.scored):
+            raise OnhError(f"the primary comparison needs {title}: {self.problems[title]}")
 
     @property
     def main(self) -> dict[str, Comparator]:
@@ -99,7 +87,11 @@ class Comparators:
 
     @cached_property
     def single_measures(self) -> pd.DataFrame:
-        return single_measures(self.analysis.eyes, self.shape, True, seed=self.analysis.seed)
+        return single_measures(self.analysis.eyes, self.shape, True, **self.roc_settings)
+
+    @property
+    def roc_settings(self) -> dict[str, Any]:
+        return {"seed": self.analysis.seed, "specificity": self.specificity}
 
     @cached_property
     def comparison(self) -> Comparison:
@@ -107,22 +99,29 @@ class Comparators:
         eyes, analysis = self.analysis.eyes, self.analysis
         checked_sample(eyes["label"], eyes["label"], eyes["patient"])
         if not self.scored:
-            raise OnhError(self.problems[BASELINE])
+            raise OnhError(self.problems[self.baseline])
         pairs = [(a, b) for a, b in combinations(self.main, 2) if a in self.methods]
         pairs += [(each.source, title) for title, each in self.in_role(Role.VARIANT).items()]
         scores = {title: each.scores["score"] for title, each in self.scored.items()}
-        return compare_methods(
-            eyes["label"], scores, eyes["patient"], analysis.n_boot, analysis.seed, pairs=pairs
-        )
+        settings = analysis.n_boot, analysis.seed, self.specificity, pairs, self.primary
+        return compare_methods(eyes["label"], scores, eyes["patient"], *settings)
 
     @property
     def methods(self) -> dict[str, Comparator]:
         return self.in_role(Role.METHOD)
 
+    @cached_property
+    def ranked(self) -> list[str]:
+        """The titles of the `main` scores, from the greatest ROC area down."""
+        areas = self.comparison.table["auc"][list(self.main)]
+        return list(areas.sort_values(ascending=False, kind="stable").index)
+
     @property
-    def leader(self) -> str:
-        """The method with the greatest ROC area."""
-        return self.comparison.table["auc"][list(self.methods)].idxmax()
+    def question(self) -> tuple[str, ...]:
+        """The primary pair; or else the best method, and the best score that needs no training."""
+        methods = [title for title in self.ranked if title in self.methods]
+        others = [title for title in self.ranked if title not in methods]
+        return self.primary or (*methods[:1], *others[:1])
 
     def in_role(self, *roles: Role) -> dict[str, Comparator]:
         return {title: each for title, each in self.scored.items() if each.role in roles}
@@ -137,6 +136,51 @@ class Comparators:
         self.problems[name] = result.reason
         self.repeatable &= result.cause != Cause.UNEXPECTED
         return None
+
+    def _titles(self, primary: Sequence[str], columns: dict[str, Role]) -> tuple[str, str]:
+        """Find the primary pair's titles, and add its comparator to `columns` if it is one."""
+        if isinstance(primary, str) or len(primary) != 2:
+            raise OnhError(f"primary must be a pair, such as ('sas', 'mrw'), not {primary!r}")
+        (method, other), analysis = primary, self.analysis
+        titles = {key: title for title, name in analysis.names.items() for key in (name, title)}
+        if method not in titles:
+            raise OnhError(f"the primary method {method!r} is not run: {nearest(method, titles)}")
+        titles[BEST_MEASURE] = self.baseline
+        known = [*titles, *columns, *analysis.eyes.select_dtypes("number")]
+        if other not in known:
+            raise OnhError(f"there is no method or measure {other!r}: {nearest(other, known)}")
+        if other not in titles:
+            titles[other] = self._column_title(other, columns.setdefault(other, Role.COLUMN))
+        if titles[method] == titles[other]:
+            raise OnhError(f"the primary comparison sets {titles[method]} against itself")
+        return titles[method], titles[other]
+
+    def _train(self) -> None:
+        """Cross-validate each method and its variants, and train it on every eye."""
+        analysis = self.analysis
+        for title, name in analysis.names.items():
+            self._add(title, name, Role.METHOD, title, partial(analysis.scores, title))
+        for source, method in self.methods.items():
+            for variant in analysis.variants(source):
+                title = f"{source}, {VARIANT_WORDS.get(variant, variant)}"
+                name = f"{method.name}_{variant.replace(' ', '_')}"
+                scoring = partial(analysis.variant_scores, source, variant)
+                self._add(title, name, Role.VARIANT, source, scoring)
+            self.attempt(f"{source} on every eye", analysis.resubstitution, source)
+
+    def _add_columns(self, columns: dict[str, Role]) -> None:
+        """Add the scores that need no training: these columns, and the best measure."""
+        for column, role in columns.items():
+            name = f"device_{column}" if role is Role.DEVICE else column
+            scoring = partial(self.analysis.scores, column)
+            self._add(self._column_title(column, role), name, role, column, scoring)
+        if best := self.attempt(self.baseline, lambda: self.single_measures.index[0]):
+            scoring = partial(self._best_measure, best)
+            self._add(self.baseline, BEST_MEASURE, Role.BASELINE, best, scoring)
+
+    def _column_title(self, column: str, role: Role) -> str:
+        title = describe(column, self.analysis.eyes).title(unit=False)
+        return f"{column} (device)" if role is Role.DEVICE else title
 
     def _add(
         self, title: str, name: str, role: Role, source: str, scoring: Callable[[], pd.DataFrame]
@@ -160,6 +204,7 @@ class Comparators:
         return eyes[["label", "patient"]].assign(score=-values if is_lower else values)
 
     def _with_status(self, scores: pd.DataFrame, column: str) -> pd.DataFrame:
+        """Give a column's scores the status and reason that a method's have."""
         eyes, missing = self.analysis.eyes, scores["score"].isna()
         why = eyes.get("layer_reason" if column in LAYER_MEASURES else "reason")
         reason = pd.Series(f"no value for {column}", scores.index)

@@ -11,10 +11,11 @@ from plotly.offline import get_plotlyjs
 
 import onh_toolkit
 from onh_toolkit.plots.layout import laid_out
-from onh_toolkit.report.text import cells, fill
+from onh_toolkit.report import text
 
-# Pixels. A figure is drawn once, at a width that suits a screen, a notebook and A4 alike.
-FIGURE_WIDTH, TEXT_SIZE = 650, 11
+# Pixels. A figure is laid out for A4 or a wide window, and again for a telephone.
+FIGURE_WIDTH, NARROW_WIDTH, TEXT_SIZE = 650, 340, 11
+VALUES = ("x", "y", "z", "text", "customdata")  # a trace's bulk, which both layouts share
 
 
 def render(template: str, **context: Any) -> str:
@@ -22,23 +23,29 @@ def render(template: str, **context: Any) -> str:
     return _environment().get_template(template).render(**context)
 
 
+def paragraphs(template: str, **context: Any) -> dict[str, str]:
+    """Give the plain text of those of a template's `paragraphs` that have any, by name."""
+    blocks = vars(_environment().get_template(template).make_module(context))
+    return {name: words for name in blocks["paragraphs"] if (words := blocks[name].striptags())}
+
+
 def plot(
     figure: go.Figure | dict[str, Any], width: int = FIGURE_WIDTH, text_size: float = TEXT_SIZE
 ) -> Markup:
-    """The markup from which base.html's script draws a figure."""
-    spec = laid_out(figure, width, text_size)
-    size = f"width:{width}px;height:{spec['layout']['height']}px"
+    """Write the markup from which base.html's script draws a figure."""
+    wide, narrow = (laid_out(figure, each, text_size) for each in (width, min(width, NARROW_WIDTH)))
+    narrow["data"] = [{k: v for k, v in each.items() if k not in VALUES} for each in narrow["data"]]
+    size = f"width:{width}px;height:{wide['layout']['height']}px"
     return Markup(  # plotly's JSON escapes every < and >
         f'<div class="plot" style="{size}"></div>'
-        f'<script type="application/json">{to_json_plotly(spec)}</script>'
+        f'<script type="application/json">{to_json_plotly([wide, narrow])}</script>'
     )
 
 
 @functools.cache
 def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True
-    )
-    environment.globals |= {"cells": cells, "fill": fill, "plot": plot, "plotly": get_plotlyjs}
-    environment.globals["version"] = onh_toolkit.__version__
+    environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
+    environment.globals |= {"cells": text.cells, "fill": text.fill, "plot": plot}
+    environment.globals |= {"plotly": get_plotlyjs, "version": onh_toolkit.__version__}
+    environment.filters |= {"listed": text.listed, "mid_sentence": text.mid_sentence}
     return environment

@@ -20,9 +20,9 @@ from onh_toolkit.io.text import nearest
 from onh_toolkit.oct.bscans import Cut
 from onh_toolkit.plots import bscan, change, eye, reference, sas
 from onh_toolkit.published import GRADES, GROUPS
-from onh_toolkit.report.answer import SPELT_OUT
 from onh_toolkit.report.page import render
 from onh_toolkit.report.result import framed
+from onh_toolkit.report.text import SPELT_OUT
 
 COMPANIONS = 60  # other scans that are scored too: a wrong setting shows only in a batch
 PROFILE_HEIGHT = 200

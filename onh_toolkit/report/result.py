@@ -16,7 +16,7 @@ from onh_toolkit.io.output import csv_bytes, write_set
 if TYPE_CHECKING:
     import plotly.graph_objects as go
 
-PAGE, METHODS_TEXT = "report.html", "methods.txt"
+PAGE, APPENDIX, METHODS_TEXT = "report.html", "appendix.html", "methods.txt"
 PER_SCAN = ("measures", "scores")
 FIGURE_WIDTHS_MM = (85, 175)
 
@@ -28,7 +28,7 @@ class Report:
     Attributes
     ----------
     summary : str
-        The answer, in a few sentences.
+        The answer, and then each further finding on a line of its own.
     methods : str
         A methods paragraph for a paper, written from the settings, with its references.
     tables : dict of str to DataFrame
@@ -39,8 +39,8 @@ class Report:
         For `save_figure`.
     call : str
         Python that makes this report again.
-    html : str
-        The page, which needs no network.
+    html, appendix : str
+        The short page and the long one, which need no network.
     """
 
     summary: str
@@ -49,6 +49,7 @@ class Report:
     absent: dict[str, str]
     call: str
     html: str
+    appendix: str
     figure_specs: dict[str, dict[str, Any]]
     cohorts: tuple[Cohort, ...] = ()
 
@@ -59,7 +60,7 @@ class Report:
         return {name: go.Figure(spec) for name, spec in self.figure_specs.items()}
 
     def save(self, folder: str | PathLike[str], figures: str | None = None) -> None:
-        """Write report.html, methods.txt, measures.csv, scores.csv and tables/*.csv, as one set.
+        """Write the two pages, methods.txt, measures.csv, scores.csv and tables/*.csv, as one set.
 
         Parameters
         ----------
@@ -67,14 +68,9 @@ class Report:
         figures : {"pdf", "svg", "png"}, optional
             Also write every figure at both of a journal's widths, as figures/roc_85mm.pdf is.
         """
-        # A table that is absent keeps its file, so that none is left from an earlier report.
-        notes = {
-            name: pd.DataFrame(index=pd.Index([reason], name="not available"))
-            for name, reason in self.absent.items()
-        }
-        files = {PAGE: self.html.encode(), METHODS_TEXT: self.methods.encode()}
-        for name, table in (self.tables | notes).items():
-            files[f"{name}.csv" if name in PER_SCAN else f"tables/{name}.csv"] = csv_bytes(table)
+        texts = {PAGE: self.html, APPENDIX: self.appendix, METHODS_TEXT: self.methods}
+        files = {name: text.encode() for name, text in texts.items()}
+        files |= {table_file(name): csv_bytes(table) for name, table in self.tables.items()}
         if figures:
             from onh_toolkit.plots.export import figure_files
 
@@ -84,7 +80,7 @@ class Report:
                 for width in FIGURE_WIDTHS_MM
             }
             files |= zip(wanted, figure_files(list(wanted.values()), figures), strict=True)
-        earlier = [
+        earlier = [table_file(name) for name in self.absent] + [
             f"figures/{path.name}"
             for width in FIGURE_WIDTHS_MM
             for path in Path(folder, "figures").glob(f"*_{width}mm.???")
@@ -100,6 +96,11 @@ class Report:
 
     def _repr_html_(self) -> str:
         return framed(self.html, "Report")
+
+
+def table_file(name: str) -> str:
+    """Give a table's path within the report's folder."""
+    return f"{name}.csv" if name in PER_SCAN else f"tables/{name}.csv"
 
 
 def framed(page: str, title: str) -> str:

@@ -9,33 +9,44 @@ import numpy as np
 import pandas as pd
 
 from onh_toolkit import published as paper
+from onh_toolkit.analysis.analysis import Analysis
 from onh_toolkit.errors import OnhError
-from onh_toolkit.eye.measures import GATE_PREFIX, Family, columns_of, declare, declared
+from onh_toolkit.eye.measures import (
+    GATE_PREFIX,
+    SECTOR_NAMES,
+    Family,
+    columns_of,
+    declare,
+    declared,
+)
 from onh_toolkit.eye.status import SCORED, Status
 from onh_toolkit.report import calls
-from onh_toolkit.report.comparators import BASELINE, Comparator, Comparators, Role
+from onh_toolkit.report.comparators import Comparator, Comparators, Role
+from onh_toolkit.report.dictionary import dictionary
 from onh_toolkit.stats import accuracy, counts, fellows, groups, norms, severity, subgroups
 from onh_toolkit.stats.added import added_value
-from onh_toolkit.stats.eyes import beside, covariates, require_columns
+from onh_toolkit.stats.eyes import beside, covariates, eye_table, numbers, require_columns
+from onh_toolkit.stats.maps import share_lost
 from onh_toolkit.stats.roc import compare_methods, flat
 
 USUAL_BY = ("disc_area", "age", "site")
+PAPER_SPECIFICITY = 0.85  # at any other, only the published ROC areas can be compared
 N_BOOT = 2000  # for all but the comparison of methods
 
 
 def make_tables(
     compared: Comparators, prevalence: float, by: Sequence[str] | None
 ) -> dict[str, pd.DataFrame | None]:
-    """Every table by name; None for one whose reason is in `compared.problems`."""
+    """Make every table, by name. One is None if its reason is in `compared.problems`."""
     analysis = compared.analysis
-    eyes, seed = analysis.eyes, analysis.seed
+    eyes, settings = analysis.eyes, compared.roc_settings
     own = list(eyes[covariates(eyes)].select_dtypes("number"))
 
     def each(function: Callable[[Comparator], Any], among: str) -> Callable[[], pd.DataFrame]:
         return lambda: _stacked(compared, function, getattr(compared, among))
 
     def adjusted(column: str, score: Comparator) -> pd.Series:
-        roc = subgroups.adjusted_roc(score.scores, eyes, column, seed=seed)
+        roc = subgroups.adjusted_roc(score.scores, eyes, column, **settings)
         return pd.Series(flat(roc.summary))
 
     def predictive(score: Comparator) -> pd.Series:
@@ -43,9 +54,12 @@ def make_tables(
 
     makers: dict[str, Callable[[], pd.DataFrame]] = {
         "measures": lambda: _measures(compared),
+        "dictionary": lambda: dictionary(_measures(compared), analysis),
         "flow": lambda: counts.flow(eyes),
         "demographics": lambda: groups.demographics(eyes, published=True),
-        "quality": lambda: _alone(eyes, _quality(eyes), seed),
+        "training_flow": lambda: counts.flow(_training_eyes(analysis)),
+        "training_demographics": lambda: groups.demographics(_training_eyes(analysis)),
+        "quality": lambda: _alone(compared, eyes, _quality(eyes)),
         "groups": lambda: groups.group_table(eyes, compared.shape, published=True),
         "single_measures": lambda: compared.single_measures,
         "layers": lambda: _layers(compared),
@@ -55,7 +69,7 @@ def make_tables(
         "correlations": lambda: groups.correlations(
             eyes, [*compared.shape, *analysis.comparators, *own], published=True
         ),
-        "surface_models": lambda: analysis.surface_comparison().summary.rename_axis("model"),
+        "surface_models": lambda: analysis.surface_comparison().summary,
         "surface_parameters": lambda: analysis.surface_comparison().parameters,
         "by_person": lambda: _by_person(compared),
         "added_value": lambda: _added_value(compared),
@@ -65,9 +79,10 @@ def make_tables(
             names=["column"],
         ),
         "age_adjusted": each(partial(adjusted, "age"), "main"),
-        "severity": each(lambda r: severity.by_severity(r.scores, eyes, seed=seed), "main"),
+        "severity": each(lambda r: severity.by_severity(r.scores, eyes, **settings), "main"),
         "visual_field": each(lambda score: severity.against_field(score.scores, eyes), "main"),
         "damage_by_sector": lambda: _damage(compared, "sectors"),
+        "rim_loss": lambda: _rim_loss(eyes),
         "damage_by_hour": lambda: _damage(compared, "hours"),
         "damage_by_pixel": lambda: _damage(compared, "pixels"),
         **{name: each(partial(make, analysis), "methods") for name, make in calls.TABLES.items()},
@@ -77,7 +92,6 @@ def make_tables(
         "comparison": lambda: _comparison(compared),
         "differences": lambda: compared.comparison.differences,
         "grades": each(calls.grades, "scored"),
-        "statuses": each(lambda score: counts.status_counts(score.scores), "scored"),
         "failures": lambda: _reasons(compared, lambda table: ~table["status"].isin(SCORED)),
         "doubts": lambda: _reasons(compared, lambda table: table["status"] == Status.OK),
     }
@@ -85,7 +99,7 @@ def make_tables(
 
 
 def _measures(compared: Comparators) -> pd.DataFrame:
-    """A row a scan: the cohort's columns, the measures, their percentiles and their asymmetry."""
+    """Join the cohort's columns, the measures, their percentiles and their asymmetry."""
     analysis, first = compared.analysis, ["patient", "eye", "date", "label"]
     eyes = analysis.eyes.drop(columns=analysis.eyes.filter(regex=f"^{GATE_PREFIX}").columns)
     parts = [eyes.filter(first), eyes.drop(columns=first, errors="ignore")]
@@ -98,9 +112,9 @@ def _measures(compared: Comparators) -> pd.DataFrame:
 
 
 def _scores(compared: Comparators) -> pd.DataFrame:
-    """A row a scan, with each method's score, status and reason: bayes_score, bayes_status..."""
+    """Join each method's score, status and reason, as bayes_score, bayes_status and so on."""
     table = compared.analysis.eyes.filter(["patient", "eye", "date", "label"])
-    for score in compared.in_role(Role.METHOD, Role.VARIANT, Role.LAYER, Role.BASELINE).values():
+    for score in compared.in_role(Role.METHOD, Role.VARIANT, Role.COLUMN, Role.BASELINE).values():
         own = score.scores.drop(columns=["patient", "label", "fold"], errors="ignore")
         table = table.assign(**score.scores.filter(["fold"])).join(own.add_prefix(f"{score.name}_"))
     for title, name in compared.not_run.items() if compared.analysis.judged.has_images else ():
@@ -112,7 +126,7 @@ def _scores(compared: Comparators) -> pd.DataFrame:
 def _stacked(
     compared: Comparators, function: Callable[[Comparator], Any], among: Mapping[str, Comparator]
 ) -> pd.DataFrame:
-    """A table or row for each score that has one. An error only if none has."""
+    """Stack the table or row of each score that has one. Raise only if none has."""
     if not among:
         compared.attempt("comparison", lambda: compared.comparison)  # which may know why
     parts, fault = {}, OnhError(compared.problems.get("comparison", "no method could be run"))
@@ -129,15 +143,16 @@ def _stacked(
 
 
 def _comparison(compared: Comparators) -> pd.DataFrame:
-    """The second paper's table, and each method's gain over the best single measure."""
-    table = compared.comparison.table.join(compared.comparison.gains(BASELINE))
-    columns = compared.in_role(Role.LAYER, Role.DEVICE, Role.BASELINE)
+    """Make the second paper's table, with each method's gain over the best single measure."""
+    table = compared.comparison.table.join(compared.comparison.gains(compared.baseline))
+    columns = compared.in_role(Role.COLUMN, Role.DEVICE, Role.BASELINE)
     table["measure"] = pd.Series({title: each.source for title, each in columns.items()}, dtype=str)
     printed = {
         title: {name: value[0] for name, value in paper.SAS.get(score.name, {}).items()}
         for title, score in compared.methods.items()
     }
-    return beside(table, pd.DataFrame(printed).T)
+    comparable = None if compared.specificity == PAPER_SPECIFICITY else ["auc"]
+    return beside(table, pd.DataFrame(printed, comparable).T)
 
 
 def _by_person(compared: Comparators) -> pd.DataFrame:
@@ -147,7 +162,7 @@ def _by_person(compared: Comparators) -> pd.DataFrame:
     people = {title: fellows.by_person(each.scores, eyes) for title, each in compared.main.items()}
     labels = fellows.by_person(eyes.assign(score=0))["label"]
     scores = {title: each["score"] for title, each in people.items()}
-    return compare_methods(labels, scores, None, N_BOOT, compared.analysis.seed, pairs=[]).table
+    return compare_methods(labels, scores, None, N_BOOT, pairs=[], **compared.roc_settings).table
 
 
 def _added_value(compared: Comparators) -> pd.DataFrame:
@@ -155,7 +170,7 @@ def _added_value(compared: Comparators) -> pd.DataFrame:
     if not analysis.comparators:
         raise OnhError("there is no rim width or thickness to compare shape with")
     scores = {title: each.scores["score"] for title, each in compared.methods.items()}
-    return added_value(scores, analysis.eyes, analysis.comparators, seed=analysis.seed)
+    return added_value(scores, analysis.eyes, analysis.comparators, **compared.roc_settings)
 
 
 def _quality(eyes: pd.DataFrame) -> list[str]:
@@ -165,29 +180,29 @@ def _quality(eyes: pd.DataFrame) -> list[str]:
     raise OnhError("there is no measure of the scans' quality")
 
 
-def _alone(eyes: pd.DataFrame, columns: list[str], seed: int) -> pd.DataFrame:
-    """Each column's group means and test, beside its ROC statistics."""
+def _alone(compared: Comparators, eyes: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    """Put each column's group means and test beside its ROC statistics."""
     means = groups.group_table(eyes, columns).drop(columns="note")
-    return groups.single_measures(eyes, columns, seed=seed).join(means)
+    return groups.single_measures(eyes, columns, **compared.roc_settings).join(means)
 
 
 def _layers(compared: Comparators) -> pd.DataFrame:
     analysis = compared.analysis
     if not analysis.layers:
         raise OnhError("there is no rim width or thickness")
-    table = _alone(analysis.eyes, analysis.layers, analysis.seed).reindex(analysis.layers)
+    table = _alone(compared, analysis.eyes, analysis.layers).reindex(analysis.layers)
     flagged = norms.grades(analysis.percentiles).clip(upper=1)
     shares = flagged.groupby(analysis.eyes["label"].map(paper.GROUPS)).mean().T
     return table.join(shares.add_suffix("_below_5th")).rename_axis("measure")
 
 
 def _asymmetry(compared: Comparators) -> pd.DataFrame:
-    """By person, since both eyes share it."""
+    """Judge the gaps between fellow eyes by person, since both eyes share them."""
     gaps, eyes = compared.analysis.asymmetry, compared.analysis.eyes
     people = gaps.groupby(eyes["patient"]).mean()
     people = people.assign(label=eyes["label"].groupby(eyes["patient"]).max(), patient=people.index)
     people = declare(people.rename_axis(None), declared(eyes).values())
-    return _alone(people, list(gaps), compared.analysis.seed)
+    return _alone(compared, people, list(gaps))
 
 
 def _damage(compared: Comparators, part: str) -> pd.DataFrame:
@@ -196,8 +211,26 @@ def _damage(compared: Comparators, part: str) -> pd.DataFrame:
     return getattr(compared.analysis.damage(), part)
 
 
+def _rim_loss(eyes: pd.DataFrame) -> pd.DataFrame:
+    """Give the share of the rim that is lost in each sector: of its width, or else of its area."""
+    for measure in ("mrw", "rim_area"):
+        sectors = {f"{measure}_{sector}": sector for sector in SECTOR_NAMES}
+        if set(sectors) <= set(eyes):
+            rims = (
+                numbers(eyes, list(sectors)).rename(columns=sectors).rename_axis(columns="sector")
+            )
+            return share_lost(rims, eyes["label"], eyes["patient"]).assign(measure=measure)
+    raise OnhError("the rim was not measured by sector")
+
+
+def _training_eyes(analysis: Analysis) -> pd.DataFrame:
+    if analysis.test is None:
+        raise OnhError("there is no separate training cohort")
+    return eye_table(analysis.cohort, analysis.disc, analysis.surface_model, analysis.as_published)
+
+
 def _reasons(compared: Comparators, wanted: Callable[[pd.DataFrame], pd.Series]) -> pd.DataFrame:
-    """Each wanted scan whose measures or score come with a reason, once for each reason."""
+    """List each wanted scan whose measures or score come with a reason, once for each reason."""
     sources = {"Measures": compared.analysis.eyes} if compared.analysis.judged.has_images else {}
     sources |= {title: score.scores for title, score in compared.scored.items()}
     rows: dict[tuple[str, ...], list[str]] = {}
@@ -211,7 +244,7 @@ def _reasons(compared: Comparators, wanted: Callable[[pd.DataFrame], pd.Series])
 
 
 def _subgroups(compared: Comparators, by: Sequence[str] | None) -> pd.DataFrame:
-    """A column that fails leaves its own sentence, as "by <column>"."""
+    """Break the results down. A column that fails leaves its reason under "by <column>"."""
     eyes, seed = compared.analysis.eyes, compared.analysis.seed
     if by is None:
         usual = [name for name in eyes if str(name).strip().casefold() in USUAL_BY]

@@ -1,17 +1,27 @@
 """Numbers and tables as a reader wants to see them."""
 
+import re
 import string
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
+from onh_toolkit.eye.measures import OURS, SECTOR_NAMES
 from onh_toolkit.published import label
+
+SPELT_OUT = {
+    "SAS": "The shape abnormality score (SAS)",
+    "GPS-style": "The score in the style of the Glaucoma Probability Score (GPS-style)",
+    "MRA-style": "Grading in the style of the Moorfields Regression Analysis (MRA-style)",
+}
 
 
 class Numbers(string.Formatter):
-    """Adds the formats n (a count), p (a p-value), µ (mm as µm), label (a column's name) and,
-    by default, three significant digits.
+    """A formatter whose numbers have three significant digits, unless they are given a format.
+
+    It adds the formats n (a count), p (a p-value), µ (mm as µm), label (a column's name), sector
+    (a sector's name) and plain (a reason or a status, without the names that code uses).
     """
 
     def __init__(self, label: Callable[[str], str] = label) -> None:
@@ -19,7 +29,8 @@ class Numbers(string.Formatter):
 
     def format_field(self, value: Any, spec: str) -> str:
         if isinstance(value, str):
-            return self.label(value) if spec == "label" else value
+            wordings = {"label": self.label, "sector": SECTOR_NAMES.__getitem__, "plain": plain}
+            return wordings.get(spec, str)(value)
         if spec == "p":
             return "< 0.001" if value < 0.001 else f"{value:.3f}"
         if spec == "µ":
@@ -33,19 +44,27 @@ class Numbers(string.Formatter):
 fill = Numbers().format
 
 
-def p_value(p: float) -> str:
-    return fill("p = {:p}", p).replace("= <", "<")
+def plain(reason: str) -> str:
+    """Replace the headings of our measures, such as cup_disc_ratio, by their names."""
+    words = re.split(r"(\W)", reason)
+    return "".join(OURS[w].label.lower() if "_" in w and w in OURS else w for w in words)
 
 
-def listed(items: Sequence[str]) -> str:
-    """As in "a, b and c"."""
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+def mid_sentence(title: str) -> str:
+    """Put a title's first letter in lower case, unless it opens an abbreviation."""
+    return title[0].lower() + title[1:] if title[1:2].islower() else title
+
+
+def listed(items: Iterable[str]) -> str:
+    """Join items as in "a, b and c"."""
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def cells(
     table: pd.DataFrame, columns: Mapping[str, str], label: Callable[[str], str] = label
 ) -> tuple[list[str], list[Sequence[str]]]:
-    """The headings and rows of text that patterns such as "{mean} ({sd})|{mean}" make of a table.
+    """Make a table's headings and rows of text from patterns such as "{mean} ({sd})|{mean}".
 
     A cell takes the first alternative whose fields all have values, and an empty column is dropped.
     """

@@ -1,28 +1,37 @@
 """From an `Analysis` to a `Report`: tables first, then figures, then the text."""
 
 import base64
+from functools import partial
 from importlib.metadata import version
 from typing import Any
+
+import pandas as pd
 
 from onh_toolkit import published
 from onh_toolkit.analysis.analysis import Analysis
 from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.cohort.jobs import one_thread
-from onh_toolkit.cohort.people import number_eyes
+from onh_toolkit.cohort.measuring import measure_disc
+from onh_toolkit.cohort.people import count_scans, number_eyes
+from onh_toolkit.eye.channels import channel
 from onh_toolkit.eye.measures import describe
+from onh_toolkit.eye.status import SCORED
 from onh_toolkit.gate.device import Device
 from onh_toolkit.io.output import csv_bytes
-from onh_toolkit.report.answer import answer, omissions
-from onh_toolkit.report.comparators import BASELINE, Comparators
+from onh_toolkit.report.comparators import Comparators
 from onh_toolkit.report.figures import file_name, make_figures
-from onh_toolkit.report.methods import methods_text
-from onh_toolkit.report.page import plot, render
-from onh_toolkit.report.result import PER_SCAN, Report
+from onh_toolkit.report.page import FIGURE_WIDTH, paragraphs, plot, render
+from onh_toolkit.report.result import Report
 from onh_toolkit.report.tables import make_tables
-from onh_toolkit.stats.added import ALONE
+from onh_toolkit.report.text import SPELT_OUT, listed, mid_sentence
+from onh_toolkit.stats.roc import checked_limit
 
 LIBRARIES = ["numpy", "scipy", "pandas", "scikit-learn", "statsmodels", "plotly"]
-REPORTS_OWN = ("prevalence", "by", "visits")  # the other options are the analysis's
+# The other options are the analysis's.
+REPORTS_OWN = ("prevalence", "by", "visits", "primary", "specificity")
+WIDTHS = {"roc": 380}  # pixels: it stands beside the answer
+MAX_NAMED = 20
+HELPERS: dict[str, Any] = {"count_scans": count_scans, "paper": published, "SPELT_OUT": SPELT_OUT}
 
 
 @one_thread()
@@ -30,6 +39,7 @@ def write_report(
     cohort: Cohort, test: Cohort | None, options: dict[str, Any], call: str
 ) -> tuple[Report, bool]:
     """Make the report, and say whether all that it lacks would be lacking again."""
+    checked_limit(options["specificity"], options["n_boot"])
     analysis = Analysis(
         cohort.select_visits(options["visits"]),
         test=None if test is None else test.select_visits(options["visits"]),
@@ -39,35 +49,60 @@ def write_report(
     analysis.cohort.require_distinct(analysis.test)
     if analysis.judged.has_images:  # single measures pass through no classifier's gate
         Device().require_settings(analysis.judged.verdicts(), analysis.any_device)
-    compared = Comparators(analysis)
-    compared.train()
-    compared.add_columns()
+    compared = Comparators(analysis, options["primary"], options["specificity"])
     attempted = make_tables(compared, options["prevalence"], options["by"])
     tables = {name: table for name, table in attempted.items() if table is not None}
     figures = make_figures(compared, tables)
-    plots = {name: compared.attempt(f"figure {name}", plot, spec) for name, spec in figures.items()}
-    summary, methods = answer(compared, tables), methods_text(compared, tables, options["visits"])
-    eyes = analysis.eyes
-    page = render(
-        "report.html",
-        analysis=analysis,
-        compared=compared,
-        problems=compared.problems,
-        summary=summary,
-        methods=methods.split("\n\n"),
-        call=call,
-        tables={name: table for name, table in tables.items() if name not in PER_SCAN},
-        figures={name: markup for name, markup in plots.items() if markup},
-        prevalence=options["prevalence"],
-        rows_are="Scans" if number_eyes(eyes).duplicated().any() else "Eyes",
-        label=lambda column: describe(column, eyes).title(),
-        file_name=lambda title: file_name(compared, title),
-        with_layers=lambda name: name if name == ALONE else f"with {name}",
-        BASELINE=BASELINE,
-        csv=lambda name: base64.b64encode(csv_bytes(tables[name])).decode(),
-        published_gain=published.SAS["sas - gps"],
-        libraries=", ".join(f"{name} {version(name)}" for name in LIBRARIES),
-    )
+    plots = {
+        name: compared.attempt(f"figure {name}", plot, spec, WIDTHS.get(name, FIGURE_WIDTH))
+        for name, spec in figures.items()
+    }
+    context = _context(compared, tables) | {"options": options, "call": call}
+    said = paragraphs("findings.html", **context)
+    methods = list(paragraphs("methods.html", **context).values())
+    context |= {"said": said, "methods": methods, "figures": plots}
+    pages = render("report.html", **context), render("appendix.html", **context)
     absent = {name: compared.problems[name] for name in attempted if name not in tables}
-    sentences = "\n".join(summary + omissions(compared, tables))
-    return Report(sentences, methods, tables, absent, call, page, figures), compared.repeatable
+    texts = "\n".join([*said.values(), *_unmeasured(tables)]), "\n\n".join(methods)
+    return Report(*texts, tables, absent, call, *pages, figures), compared.repeatable
+
+
+def _context(compared: Comparators, tables: dict[str, pd.DataFrame]) -> dict[str, Any]:
+    """Gather the objects that the templates describe."""
+    analysis, eyes = compared.analysis, compared.analysis.eyes
+    leader, rival, *_ = *(compared.question if "accuracy" in tables else ()), None, None
+    measured = eyes.index[eyes["status"].isin(SCORED)] if analysis.judged.has_images else []
+    return {
+        "analysis": analysis,
+        "compared": compared,
+        "problems": compared.problems,
+        "tables": tables,
+        "leader": leader,
+        "rival": rival,
+        "example": analysis.judged.scan(measured[0]) if len(measured) else None,
+        "outlines": lambda: measure_disc(analysis.judged)["outline_from"].value_counts(),
+        "rows_are": "Scans" if number_eyes(eyes).duplicated().any() else "Eyes",
+        "label": lambda column, unit=True: describe(column, eyes).title(unit),
+        "inputs": partial(_inputs, eyes),
+        "file_name": lambda title: file_name(compared, title),
+        "csv": lambda name: base64.b64encode(csv_bytes(tables[name])).decode(),
+        "libraries": ", ".join(f"{name} {version(name)}" for name in LIBRARIES),
+    } | HELPERS
+
+
+def _inputs(eyes: pd.DataFrame, model: Any) -> str:
+    """Name the measures or the images that a trained model reads."""
+    if not model.reads_images:
+        return listed(mid_sentence(describe(each, eyes).label) for each in model.features_)
+    names = [mid_sentence(channel(each).label) for each in model.channels_]
+    return listed(
+        [*names[:2], f"{len(names) - 2} further images of each scan"] if names[3:] else names
+    )
+
+
+def _unmeasured(tables: dict[str, pd.DataFrame]) -> list[str]:
+    """List the first scans that have no measures, each with its reason."""
+    lost = tables["failures"].query("affects.str.startswith('Measures')")
+    lines = [f"  {id}: {eye.status}: {eye.reason}" for id, eye in lost[:MAX_NAMED].iterrows()]
+    rest = len(lost) - len(lines)
+    return [*lines, f"  and {rest:,} more, in tables/failures.csv"] if rest else lines

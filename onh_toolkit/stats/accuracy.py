@@ -34,7 +34,7 @@ OUTCOMES = {
 
 
 def calls(scores: pd.DataFrame, threshold: float = 0.5) -> pd.DataFrame:
-    """The diagnosed eyes that have a score, with their call and whether it is correct."""
+    """Give the diagnosed eyes that have a score, with their call and whether it is correct."""
     require_columns(scores, ["score", "label", "patient"])
     checked_sample(scores["label"], scores["score"], scores["patient"])
     known = scores[(scores["label"] >= 0) & scores["score"].notna()]
@@ -43,14 +43,14 @@ def calls(scores: pd.DataFrame, threshold: float = 0.5) -> pd.DataFrame:
 
 
 def rates(called: pd.DataFrame) -> pd.DataFrame:
-    """Sensitivity and specificity, from `calls`."""
+    """Give the sensitivity and specificity of `calls`."""
     groups = {"sensitivity": called["label"] == 1, "specificity": called["label"] == 0}
     correct, patient = called["correct"], called["patient"]
     return pd.DataFrame({name: proportion(correct[g], patient[g]) for name, g in groups.items()}).T
 
 
 def accuracy(scores: pd.DataFrame, threshold: float = 0.5, seed: int = 0) -> pd.DataFrame:
-    """Sensitivity, specificity, and the first paper's accuracy, which is their mean.
+    """Give the sensitivity, the specificity, and the first paper's accuracy, which is their mean.
 
     Parameters
     ----------
@@ -75,7 +75,7 @@ def accuracy(scores: pd.DataFrame, threshold: float = 0.5, seed: int = 0) -> pd.
 def predictive_values(
     scores: pd.DataFrame, prevalence: float, threshold: float = 0.5
 ) -> pd.DataFrame:
-    """How often a call of glaucoma (ppv) or normal (npv) is right, at this prevalence.
+    """Say how often a call of glaucoma (ppv) or normal (npv) is right, at this prevalence.
 
     Parameters
     ----------
@@ -102,7 +102,7 @@ def predictive_values(
 
 
 def confidence_bands(scores: pd.DataFrame, published: bool = False) -> pd.DataFrame:
-    """Cases and mistakes by confidence, max(P, 1 - P); and in each band and those above it.
+    """Count cases and mistakes in each band of confidence, max(P, 1 - P), and in those above it.
 
     Parameters
     ----------
@@ -133,7 +133,7 @@ def confidence_bands(scores: pd.DataFrame, published: bool = False) -> pd.DataFr
 
 
 def confident_mistakes(scores: pd.DataFrame, confidence: float = 0.9) -> pd.DataFrame:
-    """The eyes that were called wrongly with more than this confidence, the worst first.
+    """List the eyes that were called wrongly with more than this confidence, the worst first.
 
     Parameters
     ----------
@@ -200,7 +200,7 @@ def mistake_covariates(
 
 
 def calibration(scores: pd.DataFrame, prior: float = 0.5, bins: int = 5) -> pd.DataFrame:
-    """The mean score, and the share with glaucoma, in equal steps of the score.
+    """Give the mean score, and the share with glaucoma, in equal steps of the score.
 
     Parameters
     ----------
@@ -227,7 +227,7 @@ def calibration(scores: pd.DataFrame, prior: float = 0.5, bins: int = 5) -> pd.D
 
 
 def calibration_summary(scores: pd.DataFrame, prior: float = 0.5) -> pd.Series:
-    """The Brier score, and the line of the diagnosis on the score's log-odds.
+    """Give the Brier score, and the line of the diagnosis on the score's log-odds.
 
     Parameters
     ----------
@@ -262,13 +262,12 @@ def _weighted(scores: pd.DataFrame, prior: float) -> pd.DataFrame:
     prior_log_odds(prior)
     called = _probabilities(scores)
     share = called["label"].mean()
-    return called.assign(
-        weight=called["label"].map({1: prior / share, 0: (1 - prior) / (1 - share)})
-    )
+    weights = {1: prior / share, 0: (1 - prior) / (1 - share)}
+    return called.assign(weight=called["label"].map(weights))
 
 
 def _log_ratio(top: Array, bottom: Array) -> Array:
-    """The log ratio's (estimate, low, high) from those of two rates (Zou and Donner's MOVER)."""
+    """Give two rates' log ratio as (estimate, low, high), by Zou and Donner's MOVER."""
     top, bottom = np.log(top), np.log(bottom[[0, 2, 1]])
     estimate = top[0] - bottom[0]
     ends = estimate + np.array([0, -1, 1]) * np.hypot(top - top[0], bottom - bottom[0])

@@ -4,8 +4,22 @@ import pandas as pd
 
 from onh_toolkit import published as paper
 from onh_toolkit.cohort.people import number_eyes
-from onh_toolkit.eye.status import SCORED, Status
+from onh_toolkit.eye.status import SCORED, Cause, Status
 from onh_toolkit.stats.accuracy import calls
+
+UNUSABLE, NO_FIT, OTHER = "File missing or unusable", "Fit failed", "Refused by another check"
+FAILURES = {
+    Cause.UNUSABLE: UNUSABLE,
+    Cause.NO_FIT: NO_FIT,
+    Cause.NO_DISC: "No optic disc found in the image",
+    Cause.HOLES: "Too many missing pixels",
+    Cause.NOISE: "Too noisy",
+    Cause.SCALE: "Implausible scale",
+    Cause.INVERTED: "Depth seems inverted",
+    Cause.SEGMENTATION: "Surface not found in the B-scans",
+    Cause.OUT_OF_VOLUME: "Retina outside the volume",
+    Cause.UNEXPECTED: "Unexpected error",
+}
 
 
 def flow(eyes: pd.DataFrame) -> pd.DataFrame:
@@ -19,17 +33,17 @@ def flow(eyes: pd.DataFrame) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        A row a step: scans by group, `all` of them, and their `eyes` and `people`. Excluded,
-        unusable, failed and measured add up to those listed.
+        A row a step: scans by group, `all` of them, and their `eyes` and `people`. Each
+        cause of failure has a row. Those rows, the excluded and the measured add up to the listed.
     """
     steps = {"Listed": pd.Series(True, eyes.index)}
-    if {"status", "modality", "manual"} <= set(eyes):
-        status, read = eyes["status"], eyes["modality"].notna()
+    if {"status", "cause", "manual"} <= set(eyes):
+        status = eyes["status"]
         measured, excluded = status.isin(SCORED), status == Status.EXCLUDED
+        failure = eyes["cause"].map(FAILURES).fillna(OTHER).mask(measured | excluded)
+        steps["Excluded for quality"] = excluded
+        steps |= {each: failure == each for each in [UNUSABLE, NO_FIT, *failure.dropna().unique()]}
         steps |= {
-            "Excluded for quality": excluded,
-            "File missing or unusable": ~measured & ~excluded & ~read,
-            "Fit failed": ~measured & ~excluded & read,
             "Measured": measured,
             "of which cupless": status == Status.NO_CUP,
             "of which manual (mended fits)": measured & eyes["manual"],
@@ -41,13 +55,8 @@ def flow(eyes: pd.DataFrame) -> pd.DataFrame:
     return table.assign(all=marks.sum()).join(distinct).rename_axis("step")
 
 
-def status_counts(scores: pd.DataFrame) -> pd.Series:
-    """How many scans of a score table have each status."""
-    return scores["status"].value_counts().reindex(list(map(str, Status)), fill_value=0)
-
-
 def failure_effect(scores: pd.DataFrame, threshold: float = 0.5) -> pd.DataFrame:
-    """Sensitivity and specificity if the eyes with no score are dismissed, or referred.
+    """Give the sensitivity and specificity if the eyes with no score are dismissed, or referred.
 
     Parameters
     ----------

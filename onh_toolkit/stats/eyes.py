@@ -53,7 +53,7 @@ def eye_table(
 
 
 def covariates(eyes: pd.DataFrame) -> list[str]:
-    """The columns that describe the eye or person: disc area, and the user's own."""
+    """List the columns that describe the eye or person: disc area, and the user's own."""
     ours = {*columns_of(eyes, Family.BOOKKEEPING, Family.LAYER), *MEASURES, *DISC_MEASURES}
     with suppress(OnhError):
         ours |= set(shape_columns(eyes))
@@ -65,7 +65,7 @@ def covariates(eyes: pd.DataFrame) -> list[str]:
 
 
 def numbers(eyes: pd.DataFrame, columns: Columns = None) -> pd.DataFrame:
-    """The columns as floats; by default, the measures of shape."""
+    """Give the columns as floats; by default, the measures of shape."""
     wanted = shape_columns(eyes) if columns is None else list(dict.fromkeys(columns))
     require_columns(eyes, ["label", "patient", *wanted])
     values = eyes[wanted]
@@ -80,8 +80,15 @@ def numbers(eyes: pd.DataFrame, columns: Columns = None) -> pd.DataFrame:
     return declare(values, declared(eyes).values())
 
 
+def column_values(eyes: pd.DataFrame, column: str) -> pd.Series:
+    """Give one column as floats. The lack of ages, which is usual, has a message of its own."""
+    if column == "age" and not eyes.filter(["age"]).count().any():
+        raise OnhError("there are no ages: give the table a column named age")
+    return numbers(eyes, [column])[column]
+
+
 def device_score(table: pd.DataFrame, column: str) -> pd.Series:
-    """A device's own score. Grades may be words, as the HRT prints them."""
+    """Read a device's own score. Grades may be words, as the HRT prints them."""
     require_columns(table, [column])
     wording = table[column].astype(str).str.lower().str.extract(rf"^ *({'|'.join(GRADES)})\b")[0]
     scores = wording.map(GRADES).astype(object).where(wording.notna(), table[column])
@@ -89,7 +96,7 @@ def device_score(table: pd.DataFrame, column: str) -> pd.Series:
 
 
 def described(values: pd.DataFrame, prefix: str) -> pd.DataFrame:
-    """Each column's n, mean and sd, under a prefix."""
+    """Give each column's n, mean and sd, under a prefix."""
     values = values.astype(float)
     moments = {"n": values.count(), "mean": values.mean(), "sd": values.std()}
     return pd.DataFrame(moments).add_prefix(f"{prefix}_")
@@ -101,22 +108,19 @@ def require_columns(eyes: pd.DataFrame, columns: Sequence[str]) -> None:
 
 
 def notes(values: pd.DataFrame, result: pd.Series) -> pd.Series:
-    """Why each column has no result, or ''."""
+    """Say why each column has no result, or ''."""
     reasons = values.nunique().map({0: "no values", 1: "constant"}).astype(object)
     return reasons.fillna("too few eyes").where(result.isna(), "")
 
 
 def beside(table: pd.DataFrame, printed: pd.DataFrame, wanted: bool = True) -> pd.DataFrame:
-    """The table, with the published values of its rows if they are wanted and there are any."""
-    if not wanted:
-        return table
-    return table.join(
-        printed.reindex(table.index).dropna(axis=1, how="all").add_prefix("published_")
-    )
+    """Add any published values of a table's rows to it, if they are wanted."""
+    known = printed.reindex(table.index).dropna(axis=1, how="all")
+    return table.join(known.add_prefix("published_")) if wanted else table
 
 
 def traits_of(eyes: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
-    """Numbers as they are, and a true-or-false column for each category."""
+    """Keep numbers as they are, and make a true-or-false column for each category."""
     require_columns(eyes, columns)
     traits = {}
     for name in columns:

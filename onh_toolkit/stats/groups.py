@@ -15,7 +15,16 @@ from onh_toolkit.cohort.people import number_eyes
 from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.measures import LOWER, declare, declared, describe
 from onh_toolkit.published import DIAGNOSES
-from onh_toolkit.stats.eyes import Columns, beside, covariates, described, notes, numbers, traits_of
+from onh_toolkit.stats.eyes import (
+    Columns,
+    beside,
+    column_values,
+    covariates,
+    described,
+    notes,
+    numbers,
+    traits_of,
+)
 from onh_toolkit.stats.inference import anova, holm
 from onh_toolkit.stats.resampling import checked_sample
 from onh_toolkit.stats.roc import compare_methods
@@ -66,7 +75,7 @@ def demographics(
 def group_table(
     eyes: pd.DataFrame, columns: Columns = None, published: bool = False
 ) -> pd.DataFrame:
-    """Each group's n, mean and SD, d′ and the analysis of variance, ordered by the size of d′.
+    """Give each group's n, mean and SD, d′ and the analysis of variance, the largest d′ first.
 
     Parameters
     ----------
@@ -98,7 +107,7 @@ def group_table(
 
 
 def normality(eyes: pd.DataFrame, columns: Columns = None) -> pd.DataFrame:
-    """Lilliefors' test in each group, on one eye a person.
+    """Run Lilliefors' test in each group, on one eye a person.
 
     Parameters
     ----------
@@ -131,7 +140,7 @@ def normality(eyes: pd.DataFrame, columns: Columns = None) -> pd.DataFrame:
 def age_effects(
     eyes: pd.DataFrame, columns: Columns = None, published: bool = False
 ) -> pd.DataFrame:
-    """Pearson's r with age and the slope per year, in normal eyes.
+    """Give Pearson's r with age and the slope per year, in normal eyes.
 
     Parameters
     ----------
@@ -148,9 +157,8 @@ def age_effects(
         A row a measure: n, r, slope, intercept, p and p_holm.
     """
     normal = eyes[eyes["label"] == 0]
-    if "age" not in eyes or eyes["age"].isna().all():
-        raise OnhError("there are no ages: give the table a column named age")
-    ages, values = numbers(normal, ["age"])["age"], numbers(eyes, columns)[eyes["label"] == 0]
+    ages = column_values(eyes, "age")[eyes["label"] == 0]
+    values = numbers(eyes, columns)[eyes["label"] == 0]
     if ages.nunique() < 2 or normal["patient"][ages.notna()].nunique() < MIN_PEOPLE:
         raise OnhError(f"too few eyes: this needs {MIN_PEOPLE} normal people of different ages")
     rows = {}
@@ -171,7 +179,7 @@ def age_effects(
 def correlations(
     eyes: pd.DataFrame, columns: Columns = None, published: bool = False
 ) -> pd.DataFrame:
-    """Pearson's r between any columns, over the diagnosed eyes of both groups.
+    """Give Pearson's r between any columns, over the diagnosed eyes of both groups.
 
     Parameters
     ----------
@@ -200,8 +208,9 @@ def single_measures(
     lower: Sequence[str] | None = None,
     n_boot: int = 2000,
     seed: int = 0,
+    specificity: float = 0.85,
 ) -> pd.DataFrame:
-    """Each measure's ROC area, partial area and sensitivity, ordered by distance from chance.
+    """Give each measure's ROC area, partial area and sensitivity, the furthest from chance first.
 
     Parameters
     ----------
@@ -213,7 +222,8 @@ def single_measures(
         Add the paper's values, as `published_...`.
     lower : sequence of str, optional
         The measures in which low values count as glaucoma; by default those known to be so.
-    n_boot, seed : int
+    n_boot, seed, specificity
+        As for `roc_analysis`.
 
     Returns
     -------
@@ -229,8 +239,8 @@ def single_measures(
     scores = {n: -values[n] if n in lower else values[n] for n in values.columns[usable]}
     if not scores:
         raise OnhError("every column is constant, or has too few eyes with a value")
-    table = compare_methods(eyes["label"], scores, eyes["patient"], n_boot, seed, pairs=[]).table
-    table = table.reindex(values.columns)
+    rocs = compare_methods(eyes["label"], scores, eyes["patient"], n_boot, seed, specificity, [])
+    table = rocs.table.reindex(values.columns)
     table.insert(0, "glaucoma_if", np.where(table.index.isin(lower), "lower", "higher"))
     table["note"] = notes(values[eyes["label"] >= 0], table["auc"])
     table = table.sort_values("auc", key=lambda auc: -abs(auc - 0.5), kind="stable")

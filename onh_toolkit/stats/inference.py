@@ -6,29 +6,31 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
-from scipy.special import fdtrc, stdtrit
+from scipy.special import fdtrc, ndtri, stdtrit
 
 from onh_toolkit.cohort.people import number_people
 from onh_toolkit.eye.topography import Array
 
 
-def wilson(estimate: Any, variance: Any, people: int, shift: Any = 0) -> tuple[Array, Array]:
-    """The 95% interval of a statistic that lies in 0-1.
+def wilson(estimate: Any, variance: Any, people: int, excess: Any = 0) -> tuple[Array, Array]:
+    """Give the 95% interval of a statistic that lies between 0 and 1.
 
-    Wilson's, for as many independent cases as would give this variance, with Student's t for
+    It is Wilson's, for as many independent cases as would give this variance, with Student's t for
     the number of people. At 0 and 1, where a variance says nothing, each person is one case.
+    The lower limit is that of an estimate which is lower by `excess`.
     """
     spread = estimate * (1 - estimate)
     per_case = np.where(spread > 1e-12, variance / np.maximum(spread, 1e-12), 1 / people)
     pull = stdtrit(max(people - 1, 1), 0.975) ** 2 * per_case
-    centre = np.clip(estimate + shift, 0, 1)
-    half = np.sqrt(pull * centre * (1 - centre) + pull**2 / 4)
-    low, high = ((centre + pull / 2 + side * half) / (1 + pull) for side in (-1, 1))
+    low, high = (
+        (share + pull / 2 + side * np.sqrt(pull * share * (1 - share) + pull**2 / 4)) / (1 + pull)
+        for side, share in [(-1, np.maximum(estimate - excess, 0)), (1, estimate)]
+    )
     return np.clip(low, 0, estimate), np.clip(high, estimate, 1)
 
 
 def proportion(hits: ArrayLike, groups: ArrayLike) -> dict[str, float]:
-    """The share of eyes that are hits, and a 95% interval that allows for fellow eyes."""
+    """Give the share of eyes that are hits, and a 95% interval that allows for fellow eyes."""
     hit = np.asarray(hits, float)
     if not len(hit):
         return dict.fromkeys(["estimate", "low", "high"], np.nan)
@@ -38,20 +40,18 @@ def proportion(hits: ArrayLike, groups: ArrayLike) -> dict[str, float]:
 
 
 def anova(values: pd.DataFrame, second: pd.Series, patients: pd.Series) -> pd.DataFrame:
-    """F, p and p_holm for each column: do the eyes marked `second` differ from the others?
+    """Test whether the eyes marked `second` differ from the others: F, p and p_holm by column.
 
-    One-way analysis of variance in which a person's eyes share a covariance, and the degrees of
-    freedom count people. With one eye a person it is the classical one.
+    This is one-way analysis of variance in which a person's eyes share a covariance, and the
+    degrees of freedom count people. With one eye a person it is the classical one.
     """
     known, marked = values.notna().to_numpy(bool), second.to_numpy(bool)
     numbers = np.where(known, values.to_numpy(float, na_value=np.nan), 0)
     person = pd.factorize(patients, use_na_sentinel=False)[0]
-    by_person = csr_array(
-        (np.ones(len(person)), (person, np.arange(len(person)))), (len(person),) * 2
-    )
+    by_person = csr_array((np.ones(len(person)), (person, np.arange(len(person)))))
 
     def over_pairs(table: Array) -> Array:
-        """The sum of the products of every two eyes of one person."""
+        """Sum the products of every two eyes of one person."""
         return ((by_person @ table) ** 2).sum(axis=0) - (table**2).sum(axis=0)
 
     def count_people(eyes: Array) -> Array:
@@ -76,7 +76,12 @@ def anova(values: pd.DataFrame, second: pd.Series, patients: pd.Series) -> pd.Da
 
 
 def holm(p: pd.Series) -> pd.Series:
-    """P-values corrected for their number, by Holm's method. NaN is no test."""
+    """Correct p-values for their number, by Holm's method. NaN is no test."""
     # statsmodels' `multipletests` gives the same, but collects garbage for 50 ms at each call.
     rising = p.astype(float).sort_values()
     return (rising * (rising.count() - np.arange(len(p)))).cummax().clip(upper=1).reindex(p.index)
+
+
+def normal_scores(values: Any) -> Any:
+    """Replace each column's values by those that a normal distribution has at their ranks."""
+    return ndtri((values.rank() - 0.5) / values.count())

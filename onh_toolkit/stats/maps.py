@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
+from statsmodels.stats.weightstats import CompareMeans, DescrStatsW
 
 from onh_toolkit.cohort.people import labels_and_people
 from onh_toolkit.cohort.scans import LazyScans
 from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.topography import Array
+from onh_toolkit.published import DIAGNOSES
 from onh_toolkit.stats.validation import Validation
 
 MIN_PEOPLE = 3
@@ -37,7 +39,7 @@ class GroupMaps:
     y: Array
 
     def image(self, column: str) -> Array:
-        """A column of `pixels` as (rows, columns)."""
+        """Give a column of `pixels` as (rows, columns)."""
         return self.pixels[column].to_numpy().reshape(len(self.y), len(self.x))
 
 
@@ -90,7 +92,8 @@ def compare_places(
     -------
     DataFrame
         A row a place: `normal` and `glaucoma`, the means, each with the `_low` and `_high` of its
-        95% interval and its `_people`; their `difference`; `t`; and `p_corrected`.
+        95% interval and its `_people`; their `difference`, with Welch's interval; `t`; and
+        `p_corrected`, which tests that difference against zero.
 
     Examples
     --------
@@ -98,32 +101,75 @@ def compare_places(
     >>> (compare_places(values, [0] * 8 + [1] * 8)["p_corrected"] < 0.05).to_dict()
     {'TI': True, 'N': False}
     """
-    labels, people = labels_and_people(labels, patients, values.index)
-    known = (labels >= 0) & values.notna().all(axis=1).to_numpy()
-    worst = pd.Series(np.where(known, labels, -1)).groupby(people).transform("max").to_numpy()
-    used = known & (labels == worst)
-    means = values[used].groupby(people[used]).mean().to_numpy(np.float32)
-    ill = pd.Series(labels[used]).groupby(people[used]).max().to_numpy() == 1
-    if min(ill.sum(), (~ill).sum()) < MIN_PEOPLE:
-        raise OnhError(f"too few eyes: this needs {MIN_PEOPLE} people in both groups")
-    table = pd.DataFrame(index=values.columns)
-    for group, part in {"normal": means[~ill], "glaucoma": means[ill]}.items():
-        mean, count = part.mean(axis=0, dtype=float), len(part)
-        half = stdtrit(count - 1, 0.975) * part.std(axis=0, ddof=1) / np.sqrt(count)
-        parts = {"": mean, "_low": mean - half, "_high": mean + half, "_people": count}
-        table = table.assign(**{group + end: value for end, value in parts.items()})
+    means, ill = _person_means(values, labels, patients)
+    table, groups = pd.DataFrame(index=values.columns), _described(means, ill)
+    for name, group in zip(DIAGNOSES.values(), groups, strict=True):
+        table[[name, f"{name}_low", f"{name}_high"]] = np.c_[group.mean, *group.tconfint_mean()]
+        table[f"{name}_people"] = len(group.data)
     centred = means - means.mean(axis=0)
     [t] = _welch(ill[None], centred)
     shuffled = np.random.default_rng(seed).permuted(np.tile(ill, (permutations, 1)), axis=1)
     blocks = np.split(shuffled, range(BLOCK, permutations, BLOCK))
     largest = np.sort(np.concatenate([np.abs(_welch(b, centred)).max(axis=1) for b in blocks]))
     beyond = permutations - np.searchsorted(largest, np.abs(t) * (1 - 1e-4))  # ties count
-    difference = table["glaucoma"] - table["normal"]
-    return table.assign(difference=difference, t=t, p_corrected=(1 + beyond) / (1 + permutations))
+    table["difference"] = table["glaucoma"] - table["normal"]
+    table = table.assign(t=t, p_corrected=(1 + beyond) / (1 + permutations))
+    with np.errstate(invalid="ignore"):  # a place where nobody differs has no interval
+        low, high = CompareMeans(*groups[::-1]).tconfint_diff(usevar="unequal")
+    return table.assign(difference_low=low, difference_high=high)
+
+
+def share_lost(
+    values: pd.DataFrame, labels: ArrayLike, patients: ArrayLike | None = None
+) -> pd.DataFrame:
+    """Estimate what share of a width or area the glaucoma group lacks, beside the normal group.
+
+    Parameters
+    ----------
+    values, labels, patients
+        As for `compare_places`. The values are positive, such as the rim width in each sector.
+
+    Returns
+    -------
+    DataFrame
+        A row a place: the means of `normal` and `glaucoma`, and `lost`, which is one less their
+        ratio, with the `_low` and `_high` of its 95% interval.
+
+    Examples
+    --------
+    >>> rim = pd.DataFrame({"TI": [3, 4, 5, 0.5, 1, 1.5]})
+    >>> share_lost(rim, [0, 0, 0, 1, 1, 1])["lost"].to_dict()
+    {'TI': 0.75}
+    """
+    normal, glaucoma = groups = _described(*_person_means(values, labels, patients))
+    ratio = glaucoma.mean / normal.mean
+    # The delta method gives the standard error of the ratio's logarithm.
+    error = np.hypot(*(group.std_mean / group.mean for group in groups))
+    factor = np.exp(stdtrit(min(normal.nobs, glaucoma.nobs) - 1, 0.975) * error)
+    ends = {"lost": 1 - ratio, "lost_low": 1 - ratio * factor, "lost_high": 1 - ratio / factor}
+    return pd.DataFrame({"normal": normal.mean, "glaucoma": glaucoma.mean, **ends}, values.columns)
+
+
+def _person_means(
+    values: pd.DataFrame, labels: ArrayLike, patients: ArrayLike | None
+) -> tuple[Array, Array]:
+    """Give the (people, places) means, and whether each person has glaucoma."""
+    labels, people = labels_and_people(labels, patients, values.index)
+    known = (labels >= 0) & values.notna().all(axis=1).to_numpy()
+    worst = pd.Series(np.where(known, labels, -1)).groupby(people).transform("max").to_numpy()
+    used = known & (labels == worst)
+    ill = pd.Series(labels[used]).groupby(people[used]).max().to_numpy() == 1
+    if min(ill.sum(), (~ill).sum()) < MIN_PEOPLE:
+        raise OnhError(f"too few eyes: this needs {MIN_PEOPLE} people in both groups")
+    return values[used].groupby(people[used]).mean().to_numpy(np.float32), ill
+
+
+def _described(means: Array, ill: Array) -> list[DescrStatsW]:
+    return [DescrStatsW(means[rows].astype(float)) for rows in (~ill, ill)]
 
 
 def _welch(ill: Array, centred: Array) -> Array:
-    """(groupings, places): t for each grouping of people whose values sum to zero."""
+    """Compute Welch's t as (groupings, places), for people whose values sum to zero."""
     first, second = int(ill[0].sum()), int((~ill[0]).sum())
     members, squared = ill.astype(np.float32), centred**2
     sums, squares, total = members @ centred, members @ squared, squared.sum(axis=0)

@@ -17,14 +17,14 @@ BLOCK = 200_000  # weights at a time: they stay in the processor's cache
 
 
 def strata(labels: Array, people: Array) -> Array:
-    """For each person: 0 no diagnosed eye, 1 normal eyes only, 2 glaucoma only, 3 both."""
+    """Class each person: 0 no diagnosed eye, 1 normal eyes only, 2 glaucoma only, 3 both."""
     count = people.max() + 1
     has = [np.bincount(people[labels == label], minlength=count) > 0 for label in (0, 1)]
     return has[0] + 2 * has[1]
 
 
 def draws(stratum: Array, count: int, seed: int) -> Iterator[Array]:
-    """Blocks (people, samples) of how often each person is drawn; every stratum keeps its size."""
+    """Yield (people, samples) blocks of how often each is drawn. Every stratum keeps its size."""
     rng = np.random.default_rng(seed)
     members = [np.flatnonzero(stratum == kind) for kind in np.unique(stratum)]
     step = max(BLOCK // len(stratum), 32)
@@ -58,14 +58,14 @@ class Staircase:
         )
 
     def statistics(self, weights: Array, max_fpr: float, fprs: Sequence[float]) -> Array:
-        """(2 + len(fprs), samples): area, partial area, and the sensitivity at each of `fprs`."""
+        """Give each sample's area, partial area and sensitivity at each of `fprs`, in rows."""
         rise, climb, run = (self.sums @ weights).reshape(3, self.steps, -1)
         top, right = np.cumsum(rise + climb, axis=0), np.cumsum(run, axis=0)
         areas = run * (top - climb / 2)
         samples = np.arange(weights.shape[1])
 
         def cut(fpr: float) -> tuple[Array, Array, Array, Array]:
-            """The steps wholly left of `fpr`; the width and end heights of the one it cuts."""
+            """Find the steps left of `fpr`, and the width and end heights of the one it cuts."""
             limit = fpr * right[-1]
             passed = right[:-1] <= limit + 1e-9  # on a riser, its top counts
             at = passed.sum(axis=0), samples
@@ -74,7 +74,7 @@ class Staircase:
 
         passed, width, foot, height = cut(max_fpr)
         partial = np.einsum("ij,ij->j", areas[:-1], passed) + width * (foot + height) / 2
-        heights = [cut(fpr)[3] * right[-1] for fpr in fprs]
+        heights = [(height if fpr == max_fpr else cut(fpr)[3]) * right[-1] for fpr in fprs]
         with np.errstate(invalid="ignore"):  # NaN for a sample that lacks a group
             result = np.array([areas.sum(axis=0), partial / max_fpr, *heights])
             return np.clip(result / (top[-1] * right[-1]), 0, 1)
@@ -101,16 +101,15 @@ class Sample:
 
     @cached_property
     def staircase(self) -> Staircase:
-        kept = self.scored
-        return Staircase(
-            self.labels[kept], self.scores[kept], self.people[kept], self.people.max() + 1
-        )
+        kept, count = self.scored, self.people.max() + 1
+        return Staircase(self.labels[kept], self.scores[kept], self.people[kept], count)
 
     def estimates(self, max_fpr: float, fprs: Sequence[float]) -> Array:
         return self.staircase.statistics(np.ones((self.people.max() + 1, 1)), max_fpr, fprs)[:, 0]
 
 
 def checked_sample(y: ArrayLike, scores: ArrayLike, groups: ArrayLike | None) -> Sample:
+    """Gather the diagnosed eyes, or raise if either group has scores of under two people."""
     series = (each for each in (y, scores) if isinstance(each, pd.Series))
     ids = next((each.index for each in series), None)
     y, scores, groups = aligned(y, ids), aligned(scores, ids), aligned(groups, ids)
@@ -135,7 +134,7 @@ def checked_sample(y: ArrayLike, scores: ArrayLike, groups: ArrayLike | None) ->
 def bootstrap(
     samples: Sequence[Sample], max_fpr: float, fprs: Sequence[float], n_boot: int, seed: int
 ) -> list[Array]:
-    """Each score's (statistics, n_boot), all from the same draws of people."""
+    """Give each score's (statistics, n_boot), all from the same draws of people."""
     blocks = [
         [sample.staircase.statistics(weights, max_fpr, fprs) for sample in samples]
         for weights in draws(strata(samples[0].labels, samples[0].people), n_boot, seed)

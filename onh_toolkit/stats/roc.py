@@ -1,9 +1,9 @@
 """ROC analysis by a bootstrap over people. A higher score always means glaucoma."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import combinations
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from itertools import chain, combinations
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,11 @@ from onh_toolkit.stats.inference import holm, wilson
 from onh_toolkit.stats.resampling import Sample, bootstrap, checked_sample
 
 STATISTICS = ["auc", "partial_auc", "sensitivity"]
+ENDS = {"estimate": "", "low": "_low", "high": "_high"}
+TESTED = [name + end for name in STATISTICS for end in [*ENDS.values(), "_p", "_p_holm"]]
+DIFFERENCES = ["eyes", *TESTED, "first_auc", "second_auc"]
 MAX_GRADES = 5  # a score with no more values than this is drawn as points
+UNSEEN_PEOPLE = 0.75  # which evens the two tails in benchmarks/interval_coverage.py
 BAND_SAMPLES = 1000
 MAX_BOOT = 1_000_000
 
@@ -49,14 +53,11 @@ class ROC:
 
     @property
     def counts(self) -> dict[str, int]:
-        """Scored scans of each group, their people, and diagnosed scans with no score."""
-        labels, scored = self.sample.labels, self.sample.scored
-        return {
-            "normal": int(np.sum(labels[scored] == 0)),
-            "glaucoma": int(np.sum(labels[scored] == 1)),
-            "people": len(np.unique(self.sample.people[scored])),
-            "unscored": int(np.sum(~scored)),
-        }
+        """The scored scans of each group, their people, and diagnosed scans with no score."""
+        scored = self.sample.scored
+        normal, glaucoma = np.bincount(self.sample.labels[scored], minlength=2).tolist()
+        people, unscored = len(np.unique(self.sample.people[scored])), int(np.sum(~scored))
+        return {"normal": normal, "glaucoma": glaucoma, "people": people, "unscored": unscored}
 
     @cached_property
     def curve(self) -> pd.DataFrame:
@@ -103,7 +104,8 @@ class Comparison:
     rocs : dict of str to ROC
     differences : DataFrame
         A row a pair: first minus second, on the eyes that both scored. Each statistic has its
-        _low, _high, _p, and _p_holm, which is corrected over the pairs.
+        _low, _high, _p, and _p_holm, which is corrected over all pairs but a primary one.
+        `first_auc` and `second_auc` are the two areas on those eyes.
     """
 
     rocs: dict[str, ROC]
@@ -116,7 +118,7 @@ class Comparison:
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("method")
 
     def gains(self, over: str) -> pd.DataFrame:
-        """Each area minus that of one score: `gain`, with its _low, _high, _p and _p_holm."""
+        """Give each area less that of one score: `gain`, with its _low, _high, _p and _p_holm."""
         pairs = self.differences[self.differences.index.isin([over], level="second")]
         areas = pairs.droplevel("second").filter(regex="^auc")
         return areas.rename(columns=lambda name: name.replace("auc", "gain"))
@@ -133,7 +135,7 @@ def roc_analysis(
     seed: int = 0,
     specificity: float = 0.85,
 ) -> ROC:
-    """The area, and the partial area and sensitivity at `specificity`, with 95% intervals.
+    """Estimate the ROC area, and the partial area and sensitivity at `specificity`.
 
     Parameters
     ----------
@@ -150,6 +152,7 @@ def roc_analysis(
     Returns
     -------
     ROC
+        Each statistic has its 95% interval.
 
     Examples
     --------
@@ -158,7 +161,7 @@ def roc_analysis(
     0.889
     """
     sample = checked_sample(y, scores, groups)
-    max_fpr = _checked_limit(specificity, n_boot)
+    max_fpr = checked_limit(specificity, n_boot)
     [resampled] = bootstrap([sample], max_fpr, [max_fpr], n_boot, seed)
     return summarised(sample, resampled, specificity, seed)
 
@@ -171,8 +174,9 @@ def compare_methods(
     seed: int = 0,
     specificity: float = 0.85,
     pairs: Sequence[tuple[str, str]] | None = None,
+    primary: tuple[str, str] | None = None,
 ) -> Comparison:
-    """`roc_analysis` of several scores of the same eyes, and their paired differences.
+    """Run `roc_analysis` on several scores of the same eyes, and test their paired differences.
 
     Parameters
     ----------
@@ -181,6 +185,8 @@ def compare_methods(
     scores : mapping of str to array-like (eyes,), or DataFrame
     pairs : sequence of (str, str), optional
         By default all.
+    primary : (str, str), optional
+        A pair that was chosen beforehand. It comes first, and its p-values need no correction.
 
     Returns
     -------
@@ -192,79 +198,70 @@ def compare_methods(
     >>> both.differences["auc"].to_dict()
     {('good', 'poor'): 0.5}
     """
-    max_fpr = _checked_limit(specificity, n_boot)
+    max_fpr = checked_limit(specificity, n_boot)
     series = (each for each in (y, *dict(scores).values()) if isinstance(each, pd.Series))
     ids = next((each.index for each in series), None)
     y, groups = aligned(y, ids), aligned(groups, ids)
     whole = {n: checked_sample(y, aligned(score, ids), groups) for n, score in scores.items()}
     if not whole:
         raise OnhError("there are no scores to compare")
-    samples: dict[tuple[str, bytes], Sample] = {}
+    pairs = list(combinations(whole, 2) if pairs is None else pairs)
+    if primary:
+        pairs = [primary, *(pair for pair in pairs if {*pair} != {*primary})]
 
-    def among(name: str, other: str) -> tuple[str, bytes]:
-        """Register a score on the eyes that the other scored too; equal sets share their work."""
-        both = whole[name].scored & whole[other].scored
-        part = Sample(whole[name].labels, np.where(both, whole[name].scores, np.nan), people)
-        samples.setdefault((name, both.tobytes()), part)
-        return name, both.tobytes()
+    @cache  # scores that lack the same eyes share a sample, and so the work of resampling it
+    def without(name: str, lacking: tuple[int, ...]) -> Sample:
+        values = whole[name].scores.copy()
+        values[list(lacking)] = np.nan
+        return replace(whole[name], scores=values)
 
-    people = next(iter(whole.values())).people
+    def among(name: str, other: str) -> Sample:
+        return without(name, tuple(np.flatnonzero(whole[name].scored & ~whole[other].scored)))
+
+    paired = {(a, b): (among(a, b), among(b, a)) for a, b in pairs}
+    paired = {pair: both for pair, both in paired.items() if both[0].fewest_people > 1}
     alone = {name: among(name, name) for name in whole}
-    paired = {
-        (a, b): (among(a, b), among(b, a))
-        for a, b in (combinations(whole, 2) if pairs is None else pairs)
-    }
-    samples = {key: sample for key, sample in samples.items() if sample.fewest_people > 1}
-    resampled = dict(
-        zip(samples, bootstrap([*samples.values()], max_fpr, [max_fpr], n_boot, seed), strict=True)
-    )
-    rocs = {n: summarised(whole[n], resampled[key], specificity, seed) for n, key in alone.items()}
-    rows = {}
-    for pair, (a, b) in paired.items():
-        if a in samples:
-            gaps = np.subtract(*(samples[key].estimates(max_fpr, [max_fpr]) for key in (a, b)))
-            errors = np.nanstd(resampled[a] - resampled[b], axis=1)
-            rows[pair] = _difference(gaps, errors, samples[a])
-    ends = ["", "_low", "_high", "_p", "_p_holm"]
-    columns = ["eyes", *(name + end for name in STATISTICS for end in ends)]
-    index = pd.MultiIndex.from_tuples(list(rows), names=["first", "second"])
-    table = pd.DataFrame(list(rows.values()), index, columns)
-    return Comparison(
-        rocs, table.assign(**{f"{n}_p_holm": holm(table[f"{n}_p"]) for n in STATISTICS})
-    )
+    samples = list(dict.fromkeys(chain(alone.values(), *paired.values())))
+    drawn = dict(zip(samples, bootstrap(samples, max_fpr, [max_fpr], n_boot, seed), strict=True))
+    rocs = {name: summarised(each, drawn[each], specificity, seed) for name, each in alone.items()}
+    rows = [_difference(a, b, drawn[a] - drawn[b], max_fpr) for a, b in paired.values()]
+    index = pd.MultiIndex.from_tuples(list(paired), names=["first", "second"])
+    table = pd.DataFrame(rows, index, DIFFERENCES)
+    family = np.array([pair == primary for pair in paired])
+    for name in STATISTICS:
+        table[f"{name}_p_holm"] = table[f"{name}_p"].groupby(family).transform(holm)
+    return Comparison(rocs, table)
 
 
 def summarised(sample: Sample, resampled: Array, specificity: float, seed: int) -> ROC:
+    """Put intervals on a sample's statistics, from their (statistics, samples) bootstrap."""
     max_fpr = 1 - specificity
-    estimate = sample.estimates(max_fpr, [max_fpr])
-    # No resample holds a normal eye that outscores all those seen, so the partial area runs high.
-    # Its interval allows for a third of such a person, which simulation shows to be enough.
-    unseen = max(estimate[2] - max_fpr, 0) / max_fpr / sample.count_people(0) / 3
-    low, high = wilson(estimate, np.nanvar(resampled, 1), sample.fewest_people, [0, -unseen, 0])
+    *estimate, start = sample.estimates(max_fpr, [max_fpr, 0])
+    # No resample holds a normal eye that outscores all those seen, so the partial area's lower
+    # limit allows for such people, each of whom would move the curve a step to the right.
+    unseen = UNSEEN_PEOPLE * (estimate[2] - start) / max_fpr / sample.count_people(0)
+    variance = np.nanvar(resampled, 1)
+    low, high = wilson(np.array(estimate), variance, sample.fewest_people, [0, unseen, 0])
     summary = pd.DataFrame({"estimate": estimate, "low": low, "high": high}, STATISTICS)
     return ROC(summary, specificity, seed, sample)
 
 
 def flat(intervals: pd.DataFrame) -> dict[str, float]:
-    """Rows of estimate, low and high as one row: auc, auc_low, auc_high..."""
-    ends = {"estimate": "", "low": "_low", "high": "_high"}
-    return {f"{row}{ends[end]}": intervals.at[row, end] for row in intervals.index for end in ends}
+    """Turn rows of estimate, low and high into one row: auc, auc_low, auc_high and so on."""
+    return {f"{row}{ENDS[end]}": intervals.at[row, end] for row in intervals.index for end in ENDS}
 
 
-def _difference(gaps: Array, errors: Array, sample: Sample) -> dict[str, float]:
-    freedom = sample.fewest_people - 1
-    half = stdtrit(freedom, 0.975) * errors
-    ends = np.clip([gaps, gaps - half, gaps + half], -1, 1).T
+def _difference(first: Sample, second: Sample, resampled: Array, max_fpr: float) -> list[float]:
+    """Give a pair's row of `DIFFERENCES`, by Student's t on the bootstrap's standard errors."""
+    own, other = (each.estimates(max_fpr, [max_fpr]) for each in (first, second))
+    gaps, errors, freedom = own - other, np.nanstd(resampled, axis=1), first.fewest_people - 1
+    ends = np.clip(gaps + np.outer([0, -1, 1], stdtrit(freedom, 0.975) * errors), -1, 1)
     p = 2 * stdtr(freedom, -abs(gaps) / np.maximum(errors, 1e-9))
-    row = flat(pd.DataFrame(ends, STATISTICS, ["estimate", "low", "high"]))
-    return {
-        "eyes": sample.scored.sum(),
-        **row,
-        **{f"{n}_p": p[k] for k, n in enumerate(STATISTICS)},
-    }
+    return [first.scored.sum(), *np.vstack([ends, p, p]).T.ravel(), own[0], other[0]]
 
 
-def _checked_limit(specificity: float, n_boot: int) -> float:
+def checked_limit(specificity: float, n_boot: int) -> float:
+    """Give the false-positive rate at a specificity, or raise if either setting is impossible."""
     if not 0 <= specificity < 1:
         raise OnhError(f"the specificity must be a share below 1, such as 0.85, not {specificity}")
     if not 2 <= n_boot <= MAX_BOOT:

@@ -61,7 +61,11 @@ def against_field(scores: pd.DataFrame, eyes: pd.DataFrame) -> pd.DataFrame:
 
 
 def by_severity(
-    scores: pd.DataFrame, eyes: pd.DataFrame, n_boot: int = 2000, seed: int = 0
+    scores: pd.DataFrame,
+    eyes: pd.DataFrame,
+    n_boot: int = 2000,
+    seed: int = 0,
+    specificity: float = 0.85,
 ) -> pd.DataFrame:
     """Compute the ROC statistics of each stage of glaucoma against all the normal eyes.
 
@@ -69,13 +73,14 @@ def by_severity(
     ----------
     scores, eyes : DataFrame
         As for `against_field`. The stages are cut at an MD of −6 and −12 dB.
-    n_boot, seed : int
+    n_boot, seed, specificity
+        As for `roc_analysis`.
 
     Returns
     -------
     DataFrame
         A row a stage, the earliest first: its `glaucoma` scans, and the area, partial area and
-        sensitivity at 85% specificity with their intervals.
+        sensitivity with their intervals.
     """
     md = mean_deviation(eyes).reindex(scores.index)
     stages = pd.cut(md, [-np.inf, -12, -6, np.inf], right=False, labels=STAGES).astype(object)
@@ -86,7 +91,7 @@ def by_severity(
             part = scores[(stages == stage) | (scores["label"] == 0)]
             rows[stage] = {"glaucoma": count}
             with suppress(OnhError):  # too few people: the count stands alone
-                roc = roc_analysis(part["label"], part["score"], part["patient"], n_boot, seed)
+                roc = roc_analysis(part.label, part.score, part.patient, n_boot, seed, specificity)
                 rows[stage] |= flat(roc.summary)
     if not any("auc" in row for row in rows.values()):
         raise OnhError("too few eyes: no stage has 2 people, or fewer than 2 are normal")

@@ -9,7 +9,7 @@ from onh_toolkit.errors import OnhError
 def similar_eyes(
     features: pd.DataFrame, eyes: pd.DataFrame, id: str, count: int = 2
 ) -> pd.DataFrame:
-    """The nearest normal and glaucoma eyes of other people.
+    """Find the nearest normal and glaucoma eyes of other people.
 
     Parameters
     ----------

@@ -4,12 +4,12 @@ from contextlib import suppress
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.stats.accuracy import calls, rates
-from onh_toolkit.stats.eyes import numbers, require_columns
+from onh_toolkit.stats.eyes import column_values, require_columns
+from onh_toolkit.stats.inference import normal_scores
 from onh_toolkit.stats.resampling import Sample, checked_sample, draws, strata
 from onh_toolkit.stats.roc import ROC, flat, roc_analysis, summarised
 
@@ -25,7 +25,7 @@ def by_column(
     n_boot: int = 2000,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """ROC area, and sensitivity and specificity at a score of 0.5, at each level of a column.
+    """Give the ROC area, and the rates of the calls at a score of 0.5, at each level of a column.
 
     Parameters
     ----------
@@ -48,11 +48,9 @@ def by_column(
     levels = _levels(eyes.loc[scores.index[scores["label"] >= 0], column], bins)
     rows = {}
     for level, part in called.groupby(levels, observed=True):
-        glaucoma = int(part["label"].sum())
-        row = {"normal": len(part) - glaucoma, "glaucoma": glaucoma, **flat(rates(part))}
-        rows[level] = row | {
-            "note": "only one class" if part["label"].nunique() == 1 else "too few eyes"
-        }
+        normal, glaucoma = np.bincount(part["label"], minlength=2)
+        row = {"normal": normal, "glaucoma": glaucoma, **flat(rates(part))}
+        rows[level] = row | {"note": "too few eyes" if normal and glaucoma else "only one class"}
         with suppress(OnhError):
             roc = roc_analysis(part["label"], part["score"], part["patient"], n_boot, seed)
             rows[level] = row | flat(roc.summary.loc[["auc"]]) | {"note": ""}
@@ -68,7 +66,7 @@ def adjusted_roc(
     seed: int = 0,
     specificity: float = 0.85,
 ) -> ROC:
-    """The ROC of each eye's score against that expected of a normal eye of its age, or any number.
+    """Analyse each eye's score against that expected of a normal eye of its age, or any number.
 
     So a score earns nothing for the glaucoma group being older (Janes and Pepe's adjustment).
     The expectation is a line through the normal eyes' scores, refitted in every bootstrap sample.
@@ -88,19 +86,16 @@ def adjusted_roc(
     -------
     ROC
     """
-    if column == "age" and eyes.reindex(columns=["age"])["age"].isna().all():
-        raise OnhError("there are no ages: give the table a column named age")
-    values = numbers(eyes, [column])[column].reindex(scores.index)
+    values = column_values(eyes, column).reindex(scores.index)
     known = scores["score"].where(values.notna() & (scores["label"] >= 0))
-    ranked = ndtri((known.rank() - 0.5) / known.count())
-    whole = checked_sample(scores["label"], ranked, scores["patient"])
+    whole = checked_sample(scores["label"], normal_scores(known), scores["patient"])
     x = values[scores["label"] >= 0].to_numpy()
     normal = whole.scored & (whole.labels == 0)
     if np.ptp(x[normal]) == 0:
         raise OnhError(f"{column} is constant in the normal eyes")
 
     def slopes(weights: Array) -> Array:
-        """The line's slope for each column of (people, samples) weights."""
+        """Give the line's slope for each column of (people, samples) weights."""
         weight = weights[whole.people[normal]] + 1e-9  # a sample may hold but one age
         offsets = x[normal, None] - x[normal] @ weight / weight.sum(axis=0)
         return whole.scores[normal] @ (weight * offsets) / np.sum(weight * offsets**2, axis=0)

@@ -13,7 +13,19 @@ from pytest import approx
 
 import onh_toolkit as onh
 from onh_toolkit.datasets import synthetic_series
-from onh_toolkit.plots import bscan, case, change, disc, fit, landscape, reference, sas, scores
+from onh_toolkit.plots import (
+    bscan,
+    case,
+    change,
+    disc,
+    fit,
+    groups,
+    landscape,
+    reference,
+    roc,
+    sas,
+    scores,
+)
 from onh_toolkit.plots.export import at_journal_size, figure_files
 
 
@@ -33,7 +45,7 @@ def figures(report, analysis, series):
     one = analysis.case(analysis.scores("SAS")["score"].idxmax())
     path, shares = one.healthy_reference(), one.shares("Bayes classifier")
     found = onh.detect_change(*series)
-    kinds = {re.sub("^(scores|mistakes)_.*", r"\1", n): f for n, f in report.figure_specs.items()}
+    kinds = {re.sub("^(scores)_.*", r"\1", n): f for n, f in report.figure_specs.items()}
     return [
         *kinds.values(),
         bscan.plot_bscan(one.scan, fit=one.fit),
@@ -45,6 +57,9 @@ def figures(report, analysis, series):
         disc.plot_disc(one.scan),
         fit.plot_error(one.fit),
         fit.plot_window(one.scan, one.fit),
+        groups.plot_normality(analysis.eyes, ["c", "r0"]),
+        roc.plot_intervals(report.tables["severity"], "auc"),
+        sas.plot_abnormality(path, one.scan),
         landscape.plot_landscape(one.model("SAS"), path),
         reference.plot_profile(path),
         reference.plot_section(path),
@@ -81,8 +96,8 @@ def test_a_figure_that_is_only_shrunk_is_not_legible_and_ours_keeps_its_labels(
 ):
     draw(tab, [at_journal_size(report.figures["effects"], 85)])
     assert tab.locator(".ytick > text").count() == len(report.figures["effects"].data[0].y)
-    groups = report.figure_specs["groups"]
-    draw(tab, [groups | {"layout": groups["layout"] | {"width": 321}}])
+    grid = report.figure_specs["groups"]
+    draw(tab, [grid | {"layout": grid["layout"] | {"width": 321}}])
     assert any(fault.startswith("overprinted") for fault in text_faults(tab))
 
 
@@ -115,22 +130,40 @@ def test_saving_a_figure_says_what_is_wrong(report, tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
-def test_the_report_is_short_and_prints_whole(tab, report, markup, text_faults, tmp_path):
+def test_the_report_is_short_and_follows_a_narrow_window(
+    tab, report, markup, text_faults, tmp_path
+):
     report.save(tmp_path)
     tab.goto((tmp_path / "report.html").as_uri())
-    assert tab.evaluate("document.body.scrollHeight") < 6 * 900
-    assert tab.locator("figure:visible").count() == 1
+    assert text_faults(tab) == []
+    answer, roc = (tab.locator(part).bounding_box() for part in (".answer", "#figure-roc"))
+    assert answer["x"] + answer["width"] <= roc["x"] and roc["y"] < 400
+    words = tab.inner_text("body")
+    assert markup in tab.inner_text("h1") and "Made up, CC0" in words
+    assert not re.findall(r"\w+_\w+", words)
+    tab.set_viewport_size({"width": 375, "height": 700})
+    tab.wait_for_function(
+        "[...document.querySelectorAll('.plot')].every(p => p.layout.width < 360)"
+    )
+    assert text_faults(tab) == []
+    assert tab.evaluate("document.documentElement.scrollWidth") <= 375
+    assert count_pages(tab.pdf(prefer_css_page_size=True)) <= 8
+
+
+def test_the_appendix_prints_every_other_figure_whole(tab, report, text_faults, tmp_path):
+    report.save(tmp_path)
+    tab.goto((tmp_path / "report.html").as_uri())
+    others = len(report.figures) - tab.locator("figure").count()
+    tab.get_by_text("The appendix").click()
+    tab.wait_for_load_state()
     tab.evaluate("dispatchEvent(new Event('beforeprint'))")
-    for media in ("screen", "print"):
-        tab.emulate_media(media=media)
-        assert text_faults(tab) == []
-        assert tab.locator("figure:visible").count() == len(report.figures) > 30
-        assert tab.evaluate("document.documentElement.scrollWidth") <= 683
-        parts = "[...document.querySelectorAll('.table, figure')]"
-        assert tab.evaluate(f"{parts}.every(part => part.scrollWidth <= part.clientWidth + 1)")
+    tab.emulate_media(media="print")
+    assert text_faults(tab) == []
+    assert tab.locator("figure:visible").count() == others > 20
+    parts = "[...document.querySelectorAll('html, .table, figure')]"
+    assert tab.evaluate(f"{parts}.every(part => part.scrollWidth <= part.clientWidth + 1)")
     assert not tab.locator("canvas, img[onerror]").count()  # a canvas prints blank
-    assert tab.get_by_text("Synthetic eyes", exact=True).count() == len(report.figures)
-    assert markup in tab.inner_text("h1") and "Made up, CC0" in tab.inner_text("body")
+    assert tab.get_by_text("Synthetic eyes", exact=True).count() == others
 
 
 def test_a_persons_page_is_one_sheet_with_every_visit(tab, analysis, series, text_faults, tmp_path):

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -5,15 +6,17 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from markupsafe import Markup
 from pytest import approx
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import roc_auc_score, roc_curve
 from sklearn.svm import LinearSVC
 from typer.testing import CliRunner
 
 import onh_toolkit as onh
 from onh_toolkit.cli import app
 from onh_toolkit.datasets.synthetic import demo_cohort
+from onh_toolkit.eye.measures import SECTOR_NAMES
 
 QUICK = {"folds": 3, "n_boot": 200}
 
@@ -26,9 +29,11 @@ def small_table(people=40, seed=0):
 
 
 def page_of(report):
-    page = report.html.partition("<script>")[0]
-    assert "unexpected" not in page
-    return page
+    """The words of both pages."""
+    pages = [html.partition("<body>")[2] for html in (report.html, report.appendix)]
+    words = Markup(re.sub(r"(?s)<(script|pre).*?</\1>", "", " ".join(pages))).striptags()
+    assert not re.search(r"unexpected|Error|\bnan\b|None\b[^.]|not available|\{", words)
+    return words
 
 
 def write_cohort(folder, name, table):
@@ -51,8 +56,9 @@ def test_every_method_runs_and_its_scores_give_its_area(report, tmp_path):
     graded = ["MRA-style", "MRA-style, fixed circle", "MRA (device)"]
     assert list(report.tables["grades"].index.unique(0)) == graded
     for_oct = {"added_value", "layers", "quality", "quality_adjusted"}
-    assert set(report.absent) == {*for_oct, "surface_models", "surface_parameters"}
-    assert "The figure" not in page_of(report)
+    unasked = {"surface_models", "surface_parameters", "training_flow", "training_demographics"}
+    assert set(report.absent) == for_oct | unasked
+    assert "A figure" not in page_of(report)
 
     people = scores.query("label >= 0").groupby("patient")[["label", "sas_score"]].max().dropna()
     area = roc_auc_score(people["label"], people["sas_score"])
@@ -64,7 +70,7 @@ def test_every_eye_is_accounted_for(report, markup, tmp_path):
     assert flow["Listed"] == len(measures) == flow.iloc[1:5].sum()
     lone = ["Excluded for quality", "File missing or unusable", "of which manual (mended fits)"]
     assert list(flow[lone]) == [1, 1, 1]
-    assert (report.tables["statuses"].sum(axis=1) == len(measures)).all()
+    assert "(excluded for quality: 1; file missing or unusable: 1)" in report.methods
     assert f"{markup}: failed: the file is empty" in report.summary
     report.save(tmp_path)
     assert pd.read_csv(tmp_path / "measures.csv")["id"][1] == "'=1+1"
@@ -79,7 +85,7 @@ def test_the_best_single_measure_is_one_measure_with_one_area(report):
 
 
 def test_the_report_explains_its_terms_and_its_methods(report):
-    text = page_of(report).partition("<body>")[2]
+    text = page_of(report)
     assert text.lower().index("shape abnormality score") < text.index("SAS")
     for words in ["3-fold", "200 bootstrap", "Zhu H", "Swindale NV", "synthetic", "by hand in 1"]:
         assert words in report.methods
@@ -97,7 +103,7 @@ def test_the_damage_lies_in_the_rim_and_not_round_the_disc(report):
 def test_noise_is_called_chance():
     table = small_table(60).assign(label=np.arange(60) // 2 % 2)
     summary = onh.analyse(onh.Cohort(table), **QUICK).summary
-    assert "mere chance" in summary and "the best single" not in summary
+    assert "mere chance" in summary and "greater than" not in summary
 
 
 @pytest.mark.parametrize(
@@ -110,7 +116,7 @@ def test_noise_is_called_chance():
         (small_table().assign(GPS="?"), "GPS must hold numbers", "comparison"),
         (
             small_table().eval("GPS = cup_area.where(label == 1)"),
-            "(device): only one",
+            "(device) was not run: only one",
             "comparison",
         ),
         (small_table().assign(label=0), "only one class", "demographics"),
@@ -144,14 +150,126 @@ def test_own_classifiers_on_a_held_out_cohort():
     assert report.tables["accuracy"].at[("../SVM", "resubstituted"), "accuracy"] > 0.7
     assert list(report.tables["calibration_summary"].index) == ["Logistic"]
     assert all(name.isidentifier() for name in report.figures)
-    assert "held-out cohort there" in page_of(report)
     assert "missing the columns site" in page_of(report)
+
+
+def test_a_held_out_cohort_is_never_mistaken_for_the_training_one():
+    train = onh.Cohort(small_table(50).assign(age=range(30, 80)), name="here")
+    report = onh.analyse(
+        train, methods="stepwise", test=onh.Cohort(small_table(40, 1), name="there"), n_boot=200
+    )
+    words = page_of(report)
+    assert "trained on here and judged on the held-out cohort there" in words
+    assert "The training cohort, here" in words
+    assert report.tables["training_demographics"].at["age", "normal_mean"] == 54
+    assert report.tables["selection"]["share_of_folds"].isna().all()
+    assert not re.search("overfitting|Share of folds|refitted|-fold|cross-validation", words)
+
+
+def test_as_published_names_its_departures(odd_cohort):
+    some = odd_cohort.select(list(odd_cohort.table.index[2:42]))
+    report = onh.analyse(some, methods=["bayes", "sas"], as_published=True, folds=2, n_boot=50)
+    words = page_of(report)
+    assert "three departures" in report.methods and "SAS followed its paper, except" in words
+    assert "gradient descent" in words and not re.search("exactly|limits of healthy", words)
+    share = some.table["label"].replace(-1, np.nan).mean()
+    assert report.tables["calibration_summary"].at["SAS", "prior"] == approx(share)
+
+
+def test_the_question_chosen_beforehand_is_answered_without_correction(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = small_table(80).assign(iop=lambda eyes: eyes["rim_area"].mask(np.arange(80) < 9) ** 2)
+    write_cohort(tmp_path, "mine", table.assign(GPS=table["cup_area"] ** 2))
+    cohort, options = onh.load_cohort("mine"), {"specificity": 0.95, **QUICK}
+    report = onh.analyse(cohort, methods="stepwise", primary=("stepwise", "iop"), **options)
+    pairs, scores = report.tables["differences"], report.tables["scores"]
+    assert pairs.index[0] == ("Stepwise discriminant", "iop")
+    assert pairs["auc_p_holm"].iloc[0] == pairs["auc_p"].iloc[0] > 0
+    assert pairs["auc_p_holm"][1:].min() == approx(2 * pairs["auc_p"][1:].min())
+
+    both = scores.dropna(subset="iop_score")
+    own, other = (
+        round(roc_auc_score(both.label, both[f"{n}_score"]), 3) for n in ("stepwise", "iop")
+    )
+    assert (
+        "On the 71 eyes that both scored, its area was greater than that of iop" in report.summary
+    )
+    assert f"{own:.3f} against {other:.3f}, a difference of {own - other:+.3f}" in report.summary
+    assert "chosen beforehand, so" in report.summary and "corrected for" not in report.summary
+
+    for name, row, score in [
+        ("comparison", "Stepwise discriminant", scores["stepwise_score"]),
+        ("single_measures", "cup_area", table["cup_area"]),
+    ]:
+        fpr, tpr, _ = roc_curve(table["label"], score)
+        assert report.tables[name].at[row, "sensitivity"] == approx(tpr[fpr <= 0.0501].max())
+    assert "85% spec" not in page_of(report) and "divided by 0.05" in report.methods
+
+    words = "--method stepwise --primary stepwise iop --specificity 0.95 --folds 3 --n-boot 200"
+    assert report.summary in CliRunner().invoke(app, f"analyse mine {words}").output
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"primary": "stepwise"}, "must be a pair"),
+        ({"primary": ("sas", "rim_area")}, "'sas' is not run"),
+        ({"primary": ("stepwise", "rim_aera")}, "did you mean 'rim_area'"),
+        ({"primary": ("stepwise", "Stepwise discriminant")}, "against itself"),
+        ({"primary": ("stepwise", "bayes")}, "needs Bayes classifier"),
+        ({"specificity": 95}, "such as 0.85"),
+    ],
+)
+def test_a_question_that_cannot_be_answered_is_refused(options, message):
+    with pytest.raises(onh.OnhError, match=message):
+        onh.analyse(onh.Cohort(small_table()), methods=["stepwise", "bayes"], **options, **QUICK)
+
+
+def test_with_no_question_the_answer_says_that_its_method_was_picked(report):
+    answer = report.summary.splitlines()[1]
+    assert len(re.findall(r"\.(?: |$)", answer)) == 4
+    assert re.search("picked as the best of . methods on the eyes judged", answer)
+    assert f"corrected for {len(report.tables['differences'])} comparisons" in answer
+    assert (
+        sum(trace.name is not None and trace.name != "" for trace in report.figures["roc"].data)
+        == 5
+    )
+
+
+def test_the_mistakes_and_the_loss_are_those_of_the_eyes(report):
+    leader = report.figures["roc"].data[3].legendgroup
+    name = next(n for n in onh.classifiers.METHODS if onh.classifiers.by_name(n).title == leader)
+    ill = report.tables["scores"].query("label == 1")[f"{name}_score"].dropna()
+    assert f"{leader} missed {sum(ill < 0.5)} of {len(ill)} eyes with glaucoma" in report.summary
+    loss = report.tables["rim_loss"]["lost"]
+    assert (
+        f"greatest in the {SECTOR_NAMES[loss.idxmax()]} sector, at {loss.max():.0%}"
+        in report.summary
+    )
+
+
+def test_every_column_of_the_measures_is_defined(report, markup):
+    dictionary = report.tables["dictionary"]
+    assert list(dictionary.index) == ["id", *report.tables["measures"]]
+    assert "temporal half" in dictionary.at["grT", "definition"]
+    assert "temporal sector" in dictionary.at["gr_T", "definition"]
+    assert dictionary.at["rim_area_asymmetry", "unit"] == "mm²"
+    assert dictionary.at[markup, "definition"] == "From your own table."
+    assert not dictionary["definition"].str.contains("parameter").any()
+
+
+def test_the_galleries_show_five_eyes_of_each_group(report):
+    for name in ("fit_gallery", "map_gallery"):
+        headings = [note.text for note in report.figures[name].layout.annotations][:30]
+        assert headings[::3] == ["Normal", "Glaucoma"] * 5
+    scores = {f"SAS {score:.2f}" for score in report.tables["scores"]["sas_score"]}
+    assert set(headings[2::3]) <= scores and headings[5::6] == sorted(headings[5::6])
 
 
 def test_a_search_stands_in_for_sas(odd_cohort):
     search = onh.SASSearch(wavelets=["sym4"], widths=[3.0], components=[(6, 3)], folds=2)
     report = onh.analyse(odd_cohort, methods={"Tuned": search}, folds=2, n_boot=200)
-    assert {"damage_maps", "glaucoma_map", "features"} <= set(report.figures)
+    assert {"damage_maps", "map_gallery", "features"} <= set(report.figures)
     assert report.tables["comparison"].at["Tuned", "auc"] > 0.7 and page_of(report)
 
 
@@ -160,7 +278,7 @@ def test_visits_are_counted_apart_or_chosen_and_the_columns_used_are_named():
     table = pd.concat(visits).assign(patient=[*range(40)] * 3, eye="OD", StudyID=range(120))
     cohort = onh.Cohort(table.assign(Site=["Leeds", "Leeds", "Hull", "Hull"] * 30))
     report = onh.analyse(cohort, methods="stepwise", **QUICK)
-    assert "60 glaucoma scans of 40 eyes" in report.summary and "120 eyes" not in page_of(report)
+    assert "60 glaucoma scans of 40 people" in report.summary and "120 eyes" not in page_of(report)
     assert "measures of the nerve: cup_area and rim_area." in report.summary
     assert list(report.tables["subgroups"].index.unique("level")) == ["Hull", "Leeds"]
     last = onh.analyse(cohort, methods="stepwise", visits="last", **QUICK)
@@ -175,8 +293,14 @@ def test_real_oct_is_compared_with_rim_width_and_adjusted_for_quality(real_data)
     area = roc_auc_score(measures["label"], -measures["mrw"])
     assert report.tables["comparison"].at["Minimum rim width", "auc"] == approx(area)
     assert {"mrw_percentile", "mrw_asymmetry"} <= set(measures)
-    assert "adds nothing clear to them" in report.summary
-    assert "quality differs" in report.summary and "Adjusted for it" in report.summary
+    assert "adds nothing clear to rim width" in report.summary
+    assert "Best single measure" not in report.tables["comparison"].index  # rim width may beat it
+    assert "OCT, with voxels of 93.8 × 93.8 × 93.8 µm" in report.methods
+    assert "segmented automatically" in report.methods
+    assert report.tables["rim_loss"]["measure"].eq("mrw").all()
+    assert "As a share of the normal minimum rim width" in report.summary
+    assert "parameter" not in " ".join(report.tables["dictionary"]["definition"])
+    assert "differs between the groups" in report.summary and "Adjusted for it" in report.summary
     assert "onh.analyse(cohort, " in report.call and page_of(report)
 
 
@@ -254,11 +378,16 @@ def test_a_second_run_imports_nothing_heavy_and_a_change_is_never_stale(tmp_path
     assert len(run().tables["scores"]) == 41
 
 
-def test_saving_leaves_no_figure_of_an_earlier_report_and_takes_none_of_the_users(report, tmp_path):
+def test_saving_leaves_nothing_of_an_earlier_report_and_takes_no_figure_of_the_users(
+    report, tmp_path
+):
     (tmp_path / "figures").mkdir()
     for name in ["roc_85mm.pdf", "roc.pdf", "mine_85mm.pdf"]:
         (tmp_path / "figures" / name).touch()
+    (tmp_path / "tables").mkdir()
+    (tmp_path / "tables" / "layers.csv").touch()
     report.save(tmp_path)
+    assert not (tmp_path / "tables" / "layers.csv").exists()
     assert {path.name for path in tmp_path.glob("figures/*")} == {"roc.pdf", "mine_85mm.pdf"}
 
 

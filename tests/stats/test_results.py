@@ -9,8 +9,9 @@ from sklearn.metrics import roc_auc_score
 
 from onh_toolkit import OnhError
 from onh_toolkit.stats.added import ALONE, added_value
+from onh_toolkit.stats.counts import flow
 from onh_toolkit.stats.fellows import asymmetry, by_person
-from onh_toolkit.stats.maps import compare_places
+from onh_toolkit.stats.maps import compare_places, share_lost
 from onh_toolkit.stats.severity import against_field, by_severity
 
 
@@ -61,6 +62,24 @@ def test_places_are_tested_as_scipy_does_on_each_persons_mean(simulate):
     assert list(table["p_corrected"]) == approx(expected, abs=0.025)
     interval = stats.ttest_1samp(normal["cup"], 0).confidence_interval()
     assert list(table.loc["cup", ["normal_low", "normal_high"]]) == approx(interval, 1e-4)
+    interval = stats.ttest_ind(
+        glaucoma["cup"], normal["cup"], equal_var=False
+    ).confidence_interval()
+    assert list(table.loc["cup", ["difference_low", "difference_high"]]) == approx(interval, 1e-4)
+
+
+def test_the_share_lost_has_the_interval_of_a_bootstrap_of_people(simulate):
+    eyes = simulate(200).eval("width = 5 + rim")
+    row = share_lost(eyes[["width"]], eyes["label"], eyes["patient"]).loc["width"]
+    groups = [eyes[eyes.label == n].groupby("patient")["width"].mean() for n in (0, 1)]
+
+    def lost(normal, glaucoma, axis=0):
+        return 1 - np.mean(glaucoma, axis) / np.mean(normal, axis)
+
+    interval = stats.bootstrap(groups, lost, random_state=0).confidence_interval
+    assert list(row[["lost", "lost_low", "lost_high"]]) == approx(
+        [lost(*groups), *interval], abs=0.003
+    )
 
 
 def test_no_pixel_is_marked_more_often_than_5_percent_with_alike_scans():
@@ -112,3 +131,24 @@ def test_only_a_score_with_news_adds_to_the_measures(simulate):
     assert table.at[ALONE, "auc"] == approx(roc_auc_score(eyes.label, -eyes.rim), abs=0.01)
     assert table.at["news", "gain_low"] > 0.05
     assert abs(table.at["the same", "gain"]) < 0.002
+
+
+def test_a_gain_is_reckoned_on_the_eyes_that_have_the_score(simulate):
+    eyes = simulate()
+    scores = {"some": eyes["score"].where(eyes["noise"] > -0.5)}
+    row = added_value(scores, eyes, ["rim"], folds=3, n_boot=20).loc["some"]
+    assert row["auc"] - row["auc_without"] == approx(row["gain"])
+
+
+def test_each_cause_of_failure_has_its_own_words_in_the_flow():
+    causes = ["", "no_disc", "no_disc", "unusable", "holes", "novel"]
+    eyes = pd.DataFrame({"cause": causes, "status": ["ok"] + ["failed"] * 5, "manual": False})
+    counts = flow(eyes.assign(label=0, patient=range(6)))["all"]
+    assert counts[counts > 0].to_dict() == {
+        "Listed": 6,
+        "File missing or unusable": 1,
+        "No optic disc found in the image": 2,
+        "Too many missing pixels": 1,
+        "Refused by another check": 1,
+        "Measured": 1,
+    }

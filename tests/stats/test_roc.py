@@ -79,17 +79,31 @@ def test_entering_each_eye_twice_or_reordering_changes_nothing(simulate):
     pd.testing.assert_frame_equal(first.band, second.band)
 
 
-def test_intervals_cover_the_truth_with_fellow_eyes(simulate):
-    def curve(fpr):
-        return norm.cdf(1.5 + norm.ppf(fpr))
+def binormal(fpr):
+    """The true ROC curve of `simulate`'s cup."""
+    return norm.cdf(1.5 + norm.ppf(fpr))
 
-    truth = [norm.cdf(1.5 / 2**0.5), quad(curve, 0, 0.15)[0] / 0.15, curve(0.15)]
-    hits = []
+
+def test_intervals_cover_the_truth_with_fellow_eyes(simulate):
+    truth = [norm.cdf(1.5 / 2**0.5), quad(binormal, 0, 0.15)[0] / 0.15, binormal(0.15)]
+    misses = []
     for seed in range(1000):
         eyes = simulate(80, seed)
         summary = roc_analysis(eyes.label, eyes.cup, eyes.patient, 300, seed).summary
-        hits.append((summary["low"] <= truth) & (truth <= summary["high"]))
-    assert np.mean(hits, axis=0) == approx([0.95] * 3, abs=0.02)
+        misses.append([truth < summary["low"], summary["high"] < truth])
+    assert np.mean(misses, axis=0).sum(axis=0) == approx([0.05] * 3, abs=0.02)
+    assert np.mean(misses, axis=0).max() < 0.04
+
+
+def test_the_partial_area_errs_on_both_sides_when_glaucoma_is_often_plain():
+    """As with real scores, most eyes with glaucoma outscore every normal one."""
+    rng, y = np.random.default_rng(0), np.arange(400) >= 80
+    truth, misses = 0.7 + 0.3 * 0.075, []
+    for seed in range(500):
+        scores = rng.random(400) + y * (rng.random(400) < 0.7)
+        _, low, high = roc_analysis(y, scores, None, 200, seed).summary.loc["partial_auc"]
+        misses.append([truth < low, high < truth])
+    assert np.mean(misses, axis=0) == approx([0.025, 0.025], abs=0.018)
 
 
 def test_perfect_separation_in_a_few_eyes_is_not_certainty():
@@ -98,12 +112,16 @@ def test_perfect_separation_in_a_few_eyes_is_not_certainty():
     assert (summary["low"] < 0.7).all()
 
 
-def test_the_band_holds_the_curve_and_never_falls(simulate):
-    eyes = simulate()
-    roc = roc_analysis(eyes.label, eyes.cup, eyes.patient)
-    assert roc.band.iloc[15].to_numpy() == approx(roc.summary.loc["sensitivity"], abs=0.02)
-    assert (roc.band.diff().dropna() >= -1e-12).all(axis=None)
-    assert roc.band.eval("low <= estimate + 1e-12 and estimate <= high + 1e-12").all()
+def test_the_band_covers_the_true_curve_and_is_no_wider_than_it_needs(simulate):
+    rates, covered, bands = np.array([0.15, 0.3, 0.5]), [], []
+    for seed in range(100):
+        eyes = simulate(120, seed)
+        roc = roc_analysis(eyes.label, eyes.cup, eyes.patient, 2)
+        bands.append(band := roc.band.loc[rates])
+        covered.append((band["low"] < binormal(rates)) & (binormal(rates) < band["high"]))
+    assert np.mean(covered) == approx(0.95, abs=0.04)
+    estimate, low, high = np.array(bands).T
+    assert np.mean(high - low, axis=1) == approx(2 * 1.96 * estimate.std(axis=1), rel=0.25)
     fpr, tpr, _ = roc_curve(eyes.label, eyes.cup, drop_intermediate=False)
     assert roc.curve.to_numpy() == approx(np.column_stack([fpr, tpr]))
 
@@ -140,6 +158,7 @@ def test_differences_are_paired_on_the_eyes_that_both_scored(simulate):
     close, both = result.differences.loc["cup", "near"], near.notna()
     areas = [roc_auc_score(eyes.label[both], score[both]) for score in (eyes.cup, near)]
     assert (close.eyes, close.auc) == approx((210, areas[0] - areas[1]))
+    assert [close.first_auc, close.second_auc] == approx(areas)
     alone = result.table.loc["cup"]
     assert close.auc_high - close.auc_low < (alone.auc_high - alone.auc_low) / 4
     assert result.differences.at[("cup", "noise"), "auc_p_holm"] < 0.001

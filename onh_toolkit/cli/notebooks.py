@@ -14,11 +14,13 @@ NOTHING_FROM_OUTSIDE = (
     "default-src 'self' 'unsafe-inline' 'unsafe-eval' blob: data:; frame-ancestors 'self'"
 )
 REVIEW_CELL = """
-import os, onh_toolkit, onh_widgets, onh_widgets.work
+import os, urllib.parse, onh_toolkit, onh_widgets, onh_widgets.work
 os.chdir({folder!r})
 cohort = onh_toolkit.load_cohort({name!r}, {root!r}, {manifest!r})
+page = dict(urllib.parse.parse_qsl(os.environ.get("QUERY_STRING", ""), keep_blank_values=True))
+reviewer, masked = page.get("reviewer", {reviewer!r}), {masked!r} or page.get("masked") == "true"
 with onh_widgets.work.in_background():
-    panel = onh_widgets.ReviewPanel(cohort, reviewer={reviewer!r}, masked={masked!r})
+    panel = onh_widgets.ReviewPanel(cohort, reviewer=reviewer, masked=masked)
 panel.add_class("onh-page")
 """
 
@@ -47,6 +49,7 @@ def lab(
         if not Path(folder, notebook.name).exists():
             write_atomically(Path(folder, notebook.name), notebook.read_bytes())
     # The notebooks run in their own folder, so they are told what was meant in this one.
+    os.environ["ONH_STARTED_IN"] = str(Path.cwd())
     if manifest or Path(manifests.FILE_NAME).exists():
         os.environ["ONH_MANIFEST"] = str((manifest or Path(manifests.FILE_NAME)).resolve(True))
     if root:
@@ -77,7 +80,8 @@ def review(
     import nbformat
     from voila.app import Voila
 
-    announced(name, root, manifest)  # so that a faulty cohort is reported here, not in the page
+    cohort = announced(name, root, manifest)  # so that a fault is reported here, not in the page
+    print(f"Verdicts and notes are kept in {cohort.notes}", flush=True)
     code = REVIEW_CELL.format(
         folder=str(Path.cwd()),
         name=name,

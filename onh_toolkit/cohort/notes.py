@@ -3,20 +3,23 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from copy import copy
+from itertools import combinations
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.errors import OnhError
 from onh_toolkit.io import journal
 from onh_toolkit.io.output import write_csv
-from onh_toolkit.stats.agreement import agreement
 
 VERDICTS = ("normal", "glaucoma", "unsure", "poor image", "poor fit")
 MAX_CHARACTERS = 10_000
+N_BOOT = 500
+AGREEMENT = ["eyes", "agreed", "kappa", "low", "high"]
 COLUMNS = ["verdict", "masked", "note", "time", "reviewer", "masked_verdict"]
 BLANK = dict.fromkeys(COLUMNS, "") | {"masked": False, "judged": False, "revealed": False}
 
@@ -32,7 +35,15 @@ class ReviewNotes:
     ----------
     cohort : Cohort
     reviewer : str, optional
-        Whose verdicts and notes are saved and looked up. `table` holds everyone's.
+        Whose verdicts and notes are saved and looked up.
+
+    Attributes
+    ----------
+    path : Path
+        The journal.
+    masked : bool
+        While it is true, `table` and `export` hold only the eyes that this reviewer has judged,
+        and nobody else's rows.
 
     Examples
     --------
@@ -42,7 +53,7 @@ class ReviewNotes:
     """
 
     def __init__(self, cohort: Cohort, reviewer: str = "") -> None:
-        self.cohort, self.reviewer = cohort, reviewer
+        self.cohort, self.reviewer, self.masked = cohort, reviewer, False
         self.path = (cohort.notes or Path.cwd() / "onh-notes" / cohort.name) / "review.jsonl"
         self._unsaved: list[Record] = []
         self._read_at: object = None
@@ -88,11 +99,12 @@ class ReviewNotes:
 
     def of(self, id: str) -> Record:
         """The reviewer's `COLUMNS` for an eye, and whether it was ever `judged` or `revealed`."""
-        return self.own().get(id, BLANK)
+        return self._everyones().get(self.reviewer, {}).get(id, BLANK)
 
-    def own(self) -> dict[str, Record]:
-        """`of` every eye that the reviewer has met."""
-        return self._everyones().get(self.reviewer, {})
+    def having(self, *fields: str) -> set[str]:
+        """Find the eyes on which the reviewer has any of these fields, such as "verdict"."""
+        own = self._everyones().get(self.reviewer, {})
+        return {id for id, record in own.items() if any(record[field] for field in fields)}
 
     @property
     def reviewers(self) -> list[str]:
@@ -106,6 +118,11 @@ class ReviewNotes:
         It holds the patient and label, the latest verdict, whether that was `masked`, the note,
         the time, the reviewer, and their `masked_verdict`, which no later click changes.
         """
+        table = self._table()
+        own = (table["reviewer"] == self.reviewer) & table.index.isin(self.having("judged"))
+        return table[own] if self.masked else table
+
+    def _table(self) -> pd.DataFrame:
         rows = [
             {"id": id, **record}
             for records in self._everyones().values()
@@ -125,7 +142,14 @@ class ReviewNotes:
             By pair: `eyes`, the share `agreed`, `kappa`, and its 95% interval `low` to `high` from
             resampling people. A masked verdict counts in place of any later one.
         """
-        return agreement(self.table)
+        notes = self._table().reset_index().dropna(subset="patient")
+        notes.loc[notes["masked_verdict"] != "", "verdict"] = notes["masked_verdict"]
+        given = notes[notes["verdict"] != ""]
+        wide = given.pivot(index=["patient", "id"], columns="reviewer", values="verdict")
+        shared = {pair: wide[list(pair)].dropna() for pair in combinations(wide, 2)}
+        rows = {pair: _pair_agreement(both) for pair, both in shared.items() if len(both)}
+        index = pd.MultiIndex.from_tuples(list(rows), names=["reviewer", "other"])
+        return pd.DataFrame(list(rows.values()), index, AGREEMENT)
 
     def export(self, path: str | PathLike[str] | None = None) -> Path:
         """Write `table` as CSV, by default beside the journal, and return the path."""
@@ -170,10 +194,27 @@ def _updated(record: Record, entry: Record) -> Record:
 
 
 def _merged(stored: str, before: str, after: str) -> str:
-    """The stored note with the edit from `before` to `after`; where they clash, both texts."""
-    if stored == before or stored in after:
-        return after
-    if before and before in stored:
-        head, _, tail = stored.rpartition(before)
-        return head + after + tail
-    return f"{stored}\n{after}" if after else stored
+    """Put a writer's new text in place of their old, and keep the lines that others wrote."""
+    own = {*before.splitlines(), *after.splitlines()}
+    others = [line for line in stored.splitlines() if line not in own]
+    return "\n".join([*others, after] if after else others)
+
+
+def _pair_agreement(both: pd.DataFrame) -> list[float]:
+    from statsmodels.stats.inter_rater import cohens_kappa
+
+    people, names = pd.factorize(both.index.get_level_values("patient"))
+    codes, verdicts = pd.factorize(both.to_numpy().ravel())
+    tables = np.zeros((len(names), len(verdicts), len(verdicts)))
+    np.add.at(tables, (people, codes[0::2], codes[1::2]), 1)
+    shares = np.full(len(names), 1 / len(names))
+    draws = np.random.default_rng(0).multinomial(len(names), shares, N_BOOT)
+    with np.errstate(invalid="ignore"):  # with only one verdict in use, kappa is undefined
+        kappa, *resampled = (
+            cohens_kappa(np.tensordot(weights, tables, 1), return_results=False)
+            for weights in [np.ones(len(names)), *draws]
+        )
+    low, high = pd.Series(resampled).quantile([0.025, 0.975])
+    if low == high:  # too few people, or no disagreement, to show any spread
+        low = high = np.nan
+    return [len(both), np.trace(tables.sum(axis=0)) / len(both), kappa, low, high]

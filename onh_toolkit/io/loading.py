@@ -17,7 +17,7 @@ from onh_toolkit.cohort.scans import LazyScans
 from onh_toolkit.cohort.sources import Source
 from onh_toolkit.errors import OnhError, ScanError
 from onh_toolkit.eye.scan import Scan
-from onh_toolkit.io import columns
+from onh_toolkit.io import columns, journal
 from onh_toolkit.io.cells import TableReader
 from onh_toolkit.io.manifest import FILE_NAME, CohortEntry, ScanSettings, find_entry, packaged
 from onh_toolkit.io.names import FIELD, Folder, match_files
@@ -68,7 +68,7 @@ def load_with_faults(
     if root is None and manifest is None:
         root = os.environ.get("ONH_ROOT") or None  # as set by `onh lab`
     origin = {"name": name} | ({} if path == packaged(FILE_NAME) else {"manifest": str(path)})
-    notes = home / "onh-notes" / name
+    notes = _notes_folder(name, home, is_packaged="manifest" not in origin)
     about: dict[str, Any] = {"name": name, "credit": entry.credit, "notes": notes}
     if entry.synthetic:
         from onh_toolkit.datasets.synthetic import demo_cohort
@@ -86,6 +86,17 @@ def load_with_faults(
     cohort.inputs = (path, *cohort.inputs)
     cohort.origin, cohort.loaded_table = origin, cohort.table.copy()
     return cohort, faults
+
+
+def _notes_folder(name: str, home: Path, is_packaged: bool) -> Path:
+    """Choose one folder for a cohort's notes, whether a command or a notebook opens it."""
+    if not is_packaged:
+        return home / "onh-notes" / name
+    start = Path(os.environ.get("ONH_STARTED_IN", home))  # as set by `onh lab`
+    # A notebook that was opened in any other way keeps its own, beside itself.
+    for other in {home, start / "notebooks"} - {start}:
+        journal.adopt(start / "onh-notes" / name, other / "onh-notes" / name, other.name)
+    return start / "onh-notes" / name
 
 
 def _absolute(path: AnyPath) -> Path:

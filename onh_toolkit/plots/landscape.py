@@ -73,7 +73,7 @@ def plot_landscape(
     line = style.guide(*way.T, color=style.INK, dash="solid", width=2.5) | {"name": "path"}
     quiet = {"showgrid": False, "showticklabels": False, "ticks": ""}
     return style.figure(
-        "The way down",
+        "The way down, with other eyes projected on it",
         [contours, *dots, line, ring(0, 0)],
         xaxis=quiet | {"title": "Features: eye → reference", "range": x[[0, -1]]},
         yaxis=quiet | {"title": "Across the path", "range": y[[0, -1]]},

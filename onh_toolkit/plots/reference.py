@@ -67,9 +67,9 @@ def reference_views(
     if angle is not None:
         ends = _section_points(path, angle, np.array([-1, 1]) * path.grid.axis[-1])
         line = [eye.curve(np.transpose(ends), "section", "#ffffff", width=1, dash="dash")]
-    now_image, reference_image = (
-        eye.image(np.where(path.eye.measured, image, np.nan), x, y, scale, limits, key, 128)
-        for image in (now, reference)
+    now_image, reference_image = (  # on one scale, so one colour bar serves both
+        eye.image(np.where(path.eye.measured, image, np.nan), x, y, scale, limits, title, 128)
+        for image, title in ((now, key), (reference, ""))
     )
     return [
         eye.View(f"Step {step}" if step else "This eye", path.side, [now_image, *line]),

@@ -13,7 +13,8 @@ from urllib.parse import urlsplit
 import nbformat
 from playwright.sync_api import expect, sync_playwright
 
-PATIENCE_S = int(os.environ.get("ONH_TEST_PATIENCE_S", 75))
+PATIENCE_S = 60  # only a failure waits so long
+HASH_SEEDS = range(32)
 FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -27,6 +28,24 @@ SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "notebook-extension/tracker": {"windowingMode": "none"},
 }
+
+COUNT_UNANSWERED = """() => {
+  window.unanswered = new Set();
+  kernel.anyMessage.connect((_, { direction, msg: { header, parent_header, content } }) => {
+    if (direction === "send" && header.msg_type === "comm_msg") unanswered.add(header.msg_id);
+    if (content.execution_state === "idle") unanswered.delete(parent_header.msg_id);
+  });
+}"""
+AT_REST = """async () => {
+  const shown = (selector) => [...document.querySelectorAll(selector)].filter((e) => e.offsetWidth);
+  for (let calm = 0; calm < 2; ) {  // twice, since an answer may release another message
+    await new Promise((resume) => setTimeout(resume, 10));
+    const busy = shown(".onh-wait, .onh-plot[aria-busy=true]").length
+      || shown(".onh-plot > p").some((words) => words.textContent.endsWith("…"));
+    calm = busy || unanswered.size ? 0 : calm + 1;
+  }
+  return true;
+}"""
 
 
 @contextmanager
@@ -42,7 +61,14 @@ def serving(folder: Path, *command: str):
         path = folder / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(values))
+    for seed in HASH_SEEDS:  # it decides the order in which a widget's traits reach the page
+        path = folder / "data" / "kernels" / f"hash{seed}" / "kernel.json"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        kernel = {"argv": argv, "display_name": "Python", "env": {"PYTHONHASHSEED": str(seed)}}
+        path.write_text(json.dumps(kernel | {"language": "python"}))
     homes = {
+        "JUPYTER_DATA_DIR": "data",
         "JUPYTERLAB_SETTINGS_DIR": "settings",
         "JUPYTERLAB_WORKSPACES_DIR": "workspaces",
         "JUPYTER_CONFIG_DIR": "config",
@@ -98,10 +124,10 @@ class Lab:
         if url.scheme not in ("blob", "data") and url.hostname != "127.0.0.1" and not forbidden:
             self.outside_requests.append(request.url)
 
-    def open(self, name, *cells):
+    def open(self, name, *cells, hash_seed=0):
         """Open a new notebook of these cells, and wait for its kernel."""
         notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(c) for c in cells])
-        notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+        notebook.metadata.kernelspec = {"name": f"hash{hash_seed}", "display_name": "Python"}
         nbformat.write(notebook, self.folder / f"{name}.ipynb")
         self.page.goto(self.address.replace("?", f"/tree/{name}.ipynb?reset&"))
         self.wait_for_kernel()
@@ -115,6 +141,7 @@ class Lab:
               return (window.kernel = kernel).status === "idle";
             }"""
         )
+        self.page.evaluate(COUNT_UNANSWERED)
 
     def command(self, name, **arguments):
         self.page.evaluate("([n, a]) => void jupyterapp.commands.execute(n, a)", [name, arguments])
@@ -172,40 +199,50 @@ class Lab:
 
     def click_at(self, plot, x, y, axes="", count=1):
         """Click a plot at a position in the units of its axes."""
+        self.settled()  # plotly clicks what it hovers on, and a redraw forgets the hover
         self.find(f".onh-{plot}").scroll_into_view_if_needed()
-        deadline = time.monotonic() + PATIENCE_S
-        # Plotly clicks what it hovers on, and a late redraw forgets the hover.
-        while True:
-            place = self.drawn(
-                plot,
-                f"""(({{left, top}}, x, y) => [
-                    left + x._offset + x.d2p({json.dumps(x)}),
-                    top + y._offset + y.d2p({json.dumps(y)}),
-                  ])(graph.getBoundingClientRect(), layout.xaxis{axes}, layout.yaxis{axes})""",
-            )
-            self.page.mouse.move(0, 0)
-            self.page.mouse.move(*place)
-            self.page.wait_for_timeout(200)
-            if self.page.locator(f".onh-{plot} .hovertext").count():
-                break
-            assert time.monotonic() < deadline, f"nothing to click at {x}, {y}"
+        place = self.drawn(
+            plot,
+            f"""(({{left, top}}, x, y) => [
+                left + x._offset + x.d2p({json.dumps(x)}),
+                top + y._offset + y.d2p({json.dumps(y)}),
+              ])(graph.getBoundingClientRect(), layout.xaxis{axes}, layout.yaxis{axes})""",
+        )
+        self.page.mouse.move(*place)
+        self.page.locator(f".onh-{plot} .hovertext").first.wait_for(state="attached")
         self.page.mouse.click(*place, click_count=count)
         self.page.mouse.move(0, 0)
 
     def slider(self, name):
         return self.find(".widget-hslider").filter(has_text=name)
 
+    def number(self, slider):
+        """The box beside a slider."""
+        return self.slider(slider).locator("..").locator("input").first
+
+    def enter(self, box, text):
+        box.fill(text)
+        box.press("Enter")
+
     def drag(self, name, share, steps=3):
-        """Drag a slider to a share of its length, and return the value that it shows."""
+        """Drag a slider to a share of its length."""
         slider = self.slider(name)
         slider.get_by_role("slider").hover()
         box = slider.locator(".noUi-base").bounding_box()
         self.page.mouse.down()
         self.page.mouse.move(box["x"] + share * box["width"], box["y"], steps=steps)
         self.page.mouse.up()
-        return float(slider.locator(".widget-readout").text_content().replace("−", "-"))
+
+    def read(self, slider):
+        """The number that a slider shows, once all is at rest."""
+        self.settled()
+        return float(self.number(slider).input_value().split()[0])
+
+    def choose(self, menu, label):
+        self.find(".widget-dropdown").filter(has_text=menu).locator("select").select_option(
+            label=label
+        )
 
     def settled(self):
-        """Wait until the kernel has answered, no work is announced and no plot is being drawn."""
-        self.python("0")
-        expect(self.find(":is(.onh-busy, .onh-wait, .onh-plot[aria-busy=true])")).to_have_count(0)
+        """Wait until the kernel has answered, and no view waits or is being drawn."""
+        self.page.wait_for_function(AT_REST)

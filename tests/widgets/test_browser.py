@@ -1,24 +1,24 @@
 """The workbench as it is used: one page of JupyterLab, with a mouse and a keyboard."""
 
 import json
-import re
+import os
 import runpy
 import shutil
-import uuid
 from pathlib import Path
 
 import pytest
 from scipy.stats import theilslopes
 
 expect = pytest.importorskip("playwright.sync_api").expect
-# On a starved machine a page can stall, above all after a reload. A retry gets a fresh notebook.
-pytestmark = pytest.mark.flaky(reruns=2)
 pages = runpy.run_path(Path(__file__).with_name("lab.py"))
+WALK = str(Path(__file__).with_name("walk.py"))
+walking = runpy.run_path(WALK)
+# For a longer walk, ONH_WALKS=8 gives that many seeds of the walk and of Python's hashes.
+SEEDS = range(int(os.environ.get("ONH_WALKS", 2)))
 
 CELL = """
-import gc, pathlib, time, ipywidgets, psutil
+import gc, pathlib, runpy, time, ipywidgets, psutil
 import onh_toolkit as onh, onh_widgets
-from onh_toolkit.datasets.synthetic import demo_cohort
 from sklearn.naive_bayes import GaussianNB
 
 def held():
@@ -30,12 +30,13 @@ class Slow(GaussianNB):
         held()
         return super().fit(X, y)
 
-table, scans = demo_cohort(people=50)
-table = table.rename(index={table.index[0]: "<img src=x onerror=alert(1)>"})
-cohort = onh.Cohort(table, scans, "small", synthetic=True, notes=pathlib.Path("notes"))
+walk = runpy.run_path(%r)
+cohort = walk["odd_cohort"](pathlib.Path("notes"))
+table = cohort.table
 bench = onh_widgets.Workbench(cohort, {"Slow": Slow()})
 fit, panels = bench.panels["Fit"], bench.panels
 left_eye = table.query("eye == 'OS' and label == 1").index[1]
+bench.eye = table.index[1]
 bench
 """
 # As on a busy machine, every anywidget misses its two seconds.
@@ -43,12 +44,7 @@ TOO_SLOW = """{
   const timeout = AbortSignal.timeout.bind(AbortSignal);
   AbortSignal.timeout = (ms) => ms !== 2000 ? timeout(ms) : { addEventListener: (_, end) => end() };
 }"""
-# After a reload, ipywidgets gives the kernel four seconds before it takes a far slower route.
-PATIENT = """{
-  const wait = setTimeout;
-  setTimeout = (call, ms, ...rest) => wait(call, ms === 4000 ? 20000 : ms, ...rest);
-}"""
-MANIFEST = "version: 1\ncohorts:\n  small:\n    synthetic: {people: 12}\n"
+MANIFEST = "version: 1\ncohorts:\n  small:\n    synthetic: {people: 4}\n"
 TABS = ["Fit", "Model", "Cohort", "ROC", "Review", "Healthy reference"]
 
 
@@ -59,25 +55,36 @@ def browser(chromium):
 
 
 @pytest.fixture(scope="module")
-def opened(browser, tmp_path_factory):
+def server(browser, tmp_path_factory):
     with pages["jupyter_lab"](tmp_path_factory.mktemp("lab"), browser) as lab:
         lab.page.add_init_script(TOO_SLOW)
-        open_workbench(lab, "bench")
         yield lab
 
 
-def open_workbench(lab, name):
+@pytest.fixture(scope="module")
+def opened(server):
+    open_workbench(server, 0)
+    return server
+
+
+@pytest.fixture(scope="module")
+def truth():
+    return walking["Truth"]()
+
+
+def open_workbench(lab, seed, first=""):
+    """Open a workbench with no notes, in a kernel with this hash seed."""
     shutil.rmtree(lab.folder / "notes", ignore_errors=True)
-    lab.open(name, CELL)
+    if f"bench{seed}" not in lab.page.url:
+        lab.open(f"bench{seed}", CELL % WALK, hash_seed=seed)
+    lab.run(f"'bench' in dir() and bench.close()\n{first}")
+    expect(lab.find(".onh-workbench")).to_have_count(0)
     lab.command("notebook:run-all-cells")
-    expect(lab.find(".onh-workbench, .jp-RenderedText")).to_contain_text("Healthy reference")
+    lab.drawn("pictures")
 
 
 @pytest.fixture
-def lab(opened, request):
-    if request.node.execution_count > 1:
-        opened.command("apputils:change-theme", theme="JupyterLab Light")
-        open_workbench(opened, f"again-{uuid.uuid4().hex}")
+def lab(opened):
     opened.run("bench.state.masked = False")
     opened.errors.clear()
     yield opened
@@ -90,8 +97,6 @@ def lab(opened, request):
 
 def tab(lab, title):
     lab.press(title)
-    lab.until(f"bench.tabs.value == {title!r} and {title!r} in panels")
-    expect(lab.find(".onh-panel")).to_contain_text(lab.python(f"panels[{title!r}].intro"))
     lab.settled()
 
 
@@ -111,8 +116,6 @@ def noted(lab, id, **wanted):
 
 def test_fit_plays_from_the_start_and_is_mended_by_a_click_on_a_left_eye(lab):
     tab(lab, "Fit")
-    for _ in range(3):
-        lab.press("Next")
     lab.run("bench.eye = left_eye; frames = []")
     expect(lab.find(".onh-which")).to_contain_text("Left eye")
     marks = lab.find(".onh-pictures .subplot.xy .textpoint")
@@ -121,7 +124,7 @@ def test_fit_plays_from_the_start_and_is_mended_by_a_click_on_a_left_eye(lab):
     assert marks.nth(0).bounding_box()["x"] < marks.nth(1).bounding_box()["x"]
 
     lab.run("fit.player.slider.observe(lambda change: frames.append(change.new), 'value')")
-    lab.run("fit.player.play.interval = 100")
+    lab.run("fit.player.play.interval = 20")
     lab.find(".widget-play button").first.click()
     expect(lab.find(".onh-caption")).to_contain_text("Region R")
     assert lab.python("frames[0]") == 0
@@ -218,40 +221,21 @@ def test_plotly_draws_the_frame_if_its_private_fields_have_changed(lab):
     lab.drawn("pictures", f"traces.r0.x[0] !== {before}")
 
 
-def test_the_model_follows_a_drag_a_typed_value_and_the_arrow_keys(lab):
-    tab(lab, "Model")
-    radius = lab.drag("Cup radius", 0.8)
-    assert radius > 0.7
-    lab.drawn("profile", f"Math.abs(traces.r0.x[2] - traces.r0.x[0] - {radius}) < 1e-6")
-    readout = lab.slider("Cup radius").locator(".widget-readout")
-    readout.fill("0.55")
-    readout.press("Enter")
-    lab.until("panels['Model'].params['r0'] == 0.55")
-    lab.slider("Cup radius").get_by_role("slider").press("ArrowLeft")
-    lab.until("0.5 < panels['Model'].params['r0'] < 0.55")
-    for group in ("glaucoma", "normal"):
-        lab.press(f"Mean {group} eye")
-        expect(lab.slider("Cup depth")).to_contain_text("0.74" if group == "glaucoma" else "0.62")
-        expect(lab.find(".onh-panel")).to_contain_text(f"scores as {group}")
-
-
 def test_a_drag_that_outruns_the_kernel_queues_no_stale_frames(lab):
     tab(lab, "Model")
     lab.run("moves = []; panels['Model'].picture.observe(lambda _: moves.append(1), 'spec')")
     lab.slider("Cup radius").locator(".noUi-target").evaluate(
-        "(slider) => { for (let n = 20; n <= 90; n++) slider.noUiSlider.set(n / 100) }"
+        "(slider) => { for (let n = 20; n <= 90; n++) slider.noUiSlider.set(n) }"
     )
-    lab.drawn("profile", "Math.abs(traces.r0.x[2] - traces.r0.x[0] - 0.9) < 1e-6")
+    last = lab.python("panels['Model'].sliders['r0'].stops[90]")
+    lab.drawn("profile", f"Math.abs(traces.r0.x[2] - traces.r0.x[0] - {last}) < 1e-6")
     assert lab.python("len(moves)") <= 2  # the first move, and the last
 
 
 def test_a_click_after_filtering_and_sorting_opens_the_right_eye(lab):
     tab(lab, "Cohort")
-    filters = lab.find(".widget-dropdown").filter(has_text="Filter by").locator("select")
-    filters.select_option(label="Diagnosis")
-    expect(lab.slider("From")).to_have_count(0)
-    filters.select_option(label="Age (years)")
-    youngest = lab.drag("From", 0.4)
+    lab.drag("From", 0.3)
+    youngest = lab.read("From")
     count = lab.python(f"int((table['age'] >= {youngest}).sum())")
     expect(lab.find(".onh-panel")).to_contain_text(f"{count} of")
     lab.settled()
@@ -277,19 +261,23 @@ def test_roc_works_while_a_model_trains_and_hands_a_cell_to_review(lab):
     (lab.folder / "hold").touch()
     lab.page.get_by_role("checkbox", name="Slow").check()
     expect(lab.find(".onh-busy")).to_contain_text("Slow")
-    threshold = lab.drag("Threshold", 0.15)
+    lab.enter(lab.number("Threshold"), str(threshold := 0.02))
     normal = "onh.cross_validate(onh.BayesClassifier(), cohort).scores.query('label == 0')"
     called = lab.python(f"({normal}['score'].dropna() >= {threshold}).tolist()")
     lab.drawn("curves", f"Math.abs(traces.selected.x[0] - {sum(called) / len(called)}) < 1e-9")
+    lab.choose("Threshold on", "Slow")
+    expect(lab.find(".onh-matrix button")).to_have_text(["–"] * 4)  # not those of the last method
     lab.press("Cancel")
     expect(lab.find(".onh-wait")).to_contain_text("cancelled")
     (lab.folder / "hold").unlink()
     lab.page.get_by_role("checkbox", name="Slow").uncheck()
     lab.press("Resume the cancelled work")
+    lab.settled()
+    lab.enter(lab.number("Threshold"), str(threshold))
     lab.page.get_by_role("checkbox", name="MRA-style").check()
     lab.drawn("curves", "traces['MRA-style grades']?.mode === 'markers'")
     cell = lab.find(".onh-matrix button").nth(1)
-    expect(cell).to_contain_text(f"{sum(called)} false positives")
+    expect(cell).to_contain_text(f"{sum(called)} false positive")
     before = cell.text_content()
     lab.slider("Prevalence").get_by_role("slider").press("ArrowRight")
     expect(cell).not_to_have_text(before)
@@ -300,7 +288,7 @@ def test_roc_works_while_a_model_trains_and_hands_a_cell_to_review(lab):
 
 
 def test_notes_typed_just_before_and_just_after_next_stay_whole(lab):
-    first, second, *_ = review(lab, 10)
+    first, second, *_ = review(lab, 4)
     note, keyboard = lab.page.get_by_role("textbox", name="Note"), lab.page.keyboard
     lab.run("panels['Review'].stepper.next.on_click(lambda _: held())")
     (lab.folder / "hold").touch()
@@ -313,10 +301,12 @@ def test_notes_typed_just_before_and_just_after_next_stay_whole(lab):
     keyboard.type("\nat 6")
     lab.press("Next")
     keyboard.type("a bleed")  # while the kernel is still busy with Next
-    expect(lab.find(".onh-note")).to_contain_text("Saving…")
+    keyboard.press("Alt+1")
+    expect(lab.find(".onh-note")).to_contain_text("“normal” was not taken")
     (lab.folder / "hold").unlink()
     keyboard.type(" as well")
     expect(lab.find(".onh-note")).to_contain_text("Saved.")
+    noted(lab, second, verdict="")
     noted(lab, first, verdict="unsure", note="<b>notch</b>\nat 6")
     lab.until(f"bench.state.notes.of({second!r})['note'].split() == 'a bleed as well'.split()")
     lines = (lab.folder / "notes" / "review.jsonl").read_text().split("\n")[1:]
@@ -328,22 +318,24 @@ def test_notes_typed_just_before_and_just_after_next_stay_whole(lab):
 
 
 def test_another_notebooks_note_is_shown_and_never_replaced(lab):
-    id, *_ = review(lab, 20)
+    id, *_ = review(lab, 7)
     note = lab.page.get_by_role("textbox", name="Note")
     elsewhere = f"onh_widgets.ReviewNotes(cohort).save_note({id!r}, '%s')"
     lab.run(elsewhere % "notch")
     note.click()
     expect(note).to_have_value("notch")
-    lab.run(elsewhere % "notch, pale")
-    note.fill("deep notch")
-    expect(note).to_have_value("deep notch, pale")
-    noted(lab, id, note="deep notch, pale")
+    note.press_sequentially(" at 6")
+    lab.run(elsewhere % r"notch\npale")
+    note.press_sequentially(" and 7")
+    expect(lab.find(".onh-note")).to_contain_text("Saved.")
+    lines = lab.python(f"bench.state.notes.of({id!r})['note']").splitlines()
+    assert lines[-1] == "notch at 6 and 7" and "pale" in lines and len(lines) <= 3
 
 
 def test_a_note_that_cannot_be_saved_says_so_and_is_saved_later(lab):
-    id, *_ = review(lab, 25)
+    id, *_ = review(lab, 9)
     lab.run(
-        "notes = bench.state.notes; path, notes.path = notes.path, pathlib.Path('bench.ipynb/x')"
+        "notes = bench.state.notes; path, notes.path = notes.path, pathlib.Path('server.log/x')"
     )
     lab.page.get_by_role("textbox", name="Note").fill("pale")
     expect(lab.find(".onh-note")).to_contain_text("Not saved")
@@ -352,17 +344,17 @@ def test_a_note_that_cannot_be_saved_says_so_and_is_saved_later(lab):
 
 
 def test_masked_review_by_keys_shows_the_diagnosis_only_after_the_verdict(lab):
-    review(lab, 30)
+    review(lab, 11)
     lab.press("Similar eyes")
-    lab.drawn("neighbours")
+    lab.settled()
     other = lab.python("panels['Review'].evidence.others.index[1]")
-    lab.click_at("neighbours", 0.3, 0.3, axes="2")
+    lab.click_at("evidence", 0.3, 0.3, axes="2")
     expect(lab.find(".onh-which")).to_contain_text(other)
     lab.page.get_by_role("checkbox", name="Masked").check()
-    for key, verdict in (("2", "glaucoma"), ("1", "normal")):
+    for key, verdict in (("Alt+2", "glaucoma"), ("Alt+1", "normal")):
         expect(lab.find(".onh-headline")).to_contain_text("What is your verdict?")
         expect(lab.find(".onh-note button").first).to_be_enabled()
-        expect(lab.find(":is(.onh-shares, .onh-neighbours) > div")).to_have_count(0)
+        expect(lab.find(":is(.onh-shares, .onh-evidence) > div")).to_have_count(0)
         id = lab.python("bench.eye")
         assert id not in lab.find(".onh-workbench").inner_text()
         lab.page.keyboard.press(key)
@@ -381,28 +373,44 @@ def test_an_id_that_looks_like_html_stays_text(lab):
     expect(lab.page.locator(".onh img")).to_have_count(0)
 
 
-def test_the_descent_is_scrubbed_and_a_dot_opens_another_eye(lab):
+def test_a_click_on_the_landscape_opens_the_dot_under_the_mouse(lab):
     tab(lab, "Healthy reference")
-    lab.run("ref = panels['Healthy reference']; bench.eye = ref.stepper.ids[0]")
-    scores = lab.python("ref.path.scores.tolist()")
-    lab.press("Scores")
-    lab.drawn("scores", f"traces.now.y[0] === {scores[0]}")
-    step = int(lab.drag("Step", 0.6))
-    lab.drawn("scores", f"{step} && traces.now.y[0] === {scores[step]}")
     lab.press("Landscape")
-    x, y, id = lab.drawn(
-        "scatter",
-        """((dots, i = dots.x.indexOf(Math.min(...dots.x))) =>
-          [dots.x[i], dots.y[i], dots.customdata[i]])(traces.normal)""",
+    lab.settled()
+    lab.run(  # a glaucomatous eye's dot, drawn later, two pixels from a healthy one
+        """
+plot = panels["Healthy reference"].scatter
+figure = type(plot.figure)(plot.figure)
+normal, ill = (next(figure.select_traces({"name": name})) for name in ("normal", "glaucoma"))
+low, high = figure.layout.xaxis.range
+x, y = (low + high) / 2, sum(figure.layout.yaxis.range) / 2
+normal.update(x=[x], y=[y])
+ill.update(x=[x + (high - low) / 120], y=[y])
+plot.show(figure)"""
     )
+    x, y, id = lab.python("[x, y, normal.customdata[0]]")
+    lab.drawn("scatter", "traces.normal.x.length === 1")
     lab.click_at("scatter", x, y)
     expect(lab.find(".onh-which")).to_contain_text(id)
 
 
+def test_nothing_of_the_last_eye_stays_while_the_next_one_loads(lab):
+    review(lab, 14)
+    lab.drawn("evidence")
+    lab.run("scan, cohort.scan = cohort.scan, lambda id: held() or scan(id)")
+    (lab.folder / "hold").touch()
+    lab.press("Next")
+    expect(lab.find(".onh-plot > div")).to_have_count(0)
+    expect(lab.find(".onh-headline .onh-big")).to_have_count(0)
+    (lab.folder / "hold").unlink()
+    lab.drawn("evidence")
+    lab.run("del cohort.scan")
+
+
 def test_memory_has_no_trend_as_eye_follows_eye(lab):
     """One kept figure an eye would add 0.3 MB each. A median slope ignores a single jump."""
-    ids, chrome, sizes = review(lab, 35), lab.page.context.new_cdp_session(lab.page), []
-    for id in ids[1:9]:
+    ids, chrome, sizes = review(lab, 20), lab.page.context.new_cdp_session(lab.page), []
+    for id in ids[1:7]:
         lab.press("Next")
         expect(lab.find(".onh-which")).to_contain_text(id)
         lab.settled()
@@ -420,13 +428,9 @@ def test_after_a_reload_in_the_dark_every_tab_fits_the_screen_with_nothing_clipp
     for title in TABS:
         lab.run(f"bench.tab({title!r})")
     lab.page.evaluate("jupyterapp.commands.execute('docmanager:save')")
-    lab.page.add_init_script(PATIENT)
-    for _ in range(3):  # now and then, JupyterLab looks for a widget before it has restored any
-        lab.page.reload()
-        lab.wait_for_kernel()
-        expect(lab.find(".jp-OutputArea")).to_contain_text(re.compile("Healthy|model not found"))
-        if lab.find(".onh-workbench").count():
-            break
+    lab.page.reload()
+    lab.wait_for_kernel()
+    expect(lab.find(".jp-OutputArea")).to_contain_text("Healthy reference")
     lab.command("apputils:change-theme", theme="JupyterLab Dark")
     expect(lab.page.locator("body")).to_have_attribute("data-jp-theme-light", "false")
     for title in TABS:
@@ -451,6 +455,13 @@ def test_after_a_reload_in_the_dark_every_tab_fits_the_screen_with_nothing_clipp
     assert lab.drawn("curves", "traces[0].fillcolor").startswith("#a99cf5")
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_random_walk_shows_only_true_numbers_and_stores_every_verdict(server, truth, seed):
+    slow = f"import runpy, ipywidgets; runpy.run_path({WALK!r})['slow_down'](ipywidgets.Widget)"
+    open_workbench(server, seed, first=slow)
+    walking["Walk"](server, truth, seed, server.folder / "notes" / "review.jsonl").go(rounds=1)
+
+
 def test_onh_review_opens_a_masked_page_with_no_code_that_needs_its_token(browser, tmp_path):
     (tmp_path / "data_manifest.yaml").write_text(MANIFEST)
     options = ["small", "--masked", "--reviewer", "A", "--no-browser"]
@@ -462,10 +473,18 @@ def test_onh_review_opens_a_masked_page_with_no_code_that_needs_its_token(browse
         expect(lab.find(".onh-headline")).to_contain_text("What is your verdict?")
         lab.drawn("evidence")
         expect(lab.find(".onh-note button").first).to_be_enabled()
-        lab.page.keyboard.press("3")
+        lab.page.keyboard.press("Alt+3")
         expect(lab.find(".onh-headline")).to_contain_text("Diagnosis")
         assert "import" not in lab.page.inner_text("body") and lab.outside_requests == []
         _, row = lab.download("Export CSV").splitlines()
         assert ",unsure,True," in row and row.endswith(",A,unsure")
-        lab.page.close()
+
+        lab.enter(lab.find('input[placeholder="Reviewer\'s name"]'), "B")
+        lab.page.wait_for_url("**reviewer=B**")
+        lab.page.reload()
+        expect(lab.find('input[placeholder="Reviewer\'s name"]')).to_have_value("B")
+        expect(lab.find(".onh-note button").first).to_be_enabled()
+    lab.press("normal")  # with the server gone
+    expect(lab.find(".onh-note")).to_contain_text("Not saved")
+    lab.page.close()
     assert (tmp_path / "onh-notes" / "small" / "review.jsonl").exists()

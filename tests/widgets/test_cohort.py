@@ -65,7 +65,7 @@ def test_ticking_features_validates_again(cohort):
     assert area(panel, "Bayes classifier") == expected.summary.at["auc", "estimate"]
     panel.features.value = ()
     assert "at least one feature" in str(panel.error)
-    assert not panel.counts and not any(cell.description for cell in panel.cells.values())
+    assert not panel.counts and {cell.description for cell in panel.cells.values()} == {"–"}
     panel.features.boxes["d"].value = True
     assert panel.error is None and panel.curves.figure
 
@@ -139,7 +139,7 @@ def test_the_threshold_on_show_is_the_one_used(cohort, score):
     eyes = panel.results.scores(score).query("label == 1")
     for threshold in (panel.state.threshold, 0.4654):
         panel.state.threshold = threshold
-        shown = float(format(panel.threshold.value, panel.threshold.readout_format))
+        shown = float(panel.threshold.number.value.split()[0])
         assert shown == threshold
         assert panel.counts["true positive"] == (eyes["score"] >= shown).sum()
 
@@ -181,7 +181,7 @@ def test_another_surface_model_reaches_every_panel(cohort, own):
     cohort = cohort.select(cohort.table.index[:40])
     bench = Workbench(cohort, surface_model=model)
     fit = bench.tab("Fit")
-    assert name in fit.fit.params and f"<th>{name}</th>" in fit.values.value
+    assert name in fit.fit.params and f">{name} <b>" in fit.values.value
     for view in fit.views.menu.options:
         fit.views.menu.value = view
         for frame in range(fit.player.slider.max + 1):

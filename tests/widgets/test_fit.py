@@ -99,8 +99,7 @@ def test_every_parameter_and_the_misfit_are_printed_at_each_step(cohort):
     for frame, step in enumerate(panel.fit.steps, 1):
         panel.player.slider.value = frame
         for name, value in {**step.params, "misfit f": step.rms}.items():
-            assert f"<th>{name}</th>" in panel.values.value
-            assert f"<td>{value:.3f}</td>" in panel.values.value
+            assert f">{name} <b>{value:z.3f}</b>" in panel.values.value
 
 
 def test_keeping_a_fit_leaves_the_list_in_its_order(cohort):

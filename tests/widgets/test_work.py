@@ -6,7 +6,6 @@ import weakref
 import pytest
 from ipywidgets.widgets.widget import _instances
 from onh_widgets import ROCPanel, Workbench
-from onh_widgets.controls import Slider
 from onh_widgets.work import in_background
 from sklearn.linear_model import LogisticRegression
 
@@ -39,7 +38,7 @@ def test_training_leaves_the_other_tabs_usable_and_can_be_cancelled(cohort, slow
     async def use():
         roc.methods.tick("Slow")
         await until(lambda: slow.folds)
-        assert roc.waiting and list(roc.rocs) == ["Bayes classifier"] and roc.curves.figure
+        assert list(roc.rocs) == ["Bayes classifier"] and roc.curves.figure
         assert "Cancel" in on_show(progress) and "Slow" in on_show(progress)
         groups = bench.tab("Cohort")
         await until(lambda: groups.groups.figure)
@@ -50,7 +49,7 @@ def test_training_leaves_the_other_tabs_usable_and_can_be_cancelled(cohort, slow
         assert len(slow.folds) == 1 and "cancelled" in roc.faults.value
         progress.resume.click()
         await until(lambda: "Slow" in roc.rocs)
-        assert not roc.waiting and "Cancel" not in on_show(progress)
+        assert not roc.faults.value and "Cancel" not in on_show(progress)
 
     async def as_from_the_page():
         with in_background():
@@ -85,12 +84,3 @@ def test_a_closed_workbench_is_freed(cohort):
         assert not any(each() for each in held)
         counts.append(len(_instances))
     assert counts[0] == counts[1]
-
-
-def test_a_slider_takes_moves_from_the_page_but_not_echoes():
-    slider, moves = Slider("Radius"), []
-    slider.value, slider.value = 0.4654, 0.7
-    slider.observe(lambda change: moves.append(change.new), "value")
-    for value in (0.47, 0.7000000000000001, 0.47000000000000003, 0.7):
-        slider.set_state({"value": value})
-    assert moves == [0.47, 0.7]

@@ -1,6 +1,7 @@
 """The Cohort panel: which measures tell the groups apart, and how they go together."""
 
 from collections.abc import Iterable
+from functools import partial
 from html import escape
 
 import ipywidgets as w
@@ -13,10 +14,11 @@ from onh_toolkit.plots.case import plot_standing, ring
 from onh_toolkit.plots.groups import plot_age, plot_correlations, plot_effects
 from onh_toolkit.plots.style import text
 from onh_toolkit.stats.groups import age_effects, correlations, group_table
-from onh_widgets.controls import Pages, Result, box, set_options
+from onh_widgets.controls import Pages, box, set_options
 from onh_widgets.filters import Filters
 from onh_widgets.panel import Panel
 from onh_widgets.plot import Plot, Point, compact
+from onh_widgets.words import Result
 
 MAX_RANKED = 16
 HEIGHT = 370
@@ -27,7 +29,7 @@ class CohortPanel(Panel):
 
     Parameters
     ----------
-    cohort : Cohort or State
+    cohort : Cohort, Analysis or State
     **options
         Those of `State`.
 
@@ -41,28 +43,26 @@ class CohortPanel(Panel):
 
     title = "Cohort"
     intro = "Click a bar to see that measure, and a dot to select that eye."
-    follows = ("eye", "revision", "masked")
 
     def build(self) -> list[w.Widget]:
-        self.filters, self.measure = Filters(), w.Dropdown(description="Measure")
+        self.filters, self.measure = Filters(self), w.Dropdown(description="Measure")
         self.effects = Plot("effects", self._pick)
         self.groups = Plot("groups", self.does(self.select_point))
         self.ages = Plot("ages", self.does(self.select_point))
         self.matrix, self.facts = Plot("matrix", self._pick), Result(_dom_classes=["onh-caption"])
-        self._drawn: object = None
         self.views = Pages(
             {"By group": self.groups, "Against age": self.ages, "Correlations": self.matrix}
         )
-        self.on(self.refresh, self.filters, self.measure, self.views.menu)
+        self.watch(self.measure, self.views.menu)
         one_measure = box("plain", self.measure, self.facts, self.views.menu, self.views)
         return [self.filters, box("columns", self.effects, one_measure)]
 
-    def refresh(self) -> None:
+    @property
+    def subject(self) -> object:
+        return self.state.revision, self.state.judged
+
+    def draw(self) -> None:
         state, view = self.state, self.views.menu.value
-        wanted = state.revision, state.masked, self.filters.value
-        if wanted != self._drawn or self.incomplete:
-            self._draw_cohort()
-            self._drawn = wanted
         column, facts = self.measure.value, self._describe()
         selected = self.eye if state.chosen and self.eye in self.rows.index else None
         if selected is not None:
@@ -70,24 +70,20 @@ class CohortPanel(Panel):
             facts += f" Ringed: {selected}."
         self.facts.value = escape(facts)
         if view == "By group":
-            self.groups.attempt(
-                lambda: compact(plot_standing(self.rows, column, selected), height=HEIGHT)
-            )
+            standing = partial(plot_standing, self.rows, column, selected)
+            self.groups.attempt(lambda: compact(standing(), height=HEIGHT))
         elif view == "Against age":
             self.ages.attempt(lambda: self._plot_age(column, selected))
         else:
             self.matrix.attempt(self._plot_matrix)
 
-    def _draw_cohort(self) -> None:
-        eyes = self.results.eyes
-        if self.state.masked:
-            eyes = self.rows = eyes.loc[self.state.visible(eyes.index)]
-            if eyes.empty:
-                self.filters.summary.value = ""
-                raise OnhError("while Review is masked, only eyes with a verdict are shown here")
+    def load(self) -> None:
+        eyes = self.rows = self.results.eyes.loc[self.state.visible(self.results.eyes.index)]
+        if eyes.empty:
+            raise OnhError("while Review is masked, only eyes with a verdict are shown here")
         self.rows = self.filters.apply(eyes)
         if self.rows.empty:
-            raise OnhError("no eye passes the filters")
+            raise OnhError(f"no eye passes the filters on {', '.join(self.filters.value)}")
         self.ranking: pd.DataFrame | None = None
         self.effects.attempt(self._plot_effects)
         ranked = _best(self.results.measures if self.ranking is None else self.ranking.index)
@@ -135,7 +131,7 @@ class CohortPanel(Panel):
 
 
 def _best(ranked: Iterable[str]) -> list[str]:
-    """The first measures, leaving out the sectors of one that is there for the whole disc."""
+    """Take the first measures, leaving out the sectors of one that is there for the whole disc."""
     names = list(ranked)
     sectors = {f"{name}_{sector}" for name in names for sector in SECTOR_NAMES}
     return [name for name in names if name not in sectors][:MAX_RANKED]

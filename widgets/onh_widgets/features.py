@@ -5,8 +5,9 @@ import pandas as pd
 from sklearn.base import clone
 
 from onh_toolkit.classifiers.bayes import BayesClassifier
-from onh_widgets.controls import Ticks, box, button, html_table
+from onh_widgets.controls import Ticks, box
 from onh_widgets.panel import Panel
+from onh_widgets.words import Result, html_table
 
 BAYES = BayesClassifier.title
 MAX_TRIES_SHOWN = 5
@@ -15,40 +16,41 @@ MAX_TRIES_SHOWN = 5
 class FeatureTrials(w.VBox):
     """`areas` holds the ROC area of each set of features tried, the first being the usual one."""
 
-    def __init__(self, panel: Panel) -> None:
-        self.state, self.models = panel.state, panel.results.models
+    def __init__(self, panel: Panel, methods: Ticks) -> None:
+        self.state, self.models, self._methods = panel.state, panel.results.models, methods
         self._usual = self.models[BAYES]
-        self._usual_features = (
-            self._usual.get_params().get("features") or self.state.surface_model.features
-        )
-        self.ticks = Ticks({})
+        self.ticks, self.table = Ticks({}), Result()
         self.areas: dict[tuple[str, ...], float] = {}
-        self.table = w.HTML()
-        self.reset = button("Reset the features", panel.does(self._reset))
-        panel.on(self._use, self.ticks)
+        self.reset = panel.button("Reset the features", self._reset)
+        panel.on(self._try, self.ticks)
         caution = "<small>The best of many tries reads too high.</small>"
         bottom = box("row spread", w.HTML(caution), self.reset)
         super().__init__([box("list short", self.ticks), self.table, bottom])
 
     def offer(self, columns: dict[str, str]) -> None:
-        self.ticks.set_options(columns, [name for name in self._usual_features if name in columns])
+        """List the columns, with the classifier's features ticked."""
+        features = self.models[BAYES].get_params().get("features")
+        used = self.state.surface_model.features if features is None else features
+        self.ticks.set_options(columns, [name for name in used if name in columns])
 
     def note(self, area: float) -> None:
-        """Record the area of the features now ticked."""
-        self.areas[tuple(sorted(self.ticks.value))] = area
+        """Record the area of the features now ticked, and show it with the latest tries."""
+        now = tuple(sorted(self.ticks.value))
+        self.areas[now] = area
         first, *later = self.areas
-        rows = {
-            ", ".join(each): self.areas[each] for each in [first, *later[1 - MAX_TRIES_SHOWN :]]
-        }
-        table = pd.DataFrame({"Area": rows})
+        shown = dict.fromkeys([first, *later[1 - MAX_TRIES_SHOWN :], now])
+        names = [f"{'▶ Now: ' if each == now else ''}{', '.join(each)}" for each in shown]
+        table = pd.DataFrame({"Area": [self.areas[each] for each in shown]}, names)
         self.table.value = html_table(table.assign(Change=table["Area"] - self.areas[first]))
 
-    def _use(self) -> None:
-        self.models[BAYES] = clone(self._usual).set_params(features=self.ticks.value)
-        self.state.revision += 1
+    def _try(self) -> None:
+        self._use(clone(self._usual).set_params(features=self.ticks.value))
 
     def _reset(self) -> None:
         self.areas.clear()
-        self.models[BAYES] = self._usual
-        self.ticks.value = tuple(name for name in self._usual_features if name in self.ticks.boxes)
+        self._use(self._usual)
+
+    def _use(self, model: BayesClassifier) -> None:
+        self.models[BAYES] = model
+        self._methods.tick(BAYES)
         self.state.revision += 1

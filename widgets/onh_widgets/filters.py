@@ -1,17 +1,19 @@
 """Filters on any column of a table."""
 
-import math
 from html import escape
-from typing import Any
 
 import ipywidgets as w
+import numpy as np
 import pandas as pd
 import traitlets
 
 from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.measures import GATE_PREFIX, describe
 from onh_toolkit.published import GROUPS
-from onh_widgets.controls import Slider, Ticks, box, button, round_step, set_options, set_visible
+from onh_widgets.controls import Ticks, box, set_options, set_visible
+from onh_widgets.panel import Panel
+from onh_widgets.sliders import Slider
+from onh_widgets.words import Result
 
 MAX_CHOICES = 12
 PLAIN_NAMES = {
@@ -32,38 +34,34 @@ class Filters(w.VBox):
 
     value = traitlets.Dict()
 
-    def __init__(self) -> None:
+    def __init__(self, panel: Panel) -> None:
         self.column = w.Dropdown(description="Filter by")
         self.low, self.high = Slider("From"), Slider("To")
         self.choices = Ticks({})
         self.text = w.Text(placeholder="Contains", continuous_update=False)
-        self.reset = button("Clear filters", lambda: self.set_trait("value", {}))
-        self.summary = w.HTML()
-        self._table, self._setting = pd.DataFrame(), False
-        self._editors: list[w.Widget] = [self.low, self.high, self.choices, self.text]
-        self._in_use: list[w.Widget] = []
+        self.reset = panel.button("Clear filters", lambda: self._ask({}))
+        self.summary, self._reload = Result(), panel.reload
+        self._editors: list[w.DOMWidget] = [self.low, self.high, self.choices, self.text]
         for editor in self._editors:
-            editor.add_class("onh-grow").observe(self._edited, "value")
-            set_visible(editor, False)
-        self.column.observe(self._show_editor, "value")
+            set_visible(editor.add_class("onh-grow"), False)
+        panel.on(self._edit, *self._editors)
+        panel.on(panel.reload, self, self.column)
         row = box("row", self.column, *self._editors, self.reset)
         super().__init__([row, self.summary], _dom_classes=["onh-card"])
 
     def apply(self, table: pd.DataFrame) -> pd.DataFrame:
-        """The rows that pass. Diagnoses are filtered by name."""
-        self._table = table.assign(label=table["label"].map(GROUPS)).reset_index()
-        names = {
-            name: _plain_name(name, table)
-            for name in self._table
-            if not str(name).startswith(GATE_PREFIX)
-        }
+        """Keep the rows that pass. Diagnoses are filtered by name."""
+        named = table.assign(label=table["label"].map(GROUPS)).reset_index()
+        columns = [name for name in named if not str(name).startswith(GATE_PREFIX)]
+        names = {name: _plain_name(name, table) for name in columns}
         set_options(self.column, names, self.column.value or ("age" if "age" in table else "label"))
-        self._show_editor()
-        passes, words = pd.Series(True, self._table.index), []
+        self._show_editor(named[self.column.value], self.value.get(self.column.value))
+        self.reset.disabled = not self.value
+        passes, words = pd.Series(True, named.index), []
         for name, wanted in self.value.items():
-            if name not in self._table:
+            if name not in named:
                 raise OnhError(f"there is no column {name!r} to filter by")
-            values = self._table[name]
+            values = named[name]
             if isinstance(wanted, tuple):
                 passes &= values.between(*wanted)
                 wanted = f"{wanted[0]:g} to {wanted[1]:g}"
@@ -76,44 +74,34 @@ class Filters(w.VBox):
         rows = table[passes.to_numpy()]
         count = f"<b>{len(rows)} of {len(table)} eyes</b>, {rows['patient'].nunique()} people"
         self.summary.value = " · ".join([count, *words])
-        self.reset.disabled = not self.value
         return rows
 
-    def _show_editor(self, _: Any = None) -> None:
-        if self.column.value is None:
-            return
-        values, wanted = self._table[self.column.value], self.value.get(self.column.value)
-        self._setting = True
-        shown: list[w.Widget]
+    def _show_editor(self, values: pd.Series, wanted: object) -> None:
         if values.nunique() <= MAX_CHOICES:
-            shown, levels = [self.choices], sorted(values.dropna().unique(), key=str)
-            listed = wanted if isinstance(wanted, list) else []
-            ticked = [level for level in levels if level in listed]
+            self._in_use, levels = [self.choices], sorted(values.dropna().unique(), key=str)
+            ticked = [level for level in levels if isinstance(wanted, list) and level in wanted]
             self.choices.set_options({level: str(level) or "none" for level in levels}, ticked)
         elif pd.api.types.is_numeric_dtype(values):
-            shown, finite = [self.low, self.high], values[values.abs() < math.inf]
-            step = round_step(finite.min(), finite.max())
-            ends = math.floor(finite.min() / step) * step, math.ceil(finite.max() / step) * step
-            self._ends = ends[0] + step / 2, ends[1] - step / 2
-            for slider, end in zip(
-                shown, wanted if isinstance(wanted, tuple) else ends, strict=True
-            ):
-                slider.span(*ends, end)
+            self._in_use, finite = [self.low, self.high], values[np.isfinite(values)]
+            for slider in self._in_use:
+                slider.span(finite.min(), finite.max(), about=values.name)
+            ends = wanted if isinstance(wanted, tuple) else (self.low.min, self.high.max)
+            self.low.value, self.high.value = ends
         else:
-            shown, self.text.value = [self.text], wanted if isinstance(wanted, str) else ""
+            self._in_use, self.text.value = [self.text], wanted if isinstance(wanted, str) else ""
         for editor in self._editors:
-            set_visible(editor, editor in shown)
-        self._in_use, self._setting = shown, False
+            set_visible(editor, editor in self._in_use)
 
-    def _edited(self, change: Any) -> None:
-        if self._setting or change.owner not in self._in_use:
-            return
-        wanted = list(change.new) if change.owner is self.choices else change.new
-        if isinstance(change.owner, Slider):
-            low, high = self.low.value, self.high.value
-            wanted = None if low <= self._ends[0] and high >= self._ends[1] else (low, high)
-        filters = self.value | {self.column.value: wanted}
+    def _edit(self) -> None:
+        wanted = list(self.choices.value) if self.choices in self._in_use else self.text.value
+        if self.low in self._in_use:
+            ends = self.low.value, self.high.value
+            wanted = None if ends == (self.low.min, self.high.max) else ends
+        self._ask(self.value | {self.column.value: wanted})
+
+    def _ask(self, filters: dict[str, object]) -> None:
         self.value = {name: wanted for name, wanted in filters.items() if wanted}
+        self._reload()
 
 
 def _plain_name(column: str, table: pd.DataFrame) -> str:

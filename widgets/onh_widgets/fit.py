@@ -1,10 +1,10 @@
 """The Fit panel: one eye's fit, stage by stage, and the means to correct it."""
 
+from dataclasses import replace
 from html import escape
 
 import ipywidgets as w
 import numpy as np
-import pandas as pd
 import plotly.graph_objects as go
 
 from onh_toolkit.errors import ScanError
@@ -14,26 +14,35 @@ from onh_toolkit.plots import fit as plots
 from onh_toolkit.plots.eye import SIDE_NAMES
 from onh_toolkit.surface.fit import fit_surface
 from onh_toolkit.surface.model import mean_params
+from onh_toolkit.surface.models import SWINDALE
 from onh_toolkit.surface.reference_grid import surface_indices
+from onh_toolkit.surface.result import SurfaceFit
 from onh_widgets.bscan import BScanViewer
-from onh_widgets.controls import (
-    PARAMETER_RANGES,
-    Pages,
-    Player,
-    Result,
-    Slider,
-    Stepper,
-    box,
-    button,
-    html_table,
-    sentence,
-    set_visible,
-)
+from onh_widgets.controls import Pages, Stepper, box, set_visible, toggles
 from onh_widgets.outline import OutlineEditor
 from onh_widgets.panel import Panel
 from onh_widgets.plot import Plot, Point
-from onh_widgets.stages import caption, stages_of
+from onh_widgets.sliders import Player, Slider
+from onh_widgets.words import Result, sentence
 
+STAGES = {
+    "raw": "<b>The image.</b> The fit takes the boxed part, about the cup, and averages it in "
+    "blocks.",
+    "parabola": "<b>The parabola.</b> A surface with slant and curvature but no cup is fitted "
+    "first.",
+    "deepest": "<b>The deepest pixels.</b> The 50 deepest pixels of the residual, or their area on "
+    "a coarser grid, give the cup's first centre and depth.",
+    "refit": "<b>The refit.</b> The parabola is fitted again without the pixels near the cup, and "
+    "the cup is added at its starting values.",
+    "iteration": "<b>Iteration {} of {}.</b> Levenberg-Marquardt moves all the parameters at once "
+    "to lessen the residual. The white ring is the cup's radius r0.",
+    "start": "<b>The other model.</b> The chosen surface model starts from the paper's result.",
+    "cupless": "<b>No cup.</b> No cup stands out from this flat surface, so it is fitted with "
+    "zm = 0.",
+    "region": "<b>Region R and the gradient.</b> In R the model's cup has at least a tenth of its "
+    "depth. Wall slopes over 1 there add up to the steepness gr.",
+}
+STARTING = ["x0", "y0", "zm", "r0", "s"]
 OUTCOMES = {Status.OK: "Converged", Status.NO_CUP: "Fitted with no cup", Status.FAILED: "Failed"}
 HEIGHT = 320
 LARGE_3D = {"height": HEIGHT, "margin_t": 0, "scene_aspectratio": {"x": 1.25, "y": 1.25, "z": 0.7}}
@@ -44,7 +53,7 @@ class FitPanel(Panel):
 
     Parameters
     ----------
-    cohort : Cohort or State
+    cohort : Cohort, Analysis or State
     **options
         Those of `State`.
 
@@ -67,11 +76,11 @@ class FitPanel(Panel):
 
     def build(self) -> list[w.Widget]:
         self._unkept: dict[str, dict[str, float]] = {}
-        self.stepper = Stepper(self.does(self.select), self.does(self.state.find))
+        self.stepper = Stepper(self.does(self.state.find))
         self.order = w.Dropdown(options=["All eyes", "Worst fits first", "Mended eyes"])
         self._ids, self._ordered_by = self.state.shuffled, self.order.value
-        self.reminder = button("", self.does(self._open_unkept), button_style="warning")
-        self.task = w.ToggleButtons(options=["Surface", "Disc outline"], _dom_classes=["onh-menu"])
+        self.reminder = self.button("", self._open_unkept, button_style="warning")
+        self.task = toggles(["Surface", "Disc outline"])
         self.player = Player("Stage", 600)
         self.caption, self.values = Result(_dom_classes=["onh-caption"]), Result()
         self.outcome = Result(_dom_classes=["onh-grow"])
@@ -83,30 +92,17 @@ class FitPanel(Panel):
         self.views = Pages(
             {"Images": self.pictures, "Profile": curves, "B-scan": self.bscan, "3-D": self.solid}
         )
-        self.sliders = {
-            name: Slider(describe(name).title(unit=False), *PARAMETER_RANGES[name])
-            for name in ("x0", "y0", "zm", "r0", "s")
-        }
-        self.keep = button("Keep this fit", self.does(self._keep), button_style="primary")
-        self.revert = button("Discard changes", lambda: self.run(self._discard))
-        self.undo = button("Undo the kept fit", self.does(lambda: self.state.mend(start=None)))
+        self.sliders = {name: Slider(describe(name).title(False), digits=3) for name in STARTING}
+        self.keep = self.button("Keep this fit", self._keep, button_style="primary")
+        self.revert = self.button("Discard changes", self._discard)
+        self.undo = self.button("Undo the kept fit", lambda: self.state.mend(start=None))
         self.outline = OutlineEditor(self)
-        self.on(self.refresh, self.order, self.task)
-        self.on(self._draw, self.player.slider, self.views.menu)
+        self.watch(self.order, self.task, self.player.slider, self.views.menu)
         self.on(self._refit, *self.sliders.values())
         buttons = box("row", self.outcome, self.keep, self.revert, self.undo)
-        self._surface = box(
-            "plain",
-            box("row", self.player, self.views.menu),
-            self.caption,
-            self.views,
-            self.values,
-            box(
-                "card",
-                buttons,
-                box("sliders three", w.HTML("<b>Starting values</b> (mm)"), *self.sliders.values()),
-            ),
-        )
+        starts = box("sliders three", w.HTML("<b>Starting values</b> (mm)"), *self.sliders.values())
+        stage = box("row", self.player, self.views.menu), self.caption, self.views, self.values
+        self._surface = box("plain", *stage, box("card", buttons, starts))
         top = box("row", self.stepper, self.reminder, self.order, self.task)
         return [top, self._surface, self.outline]
 
@@ -118,10 +114,14 @@ class FitPanel(Panel):
     def start(self) -> dict[str, float] | None:
         return self._unkept.get(self.eye)
 
-    def reason(self, error: Exception) -> str:
+    @property
+    def subject(self) -> object:
+        return self.eye, self.state.revision, self.order.value, self.task.value
+
+    def reason(self, error: BaseException) -> str:
         return self.state.discreet(sentence(error))
 
-    def refresh(self) -> None:
+    def load(self) -> None:
         surface, loaded = self.task.value == "Surface", False
         try:
             self._list_eyes()
@@ -129,19 +129,21 @@ class FitPanel(Panel):
         finally:  # or the controls would go on working on the eye before
             set_visible(self._surface, loaded and surface)
             set_visible(self.outline, loaded and not surface)
-        self._kept = self.state.case.corrections.get("start")
+        case = self.state.case
+        self._kept = case.corrections.get("start")
         if not surface:
-            return self.outline.show(self.scan)
+            return self.outline.load(case)
         self._fit()
         starts = (step.params for step in self.fit.steps if step.stage == "refit")
         start = next(starts, mean_params("normal") | (self.start or self._kept or {}))
-        for name, reach in (("x0", self.scan.x[-1]), ("y0", self.scan.y[0])):
-            self.sliders[name].min, self.sliders[name].max = -round(reach, 1), round(reach, 1)
-        for name, control in self.sliders.items():
-            control.value = start[name]
+        x, y = self.scan.x[-1], self.scan.y[0]
+        for name, slider in self.sliders.items():
+            low, high = {"x0": (-x, x), "y0": (-y, y)}.get(name) or SWINDALE.slider_range(name)
+            slider.span(low, high, about=self.eye)
+            slider.value = start[name]
 
     def _list_eyes(self) -> None:
-        """The order is fixed when it is chosen: a kept fit must not move the eye in the list."""
+        """Fix the order when it is chosen: a kept fit must not move the eye in the list."""
         if self.order.value != self._ordered_by:
             if self.order.value == "Worst fits first":
                 misfits = self.results.eyes["f"].fillna(np.inf)
@@ -158,14 +160,13 @@ class FitPanel(Panel):
         set_visible(self.reminder, left > 0)
 
     def _left_unkept(self) -> list[tuple[str, str]]:
-        """The eye and the task of each change that is neither kept nor on show."""
+        """List the eye and the task of each change that is neither kept nor on show."""
         changes = [(id, "Surface") for id in self._unkept]
         changes += [(id, "Disc outline") for id in self.outline.unkept]
         return [change for change in changes if change != (self.eye, self.task.value)]
 
     def _open_unkept(self) -> None:
         self.eye, self.task.value = self._left_unkept()[-1]
-        self.refresh()
 
     def _place_centre(self, point: Point) -> None:
         self.sliders["x0"].value, self.sliders["y0"].value = point["x"], point["y"]
@@ -182,14 +183,15 @@ class FitPanel(Panel):
 
     def _discard(self) -> None:
         self._unkept.pop(self.eye, None)
-        self.refresh()
+        self.reload()
 
     def _fit(self) -> None:
         fit = self.fit = fit_surface(
             self.scan, self.start or self._kept, model=self.state.surface_model
         )
-        self._stages = stages_of(fit)
-        self.player.reset(len(self._stages) - 1, at=len(fit.steps))
+        region = [] if fit.status == Status.FAILED else ["region"]
+        self._stages = ["raw", *(step.stage for step in fit.steps), *region]
+        self.player.reset(len(self._stages) - 1, at=len(fit.steps), about=self.eye)
         self.keep.disabled = fit.status == Status.FAILED or self.start is None
         self.revert.disabled, self.undo.disabled = self.start is None, not self._kept
         whose = "automatic values"
@@ -199,24 +201,28 @@ class FitPanel(Panel):
             whose = "the kept values, so it counts as manual"
         reason = escape(sentence(ScanError(fit.reason))) if fit.reason else ""
         self.outcome.value = f"<b>{OUTCOMES[fit.status]}</b> from {whose}. {reason}"
-        self._draw()
 
-    def _draw(self) -> None:
-        scan, fit, view = self.scan, self.fit, self.views.menu.value
-        step = min(max(self.player.frame - 1, 0), len(fit.steps) - 1)
-        words = caption(self._stages, self.player.frame)
+    def draw(self) -> None:
+        if self.task.value != "Surface":
+            return self.outline.draw()
+        scan, fit, view, frame = self.scan, self.fit, self.views.menu.value, self.player.frame
+        step = min(max(frame - 1, 0), len(fit.steps) - 1)
+        so_far, stages = self._stages[: frame + 1], self._stages
+        words = STAGES[self.stage].format(so_far.count("iteration"), stages.count("iteration"))
         if self.stage == "region":
             indices = (f"{name} {value:.3g}" for name, value in surface_indices(scan, fit).items())
             words += f" Indices: {', '.join(indices)}."
         self.caption.value = words
         values = {**fit.steps[step].params, "misfit f": fit.steps[step].rms} if fit.steps else {}
-        if self.stage == "raw":
-            values = dict.fromkeys(values, np.nan)
-        self.values.value = html_table(pd.DataFrame(values, ["At this stage"]))
+        number = "–" if self.stage == "raw" else "{:z.3f}"
+        self.values.value = "".join(
+            f'<span class="onh-value">{escape(name)} <b>{number.format(value)}</b></span>'
+            for name, value in values.items()
+        )
         if view == "Images":
             self.pictures.show(self._images(step).update_layout(height=HEIGHT))
         elif view == "B-scan":
-            self.bscan.show(scan, fit)
+            self.bscan.show(scan, self._fit_at(step))
         elif view == "3-D":
             self.solid.show(self._solid(step).update_layout(LARGE_3D))
         elif fit.steps:
@@ -228,6 +234,12 @@ class FitPanel(Panel):
             self.profile.show(None, "The fit ended before its first step.")
             self.errors.clear()
 
+    def _fit_at(self, step: int) -> SurfaceFit | None:
+        if self.stage == "raw":
+            return None
+        now = self.fit.steps[step]
+        return replace(self.fit, params=now.params, model=now.model, status=Status.OK)
+
     def _images(self, step: int) -> go.Figure:
         if self.stage == "raw":
             return plots.plot_window(self.scan, self.fit)
@@ -236,10 +248,8 @@ class FitPanel(Panel):
         return plots.plot_fit(self.scan, self.fit, step)
 
     def _solid(self, step: int) -> go.Figure:
-        scan, fit, window = self.scan, self.fit, self.fit.window
+        scan, window, now = self.scan, self.fit.window, self._fit_at(step)
         if window is None:
             return plots.plot_surface(scan.depth, scan.x, scan.y, scan.eye)
-        z = window.z
-        if self.stage != "raw":
-            z = fit.steps[step].model.surface(fit.steps[step].params, window.x, window.y)
-        return plots.plot_surface(z, window.x, window.y, scan.eye, plots.depth_limits(fit))
+        z = now.model.surface(now.params, window.x, window.y) if now else window.z
+        return plots.plot_surface(z, window.x, window.y, scan.eye, plots.depth_limits(self.fit))

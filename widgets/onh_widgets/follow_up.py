@@ -7,13 +7,15 @@ import numpy as np
 
 from onh_toolkit.analysis.follow_up import FollowUp
 from onh_toolkit.change.detection import Change
-from onh_toolkit.errors import OnhError
+from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.plots.change import VIEWS, marked, plot_trend, rate_view, visit_view
 from onh_toolkit.plots.eye import eye_figure
 from onh_toolkit.plots.style import MICRONS
-from onh_widgets.controls import Player, Result, Stepper, box, set_options
+from onh_widgets.controls import Stepper, box, set_options, set_visible
 from onh_widgets.panel import Panel
-from onh_widgets.plot import Plot, Point, compact
+from onh_widgets.plot import Plot, compact
+from onh_widgets.sliders import Player
+from onh_widgets.words import Result
 
 METHODS = {"Trend over all visits": "permutation", "Topographic change analysis": "tca"}
 SIDE = 235  # pixels
@@ -25,29 +27,23 @@ class FollowUpPanel(Panel):
 
     title = "Follow-up"
     intro = "Did this eye get worse? Flicker through its visits, and click a point for its series."
-    follows = ("eye", "revision", "masked")
 
     def build(self) -> list[w.Widget]:
-        self.stepper = Stepper(self.does(self.select), self.does(self.state.find))
+        self.stepper = Stepper(self.does(self.state.find))
         self.method, self.view = w.Dropdown(options=METHODS), w.Dropdown()
         self.player = Player("Visit", FLICKER_MS)
-        self.player.slider.readout = False  # it counts from 0, and the picture's title has the date
+        set_visible(self.player.slider.number, False)  # it counts from 0; the title has the date
         self.flicker = w.ToggleButton(description="Flicker", tooltip="Against the first visit")
         self.beat = w.Play(max=1, interval=FLICKER_MS, repeat=True, _dom_classes=["onh-hidden"])
         self.headline, self.left_out = Result(), Result()
-        self.picture, self.map = (
-            Plot(name, self.does(self._clicked)) for name in ("visit", "rate")
-        )
+        clicked = self.does(lambda point: self._show_point(point["x"], point["y"]))
+        self.picture, self.map = Plot("visit", clicked), Plot("rate", clicked)
         self.trend = Plot("trend")
-        self.change: Change | None = None
-        self.point = (0.0, 0.0)
-        self.on(self.refresh, self.method)
-        self.on(self._draw_visit, self.player.slider, self.view, self.beat)
-        self.on(self._flick, self.flicker)
+        self.watch(self.method, self.player.slider, self.view, self.beat, self.flicker)
         return [
             box("row", self.stepper, self.method),
             self.headline,
-            box("row", self.view, self.flicker, self.beat, box("grow", self.player)),
+            box("row", self.view, self.flicker, self.beat, self.player),
             box("columns", self.picture, self.map, self.trend),
             self.left_out,
         ]
@@ -57,14 +53,17 @@ class FollowUpPanel(Panel):
         """The visit on show, from 0."""
         return 0 if self.flicker.value and self.beat.value else self.player.frame
 
-    def refresh(self) -> None:
-        state, method, self.change = self.state, self.method.value, None
-        if state.concealed:
-            self.stepper.show([], self.eye, "Masked eye")
-            raise OnhError("this eye is masked until its verdict is in")
-        follow_up = state.work.result(
-            ("follow-up", method), "Comparing every eye's visits", self._compared
-        )
+    @property
+    def subject(self) -> object:
+        return super().subject, self.method.value
+
+    def clear(self) -> None:
+        self.change: Change | None = None
+
+    def load(self) -> None:
+        state, method = self.state, self.method.value
+        state.require_verdict()
+        follow_up = self.results.once("Comparing the visits", _compared, state.cohort, method)
         # The selection is a scan, so each eye stands in the list as one of its scans.
         ranked = {name: follow_up.series[name].index[-1] for name in follow_up.table.index}
         if not state.chosen:
@@ -80,24 +79,15 @@ class FollowUpPanel(Panel):
         views = dict(VIEWS)
         if change.series.images.shape[1] == 1:
             del views["reflectance"]
-        set_options(self.view, views, self.view.value if self.view.value in views else "depth")
+        set_options(self.view, views)
         last = len(change.series) - 1
-        self.player.reset(last, at=last)
+        self.player.reset(last, at=last, about=name)
         self._show_point(*_first_point(change))
-
-    def _compared(self) -> FollowUp:
-        follow_up = FollowUp(self.state.cohort, self.method.value)
-        follow_up.table  # noqa: B018 (worked out here, in the background)
-        return follow_up
-
-    def _clicked(self, point: Point) -> None:
-        self._show_point(point["x"], point["y"])
 
     def _show_point(self, x: float, y: float) -> None:
         if (change := self.change) is None:
             return
         self.point = (x, y)
-        self._draw_visit()
         if np.isfinite(change.rate).any():
             self.map.show(eye_figure([marked(rate_view(change), x, y)], side=SIDE))
         else:
@@ -110,14 +100,17 @@ class FollowUpPanel(Panel):
             figure = plot_trend(MICRONS * (depth - depth.iloc[0]), "µm", title, SIDE + 90)
             self.trend.show(compact(figure, margin_t=48))
 
-    def _draw_visit(self) -> None:
-        if self.change is not None:
-            view = visit_view(self.change, self.visit, self.view.value)
-            self.picture.show(eye_figure([marked(view, *self.point)], side=SIDE))
-
-    def _flick(self) -> None:
+    def draw(self) -> None:
+        assert self.change is not None
         self.beat.playing = self.flicker.value
-        self._draw_visit()
+        view = visit_view(self.change, self.visit, self.view.value)
+        self.picture.show(eye_figure([marked(view, *self.point)], side=SIDE))
+
+
+def _compared(cohort: Cohort, method: str) -> FollowUp:
+    follow_up = FollowUp(cohort, method)
+    follow_up.table  # noqa: B018 (worked out here, in the background)
+    return follow_up
 
 
 def _headline(change: Change) -> str:
@@ -128,7 +121,7 @@ def _headline(change: Change) -> str:
 
 
 def _first_point(change: Change) -> tuple[float, float]:
-    """The fastest significant point, or else the centre: the fastest noise would look like loss."""
+    """Find the fastest significant point, or else the centre: fast noise would look like loss."""
     if not change.significant.any():
         return change.series.centre.real, change.series.centre.imag
     at = np.where(change.significant, change.rate, -np.inf).argmax()

@@ -10,8 +10,8 @@ from onh_toolkit.plots.eye import SIDE_NAMES
 from onh_toolkit.published import GROUPS
 from onh_toolkit.stats.accuracy import OUTCOMES
 from onh_toolkit.stats.eyes import covariates
-from onh_widgets.controls import sentence
 from onh_widgets.state import State
+from onh_widgets.words import sentence
 from onh_widgets.work import Unfinished
 
 MAX_FACTS = 6
@@ -47,10 +47,12 @@ def _outcome(state: State, label: int) -> tuple[str, str]:
         return "No score", escape(sentence(error))
     except Unfinished as news:
         return "No score yet", escape(str(news))
-    name, reason = escape(state.results.title(state.score)), escape(row.get("reason") or "")
+    name = escape(state.results.title(state.score).removesuffix(", negated"))
+    reason, (factor, unit) = escape(row.get("reason") or ""), state.units()
     if pd.isna(row["score"]):
         return "No score", f"{name}: {reason or 'no value'}."
     call = int(row["score"] >= state.threshold)
     outcome = OUTCOMES.get((label, call), f"called {GROUPS[call]}").capitalize()
-    scored = f"{name} <b>{row['score']:.3f}</b>, threshold {state.threshold:.12g}."
+    value = f"{row['score'] * factor:z.{1 if unit == 'µm' else 3}f} {unit}".strip()
+    scored = f"{name} <b>{escape(value)}</b>; {escape(state.rule())} is called glaucoma."
     return outcome, f"{scored} ({reason})" if reason else scored

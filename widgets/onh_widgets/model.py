@@ -1,13 +1,14 @@
 """The Model panel: shape the surface by hand, and see the indices and P(G) follow."""
 
-from contextlib import ExitStack
 from functools import partial
+from html import escape
 from typing import Any
 
 import ipywidgets as w
 import numpy as np
 import pandas as pd
 
+from onh_toolkit.analysis.analysis import Analysis
 from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.errors import OnhError, ScanError
 from onh_toolkit.eye.measures import describe
@@ -17,24 +18,15 @@ from onh_toolkit.plots import eye
 from onh_toolkit.plots.fit import plot_profile, plot_surface
 from onh_toolkit.published import DIAGNOSES
 from onh_toolkit.stats.typical_eyes import Groups, Preset
-from onh_toolkit.surface.fit import as_model, fit_surface
-from onh_toolkit.surface.models import SurfaceModel
+from onh_toolkit.surface.fit import as_model
 from onh_toolkit.surface.result import SurfaceFit
 from onh_toolkit.surface.window import WINDOW_MM
-from onh_widgets.controls import (
-    PARAMETER_RANGES,
-    Pages,
-    Result,
-    Slider,
-    box,
-    button,
-    html_table,
-    round_step,
-    set_visible,
-)
+from onh_widgets.controls import Pages, box, set_visible
 from onh_widgets.panel import Panel
 from onh_widgets.plot import Plot
+from onh_widgets.sliders import Slider
 from onh_widgets.state import State
+from onh_widgets.words import Result, html_table
 
 NAMES = {"normal": "Mean normal eye", "glaucoma": "Mean glaucoma eye", "selected": "Selected eye"}
 PAPER, COHORT = "the paper's groups", "this cohort's groups"
@@ -46,7 +38,7 @@ class ModelPanel(Panel):
 
     Parameters
     ----------
-    cohort : Cohort or State, optional
+    cohort : Cohort, Analysis or State, optional
         Adds its selected eye as a preset, and its groups as a choice beside the paper's.
     surface_model : "swindale", "oval" or SurfaceModel
     **options
@@ -67,106 +59,82 @@ class ModelPanel(Panel):
 
     title = "Model"
     intro = "Shape an eye by hand. Roughness stands for vessels and all that the model leaves out."
-    follows = ("eye", "revision", "masked")
 
-    def __init__(
-        self,
-        cohort: Cohort | State | None = None,
-        surface_model: str | SurfaceModel = "swindale",
-        **options: Any,
-    ) -> None:
-        self.model = cohort.surface_model if isinstance(cohort, State) else as_model(surface_model)
-        super().__init__(cohort, surface_model=self.model, **options)
+    def __init__(self, cohort: Cohort | Analysis | State | None = None, **options: Any) -> None:
+        self.model = as_model(options.get("surface_model", "swindale"))
+        super().__init__(cohort, **options)
 
     def build(self) -> list[w.Widget]:
-        self._has_eyes = hasattr(self, "state") and self.state.cohort.has_images
-        self._papers, self._preset_name = Groups.of_paper(self.model), "normal"
-        self._loaded: tuple[Any, ...] | None = None
-        self.sliders = {name: self._slider(name) for name in self.model.names}
+        self.model = self.state.surface_model if self.has_state else self.model
+        self._has_eyes = self.has_state and self.state.cohort.has_images
+        self._has_groups = self._has_eyes and {0, 1} <= set(self.state.cohort.table["label"])
+        self._papers, self._asked_for = Groups.of_paper(self.model), "normal"
+        self.sliders = {name: Slider(self._label(name), digits=3) for name in self.model.names}
         self.roughness = Slider("Roughness", 0, 2, 0.05)
-        self.presets = {name: button(NAMES[name], partial(self.preset, name)) for name in NAMES}
+        self.presets = {name: self.button(NAMES[name], partial(self._ask, name)) for name in NAMES}
         self.groups = w.Dropdown(description="Against", options=[PAPER, COHORT])
         self.linked = w.Checkbox(True, description="Move correlated parameters", indent=False)
         set_visible(self.presets["selected"], self._has_eyes)
-        set_visible(self.groups, self._has_eyes and {0, 1} <= set(self._labels()))
+        set_visible(self.groups, self._has_groups)
         self.picture, self.profile = Plot("picture"), Plot("profile")
         self.solid = Plot("solid", settle=True)
         self.score, self.table = Result(), Result()
         self.views = Pages({"Map": box("columns", self.picture, self.profile), "3-D": self.solid})
         for name, slider in self.sliders.items():
             self.on(partial(self._move, name), slider)
-        self.on(self._draw, self.roughness, self.views.menu)
-        self.on(self.refresh, self.groups)
+        self.watch(self.roughness, self.views.menu, self.groups)
         self.on(self._settle, self.linked)
         self.views.layout.flex = "1 1 515px"
-        verdict = box("card", box("row spread", self.score, self.views.menu), self.table)
+        verdict = box("card", self.score, self.table)
         verdict.layout.flex = "1 1 360px"
-        sliders = box("card sliders", *self.sliders.values(), self.roughness)
+        sliders = box("card sliders", *self.sliders.values(), self.roughness, self.linked)
         if len(self.sliders) > TWO_COLUMNS_HOLD:
             sliders.add_class("onh-three")
-        choices = box("row", *self.presets.values(), self.groups, self.linked)
+        choices = box("row", *self.presets.values(), self.groups, self.views.menu)
         return [choices, box("columns", self.views, verdict), sliders]
 
     @property
-    def params(self) -> dict[str, float]:
-        return {name: control.value for name, control in self.sliders.items()}
+    def held(self) -> str:
+        """The preset that the surface began as. A masked eye is none."""
+        is_masked = self._asked_for == "selected" and self.state.concealed
+        return "normal" if is_masked else self._asked_for
+
+    @property
+    def subject(self) -> object:
+        # Another selection, or a correction, must not undo the user's shaping of a mean eye.
+        eye = self.held == "selected" and (self.eye, self.state.revision)
+        return self.held, self.groups.value, eye
 
     def preset(self, name: str) -> None:
         """Go to the mean eye of the group "normal" or "glaucoma", or to the "selected" eye."""
+        self.run(partial(self._ask, name))
 
-        def choose() -> None:
-            if name not in NAMES or (name == "selected" and not self._has_eyes):
-                raise OnhError(f"there is no preset {name!r}")
-            self._preset_name, self._loaded = name, None
-            if name == "selected" and {0, 1} <= set(self._labels()):
-                self.groups.value = COHORT  # the paper's hold for the HRT alone
-            self.refresh()
+    def _ask(self, name: str) -> None:
+        if name not in NAMES or (name == "selected" and not self._has_eyes):
+            raise OnhError(f"there is no preset {name!r}")
+        self._asked_for = name
+        if name == "selected" and self._has_groups:
+            self.groups.value = COHORT  # the paper's hold for the HRT alone
+        self.reload()
 
-        self.run(choose)
-
-    def refresh(self) -> None:
-        concealed = self._has_eyes and self.state.concealed
-        self.presets["selected"].disabled = concealed
-        if concealed and self._preset_name == "selected":
-            self._preset_name = "normal"
-        # Another selection, or a correction, must not undo the user's shaping of a mean eye.
-        wanted: tuple[Any, ...] = (self._preset_name, self.groups.value)
-        if self._preset_name == "selected":
-            wanted += (self.eye, self.state.revision)
-        if wanted != self._loaded:
-            self._loaded = None
-            self._load()
-            self._loaded = wanted
-        self._draw()
-
-    def _labels(self) -> pd.Series:
-        return self.state.cohort.table["label"]
-
-    def _slider(self, name: str) -> Slider:
-        low, high = self._range(name)
+    def _label(self, name: str) -> str:
         measure = self.model.measures[name]
-        text = measure.title()
-        if len(self.model.names) > TWO_COLUMNS_HOLD:
-            text = f"{name} ({measure.unit})" if measure.unit else name
-        return Slider(text, low, high, round_step(low, high), tooltip=measure.title())
+        if len(self.model.names) <= TWO_COLUMNS_HOLD:
+            return measure.title()
+        return f"{name} ({measure.unit})" if measure.unit else name
 
-    def _range(self, name: str) -> tuple[float, float]:
-        return PARAMETER_RANGES[name] if self.model.is_papers else self.model.slider_range(name)
-
-    def _load(self) -> None:
+    def load(self) -> None:
+        for name, button in self.presets.items():
+            button.button_style = "primary" if name == self.held else ""
         self._groups = self._papers
         if self.groups.value == COHORT:
             call = Groups.of_cohort, self.state.cohort, self.model
             self._groups = self.results.once("Measuring the groups", *call)
-        if self._preset_name == "selected":
-            self._preset = self._selected_eye()
-        else:
-            self._preset = self._groups.presets[self._preset_name]
-        self.roughness.value = 1
-        for name, value in self._preset.params.items():
-            low, high = self._range(name)
-            self.sliders[name].min, self.sliders[name].max = min(low, value), max(high, value)
-            self.sliders[name].value = value
+        self._preset = self._groups.presets.get(self.held) or self._selected_eye()
+        self.params, self.roughness.value = dict(self._preset.params), 1
+        for name, value in self.params.items():
+            low, high = self.model.slider_range(name)
+            self.sliders[name].span(min(low, value), max(high, value), about=self._preset)
         self._settle()
         self.linked.disabled = self._groups.covariance.empty
         low, high = eye.value_range(self._preset.fit.window.z)  # type: ignore[union-attr]
@@ -174,12 +142,11 @@ class ModelPanel(Panel):
         self._depths = (round(low - 0.2, 1), round(high + 0.3, 1))
 
     def _selected_eye(self) -> Preset:
-        scan = self.state.scan()
-        fit = fit_surface(scan, model=self.model)
-        if fit.status == Status.FAILED:
-            raise ScanError(f"the selected eye has no fit: {fit.reason}")
+        case = self.state.case
+        if case.fit.status == Status.FAILED:
+            raise ScanError(f"the selected eye has no fit: {case.fit.reason}")
         self.state.reveal(self.eye)
-        return Preset(fit.params, scan, fit)
+        return Preset(case.fit.params, case.scan, case.fit)
 
     def _settle(self) -> None:
         """Count later moves from here."""
@@ -187,32 +154,30 @@ class ModelPanel(Panel):
 
     def _move(self, name: str) -> None:
         self._chosen[name] = self.sliders[name].value
-        with ExitStack() as later:  # the pictures go to the page before the other sliders
-            if self.linked.value:
-                for other, value in self._groups.together(self._start, self._chosen).items():
-                    later.enter_context(self.sliders[other].hold_sync())
-                    self.sliders[other].value = value
-            self._draw()
+        together = self._groups.together(self._start, self._chosen) if self.linked.value else {}
+        clamped = {other: self.sliders[other].clamped(value) for other, value in together.items()}
+        self.params = self.params | clamped | self._chosen
 
-    def _draw(self) -> None:
-        if self._loaded is None:
-            return self.refresh()
+    def draw(self) -> None:
         scan, fit = self._preset.shaped(self.params, self.roughness.value)
         self._draw_surface(scan, fit)
         self.indices, scored = self._groups.judge(scan, fit)
         self.probability, self.novelty = float(scored["score"]), float(scored["novelty"])
         unchanged = self.params == self._preset.params and self.roughness.value == 1
-        remark = f"Novelty {self.novelty:.2f}"
-        if self.novelty > 1:
-            remark += ": unlike both groups"
-        call = DIAGNOSES[int(self.probability >= 0.5)]
+        whose = escape(self.eye) if self.held == "selected" else NAMES[self.held]
+        remark = ": unlike both groups" if self.novelty > 1 else ""
         self.score.value = (
+            f"<b>{whose}</b>{'' if unchanged else ', reshaped'}<br>"
             f'<span class="onh-big">P(G) = {self.probability:.2f}</span> '
-            f"<br>scores as <b>{call}</b>. <small>{remark}</small>"
+            f"scores as <b>{DIAGNOSES[int(self.probability >= 0.5)]}</b>. "
+            f"<small>Novelty {self.novelty:.2f}{remark}</small>"
         )
-        table = pd.DataFrame({NAMES[self._preset_name] if unchanged else "Your eye": self.indices})
+        table = pd.DataFrame({NAMES[self.held] if unchanged else "Your eye": self.indices})
         table = table.join(self._groups.means.rename(columns=str.capitalize))
         self.table.value = html_table(table.rename(index=lambda name: describe(name).title(False)))
+        self.presets["selected"].disabled = self._has_eyes and self.state.concealed
+        for name, slider in self.sliders.items():  # last, so that the pictures do not wait
+            slider.value = self.params[name]
 
     def _draw_surface(self, scan: Scan, fit: SurfaceFit) -> None:
         x0, y0 = self._preset.fit.centre

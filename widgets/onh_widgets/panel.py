@@ -1,21 +1,23 @@
-"""What every panel does alike: follow the selection, show progress, and fail in a sentence."""
+"""How every panel works: a control asks, the state changes, and the panel shows the state."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from html import escape
 from typing import Any, ClassVar
 
 import ipywidgets as w
 import traitlets
 from IPython.core.getipython import get_ipython
 
+from onh_toolkit.analysis.analysis import Analysis
 from onh_toolkit.cohort.cohort import Cohort
-from onh_widgets.controls import SYNTHETIC, Result, close_all, sentence
-from onh_widgets.plot import Plot, Point
+from onh_toolkit.cohort.jobs import one_thread
+from onh_widgets.controls import box, button, close_all
+from onh_widgets.plot import Point
 from onh_widgets.scripted import assets
 from onh_widgets.state import State
+from onh_widgets.words import SYNTHETIC, notice, sentence
 from onh_widgets.work import Unfinished, in_background
 
 _ONE_AT_A_TIME = threading.RLock()  # clicks may arrive on another thread than a running cell
@@ -37,103 +39,80 @@ class Selecting(w.VBox):
 
 
 class Panel(Selecting):
-    """A subclass writes `build`, which makes its widgets once, and `refresh`, which fills them.
+    """A subclass writes `build`, which makes its widgets, and `load` and `draw`, which fill them.
+
+    A control's action only changes the state or the panel. Then `load` does what is needed once
+    for each `subject`, and `draw` the rest. What they set on a control starts no action. The
+    moment that the subject changes, every part that has a `clear` method is cleared.
 
     Panels given the same `State` share its selection. `error` is the last failure, or None.
-    `waiting` is true while a result is worked out in the background: `refresh` then runs again.
     """
 
     title: ClassVar[str]
     intro: ClassVar[str]
-    follows: ClassVar[tuple[str, ...]] = ("eye", "revision")  # traits of the state
 
-    def __init__(self, cohort: Cohort | State | None = None, **options: Any) -> None:
+    def __init__(self, cohort: Cohort | Analysis | State | None = None, **options: Any) -> None:
         assets()
-        self._owns_state = cohort is not None and not isinstance(cohort, State)
-        if cohort is not None:
-            self.state = cohort if isinstance(cohort, State) else State(cohort, **options)
         super().__init__(_dom_classes=["onh", "onh-panel"])
-        self.error: Exception | None = None
-        self.waiting = False
-        self._fault = w.HTML(_dom_classes=["onh-notice"])
-        self._shown, self._stale, self._working = False, True, False
-        intro, alone = w.HTML(self.intro, _dom_classes=["onh-muted", "onh-grow"]), True
-        self.head = w.HBox([self._fault, intro], _dom_classes=["onh-row", "onh-head"])
+        self.has_state, self._owns_state = cohort is not None, not isinstance(cohort, State)
+        self.error: BaseException | None = None
+        self._refusal: BaseException | None = None
+        self._subject: object = None
+        self._loaded, self._working, self.shown = False, True, True
+        self._notice = w.HTML(_dom_classes=["onh-notice"])
+        intro = w.HTML(self.intro, _dom_classes=["onh-muted", "onh-grow"])
+        self.head = box("row head", self._notice, intro)
+        opening: AbstractContextManager[None] = nullcontext()
         if cohort is not None:
-            self.results, alone = self.state.results, not self.state.in_workbench
-            self.state.observe(self._follow, self.follows)
-            self.state.observe(self._carry_on, "news")
-            if alone:  # else the workbench shows both
-                if self.state.cohort.synthetic:
-                    intro.value = f"{SYNTHETIC} {self.intro}"
-                self.head.children += (self.state.work.progress,)
-        self.children = [self.head, *self.build()]
-        if alone:
-            # Until the cell has ended, the panel is not on the page to show its own progress.
-            with nullcontext() if cohort is None else self.state.work.progress.in_cell():
-                self.set_shown(True)
+            state = self.state = cohort if isinstance(cohort, State) else State(cohort, **options)
+            self.results, self.shown = state.results, not state.in_workbench
+            state.observe(self._follow)
+            if self.shown:  # else the workbench shows both
+                intro.value = f"{SYNTHETIC if state.cohort.synthetic else ''} {self.intro}"
+                self.head.children += (state.work.progress,)
+                # Until the cell has ended, the panel is not on the page to show its progress.
+                opening = state.work.progress.in_cell()
+        self.children, self._working = [self.head, *self.build()], False
+        with opening:
+            self._follow()
 
     def build(self) -> list[w.Widget]:
         raise NotImplementedError
 
-    def refresh(self) -> None:
-        raise NotImplementedError
-
     @property
-    def incomplete(self) -> bool:
-        """Whether the last work failed or had to wait, so that nothing drawn can be relied on."""
-        return self.waiting or self.error is not None
+    def subject(self) -> object:
+        """Whatever makes all that is on show untrue when it changes."""
+        return self.has_state and (self.eye, self.state.revision, self.state.judged)
 
-    def close(self) -> None:
-        """Take the panel off the page, and free it."""
-        if self.comm is None:
-            return
-        if hasattr(self, "state"):
-            self.state.unobserve(self._follow, self.follows)
-            self.state.unobserve(self._carry_on, "news")
-            shared = self.state.work.progress
-            self.head.children = [each for each in self.head.children if each is not shared]
-        close_all(self)
-        if self._owns_state:
-            self.state.close()
+    def load(self) -> None:
+        """Work out and show what depends on the subject alone."""
 
-    def set_shown(self, shown: bool) -> None:
-        """A panel on a closed tab puts off its work until the tab opens."""
-        self._shown = shown
-        if shown and self._stale:
-            self._follow()
+    def draw(self) -> None:
+        """Show what also depends on the controls."""
 
-    def run(self, action: Callable[[], Any], clear: bool = True) -> None:
-        """Do some work. Controls that it sets start no work of their own.
+    def reload(self) -> None:
+        """Have `load` run again, with the old pictures on show meanwhile."""
+        self._loaded = False
 
-        If it fails, the panel says why and, with `clear`, drops what may be another eye's.
-        """
-        with _ONE_AT_A_TIME:
+    def run(self, action: Callable[[], Any] | None = None) -> None:
+        """Do an action, if there is one, and show the result. If either fails, say why."""
+        with _ONE_AT_A_TIME, one_thread(), _never_keeping_the_page_waiting():
             if self._working:
                 return
-            self._working, deferred = True, self._deferred()
+            self._working = True
             try:
-                with _never_keeping_the_page_waiting():
-                    if hasattr(self, "state"):
-                        self.state.notice_mends()
-                    action()
-                self.error, self._fault.value = None, ""
-            except Unfinished as news:
-                self.error = None
-                self._stop_with(f'<div class="onh-wait">{escape(str(news))}</div>', clear)
-            except Exception as error:
-                self.error = error
-                self._stop_with(f'<div class="onh-fault">{escape(self.reason(error))}</div>', clear)
+                self._refusal = _failure_of(action) if action else self._refusal
+                if failure := _failure_of(self._show):
+                    self._clear()
             finally:
                 self._working = False
-            still = self.waiting and action != self.refresh
-            self.waiting = still or self._deferred() > deferred
-            if self._stale and self._shown:
-                self._follow()
+            news = self._refusal or failure
+            self.error = news if isinstance(news, Exception) else None
+            self._notice.value = notice(self.reason(news), bool(self.error)) if news else ""
 
-    def reason(self, error: Exception) -> str:
-        """What went wrong, without the id of a masked eye."""
-        if hasattr(self, "state") and self.state.concealed:
+    def reason(self, error: BaseException) -> str:
+        """Say what went wrong, without the id of a masked eye."""
+        if self.has_state and self.state.concealed:
             return self.state.discreet(sentence(error))
         return sentence(error)
 
@@ -142,12 +121,16 @@ class Panel(Selecting):
         for control in controls:
             control.observe(lambda _: self.run(action), "value")
 
-    def does(self, action: Callable[..., Any]) -> Callable[..., None]:
-        """The action as a button's or a click's handler. Its failure leaves the pictures alone."""
-        return lambda *args, **named: self.run(partial(action, *args, **named), clear=False)
+    def watch(self, *controls: traitlets.HasTraits) -> None:
+        """Show the panel anew whenever the user changes one of the controls."""
+        self.on(lambda: None, *controls)
 
-    def select(self, id: str) -> None:
-        self.eye = id
+    def does(self, action: Callable[..., Any]) -> Callable[..., None]:
+        """Make a handler that runs the action with the handler's arguments."""
+        return lambda *args: self.run(partial(action, *args))
+
+    def button(self, text: str, action: Callable[[], Any], **options: Any) -> w.Button:
+        return button(text, self.does(action), **options)
 
     def select_point(self, point: Point) -> None:
         """Select the eye that a clicked point stands for."""
@@ -155,35 +138,61 @@ class Panel(Selecting):
         if id in self.state.cohort.table.index:
             self.eye = id
 
-    def _stop_with(self, message: str, clear: bool) -> None:
-        self._fault.value = message
-        if clear:
-            for output in _outputs(self):
-                output.clear()
-
-    def _deferred(self) -> int:
-        return self.state.work.deferred if hasattr(self, "state") else 0
-
-    def _carry_on(self, _: Any) -> None:
-        if self.waiting:
-            self._follow()
+    def close(self) -> None:
+        """Take the panel off the page, and free it."""
+        if self.comm is None:
+            return
+        if getattr(self, "state", None):
+            self.state.unobserve(self._follow)
+            shared = self.state.work.progress
+            self.head.children = [each for each in self.head.children if each is not shared]
+            if self._owns_state:
+                self.state.close()
+        close_all(self)
 
     def _follow(self, _: Any = None) -> None:
-        self._stale = self._working or not self._shown
-        if not self._stale:
-            self.run(self.refresh)
+        """Follow the state. A panel on a closed tab is only cleared, until the tab opens."""
+        with _ONE_AT_A_TIME:
+            self._drop_the_stale()
+            if self.shown:
+                self.run()
+
+    def _show(self) -> None:
+        if self.has_state:
+            self.state.notice_mends()
+        self._drop_the_stale()
+        if not self._loaded:
+            deferred = self.has_state and self.state.work.deferred
+            self.load()
+            self._subject = self.subject
+            # Whatever had to wait is loaded with the news of it.
+            self._loaded = not self.has_state or self.state.work.deferred == deferred
+        self.draw()
+
+    def _drop_the_stale(self) -> None:
+        if self.subject != self._subject:
+            self._subject, self._refusal, self._notice.value = self.subject, None, ""
+            self._clear()
+
+    def _clear(self) -> None:
+        self._loaded, parts = False, [self]
+        for part in parts:
+            parts += getattr(part, "children", ())
+            if hasattr(part, "clear"):
+                part.clear()
+
+
+def _failure_of(work: Callable[[], Any]) -> BaseException | None:
+    try:
+        work()
+    except (Exception, Unfinished) as failure:
+        return failure
+    return None
 
 
 def _never_keeping_the_page_waiting() -> AbstractContextManager[None]:
-    """Work goes to the background for a click, but not for Python, which may read the result."""
+    """Send work to the background for a click, but not for Python, which may read the result."""
     kernel = getattr(get_ipython(), "kernel", None)
     if kernel and kernel.get_parent().get("msg_type") == "comm_msg":
         return in_background()
     return nullcontext()
-
-
-def _outputs(widget: w.Widget) -> Iterator[Plot | Result]:
-    if isinstance(widget, Plot | Result):
-        yield widget
-    for child in getattr(widget, "children", ()):
-        yield from _outputs(child)

@@ -9,8 +9,8 @@ import traitlets
 
 from onh_toolkit.errors import OnhError
 from onh_toolkit.plots.eye import View, eye_figure, repainted
-from onh_widgets.controls import sentence
 from onh_widgets.scripted import Scripted, read_static
+from onh_widgets.words import sentence
 from onh_widgets.work import Unfinished
 
 Point = dict[str, Any]
@@ -38,10 +38,9 @@ class Plot(Scripted):
         edits: bool = False,
     ) -> None:
         super().__init__("onh-plot", f"onh-{name}")
-        self.settle, self.edits = settle, edits
+        self.settle, self.edits, self.on_click = settle, edits, on_click
         self.figure: go.Figure | None = None
         self._scene: object = None
-        self.on_click = on_click
         if on_click:
             self.on_msg(lambda _, point, __: on_click(point))
 
@@ -61,15 +60,15 @@ class Plot(Scripted):
         self._scene = scene
 
     def attempt(
-        self, draw: Callable[[], go.Figure | None], reason: Callable[[Exception], str] = sentence
+        self,
+        draw: Callable[[], go.Figure | None],
+        reason: Callable[[BaseException], str] = sentence,
     ) -> None:
         """Show what `draw` returns. If it fails or must wait, only this view is affected."""
         try:
             self.show(draw())
-        except OnhError as error:
+        except (OnhError, Unfinished) as error:
             self.show(None, reason(error))
-        except Unfinished as news:
-            self.show(None, str(news))
 
     def clear(self) -> None:
         self.show(None)

@@ -26,26 +26,24 @@ class Progress(w.HBox):
         self._tasks: dict[object, tuple[str, float]] = {}
         self._lock, self._drawn_at = threading.Lock(), 0.0
         super().__init__([self._busy, self.resume], _dom_classes=["onh-progress"])
-        self.show_cancelled(False)
+        set_visible(self.resume, False)
         self._draw()
 
     @contextmanager
-    def of(self, title: str) -> Iterator[Callable[[str, int, int], None]]:
-        """Show a task while it lasts. Yields `advance(step, done, total)`."""
-
-        def advance(step: str, done: int, total: int) -> None:
-            if total and task in self._tasks:
-                self._tasks[task] = f"{step}: {done} of {total}", done / total
-            if time.monotonic() > self._drawn_at + REDRAW_SECONDS:
-                self._draw()
-
-        task = object()
+    def of(self, title: str, task: object = None) -> Iterator[None]:
+        """Show a task while it lasts."""
         self._tasks[task] = f"{title}…", 0
         self._draw()
         try:
-            yield advance
+            yield
         finally:
             self._tasks.pop(task, None)
+            self._draw()
+
+    def advance(self, task: object, step: str, done: int, total: int) -> None:
+        if total > 1 and task in self._tasks:
+            self._tasks[task] = f"{step}: {done} of {total}", done / total
+        if time.monotonic() > self._drawn_at + REDRAW_SECONDS:
             self._draw()
 
     @contextmanager
@@ -58,10 +56,7 @@ class Progress(w.HBox):
             if shown:
                 shown.update(HTML(""))
 
-    def show_cancelled(self, cancelled: bool) -> None:
-        set_visible(self.resume, cancelled)
-
-    def clear(self) -> None:
+    def drop_tasks(self) -> None:
         self._tasks.clear()
         self._draw()
 

@@ -7,16 +7,17 @@ import numpy as np
 import plotly.graph_objects as go
 
 from onh_toolkit.classifiers.sas import SASClassifier
-from onh_toolkit.errors import OnhError
 from onh_toolkit.plots.fit import plot_steps
 from onh_toolkit.plots.landscape import plot_landscape
 from onh_toolkit.plots.reference import plot_profile, plot_section, reference_views
 from onh_toolkit.plots.sas import channel_name
 from onh_toolkit.published import GROUPS
 from onh_toolkit.sas.reference import HealthyPath
-from onh_widgets.controls import Pages, Player, Result, Slider, Stepper, box, set_options
+from onh_widgets.controls import Pages, Stepper, box, set_options, toggles
 from onh_widgets.panel import Panel
 from onh_widgets.plot import Plot, Point, compact
+from onh_widgets.sliders import Player, Slider
+from onh_widgets.words import Result
 
 SAS = SASClassifier.title
 PATHS = {"Own departure": "damage", "Paper's descent": "gradient"}
@@ -27,6 +28,10 @@ DIFFERENCES = {
     "gradient": "The paper's descent changes whatever lowers the score fastest, so its map shows "
     "what the score heeds; the other path shows this eye's own departure.",
 }
+PROJECTION = (
+    "The dots are other eyes, projected on this slice of the features: the colour under a dot is "
+    "not its score. Click one to open it."
+)
 MARKS = [
     "Nothing is marked.",
     "Dotted: beyond the 5% limit of healthy eyes.",
@@ -40,7 +45,7 @@ class ReferencePanel(Panel):
 
     Parameters
     ----------
-    cohort : Cohort or State
+    cohort : Cohort, Analysis or State
 
     Attributes
     ----------
@@ -56,11 +61,10 @@ class ReferencePanel(Panel):
     intro = (
         "What would this eye look like if it were healthy? The model never trained on this person."
     )
-    follows = ("eye", "revision", "masked")
 
     def build(self) -> list[w.Widget]:
-        self.stepper = Stepper(self.does(self.select), self.does(self.state.find))
-        self.method = w.ToggleButtons(options=PATHS, _dom_classes=["onh-menu"])
+        self.stepper = Stepper(self.does(self.state.find))
+        self.method = toggles(PATHS)
         self.channel = w.Dropdown(layout={"width": "150px"})
         self.player, self.angle = Player("Step", 120), Slider("Turn the cut (°)", 0, 180, 5)
         self.angle.value = 90
@@ -72,10 +76,8 @@ class ReferencePanel(Panel):
         self.pages = Pages(
             {"Section": self.section, **profiles, "Landscape": self.scatter, "Scores": self.scores}
         )
-        self.on(self.refresh, self.method)
-        self.on(self._draw, self.channel, self.player.slider, self.pages.menu)
-        self.on(self._draw_cut, self.angle)
-        self.path: HealthyPath | None = None
+        self.watch(self.method, self.channel, self.player.slider, self.pages.menu)
+        self.on(lambda: self._turn(self.angle.value), self.angle)
         beside = w.VBox([self.pages.menu, self.pages], layout={"flex": "1 1 330px"})
         return [
             box("row", self.stepper, box("row", self.method, self.channel)),
@@ -89,31 +91,33 @@ class ReferencePanel(Panel):
     def step(self) -> int:
         return self.player.frame
 
-    def refresh(self) -> None:
-        state, self.path = self.state, None
+    @property
+    def subject(self) -> object:
+        return super().subject, self.method.value
+
+    def clear(self) -> None:
+        self.path: HealthyPath | None = None
+        self._landscape: go.Figure | None = None
+
+    def load(self) -> None:
+        state = self.state
         if state.concealed:
             self.stepper.show(state.shuffled, self.eye, "Masked eye")
-            raise OnhError("this eye is masked until its verdict is in")
-        validation = self.results.validation(SAS)
-        ranked = validation.scores["score"].sort_values(ascending=False, kind="stable").index
+        state.require_verdict()
+        ranked = self.results.scores(SAS)["score"].sort_values(ascending=False, kind="stable").index
         if not state.chosen:
             self.eye = ranked[0]
         self.stepper.show(state.shuffled if state.masked else ranked, self.eye, self.eye)
-        self.scan, self._model = state.scan(), state.case.model(SAS)
-        path = state.case.healthy_reference(self.method.value)
-        self._landscape: go.Figure | None = None
+        self.scan, path = state.scan(), state.case.healthy_reference(self.method.value)
         state.reveal(self.eye)
-        names = {name: channel_name(name) for name in path.channels}
-        kept = self.channel.value
-        set_options(self.channel, names, kept if kept in names else path.channels[0])
-        self.player.reset(len(path.scores) - 1, at=0)
+        set_options(self.channel, {name: channel_name(name) for name in path.channels})
+        self.player.reset(len(path.scores) - 1, at=0, about=self.eye)
         self.path = path
-        self._draw()
+        state.prepare_maps()
 
-    def _draw(self) -> None:
+    def draw(self) -> None:
         path, step, channel = self.path, self.step, self.channel.value
-        if path is None:
-            return self.refresh()
+        assert path is not None
         page = self.pages.menu.value
         angle = self.angle.value if page == "Section" else None
         views = reference_views(path, channel, step, angle)
@@ -125,36 +129,33 @@ class ReferencePanel(Panel):
             f"Its reference scores {path.scores[-1]:.2f}.{moved}"
         )
         marks = MARKS[path.marks(channel).max()] if path.limits else ""
-        self.note.value = (
-            f"{DIFFERENCES[self.method.value]} {marks} "
-            f"Why the path ends: {escape(path.stop_reason)}."
-        )
+        about = PROJECTION if page == "Landscape" else DIFFERENCES[self.method.value]
+        self.note.value = f"{about} {marks} Why the path ends: {escape(path.stop_reason)}."
         if angle is not None:
             self.section.show(compact(plot_section(path, angle, channel, step), **PAGE))
         elif page in PROFILES:
             self.profile.show(compact(plot_profile(path, PROFILES[page], channel), **PAGE))
         elif page == "Landscape":
-            self._draw_landscape(path)
+            self.scatter.attempt(lambda: self._plot_landscape(path))
         else:
             self.scores.show(compact(plot_steps(path.scores, step, "", "SAS", 0, top=1), **PAGE))
 
-    def _draw_landscape(self, path: HealthyPath) -> None:
+    def _plot_landscape(self, path: HealthyPath) -> go.Figure:
         if self._landscape is None:
             features = self.results.features(SAS, self.eye)
             others = features.loc[self.state.visible(features.index)]
-            figure = plot_landscape(self._model, path, others, self.state.cohort.table["label"])
+            model, labels = self.state.case.model(SAS), self.state.cohort.table["label"]
+            figure = plot_landscape(model, path, others, labels)
             self._landscape = compact(figure, **PAGE)
         *_, line, ring = self._landscape.data
         ring.update(x=line.x[[self.step]], y=line.y[[self.step]])
-        self.scatter.show(self._landscape)
+        return self._landscape
 
-    def _draw_cut(self) -> None:
-        self.pages.menu.value = "Section"
-        self._draw()
+    def _turn(self, degrees: float) -> None:
+        self.angle.value, self.pages.menu.value = degrees, "Section"
 
     def _turn_to(self, point: Point) -> None:
         """Turn the cut through a clicked point of a picture."""
         if self.path is not None:
             x, y = point["x"] - self.path.x.mean(), point["y"] - self.path.y.mean()
-            self.angle.value = round(np.degrees(np.arctan2(y, -x)) % 180)
-            self._draw_cut()
+            self._turn(round(np.degrees(np.arctan2(y, -x)) % 180))

@@ -1,4 +1,4 @@
-"""A cohort's `Analysis`, with its slow parts handed to `Work`."""
+"""An `Analysis` whose slow parts are handed to `Work`."""
 
 from collections.abc import Callable, Hashable
 from typing import Any
@@ -14,7 +14,11 @@ SPELT_OUT = {
 
 
 class Results(Analysis):
-    work: Work
+    """The panels' own copy of an analysis, so that what is tried in them never changes it."""
+
+    def __init__(self, analysis: Analysis, work: Work) -> None:
+        vars(self).update(vars(analysis))
+        self.models, self.reversed, self.work = dict(self.models), set(self.reversed), work
 
     def remember(self, key: Hashable, work: str, compute: Callable[[], Any]) -> Any:
         return self.work.result(key, work, compute)
@@ -23,6 +27,6 @@ class Results(Analysis):
         self.work.forget()
 
     def menu(self, *others: str) -> dict[str, str]:
-        """The methods, the device's scores and any others, each with its name for a menu."""
+        """Name the methods, the device's scores and any others for a menu."""
         names = [*self.models, *self.device_scores, *others]
         return {name: SPELT_OUT.get(name) or self.title(name) for name in names}

@@ -1,18 +1,19 @@
 """The Review panel: one eye after another, with the evidence, a verdict and a note."""
 
 from contextlib import suppress
+from html import escape
 from typing import Any
 
 import ipywidgets as w
 
 from onh_toolkit.errors import OnhError
-from onh_toolkit.io.output import csv_bytes
-from onh_widgets.controls import Result, Stepper, box, button, set_options
-from onh_widgets.evidence import Evidence
+from onh_widgets.controls import Stepper, box, set_options
+from onh_widgets.evidence import EvidencePages
 from onh_widgets.headline import headline
 from onh_widgets.panel import Panel
 from onh_widgets.state import MASKED_QUEUES, QUEUES
 from onh_widgets.verdict import VerdictForm
+from onh_widgets.words import Result
 from onh_widgets.work import Unfinished
 
 
@@ -21,7 +22,7 @@ class ReviewPanel(Panel):
 
     Parameters
     ----------
-    cohort : Cohort or State
+    cohort : Cohort, Analysis or State
     **options
         Those of `State`, such as `reviewer` and `masked`.
 
@@ -37,14 +38,13 @@ class ReviewPanel(Panel):
     """
 
     title = "Review"
-    intro = "Keys: 1 to 5 give a verdict, ← and → step, and letters go into the note."
-    follows = ("eye", "revision", "score", "threshold", "queue", "masked")
+    intro = "What you type goes into the note. A verdict's keys are on its button; ← and → step."
 
     def build(self) -> list[w.Widget]:
         self.notes = self.state.notes
         self.ids: list[str] = []
-        self.stepper = Stepper(self.does(self.select), self.does(self.state.find))
-        self.unjudged = button("First unjudged", self.does(self._open_unjudged))
+        self.stepper = Stepper(self.does(self.state.find))
+        self.unjudged = self.button("First unjudged", self._open_unjudged)
         self.queue = w.Dropdown(tooltip="Which eyes to step through")
         self.score = w.Dropdown(description="Score")
         self.reviewer = w.Combobox(placeholder="Reviewer's name", continuous_update=False)
@@ -52,25 +52,25 @@ class ReviewPanel(Panel):
         self.masked.tooltip = "Hide the diagnosis, the score and the id until the verdict is in"
         self.headline = Result(_dom_classes=["onh-headline"])
         self.form = VerdictForm(self._receive)
-        self.export = button("Export CSV", self.does(self._export))
-        self.page = button("Printable page", self.does(self._ask_for_page))
+        self.export = self.button("Export CSV", self._export)
+        self.page = self.button("Printable page", self._ask_for_page)
         self.head.children += (self.page, self.export)
         self._page_for: str | None = None
         self._comparators: list[str] = []
-        self.evidence = Evidence(self)
-        self._drawn: object = None
+        self.evidence = EvidencePages(self)
         self._rescored = False
         self.on(self._use_queue, self.queue)
         self.on(self._use_score, self.score)
         self.on(self._mask, self.masked)
         self.on(self._sign, self.reviewer)
-        self.on(self.refresh, self.evidence.menu)
+        self.on(self.reload, self.evidence.menu)
         who = box("row moves", self.reviewer, self.masked)
         beside = [self.form, self.headline, self.score.add_class("onh-moves"), self.evidence.shares]
         return [
             box("row moves", self.stepper, self.unjudged, self.queue),
             box("row spread", self.evidence.menu, who),
             box("columns", box("wide", self.evidence), box("plain", *beside)),
+            w.HTML(f"<small>Verdicts and notes are kept in {escape(str(self.notes.path))}</small>"),
         ]
 
     def record(
@@ -88,48 +88,52 @@ class ReviewPanel(Panel):
         if verdict is not None:
             notes.save_verdict(id, verdict, self.state.masked)
             if self.state.masked or self.evidence.menu.value == "Agreement":
-                self.state.revision += 1  # there is now more to show
-        self._show_notes()
+                self.reload()  # there is now more to show
+        self.state.news += 1
 
-    def refresh(self) -> None:
+    @property
+    def subject(self) -> object:
+        return self.eye, self.state.revision, self.state.masked, self.state.score
+
+    def load(self) -> None:
         state = self.state
-        queues = MASKED_QUEUES if state.masked else QUEUES
-        set_options(self.queue, {queue: queue.capitalize() for queue in queues}, state.queue)
-        set_options(self.score, self._scores(), state.score)
         self.masked.value, self.reviewer.value = state.masked, state.reviewer
         self.reviewer.options = self.notes.reviewers
+        set_options(self.score, self._scores(), state.score)
+        self._list_eyes()
+        if (self._rescored and self.eye not in self.ids) or not state.chosen:
+            self.eye = next(iter(self._unseen() if state.masked else self.ids), self.eye)
+        self._rescored = False
+        if not state.concealed:
+            state.reveal(self.eye)
+        self.evidence.load()
+
+    def draw(self) -> None:
+        self._list_eyes()
+        self.stepper.show(self.ids, self.eye, "Masked eye" if self.state.concealed else self.eye)
+        self.headline.value = headline(self.state)
+        self.evidence.draw()
+        self.form.case = self._case()  # last, so that no verdict is taken on an eye not yet shown
+        with suppress(Unfinished):
+            self._send_page()
+
+    def _list_eyes(self) -> None:
+        state, self.ids = self.state, []
         try:
             self.ids = state.queued()
         except OnhError:  # there are no scores, and the headline says why
             state.queue = "all eyes"
-            return
-        except BaseException:
-            self.ids, self.form.case, self._drawn = [], {}, None
-            self.stepper.show([], "", "")
-            raise
-        if self._rescored and self.eye not in self.ids:  # another score has other mistakes
-            state.chosen = False
-        self._rescored = False
-        if not state.chosen:
-            self.eye = next(iter(self._unseen() if state.masked else self.ids), self.eye)
-        self.stepper.show(self.ids, self.eye, "Masked eye" if state.concealed else self.eye)
-        if not state.concealed:
-            state.reveal(self.eye)
-        self.form.case = self._case(self.eye)
-        self.headline.value = headline(state)
-        wanted = self.eye, state.score, state.revision, state.masked, self.evidence.menu.value
-        if wanted != self._drawn or self.incomplete:
-            self.evidence.show()
-            self._drawn = wanted
-        with suppress(Unfinished):
-            self._send_page()
+            self.ids = state.queued()
+        finally:
+            queues = MASKED_QUEUES if state.masked else QUEUES
+            set_options(self.queue, {queue: queue.capitalize() for queue in queues}, state.queue)
 
     def _receive(self, change: dict[str, Any]) -> str:
         try:
             if change:
                 self.record(**change)
             else:
-                self._show_notes()
+                self.run()
         except (OnhError, OSError) as error:
             return self.reason(error)
         return ""
@@ -144,9 +148,10 @@ class ReviewPanel(Panel):
 
     def _use_queue(self) -> None:
         self.state.chosen, self.state.queue = False, self.queue.value
+        self.reload()
 
     def _use_score(self) -> None:
-        self._rescored = self.eye in self.ids
+        self._rescored = self.eye in self.ids  # and another score has other mistakes
         self.state.use_score(self.score.value)
 
     def _mask(self) -> None:
@@ -158,26 +163,21 @@ class ReviewPanel(Panel):
         if self.state.masked:
             self.state.chosen = False
         self.state.reviewer = self.reviewer.value
-        self.refresh()
+        self.reload()
 
     def _unjudged(self) -> list[str]:
-        judged = {id for id, record in self.notes.own().items() if record["verdict"]}
+        judged = self.notes.having("verdict")
         return [id for id in self.ids if id not in judged]
 
     def _unseen(self) -> list[str]:
-        """The queue, with the unjudged eyes first, and of those the ones never revealed."""
-        revealed = {id for id, record in self.notes.own().items() if record["revealed"]}
-        return sorted(self._unjudged(), key=revealed.__contains__) or self.ids
+        """List the unjudged eyes, first those never revealed; or with none, the whole queue."""
+        return sorted(self._unjudged(), key=self.notes.having("revealed").__contains__) or self.ids
 
     def _open_unjudged(self) -> None:
         self.eye = next(iter(self._unjudged()), self.eye)
 
-    def _show_notes(self) -> None:
-        if self.form.case:
-            self.form.case = self._case(self.form.case["id"])
-
-    def _case(self, id: str) -> dict[str, Any]:
-        record, left = self.notes.of(id), len(self._unjudged())
+    def _case(self) -> dict[str, Any]:
+        record, left = self.notes.of(self.eye), len(self._unjudged())
         self.unjudged.disabled = not left
         status = [f"{len(self.ids) - left} of {len(self.ids)} have a verdict."]
         if record["masked_verdict"]:
@@ -185,7 +185,11 @@ class ReviewPanel(Panel):
         if record["verdict"] or record["note"]:
             status.insert(0, "Saved.")
         shown = {"verdict": record["verdict"], "note": record["note"], "status": " ".join(status)}
-        return {"id": id, "reviewer": self.notes.reviewer, **shown}
+        return {
+            "id": self.eye,
+            "reviewer": self.notes.reviewer,
+            "masked": self.notes.masked,
+        } | shown
 
     def _ask_for_page(self) -> None:
         scans = self.state.case.person.index
@@ -204,14 +208,12 @@ class ReviewPanel(Panel):
         try:
             html = results.once(f"Writing the page of {id}", person_page, results, id, title).html
         except Unfinished:
-            self._page_for = id  # `refresh` comes back for it
+            self._page_for = id  # `draw` comes back for it
             raise
         person = results.case(id)
         self.state.reveal(*person.person.index)
         self.form.download(f"{person.row['patient']}.html", html.encode())
 
     def _export(self) -> None:
-        path, table = self.notes.export(), self.notes.table
-        if self.state.masked:  # the other rows hold diagnoses that are yet to come
-            table = table[table.index.isin(self.state.visible(table.index))]
-        self.form.download(path.name, csv_bytes(table))
+        path = self.notes.export()
+        self.form.download(path.name, path.read_bytes())

@@ -7,18 +7,22 @@ from typing import Any
 
 import traitlets
 
-from onh_toolkit.analysis.analysis import Case
+from onh_toolkit.analysis.analysis import Analysis, Case
 from onh_toolkit.classifiers.adapter import adapted
 from onh_toolkit.classifiers.bayes import BayesClassifier
 from onh_toolkit.classifiers.stepwise import StepwiseClassifier
 from onh_toolkit.cohort.cohort import Cohort
+from onh_toolkit.cohort.jobs import counted
 from onh_toolkit.cohort.notes import ReviewNotes
 from onh_toolkit.errors import OnhError
+from onh_toolkit.eye.measures import Family, describe
 from onh_toolkit.eye.scan import Scan
+from onh_toolkit.plots.style import MICRONS
 from onh_toolkit.stats.accuracy import OUTCOMES, calls
 from onh_toolkit.surface.models import SurfaceModel
-from onh_widgets.controls import close_all, round_step
+from onh_widgets.controls import close_all
 from onh_widgets.results import Results
+from onh_widgets.sliders import round_step
 from onh_widgets.work import Work
 
 # A queue that holds one outcome would tell a masked reviewer the diagnosis.
@@ -32,7 +36,8 @@ class State(traitlets.HasTraits):
 
     Parameters
     ----------
-    cohort : Cohort
+    cohort : Cohort or Analysis
+        An analysis brings its own methods, folds, test cohort, `disc` and `surface_model`.
     models : mapping of str to classifier, optional
         Your own untrained classifiers by name, to stand beside the toolkit's.
     disc : bool, default False
@@ -53,9 +58,9 @@ class State(traitlets.HasTraits):
     queue : str
         Which of `QUEUES` is up for review.
     revision : int
-        Rises when a correction, a model or the mask has changed what panels show.
+        Rises when a correction, a model or the reviewer has changed what panels show.
     news : int
-        Rises when some of `work` has ended in the background.
+        Rises when some of `work` has ended in the background, or the notes have changed.
 
     Examples
     --------
@@ -75,7 +80,7 @@ class State(traitlets.HasTraits):
 
     def __init__(
         self,
-        cohort: Cohort,
+        cohort: Cohort | Analysis,
         models: Mapping[str, Any] | None = None,
         disc: bool = False,
         *,
@@ -84,25 +89,28 @@ class State(traitlets.HasTraits):
         masked: bool = False,
     ) -> None:
         super().__init__()
-        if not isinstance(cohort, Cohort) or not len(cohort):
+        if isinstance(cohort, Cohort):
+            cohort = Analysis(cohort, disc=disc, surface_model=surface_model)
+        if not isinstance(cohort, Analysis) or not len(cohort.judged):
             raise OnhError("a panel needs a cohort with eyes in it, such as load_cohort('demo')")
-        self.cohort, self.notes = cohort, ReviewNotes(cohort)
-        self.results = Results(cohort, disc=disc, surface_model=surface_model)
-        self.results.models |= {title: adapted(model) for title, model in (models or {}).items()}
-        self.surface_model = self.results.surface_model
-        self.work = self.results.work = Work(lambda: self.set_trait("news", self.news + 1))
-        self.in_workbench, self._results_revision = False, self.results.revision
+        self.work = Work(lambda: self.set_trait("news", self.news + 1))
+        results = self.results = Results(cohort, self.work)
+        results.models |= {title: adapted(model) for title, model in (models or {}).items()}
+        self.cohort, self.surface_model = results.judged, results.surface_model
+        self.notes = ReviewNotes(self.cohort)
+        self.in_workbench, self._results_revision = False, results.revision
         self.on_review: Callable[[], Any] = lambda: None
         # Ids and their order can give the diagnosis away. This order cannot.
-        self.shuffled = sorted(cohort.table.index, key=lambda id: zlib.crc32(id.encode()))
+        self.shuffled = sorted(self.cohort.table.index, key=lambda id: zlib.crc32(id.encode()))
         self.eye = self.shuffled[0]
         self.chosen = False  # until then, a panel may open the eye that suits it best
-        fitted = cohort.has_images or set(self.surface_model.features) <= set(cohort.table)
-        self.score = (BayesClassifier if fitted else StepwiseClassifier).title
+        fitted = self.cohort.has_images or {*self.surface_model.features} <= {*self.cohort.table}
+        usual = (BayesClassifier if fitted else StepwiseClassifier).title
+        scores = [*results.models, *results.device_scores] or results.columns
+        self.score = usual if usual in scores else scores[0]
         self._shown_to_nobody: set[str] = set()
         self.reviewer, self.masked = reviewer, masked
-        if masked:
-            self.queue = "all eyes"
+        self.queue = "all eyes" if masked else "mistakes"
 
     @traitlets.validate("eye")
     def _known_eye(self, proposal: Any) -> str:
@@ -125,7 +133,8 @@ class State(traitlets.HasTraits):
         self.revision += 1
 
     @traitlets.observe("masked")
-    def _leave_a_telling_queue(self, _: Any) -> None:
+    def _change_mask(self, _: Any) -> None:
+        self.notes.masked = self.masked
         if self.masked and self.queue not in MASKED_QUEUES:
             self.queue = "mistakes"
 
@@ -139,12 +148,19 @@ class State(traitlets.HasTraits):
         """Whether the selected eye's diagnosis, score and id must stay out of view."""
         return not self.visible([self.eye])
 
+    @property
+    def judged(self) -> set[str] | None:
+        """The eyes whose mask a verdict has lifted, or None with no mask."""
+        return self.notes.having("judged") if self.masked else None
+
     def visible(self, ids: Iterable[str]) -> list[str]:
-        """Those of the eyes that may be shown with a diagnosis or a score, in their order."""
-        if not self.masked:
-            return list(ids)
-        judged = {id for id, record in self.notes.own().items() if record["judged"]}
-        return [id for id in ids if id in judged]
+        """Keep those of the eyes that may be shown with a diagnosis or a score, in their order."""
+        judged = self.judged
+        return [id for id in ids if judged is None or id in judged]
+
+    def require_verdict(self) -> None:
+        if self.concealed:
+            raise OnhError("this eye is masked until its verdict is in")
 
     def reveal(self, *ids: str) -> None:
         """Record that these eyes were shown with their diagnosis or score."""
@@ -160,9 +176,12 @@ class State(traitlets.HasTraits):
 
     def find(self, text: str) -> None:
         """Select the eye with this id, or else the first visible one whose id contains it."""
-        ids, text = self.cohort.table.index, text.strip()
-        found = self.visible(ids[ids.str.contains(text, case=False, regex=False)])
-        self.eye = text if text in ids or not found else found[0]
+        ids = self.cohort.table.index
+        if text not in ids:
+            text = text.strip()
+            found = self.visible(ids[ids.str.contains(text, case=False, regex=False)])
+            text = text if text in ids or not found else found[0]
+        self.eye = text
 
     def scan(self) -> Scan:
         if not self.cohort.has_images:
@@ -179,6 +198,37 @@ class State(traitlets.HasTraits):
         with self.hold_trait_notifications():
             self.score, self.threshold = score, threshold
 
+    def units(self) -> tuple[float, str]:
+        """Give the factor and the unit that turn the score back into the measure that it is."""
+        results = self.results
+        if self.score in results.models:
+            return 1, ""
+        table = self.cohort.table if self.score in results.device_scores else results.eyes
+        measure, sign = describe(self.score, table), -1 if results.is_lower(self.score) else 1
+        is_thin = measure.family is Family.LAYER and measure.unit == "mm"
+        return (sign * MICRONS, "µm") if is_thin else (sign, measure.unit)
+
+    def rule(self) -> str:
+        """Say which values are called glaucoma, such as "at or under 221 µm"."""
+        factor, unit = self.units()
+        side = "under" if factor < 0 else "over"
+        return f"at or {side} {self.threshold * factor:z.12g} {unit}".strip()
+
+    def prepare_maps(self) -> None:
+        """Work out each fold's healthy limits and features before one of its eyes is opened."""
+        results, title = self.results, self.results.mapper
+        validation = results.validation(title)
+        ids = validation.scores.dropna(subset="score").groupby("fold").head(1).index
+
+        def prepare() -> None:
+            for id in counted(ids, "Preparing each fold's maps", len(ids)):
+                path = results.case(id).healthy_reference()
+                for channel in path.channels:
+                    path.marks(channel)
+                results.features(title, id)
+
+        self.work.ahead(("maps", title, validation.classifiers), "Preparing the maps", prepare)
+
     def queued(self) -> list[str]:
         """The ids in `queue`. Calls come most confident first, unless they are masked."""
         table = self.cohort.table
@@ -187,8 +237,7 @@ class State(traitlets.HasTraits):
         elif self.queue == "undiagnosed":
             ids = table.index[table["label"] < 0]
         elif self.queue == "reviewed":
-            own = self.notes.own().items()
-            ids = table.index.intersection([id for id, r in own if r["verdict"] or r["note"]])
+            ids = table.index.intersection([*self.notes.having("verdict", "note")])
         elif self.queue == "no score":
             scores = self.results.scores(self.score)["score"]
             ids = scores.index[scores.isna()]

@@ -8,9 +8,10 @@ import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 
 from onh_toolkit.plots import style
-from onh_widgets.controls import Slider, box, round_step
+from onh_widgets.controls import box
 from onh_widgets.panel import Panel
 from onh_widgets.plot import Plot
+from onh_widgets.sliders import Slider
 
 Series = Mapping[str, tuple[ArrayLike, ArrayLike]]
 
@@ -36,7 +37,7 @@ class Toy(Panel):
     intro = ""
 
     def __init__(self, draw: Callable[..., go.Figure], **sliders: Sequence[float]) -> None:
-        self._draw, self._ranges = draw, sliders
+        self._figure, self._ranges = draw, sliders
         super().__init__()
 
     @property
@@ -45,18 +46,15 @@ class Toy(Panel):
 
     def build(self) -> list[w.Widget]:
         self.sliders = {}
-        for name, (low, high, start, *given) in self._ranges.items():
-            step = given[0] if given else round_step(low, high)
-            self.sliders[name] = Slider(name.replace("_", " "), low, high, step, value=start)
+        for name, (low, high, start, *step) in self._ranges.items():
+            self.sliders[name] = Slider(name.replace("_", " "), low, high, *step)  # type: ignore[arg-type]
+            self.sliders[name].value = start
         self.plot = Plot("toy")
-        self.on(self.refresh, *self.sliders.values())
-        return [
-            box("row", *(each.add_class("onh-grow") for each in self.sliders.values())),
-            self.plot,
-        ]
+        self.watch(*self.sliders.values())
+        return [box("row", *self.sliders.values()), self.plot]
 
-    def refresh(self) -> None:
-        self.plot.show(self._draw(**self.values))
+    def draw(self) -> None:
+        self.plot.show(self._figure(**self.values))
 
     @staticmethod
     def chart(

@@ -31,6 +31,9 @@ class VerdictForm(Scripted):
 
         self.on_msg(answer)
 
+    def clear(self) -> None:
+        self.case = {}
+
     def download(self, name: str, content: bytes) -> None:
         """Have the browser save a file."""
         self.send({"name": name}, [content])

@@ -4,11 +4,15 @@ import asyncio
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
+from functools import partial
 from typing import Any, TypeVar
 
-from onh_toolkit.cohort.jobs import watching
+from IPython.core.getipython import get_ipython
+
+from onh_toolkit.cohort.jobs import one_thread, watching
+from onh_widgets.controls import set_visible
 from onh_widgets.progress import Progress
 
 Value = TypeVar("Value")
@@ -53,41 +57,39 @@ class Work:
         if loop and key in self._cancelled and key not in self._futures:
             self.deferred += 1
             raise Unfinished(f"{title}: cancelled.")
-        fresh: Future[Value] = Future()
-        future = self._futures.setdefault(key, fresh)
-        if future is fresh:
-            job = (key, title, compute, future, _stop.get() or self._stop)
-            if loop:
-                threading.Thread(target=self._run, args=job, daemon=True).start()
-                wait([future], QUICK_SECONDS)
-            else:
-                self._run(*job)
+        future = self._futures.get(key)
+        if future is None:
+            future = self._begin(key, title, compute, in_thread=loop is not None)
+            wait([future], QUICK_SECONDS)
         if loop and not future.done():
             if future not in self._awaited:
                 self._awaited.add(future)
-                context = copy_context()
-                future.add_done_callback(
-                    lambda _: loop.call_soon_threadsafe(self._announce, future, context=context)
-                )
+                announce = partial(copy_context().run, self._announce, future)
+                future.add_done_callback(lambda _: loop.call_soon_threadsafe(announce))
             self.deferred += 1
             raise Unfinished(f"{title}…")
         return future.result()
 
+    def ahead(self, key: Hashable, title: str, compute: Callable[[], Any]) -> None:
+        """Begin what a page may soon want, unless it was begun or cancelled before."""
+        if get_ipython() and key not in self._cancelled:
+            self._begin(key, title, compute, in_thread=True)
+
     def cancel(self) -> None:
         """Stop what is running, at its next eye or fold, and leave it until `resume`."""
         self._cancelled |= self._interrupt()
-        self.progress.show_cancelled(bool(self._cancelled))
+        set_visible(self.progress.resume, bool(self._cancelled))
         self._on_news()
 
     def resume(self) -> None:
         self._cancelled.clear()
-        self.progress.show_cancelled(False)
+        set_visible(self.progress.resume, False)
         self._on_news()
 
-    def forget(self, keep: Callable[[Any], bool] = lambda key: False) -> None:
-        """Stop what is running, and drop the results whose keys are not to be kept."""
+    def forget(self) -> None:
+        """Stop what is running, and drop every result."""
         self._interrupt()
-        self._futures = {key: future for key, future in self._futures.copy().items() if keep(key)}
+        self._futures = {}
 
     def _interrupt(self) -> set[Hashable]:
         self._stop.set()
@@ -95,35 +97,38 @@ class Work:
         running = {key for key, future in self._futures.copy().items() if not future.done()}
         for key in running:
             self._futures.pop(key, None)
-        self.progress.clear()
+        self.progress.drop_tasks()
         return running
 
     def _announce(self, future: Future[Any]) -> None:
         self._awaited.discard(future)
         self._on_news()
 
-    def _run(
-        self,
-        key: Hashable,
-        title: str,
-        compute: Callable[[], Any],
-        future: Future[Any],
-        stop: threading.Event,
-    ) -> None:
+    def _begin(
+        self, key: Hashable, title: str, compute: Callable[[], Value], in_thread: bool
+    ) -> Future[Value]:
+        future: Future[Value] = Future()
+        stop = _stop.get() or self._stop
+
         def watch(step: str, done: int, total: int) -> None:
             if stop.is_set():
                 raise Unfinished(f"{title}: cancelled.")
-            advance(step, done, total)
+            self.progress.advance(future, step, done, total)
 
-        token = _stop.set(stop)  # the work that this work asks for stops with it
-        try:
-            with self.progress.of(title) as advance, watching(watch):
-                value = compute()
-            future.set_result(value)
-        except BaseException as error:
-            if not isinstance(error, Exception) and self._futures.get(key) is future:
-                with suppress(KeyError):  # an interruption says nothing about the next try
-                    del self._futures[key]
-            future.set_exception(error)
-        finally:
-            _stop.reset(token)
+        def run() -> None:
+            _stop.set(stop)  # the work that this work asks for stops with it
+            try:
+                with self.progress.of(title, future), watching(watch), one_thread():
+                    value = compute()
+                future.set_result(value)
+            except BaseException as error:
+                if not isinstance(error, Exception) and self._futures.get(key) is future:
+                    self._futures.pop(key, None)  # an interruption says nothing about the next try
+                future.set_exception(error)
+
+        if (begun := self._futures.setdefault(key, future)) is future:
+            if in_thread:
+                threading.Thread(target=run, daemon=True).start()
+            else:
+                copy_context().run(run)
+        return begun

@@ -6,10 +6,11 @@ from typing import Any
 
 import ipywidgets as w
 
+from onh_toolkit.analysis.analysis import Analysis
 from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.cohort.people import number_eyes
 from onh_widgets.cohort import CohortPanel
-from onh_widgets.controls import SYNTHETIC, box, close_all, set_visible
+from onh_widgets.controls import box, close_all, set_visible
 from onh_widgets.fit import FitPanel
 from onh_widgets.follow_up import FollowUpPanel
 from onh_widgets.model import ModelPanel
@@ -18,6 +19,7 @@ from onh_widgets.reference import ReferencePanel
 from onh_widgets.review import ReviewPanel
 from onh_widgets.roc import ROCPanel
 from onh_widgets.state import State
+from onh_widgets.words import SYNTHETIC
 
 PANELS = (FitPanel, ModelPanel, CohortPanel, ROCPanel, ReviewPanel, ReferencePanel)
 
@@ -41,13 +43,13 @@ class Workbench(Selecting):
 
     def __init__(
         self,
-        cohort: Cohort,
+        cohort: Cohort | Analysis,
         models: Mapping[str, Any] | None = None,
         disc: bool = False,
         **options: Any,
     ) -> None:
         self.state = State(cohort, models, disc, **options)
-        self.state.in_workbench = True
+        cohort, self.state.in_workbench = self.state.cohort, True
         self.state.on_review = lambda: self.tab("Review")
         self.panels: dict[str, Panel] = {}
         self._kinds = {kind.title: kind for kind in PANELS}
@@ -84,15 +86,13 @@ class Workbench(Selecting):
 
     def _switch(self, _: Any = None) -> None:
         title = self.tabs.value
-        for name, panel in self.panels.items():
-            if name != title:
-                panel.set_shown(False)
-                set_visible(panel, False)
         if title not in self.panels:
             self.panels[title] = self._kinds[title](self.state)
             self._pages.children = list(self.panels.values())
-        set_visible(self.panels[title], True)
-        self.panels[title].set_shown(True)
+        for name, panel in self.panels.items():
+            panel.shown = name == title
+            set_visible(panel, panel.shown)
+        self.panels[title].run()
 
 
 def _heading(cohort: Cohort) -> str:

@@ -34,6 +34,7 @@ function draw(model, el, assets) {
   let width = 0;
   let turn = Promise.resolve();
   let waiting = false;
+  let cleared = false; // since the last drawing, which may be another eye's
   let pause, click;
 
   function newest() {
@@ -47,20 +48,41 @@ function draw(model, el, assets) {
     const Plotly = await loading;
     if (!model.get("spec") || !width) return;
     const [first, figure] = [!drawn, newest()];
-    if (shown === drawn && same(drawn, figure)) return;
-    // A sketch is unknown to plotly, which would skip a figure like the last that it drew.
-    const { data, layout } = structuredClone((shown = drawn = figure));
-    await Plotly.react(graph, data, { ...layout, datarevision: performance.now() }, CONFIG);
-    if (first) graph.on("plotly_click", clicked).on("plotly_doubleclick", () => clearTimeout(click));
+    cleared = false;
+    if (shown !== drawn || !same(drawn, figure)) {
+      // A sketch is unknown to plotly, which would skip a figure like the last that it drew.
+      const { data, layout } = structuredClone((shown = drawn = figure));
+      await Plotly.react(graph, data, { ...layout, datarevision: performance.now() }, CONFIG);
+    }
+    graph.style.visibility = cleared ? "hidden" : "";
+    if (!first) return;
+    graph.on("plotly_click", clicked).on("plotly_doubleclick", () => clearTimeout(click));
+    graph.on("plotly_hover", (hover) => {
+      const dot = hover.event && nearest(hover);
+      if (dot && dot !== hover.points[0]) Plotly.Fx.hover(graph, [dot]);
+    });
   }
 
-  function clicked({ event, points: [{ x, y, customdata = null, data }] }) {
+  function clicked(found) {
     clearTimeout(click);
-    if (event.detail > 1) return;
+    if (found.event.detail > 1) return;
+    const { x, y, customdata = null, data } = nearest(found);
     const point = { x, y, data: customdata, name: data.name ?? null };
     // A double click only resets the zoom, so an edit waits to see whether this is one.
-    if (model.get("edits")) click = setTimeout(() => model.send(point), DOUBLE_CLICK_MS);
+    if (model.get("edits")) click = setTimeout(() => cleared || model.send(point), DOUBLE_CLICK_MS);
     else model.send(point);
+  }
+
+  // Of the eyes' dots within a few pixels of the mouse, plotly takes the last that it drew.
+  function nearest({ event, points: [found] }) {
+    if (found.data.mode !== "markers" || !found.customdata) return found;
+    const [{ xaxis, yaxis }, { left, top }] = [found, graph.getBoundingClientRect()];
+    const [x0, y0] = [event.clientX - left - xaxis._offset, event.clientY - top - yaxis._offset];
+    const gap = ({ x, y }) => Math.hypot(xaxis.d2p(x) - x0, yaxis.d2p(y) - y0);
+    const dots = graph._fullData.flatMap((data, curveNumber) =>
+      Array.from(data.customdata ?? [], (customdata, pointNumber) =>
+        ({ x: data.x[pointNumber], y: data.y[pointNumber], customdata, data, curveNumber, pointNumber })));
+    return dots.reduce((best, dot) => (gap(dot) < gap(best) ? dot : best), found);
   }
 
   function sketched(before, after) {
@@ -76,8 +98,8 @@ function draw(model, el, assets) {
     waiting = false;
     clearTimeout(pause);
     message.textContent = model.get("message");
-    graph.hidden = !model.get("spec");
-    if (!graph.hidden && width) {
+    graph.hidden = Boolean(message.textContent); // else it keeps its room, so that nothing jumps
+    if (!cleared && width) {
       if (model.get("settle")) return later();
       const figure = newest();
       if (shown && !(shown === drawn && same(drawn, figure))) {
@@ -92,6 +114,7 @@ function draw(model, el, assets) {
 
   async function finish() {
     await redraw().finally(() => (el.ariaBusy = String(waiting)));
+    el.dispatchEvent(new Event("onh-drawn"));
   }
 
   function later() {
@@ -106,6 +129,7 @@ function draw(model, el, assets) {
   // At most one frame waits, and it takes the newest figure when its turn comes.
   function update() {
     el.ariaBusy = "true";
+    if ((cleared ||= !model.get("spec"))) graph.style.visibility = "hidden";
     if (!waiting) enqueue(frame);
     waiting = true;
   }

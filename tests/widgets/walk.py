@@ -1,0 +1,370 @@
+"""A seeded random walk over the workbench, judged by what the page prints.
+
+A `Walk` keeps its own account of what the user has asked for. Each tab is a `Tab`: its methods
+named `move_...` act on the page and on the account, and `check` compares the page with values that
+are worked out here, with no panel. To walk over something new, add a move, or a `Tab` to `TABS`.
+"""
+
+import json
+import random
+import re
+import time
+import zlib
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+from playwright.sync_api import expect
+from sklearn.metrics import confusion_matrix
+
+import onh_toolkit as onh
+from onh_toolkit.datasets.synthetic import demo_cohort
+
+VERDICTS = ["clear", "normal", "glaucoma", "unsure", "poor image", "poor fit"]  # by key
+NOTES = ["0.8 cup", "2 haemorrhages", "1", "notch at 5", "<b>pale</b>"]
+SCORES = {"Bayes classifier": "Bayes classifier", "SAS": "Shape abnormality score (SAS)"}
+MAX_DELAY_S = 0.03
+
+
+def odd_cohort(notes=None):
+    """Make synthetic eyes, of which every other one lies outside the sliders' ranges."""
+    table, scans = demo_cohort(people=24)
+    odd = [replace(s, depth=s.depth + 4 + 0.5 * s.x) if n % 2 else s for n, s in enumerate(scans)]
+    odd[0] = replace(odd[0], id="<img src=x onerror=alert(1)>")
+    table = table.rename(index={table.index[0]: odd[0].id})
+    return onh.Cohort(table, odd, "odd", synthetic=True, notes=notes)
+
+
+def slow_down(widget_class):
+    """Have the kernel dawdle over each message from the page."""
+    handle, delays = widget_class._handle_msg, random.Random(0)
+    widget_class._handle_msg = lambda *a: (time.sleep(delays.uniform(0, MAX_DELAY_S)), handle(*a))
+
+
+class Truth:
+    """The right answers, from the toolkit's plain functions."""
+
+    def __init__(self):
+        cohort = odd_cohort()
+        self.table, self.measures = cohort.table, onh.measure(cohort)
+        models = {"Bayes classifier": onh.BayesClassifier(), "SAS": onh.SASClassifier()}
+        self.validations = {name: onh.cross_validate(each, cohort) for name, each in models.items()}
+        self.scores = {name: each.scores["score"] for name, each in self.validations.items()}
+        bayes = onh.BayesClassifier().fit(self.measures, self.table["label"])
+        self.probability = bayes.score_table(self.measures)["score"]
+        self.fit = cache(lambda id, **start: onh.fit_surface(cohort.scan(id), start or None))
+        self.path = cache(
+            lambda id: self.validations["SAS"].model_for(id).healthy_reference(cohort.scan(id))
+        )
+
+
+class Walk:
+    def __init__(self, lab, truth, seed, journal):
+        self.lab, self.truth, self.journal = lab, truth, journal
+        self.random, self.ids = random.Random(seed), list(truth.table.index)
+        self.eye, self.score, self.threshold = self.ids[1], "Bayes classifier", 0.5
+        self.reviewer, self.given = "", {}
+        self.tabs = {kind.title: kind(self) for kind in TABS}
+        self.tab = self.tabs["Fit"]
+
+    def go(self, rounds):
+        """In each round, visit every tab and make every move there, in a random order."""
+        self.check("the opening")
+        for _ in range(rounds):
+            for tab in self.shuffled(self.tabs.values()):
+                self.lab.press(tab.title)
+                self.tab = tab
+                self.check(f"opening {tab.title}")
+                for move in self.shuffled(name for name in dir(tab) if name.startswith("move_")):
+                    getattr(tab, move)()
+                    self.check(f"{tab.title}, {move}")
+
+    def shuffled(self, items):
+        return sorted(items, key=lambda _: self.random.random())
+
+    def check(self, step):
+        print(f"after {step}, on {self.eye}")  # pytest shows the way to a failure
+        self.lab.settled()
+        self.tab.check()
+        expect(self.lab.find(".onh-note").filter(has_text="Saving")).to_have_count(0)
+        assert self.stored() == {key: value for key, value in self.given.items() if value}
+
+    def stored(self):
+        """Read the last verdict and note on each eye and reviewer from the file itself."""
+        lines = self.journal.read_text().split("\n")[1:] if self.journal.exists() else []
+        last = {
+            (entry["id"], entry["reviewer"], field): entry[field]
+            for entry in map(json.loads, lines)
+            for field in entry.keys() & {"verdict", "note"}
+        }
+        return {key: value for key, value in last.items() if value}
+
+
+class Tab:
+    def __init__(self, walk):
+        self.walk, self.lab, self.truth, self.random = walk, walk.lab, walk.truth, walk.random
+
+    def shows(self, text, where=".onh-panel"):
+        expect(self.lab.find(where).first).to_contain_text(text, use_inner_text=True)
+
+    def drag(self, slider):
+        """Drag a slider, and return its number, which must have followed the handle."""
+        self.lab.drag(slider, self.random.uniform(0.05, 0.95))
+        number = self.lab.read(slider)
+        self.lab.slider(slider).get_by_role("slider").press("ArrowRight")
+        assert self.lab.read(slider) >= number
+        return self.lab.read(slider)
+
+    def find(self):
+        self.walk.eye = self.random.choice([id for id in self.walk.ids if id != self.walk.eye])
+        self.lab.enter(self.lab.find("input[placeholder='Find an id']"), self.walk.eye)
+
+    def step(self, ids, times=1):
+        """Click Next, or near the end Previous, without waiting for the kernel."""
+        at = ids.index(self.walk.eye)
+        by = times if at + times < len(ids) else -times
+        for _ in range(times):
+            self.lab.press("Next" if by > 0 else "Previous")
+        self.walk.eye = ids[at + by]
+
+
+class Fit(Tab):
+    title = "Fit"
+
+    def __init__(self, walk):
+        super().__init__(walk)
+        self.starts, self.stage, self.shown = {}, None, None
+
+    @property
+    def fit(self):
+        return self.truth.fit(self.walk.eye, **self.starts.get(self.walk.eye, {}))
+
+    def move_next(self):
+        self.step(sorted(self.walk.ids, key=lambda id: zlib.crc32(id.encode())), times=2)
+
+    def move_find(self):
+        self.find()
+
+    def move_stage(self):
+        self.stage = int(self.drag("Stage"))
+
+    def move_start(self):
+        [automatic] = (
+            step for step in self.truth.fit(self.walk.eye).steps if step.stage == "refit"
+        )
+        start = {name: automatic.params[name] for name in ("x0", "y0", "zm", "s")}
+        self.starts[self.walk.eye] = start | {"r0": self.random.randrange(250, 600) / 1000}
+        self.lab.enter(self.lab.number("Cup radius"), str(self.starts[self.walk.eye]["r0"]))
+
+    def check(self):
+        steps = self.fit.steps
+        if self.fit is not self.shown:  # a new fit opens at its end
+            self.shown, self.stage = self.fit, len(steps)
+        stages = [step.stage for step in steps]
+        if 0 < self.stage <= len(steps):
+            if stages[self.stage - 1] == "iteration":
+                done = stages[: self.stage].count("iteration")
+                self.shows(f"Iteration {done} of {stages.count('iteration')}.")
+            self.shows(f"r0 {steps[self.stage - 1].params['r0']:.3f}")
+        self.shows("from your values" if self.walk.eye in self.starts else "from automatic values")
+        assert self.lab.read("Stage") == self.stage
+
+
+class Model(Tab):
+    title, is_new = "Model", True
+
+    def move_mean_eye_and_back(self):
+        group = self.random.choice(["normal", "glaucoma"])
+        self.lab.press(f"Mean {group} eye")
+        self.shows(re.compile(rf"Mean {group} eye\s+P\(G\) = \S+ scores as {group}"))
+        self.lab.press("Selected eye")
+
+    def move_drag_and_back(self):
+        self.lab.press("Selected eye")
+        self.lab.settled()
+        radius = self.drag("Cup radius")
+        self.shows("reshaped")
+        self.lab.drawn("profile", f"Math.abs(traces.r0.x[2] - traces.r0.x[0] - {radius}) < 1e-3")
+        self.lab.press("Selected eye")
+
+    def check(self):
+        if self.is_new:
+            self.is_new = False
+            self.lab.press("Selected eye")
+        eye = self.walk.eye
+        self.shows(f"P(G) = {self.truth.probability[eye]:.2f}")
+        self.shows(re.compile(rf"{re.escape(eye)}\s+P\(G\)"))
+        for slider, name in {"Depth offset": "z0", "Nasotemporal slant": "a"}.items():
+            assert self.lab.read(slider) == float(f"{self.truth.measures.at[eye, name]:.3g}")
+
+
+class Cohort(Tab):
+    title = "Cohort"
+
+    def __init__(self, walk):
+        super().__init__(walk)
+        self.rows = self.truth.table.join(self.truth.measures[["r0"]])
+        self.least = {}
+
+    def look_at(self, title):
+        self.lab.choose("Filter by", title)
+        self.lab.settled()
+
+    def move_drag_age(self):
+        self.look_at("Age (years)")
+        self.lab.drag("From", self.random.uniform(0.1, 0.4))
+        self.least["age"] = self.lab.read("From")
+
+    def move_type_radius(self):
+        self.look_at("Cup radius r0 (mm)")
+        self.least["r0"] = round(self.rows["r0"].quantile(self.random.uniform(0.1, 0.3)), 3)
+        self.lab.enter(self.lab.number("From"), str(self.least["r0"]))
+
+    def move_only_look(self):
+        for title in self.walk.shuffled(["Diagnosis", "Age (years)", "Cup radius r0 (mm)"]):
+            self.lab.choose("Filter by", title)
+
+    def check(self):
+        passes = np.ones(len(self.rows), bool)
+        for column, least in self.least.items():
+            passes &= self.rows[column] >= least
+        people = self.rows[passes]["patient"].nunique()
+        self.shows(re.compile(rf"\b{passes.sum()} of {len(passes)} eyes, {people} people"))
+
+
+class ROC(Tab):
+    title = "ROC"
+    prevalence = 5
+
+    def move_drag_threshold(self):
+        self.walk.threshold = self.drag("Threshold")
+
+    def move_type_prevalence(self):
+        self.prevalence = self.random.choice([2, 10, 0.5])
+        self.lab.enter(self.lab.number("Prevalence"), f"{self.prevalence}%")
+
+    def move_score(self):
+        [self.walk.score], self.walk.threshold = SCORES.keys() - {self.walk.score}, 0.5
+        self.lab.page.get_by_role("checkbox", name=SCORES[self.walk.score]).check()
+        self.lab.settled()
+        self.lab.choose("Threshold on", SCORES[self.walk.score])
+
+    def check(self):
+        eyes = self.truth.validations[self.walk.score].scores.query("label >= 0 and score >= 0")
+        counts = confusion_matrix(eyes["label"], eyes["score"] >= self.walk.threshold)
+        shares = np.array([[100 - self.prevalence], [self.prevalence]]) * 100
+        expected = shares * counts / counts.sum(axis=1, keepdims=True)
+        cells = self.lab.find(".onh-matrix button")
+        expect(cells).to_have_text([re.compile(rf"^{count} ") for count in counts.flat])
+        printed = [text.split()[-3].replace(",", "") for text in cells.all_inner_texts()]
+        np.testing.assert_allclose(np.array(printed, float), expected.flat, atol=0.501)
+        assert self.lab.read("Threshold") == self.walk.threshold
+
+
+class Review(Tab):
+    title = "Review"
+
+    def held(self, field):
+        return self.walk.given.get((self.walk.eye, self.walk.reviewer, field), "")
+
+    def hold(self, field, value):
+        self.walk.given[self.walk.eye, self.walk.reviewer, field] = value
+
+    def type(self):
+        text = self.random.choice(NOTES)
+        self.lab.page.keyboard.type(text)
+        return text
+
+    def judge(self):
+        key = self.random.randrange(len(VERDICTS))
+        self.lab.page.keyboard.press(f"Alt+{key}")
+        return VERDICTS[key].replace("clear", "")
+
+    def hurry(self):
+        """Give a verdict and a note while an eye loads: the verdict is taken on it, or refused."""
+        verdict, text = self.judge(), self.type()
+        if "was not taken" not in self.lab.find(".onh-note").inner_text():
+            self.hold("verdict", verdict)
+        self.lab.settled()
+        before, note = self.held("note"), self.lab.find(".onh-note textarea")
+        expect(self.lab.find(".onh-note button").first).to_be_enabled()
+        assert note.input_value().replace(" ", "") == (before + text).replace(" ", "")
+        self.hold("note", note.input_value())
+
+    def move_verdict_then_note(self):
+        self.lab.find(".onh-headline").click()
+        self.hold("verdict", self.judge())
+        self.lab.page.keyboard.press("End")
+        self.hold("note", self.held("note") + self.type())
+
+    def move_find_and_hurry(self):
+        self.find()
+        self.hurry()
+
+    def move_queue_and_next(self):
+        queue = self.lab.find(".onh-moves select").first
+        for name in ("Reviewed", "All eyes"):
+            queue.select_option(label=name)
+            self.lab.settled()
+        self.walk.eye = self.walk.ids[0]
+        self.step(self.walk.ids)
+        self.hurry()
+
+    def move_name_then_click(self):
+        self.walk.reviewer = self.random.choice(sorted({"Ada", "Ben"} - {self.walk.reviewer}))
+        self.lab.find('input[placeholder="Reviewer\'s name"]').fill(self.walk.reviewer)
+        self.lab.press("unsure")
+        self.shows("was not taken")
+
+    def move_mask(self):
+        mask = self.lab.page.get_by_role("checkbox", name="Masked")
+        mask.check()
+        self.shows("What is your verdict?")
+        expect(self.lab.find(".onh-note button").first).to_be_enabled()
+        self.lab.find(".onh-note textarea").fill("")
+        text = self.type()
+        self.shows("Saved.")
+        assert not re.search(r"S\d+-O|Diagnosis", self.lab.find(".onh-panel").inner_text())
+        self.lab.page.keyboard.press("Alt+2")
+        self.shows("Diagnosis")
+        self.walk.eye = self.lab.find(".onh-which b").inner_text()
+        self.hold("verdict", "glaucoma")
+        self.hold("note", text)
+        mask.uncheck()
+
+    def check(self):
+        walk = self.walk
+        score, label = self.truth.scores[walk.score][walk.eye], self.truth.table["label"][walk.eye]
+        self.shows(walk.eye, ".onh-which")
+        self.shows(f"{walk.score} {score:.3f}; at or over {walk.threshold:g} is called glaucoma")
+        call = score >= walk.threshold
+        self.shows(f"{call == label} {'positive' if call else 'negative'}")
+        expect(self.lab.find(".onh-note button").first).to_be_enabled()
+        expect(self.lab.find(".onh-note textarea")).to_have_value(self.held("note"))
+        pressed = self.lab.find(".onh-note .mod-active")
+        expect(pressed).to_have_text([self.held("verdict")] if self.held("verdict") else [])
+
+
+class Reference(Tab):
+    title = "Healthy reference"
+    at = None, 0
+
+    def move_next(self):
+        self.step(list(self.truth.scores["SAS"].sort_values(ascending=False, kind="stable").index))
+
+    def move_step(self):
+        self.at = self.walk.eye, int(self.drag("Step"))
+
+    def check(self):
+        eye, scores = self.walk.eye, self.truth.path(self.walk.eye).scores
+        step = self.at[1] if self.at[0] == eye else 0
+        self.at = eye, step
+        self.shows(eye, ".onh-which")
+        self.shows(f"SAS {self.truth.scores['SAS'][eye]:.2f} Diagnosis")
+        self.shows(
+            f"At step {step} it would be SAS {scores[step]:.2f}" if step else "Its reference"
+        )
+        assert self.lab.read("Step") == step
+
+
+TABS = [Fit, Model, Cohort, ROC, Review, Reference]

@@ -136,12 +136,15 @@ def test_the_threshold_on_show_is_the_one_used(cohort, score):
     panel = ROCPanel(cohort)
     panel.measures.value = ("r0", "c", "age")
     panel.score.value = score
-    eyes = panel.results.scores(score).query("label == 1")
-    for threshold in (panel.state.threshold, 0.4654):
-        panel.state.threshold = threshold
+    eyes = cohort.table.join(onh.measure(cohort)[["r0", "c"]])
+    eyes["Bayes classifier"] = onh.cross_validate(onh.BayesClassifier(), cohort).scores["score"]
+    values = eyes.query("label == 1")[score]
+    for typed in (panel.threshold.number.value, f"{values.mean():.4f}"):
+        panel.threshold.number.value = typed
         shown = float(panel.threshold.number.value.split()[0])
-        assert shown == threshold
-        assert panel.counts["true positive"] == (eyes["score"] >= shown).sum()
+        side, called = ("under", values <= shown) if score == "c" else ("over", values >= shown)
+        assert panel.counts["true positive"] == called.sum()
+        assert f"at or {side} {shown:g} " in panel.rates.value
 
 
 def test_no_two_curves_share_a_colour_and_each_keeps_its_own(cohort):
@@ -184,7 +187,7 @@ def test_another_surface_model_reaches_every_panel(cohort, own):
     assert name in fit.fit.params and f">{name} <b>" in fit.values.value
     for view in fit.views.menu.options:
         fit.views.menu.value = view
-        for frame in range(fit.player.slider.max + 1):
+        for frame in range(int(fit.player.slider.max) + 1):
             fit.player.slider.value = frame
             assert fit.error is None
     assert name in bench.tab("Cohort").ranking.index
@@ -208,7 +211,10 @@ def test_rim_width_stands_beside_the_methods_on_real_cubes(real_data, tmp_path, 
     roc.methods.value = ("mrw",)
     expected = roc_auc_score(cohort.table["label"][widths.index], -widths)
     assert area(roc, roc.results.title("mrw")) == pytest.approx(expected)
+    roc.threshold.number.value = "221"
+    assert roc.counts["true positive"] == (widths[cohort.table["label"] == 1] <= 0.221).sum()
     review = bench.tab("Review")
+    assert "under 221 µm" in roc.rates.value and "under 221 µm" in review.headline.value
     review.evidence.menu.value = "Rim"
     assert f"{widths[review.eye]:.3f}" in review.evidence.caption.value
     review.evidence.menu.value = "B-scan"

@@ -22,6 +22,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "classifiers.bayes": ["BayesClassifier"],
         "classifiers.sas": ["SASClassifier"],
         "classifiers.search": ["SASSearch"],
+        "classifiers.rim": ["RimClassifier", "ShapeRimClassifier"],
         "classifiers.gps": ["GPSClassifier"],
         "classifiers.mra": ["MRAClassifier"],
         "classifiers.stepwise": ["StepwiseClassifier"],

@@ -1,21 +1,26 @@
 """All the results of one cohort, each worked out when it is first asked for."""
 
+import warnings
 from collections import deque
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, partial, wraps
 from typing import Any, TypeVar
 
 import pandas as pd
 from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
 
-from onh_toolkit.classifiers import METHODS, by_name
-from onh_toolkit.classifiers.adapter import adapted
+from onh_toolkit.classifiers import METHODS, NEED_OCT, by_name
+from onh_toolkit.classifiers.adapter import adapted, as_trained
 from onh_toolkit.classifiers.columns import shape_columns
+from onh_toolkit.classifiers.rim import ShapeRimClassifier, cohort_limits
+from onh_toolkit.classifiers.sas import SASClassifier
 from onh_toolkit.cohort.cohort import Cohort
-from onh_toolkit.cohort.measuring import eye_measures
-from onh_toolkit.errors import OnhError
+from onh_toolkit.cohort.measuring import eye_measures, shows_rim
+from onh_toolkit.errors import OnhError, attempt
 from onh_toolkit.eye.finder import find_outline
 from onh_toolkit.eye.measures import LOWER, OURS, Family, columns_of, describe
 from onh_toolkit.eye.scan import Scan
@@ -25,12 +30,14 @@ from onh_toolkit.sas.reference import HealthyPath
 from onh_toolkit.stats.eyes import covariates, device_score, eye_table
 from onh_toolkit.stats.fellows import asymmetry
 from onh_toolkit.stats.maps import GroupMaps, group_maps
-from onh_toolkit.stats.norms import percentiles
+from onh_toolkit.stats.norms import HealthyLimits, percentiles
 from onh_toolkit.stats.roc import ROC, roc_analysis
 from onh_toolkit.stats.similar import similar_eyes
 from onh_toolkit.stats.surface_models import ModelComparison, compare_models
 from onh_toolkit.stats.validation import (
     Validation,
+    add_rim,
+    apply_trained,
     cross_validate,
     resubstitute,
     take,
@@ -68,9 +75,12 @@ class Analysis:
     Parameters
     ----------
     cohort : Cohort
-    methods : sequence of str, or mapping of str to classifier, optional
-        Names from bayes, sas, gps, mra and stepwise (by default all), or any untrained
-        classifiers by title.
+    methods : sequence, or mapping by title, optional
+        Classifiers to train, or their names: bayes, sas, gps, mra, stepwise and, for OCT, rim
+        and shape-rim. By default, all that apply.
+    trained : mapping of str to classifier, optional
+        Models to use as they are, by title. A person whom one has learnt from is marked
+        `trained_on` in its `scores`, with the label -1, and so is in no figure of accuracy.
     test : Cohort, optional
         Other people to judge the models on, in place of cross-validation.
     folds, seed
@@ -91,11 +101,13 @@ class Analysis:
     Attributes
     ----------
     models : dict
-        The untrained classifiers by title. A score is named by one of these or by a column.
+        The classifiers by title, `trained` first. A score is named by one of these or by a column.
     names : dict
         Each title's short name, such as "bayes".
     judged : Cohort
         The eyes that are scored: `test`, or else `cohort`.
+    cautions : list of str
+        A sentence for each trained model among `methods`, since it will be trained again.
 
     Examples
     --------
@@ -108,8 +120,9 @@ class Analysis:
     def __init__(
         self,
         cohort: Cohort,
-        methods: Sequence[str] | Mapping[str, Any] | None = None,
+        methods: Sequence[Any] | Mapping[str, Any] | None = None,
         *,
+        trained: Mapping[str, Any] | None = None,
         test: Cohort | None = None,
         folds: int | None = 10,
         seed: int = 0,
@@ -123,16 +136,16 @@ class Analysis:
         self.cohort, self.test, self.judged = cohort, test, cohort if test is None else test
         self.folds, self.seed, self.n_boot, self.disc = folds, seed, n_boot, disc
         self.surface_model, self.as_published = as_model(surface_model), as_published
-        if isinstance(methods, Mapping):
-            self.names = {title: title for title in methods}
-        else:
-            self.names = {by_name(n).title: n for n in (METHODS if methods is None else methods)}
-            options = {"surface_model": surface_model, "as_published": as_published}
-            methods = {title: _configured(name, options) for title, name in self.names.items()}
-        self.models = {title: adapted(model) for title, model in methods.items()}
-        self.any_device = any_device
+        if methods is None:
+            is_oct = shows_rim(cohort.scans)
+            methods = [name for name in METHODS if is_oct or name not in NEED_OCT]
+        self.trained = {title: as_trained(model) for title, model in (trained or {}).items()}
+        self.models, self.names = dict(self.trained), {title: title for title in self.trained}
+        self.cautions, self.any_device = list[str](), any_device
+        for each in methods:
+            self._add(*(each, methods[each]) if isinstance(methods, Mapping) else ("", each))
         if any_device:
-            self.models = {n: clone(m).set_params(any_device=True) for n, m in self.models.items()}
+            self.models = {n: copy(m).set_params(any_device=True) for n, m in self.models.items()}
         if device_scores is None:
             device_scores = columns_of(self.judged.table, Family.DEVICE_SCORE)
         self.device_scores = list(device_scores)
@@ -184,11 +197,23 @@ class Analysis:
     @property
     @remembered("Comparing with the healthy eyes")
     def percentiles(self) -> pd.DataFrame:
-        """Each of `layers` among other people's healthy eyes of like age and disc size."""
+        """Each of `layers` among healthy eyes of like age and disc size: those of `healthy`."""
         eyes, size = self.eyes, "bmo_area" if "bmo_area" in self.layers else "disc_area"
         known = eyes.filter(["age", size]).select_dtypes("number")
         layers = [name for name in self.layers if describe(name, eyes).direction == LOWER]
+        if self._saved_limits or (self.test is not None and self.cohort.has_images):
+            return self.healthy(None).percentiles(eyes[layers].join(known)).reindex(columns=layers)
         return percentiles(eyes[layers], eyes["label"], eyes["patient"], known)
+
+    def healthy(self, patient: str | None) -> HealthyLimits:
+        """Gather the healthy eyes of a trained model, or else the training cohort's other ones."""
+        if self._saved_limits:
+            return self._saved_limits[0]
+        return cohort_limits(self.cohort.select(self.cohort.table["patient"] != patient))
+
+    @property
+    def _saved_limits(self) -> list[HealthyLimits]:
+        return [model.limits_ for model in self.trained.values() if hasattr(model, "limits_")]
 
     @property
     @remembered("Listing the columns")
@@ -217,22 +242,28 @@ class Analysis:
         if score in self.models:
             return score
         if score in self.device_scores:
-            title = f"{score} (device)"
+            title = score + " (device)" * (describe(score).family is Family.DEVICE_SCORE)
         else:
             title = describe(score, self.eyes).title(unit=False)
         return f"{title}, negated" if self.is_lower(score) else title
 
-    @remembered("Cross-validating by patient: {}")
+    @remembered("Scoring each eye by a model that never saw its person: {}")
     def validation(self, title: str) -> Validation:
         """Train a model in each fold, and score the eyes that it never saw."""
-        return cross_validate(
-            self.models[title], self.cohort, self.folds, self.seed, test=self.test
-        )
+        model = self.models[title]
+        if title in self.trained:
+            return apply_trained(model, self.judged)
+        if shape := self._shape_half(title):
+            return add_rim(model, self.validation(shape), self.cohort, self.test)
+        return cross_validate(model, self.cohort, self.folds, self.seed, test=self.test)
 
     @remembered("Training on every eye: {}")
     def resubstitution(self, title: str) -> Validation:
         """Train a model on the whole cohort, and score those same eyes."""
-        if self.test is None:
+        if self.test is None and title not in self.trained:
+            if shape := self._shape_half(title):
+                whole = self.resubstitution(shape)
+                return add_rim(self.models[title], whole, self.cohort, self.cohort)
             return resubstitute(self.models[title], self.cohort)
         [model] = self.validation(title).classifiers  # which has learnt from every eye
         scores = model.score_table(model.inputs(self.cohort)).set_axis(self.cohort.table.index)
@@ -240,7 +271,8 @@ class Analysis:
 
     def variants(self, title: str) -> dict[str, dict[str, Any]]:
         """List the other settings that a model asks to be compared with, by name."""
-        return self.validation(title).classifiers[0].variants(self.judged)
+        [model, *_] = self.validation(title).classifiers
+        return {} if title in self.trained else model.variants(self.judged)
 
     def variant_scores(self, title: str, variant: str) -> pd.DataFrame:
         """Train one of a model's `variants` in each fold, and give its `scores`."""
@@ -340,6 +372,33 @@ class Analysis:
         """Drop every result."""
         self._known = {}
 
+    def _add(self, title: str, method: Any) -> None:
+        """Add a method to train: a classifier, or the name of one with this analysis's options."""
+        name = title
+        if isinstance(method, str):
+            name, method = method, by_name(method)()
+            options = {"surface_model": self.surface_model, "as_published": self.as_published}
+            method.set_params(**{n: v for n, v in options.items() if n in method.get_params()})
+        model = clone(adapted(method))
+        if (title := title or model.title) in self.models and self.names[title] != name:
+            raise OnhError(f"two methods are called {title}: give them as a mapping by title")
+        self.models[title], self.names[title] = model, name or title
+        if attempt(check_is_fitted, method) is None:
+            self.cautions.append(
+                f"{title} is trained, but will be trained again on this cohort. "
+                f"To use it as it is, give Analysis(cohort, [], trained={{{title!r}: model}})."
+            )
+            warnings.warn(self.cautions[-1], stacklevel=3)
+
+    def _shape_half(self, title: str) -> str | None:
+        """Find the SAS among the methods that is one half of this one."""
+        if isinstance(model := self.models[title], ShapeRimClassifier):
+            for other, each in self.models.items():
+                is_sas = type(each) is SASClassifier and other not in self.trained
+                if is_sas and each.get_params() == model.get_params():
+                    return other
+        return None
+
     @remembered("Mapping every eye: {}")
     def _group_maps(self, title: str) -> GroupMaps:
         return group_maps(self.validation(title), self.inputs(title), self.seed)
@@ -348,12 +407,6 @@ class Analysis:
     def _embedded(self, title: str, fold: int) -> pd.DataFrame:
         X = self.inputs(title)
         return self.validation(title).classifiers[fold].embedding(X[:: len(X) // MAX_EMBEDDED + 1])
-
-
-def _configured(method: str, options: Mapping[str, Any]) -> Any:
-    """Make a named method, with those of the options that it has."""
-    model = by_name(method)()
-    return model.set_params(**{n: v for n, v in options.items() if n in model.get_params()})
 
 
 @dataclass(eq=False)

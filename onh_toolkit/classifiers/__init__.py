@@ -11,11 +11,14 @@ METHODS = {
     "gps": "GPSClassifier",
     "mra": "MRAClassifier",
     "stepwise": "StepwiseClassifier",
+    "rim": "RimClassifier",
+    "shape-rim": "ShapeRimClassifier",
 }
+NEED_OCT = ("rim", "shape-rim")
 
 
 def by_name(method: str) -> Any:
-    """The class of a method in `METHODS`."""
+    """Look up the class of a method in `METHODS`."""
     if method not in METHODS:
         raise ModelError(f"there is no method {method!r}; choose from {', '.join(METHODS)}")
     return getattr(onh_toolkit, METHODS[method])

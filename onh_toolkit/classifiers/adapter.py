@@ -9,10 +9,13 @@ from scipy.special import expit, logit
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.validation import check_is_fitted
 
 from onh_toolkit.classifiers.base import EyeClassifier, prior_log_odds
 from onh_toolkit.classifiers.columns import SURFACE, ColumnClassifier
+from onh_toolkit.errors import ModelError
 from onh_toolkit.eye.topography import Array
+from onh_toolkit.gate.device import Device
 
 
 class SklearnAdapter(ColumnClassifier):
@@ -59,7 +62,7 @@ class SklearnAdapter(ColumnClassifier):
         return expit(self.slope_ * self._margin(values) + move)
 
     def _margin(self, values: Array) -> Array:
-        """Rises with glaucoma, and is 0 where the estimator's own call turns."""
+        """Compute a margin that rises with glaucoma, and is 0 where the estimator's call turns."""
         table = pd.DataFrame(values, columns=self.features_)
         if self.gives_probability:
             return logit(self.estimator_.predict_proba(table)[:, 1])
@@ -69,14 +72,27 @@ class SklearnAdapter(ColumnClassifier):
 
 
 def adapted(model: Any, features: Sequence[str] | None = None) -> Any:
-    """One of our classifiers as it is, or scikit-learn's in an adapter; with any other features."""
+    """Put a scikit-learn classifier in an adapter, and give any classifier these features."""
     if not isinstance(model, EyeClassifier):
         return SklearnAdapter(model, features)
     return model if features is None else clone(model).set_params(features=features)
 
 
+def as_trained(model: Any) -> Any:
+    """Give a trained classifier this package's protocol. Another's scores stay as they are."""
+    check_is_fitted(model)
+    if isinstance(model, EyeClassifier):
+        return model
+    if not hasattr(model, "feature_names_in_"):
+        raise ModelError("train the model on a DataFrame, so that its features have names")
+    adapter = SklearnAdapter(model, list(model.feature_names_in_))
+    adapter.features_, adapter.estimator_ = adapter._wanted(), model
+    adapter.device_, adapter.learnt_prior_, adapter.slope_ = Device(), adapter.prior, 1.0
+    return adapter
+
+
 def _learnt_prior(estimator: Any, labels: Array) -> float:
-    """The share of glaucoma that an estimator assumes: the training eyes', unless it was told."""
+    """Find the share of glaucoma that an estimator assumes: by default, the training eyes'."""
     chosen = getattr(estimator, "best_estimator_", estimator)
     for name, value in chosen.get_params().items():
         if value is None:

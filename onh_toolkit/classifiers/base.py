@@ -23,6 +23,7 @@ from onh_toolkit.eye.topography import Array
 from onh_toolkit.gate.device import Device
 
 LEAST_EYES = 3  # in each group
+LEAST_COMPLETE = 0.9  # the share of eyes that must have a feature that nobody asked for
 
 
 class EyeClassifier(ClassifierMixin, BaseEstimator):

@@ -6,14 +6,13 @@ from typing import ClassVar
 import pandas as pd
 
 from onh_toolkit import published
-from onh_toolkit.classifiers.base import TableClassifier
+from onh_toolkit.classifiers.base import LEAST_COMPLETE, TableClassifier
 from onh_toolkit.cohort.measuring import WHOLE_DISC
 from onh_toolkit.errors import ModelError
 from onh_toolkit.eye.measures import STRUCTURAL, Family, columns_of, declared, describe
 
 SURFACE = [name for name in published.MEASURES.index if describe(name).family is Family.SHAPE]
 DISC = [name for name in WHOLE_DISC if name != "disc_area"]  # which the first paper leaves out
-LEAST_COMPLETE = 0.9
 
 
 def shape_columns(table: pd.DataFrame) -> list[str]:

@@ -137,10 +137,11 @@ class SASClassifier(EyeClassifier):
 
     def scan_measures(self, scans: LazyScans) -> list[ScanMeasure]:
         # Past `max_eyes`, the images would not stay in memory.
-        return [partial(prepare, grid=self._grid(scans))] if len(scans) <= self.max_eyes else []
+        grid = getattr(self, "grid_", None) or self._grid(scans)
+        return [partial(prepare, grid=grid)] if len(scans) <= self.max_eyes else []
 
     def embedding(self, X: Scans) -> pd.DataFrame:
-        return pd.DataFrame(self.transform(X), as_scans(X).ids)
+        return self.transform(X)
 
     def variants(self, cohort: Cohort) -> dict[str, dict[str, Any]]:
         used = set(self.channels_)
@@ -198,7 +199,7 @@ class SASClassifier(EyeClassifier):
         table = table.assign(score=score, low=np.minimum(low, score), high=np.maximum(high, score))
         return table[["score", *OUTCOME_COLUMNS, "low", "high", "novelty"]]
 
-    def transform(self, X: Scans) -> Array:
+    def transform(self, X: Scans) -> pd.DataFrame:
         """Compute the features that the Gaussian process sees.
 
         Parameters
@@ -207,10 +208,11 @@ class SASClassifier(EyeClassifier):
 
         Returns
         -------
-        ndarray of shape (eyes, features)
-            NaN for an eye with no score.
+        DataFrame
+            By id, a column a feature. NaN for an eye with no score.
         """
-        return self._each_eye(X, attrgetter("features"))[1]
+        table, features = self._each_eye(X, attrgetter("features"))
+        return pd.DataFrame(features, table.index)
 
     def explain(self, X: Scans) -> pd.DataFrame:
         """Split each eye's log-odds among the channels.
@@ -346,7 +348,7 @@ class SASClassifier(EyeClassifier):
 
     def log_odds(self, features: Array) -> Array:
         """Compute the logit of `score_features`, which stays exact where the score rounds to 1."""
-        return self._shifted(self.process_.probit(features))
+        return self._shifted(self.process_.probit(np.asarray(features)))
 
     def _shifted(self, probit: Array) -> Array:
         """Convert to log-odds, with the prior in place of the training eyes' share of glaucoma."""
@@ -380,8 +382,7 @@ class SASClassifier(EyeClassifier):
             # At the paper's 10 µm, all of a volume's channels would take 3 MB an eye.
             only = tuple(sorted({*PAPER_CHANNELS, *(self._named_channels or ())}))
             return replace(grid, centred=bool(self.centre), corrected=False, only=only)
-        sample = scans[scans.ids.argsort()[:: max(1, len(scans) // 9)]]
-        known = [each.readings for each, _ in sample.records(progress=False) if each.passed]
+        known = [each.readings for each, _ in scans.sample().records(progress=False) if each.passed]
         extents = [(each[WIDTH], each["pixel_mm"]) for each in known] or [(2.9, 0.01)]
         width, pixel = np.median(extents, axis=0)
         grid = Grid.suiting(width, pixel, self.field_mm, self.levels)

@@ -20,27 +20,36 @@ MAX_LISTED = 20
 def train(
     name: Name,
     out: Annotated[Path, Option(metavar="FILE", help="The model, such as model.npz.")],
-    method: Annotated[str, Option(help=options.METHOD_HELP)] = "sas",
+    method: Annotated[
+        str | None, Option(help=f"{options.METHOD_HELP} By default shape-rim for OCT, or sas.")
+    ] = None,
     as_published: AsPublished = False,
     any_device: AnyDevice = False,
     manifest: Manifest = None,
     root: Root = None,
 ) -> None:
     """Train one method on a whole cohort and save the model."""
+    from onh_toolkit.classifiers.rim import cohort_limits
+    from onh_toolkit.cohort.measuring import shows_rim
+
+    cohort = announced(name, root, manifest)
+    options.require_free(cohort, out)
+    is_oct = shows_rim(cohort.scans)
+    method = method or ("shape-rim" if is_oct and not as_published else "sas")
     model = by_name(method)(any_device=any_device)
     if as_published:
         if "as_published" not in model.get_params():
             raise OnhError(f"the method {method} has no published form: leave out --as-published")
         model.set_params(as_published=True)
-    cohort = announced(name, root, manifest)
-    options.require_free(cohort, out)
     inputs = model.inputs(cohort)
     cohort.require_distinct()
     model.fit(inputs, cohort.table["label"], cohort.table["patient"])
+    if is_oct:
+        model.limits_ = cohort_limits(cohort)
     _list_unscored(model.score_table(inputs))
     # Whoever scores with it decides afresh whether to accept another device.
     onh.save_model(model.set_params(any_device=False), out)
-    print(f"Wrote {out}. For this method's accuracy on eyes it has not seen, run onh analyse.")
+    print(f"Wrote {out} ({method}). For its accuracy on eyes it has not seen, run onh analyse.")
 
 
 def score(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from onh_toolkit.cohort.cohort import Cohort
-from onh_toolkit.cohort.scans import ScanMeasure, Scans, as_scans
+from onh_toolkit.cohort.scans import LazyScans, ScanMeasure, Scans, as_scans
 from onh_toolkit.disc.stereometry import PARAMETERS as STEREOMETRY
 from onh_toolkit.disc.stereometry import disc_surface
 from onh_toolkit.errors import attempt
@@ -18,7 +18,8 @@ from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.status import OUTCOME_COLUMNS, Outcome, Status
 from onh_toolkit.eye.topography import SECTORS
 from onh_toolkit.gate.image import QUALITY
-from onh_toolkit.oct.measures import LAYER_MEASURES, layer_measures
+from onh_toolkit.oct.measures import LAYER_MEASURES, layer_measures, layer_profiles
+from onh_toolkit.oct.opening import DEGREES
 from onh_toolkit.published import CUPLESS_FP
 from onh_toolkit.surface.fit import as_model, fit_surface
 from onh_toolkit.surface.models import SWINDALE, SurfaceModel
@@ -29,6 +30,7 @@ WHOLE_DISC = (*STEREOMETRY, "relative_cup_radius")
 SECTOR_STEEPNESS = [f"gr_{sector}" for sector in SECTORS]
 SECTOR_STEREOMETRY = [f"{name}_{sector}" for name in STEREOMETRY for sector in SECTORS]
 DISC_MEASURES = (*WHOLE_DISC, *SECTOR_STEREOMETRY, *SECTOR_STEEPNESS)
+ROUND_RIM = [f"mrw at {degrees:g}°" for degrees in DEGREES]
 ABOUT = [*OUTCOME_COLUMNS, "modality", "pixel_mm"]
 
 
@@ -136,6 +138,19 @@ def measure_layers(scans: Scans, progress: bool = True) -> pd.DataFrame:
     return _layer_table(*_tabulate(scans, [layer_measures], progress))
 
 
+def rim_table(scans: Scans) -> pd.DataFrame:
+    """Join `measure_layers` to the gate's readings, and to the rim width at each of `ROUND_RIM`."""
+    gate, layers, profiles = _tabulate(scans, [layer_measures, _rim_profile])
+    table = _layer_table(gate, layers)
+    table.loc[table["status"] == Status.OK, ["reason", "cause"]] = ""  # these are of other layers
+    return _in_order([table, profiles.reindex(columns=ROUND_RIM), gate], [])
+
+
+def shows_rim(scans: LazyScans) -> bool:
+    """Whether a sample of the scans has a rim width, as OCT does and a depth map does not."""
+    return len(scans) > 0 and measure_layers(scans.sample(), progress=False)["mrw"].notna().any()
+
+
 def feature_table(
     cohort: Cohort,
     features: Sequence[str],
@@ -194,7 +209,7 @@ def eye_measures(
     measures = [surface_measure(model, as_published)]
     if disc:
         measures += [surface_measure(), disc_measure(None, opening)]
-    return [*measures, layer_measures] if layers else measures
+    return [*measures, _rim_profile, layer_measures] if layers else measures
 
 
 def surface_measure(
@@ -226,6 +241,10 @@ def _measure_disc(circle_mm: float | None, opening: bool, scan: Scan) -> dict[st
     else:
         outline, origin = circle_mm * np.column_stack([RAYS.real, RAYS.imag]), "circle"
     return disc_surface(scan, outline).parameters() | Outcome().row | {"outline_from": origin}
+
+
+def _rim_profile(scan: Scan) -> dict[str, float]:
+    return dict(zip(ROUND_RIM, layer_profiles(scan)["mrw"], strict=True))
 
 
 def _tabulate(

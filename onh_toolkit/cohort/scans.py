@@ -63,6 +63,10 @@ class LazyScans(Sequence[Scan]):
     def cache_key(self) -> tuple[Any, ...]:
         return *self.ids, *self.sources
 
+    def sample(self) -> "LazyScans":
+        """Take about ten scans, the same in any order."""
+        return self[self.ids.argsort()[:: max(1, len(self) // 9)]]
+
     def without(self, correction: str) -> "LazyScans":
         """Leave out one kind of correction: "start" or "outline"."""
         sources = []

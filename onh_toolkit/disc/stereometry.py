@@ -13,6 +13,7 @@ from onh_toolkit.eye.topography import Array, Topography, require_valid, sector_
 PARAMETERS = (
     *("disc_area", "cup_area", "rim_area", "cup_disc_ratio", "cup_volume", "rim_volume"),
     *("mean_cup_depth", "max_cup_depth", "cup_shape", "height_variation"),
+    *("mean_height_contour", "volume_above_surface"),
 )
 AREA_MM2 = (0.2, 12.0)
 RING_MM = 1.35  # tilt is measured on this circle, which just fits a 10° image
@@ -32,11 +33,13 @@ class DiscSurface:
 
     radii: from the centre to the outline along each of `RAYS`.
     depth: (rays, cuts) in mm behind the reference plane: the cup is positive, the rim negative.
+    retina: the mean depth, behind the same plane, of the ring that gives the tilt.
     """
 
     centre: complex
     radii: Array
     depth: Array
+    retina: float
 
     def at(self, x: Array, y: Array) -> Array:
         """Look up `depth` at the columns `x` and rows `y`; NaN outside the outline."""
@@ -61,6 +64,7 @@ class DiscSurface:
             "rim_area": area * (1 - cupped),
             "cup_volume": area * np.maximum(depth, 0),
             "rim_volume": area * np.maximum(-depth, 0),
+            "volume_above_surface": area * np.maximum(-below, 0),
         }
         sums = {name: cells.sum(axis=1) for name, cells in sums.items()}
         parts = {"": slice(None)} | {f"_{name}": rays for name, rays in SECTOR_RAYS.items()}
@@ -69,6 +73,7 @@ class DiscSurface:
             values = {name: wedges[rays].sum() for name, wedges in sums.items()}
             values["cup_disc_ratio"] = values["cup_area"] / values["disc_area"]
             values["height_variation"] = np.ptp(contour[rays])
+            values["mean_height_contour"] = contour[rays].mean() - self.retina
             values |= _depths(below[rays].ravel(), area[rays].ravel())
             result |= {name + suffix: float(values[name]) for name in PARAMETERS}
         return result
@@ -96,7 +101,8 @@ def disc_surface(scan: Topography, outline: Array) -> DiscSurface:
         sample(scan.x, scan.y, level, centre + bundle * reach(corners, bundle)).mean()
         + PLANE_BEHIND_MM
     )
-    return DiscSurface(centre, radii, sample(scan.x, scan.y, level, points) - plane)
+    depth, retina = (sample(scan.x, scan.y, level, each) - plane for each in (points, ring))
+    return DiscSurface(centre, radii, depth, float(retina.mean()))
 
 
 def polygon(outline: Array) -> tuple[complex, Array]:

@@ -103,6 +103,8 @@ _ALSO_BY_SECTOR = [
     Measure("max_cup_depth", "Maximum cup depth", "mm"),
     Measure("cup_shape", "Cup shape"),
     Measure("height_variation", "Height variation of the outline", "mm", LOWER),
+    Measure("mean_height_contour", "Mean height of the contour", "mm"),
+    Measure("volume_above_surface", "Volume above the surface", "mm³", LOWER),
     Measure("mrw", "Minimum rim width", "mm", LOWER, Family.LAYER),
     Measure("rnfl", "Nerve fibre layer thickness", "mm", LOWER, Family.LAYER),
     Measure("retina", "Retinal thickness", "mm", LOWER, Family.LAYER),

@@ -19,6 +19,7 @@ from onh_toolkit.classifiers.base import EyeClassifier
 from onh_toolkit.classifiers.bayes import BayesClassifier
 from onh_toolkit.classifiers.gps import GPSClassifier
 from onh_toolkit.classifiers.mra import MRAClassifier, Norms
+from onh_toolkit.classifiers.rim import RimClassifier, ShapeRimClassifier
 from onh_toolkit.classifiers.sas import SASClassifier
 from onh_toolkit.classifiers.search import SASSearch
 from onh_toolkit.classifiers.stepwise import StepwiseClassifier
@@ -32,14 +33,17 @@ from onh_toolkit.sas.gp import GaussianProcess
 from onh_toolkit.sas.images import Grid
 from onh_toolkit.sas.kernel import PCA, KernelPCA
 from onh_toolkit.sas.packet import Packet
+from onh_toolkit.stats.norms import HealthyLimits
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_BYTES = 2**31
 # Files name each class by its kind, and its state by its attributes: neither may ever change.
 KINDS: dict[str, type] = {
     "bayes": BayesClassifier,
     "gps": GPSClassifier,
     "mra": MRAClassifier,
+    "rim": RimClassifier,
+    "shape_rim": ShapeRimClassifier,
     "sas": SASClassifier,
     "sas_search": SASSearch,
     "stepwise": StepwiseClassifier,
@@ -47,6 +51,7 @@ KINDS: dict[str, type] = {
     "device": Device,
     "gaussian_process": GaussianProcess,
     "grid": Grid,
+    "healthy_limits": HealthyLimits,
     "kernel_pca": KernelPCA,
     "orientation_pattern": Pattern,
     "packet": Packet,

@@ -1,15 +1,60 @@
-"""Percentiles against a cohort's healthy eyes, in which no eye is judged by its own person's."""
+"""Percentiles and limits from healthy eyes. No eye is judged by its own person's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import stdtr
+from scipy.special import stdtr, stdtrit
 
 from onh_toolkit.cohort.people import labels_and_people
 from onh_toolkit.eye.topography import Array
 
+COVARIATES = ["age", "bmo_area"]
 MIN_HEALTHY = 10  # other people
 LIMITS = (5.0, 1.0)  # borderline under the first percentile, and outside limits under the second
+
+
+@dataclass(frozen=True, eq=False)
+class HealthyLimits:
+    """The healthy eyes that new ones are placed among. It keeps their values, and no id.
+
+    values: (eyes, `columns`), with any `COVARIATES` among them. people: each eye's, as a number.
+    """
+
+    columns: Sequence[str]
+    values: Array
+    people: Array
+
+    @classmethod
+    def of(cls, eyes: pd.DataFrame, labels: Array, people: Array) -> Self:
+        """Keep the healthy rows of a table of numbers."""
+        return cls(list(eyes), eyes.to_numpy(float)[labels == 0], people[labels == 0])
+
+    def percentiles(self, eyes: pd.DataFrame) -> pd.DataFrame:
+        """Place new eyes from 0 to 100, in each measure that they share with the healthy ones."""
+        return percentiles(*self._with(eyes))[-len(eyes) :].set_axis(eyes.index)
+
+    def limits(self, eye: pd.DataFrame) -> pd.DataFrame:
+        """Give one new eye's expected value and its `LIMITS`, by percentile and measure."""
+        joined = self._with(eye)
+        expected, spread, freedom = predictions(*joined)[:, -1]
+        rows = {each: expected + spread * stdtrit(freedom, each / 100) for each in (50, *LIMITS)}
+        return pd.DataFrame(rows, joined[0].columns).T
+
+    def _with(self, eyes: pd.DataFrame) -> tuple[pd.DataFrame, Array, Array, pd.DataFrame]:
+        healthy = pd.DataFrame(self.values, columns=self.columns).filter(list(eyes))
+        both = pd.concat([healthy, eyes[list(healthy)].astype(float)], ignore_index=True)
+        labels = np.r_[np.zeros(len(healthy), int), np.full(len(eyes), -1)]
+        people = np.r_[self.people + 1, np.zeros(len(eyes), int)]
+        return (
+            both.drop(columns=COVARIATES, errors="ignore"),
+            labels,
+            people,
+            both.filter(COVARIATES),
+        )
 
 
 def percentiles(
@@ -46,24 +91,34 @@ def percentiles(
     >>> percentiles(rim, [0] * 21 + [1, 1])["mrw"].round().tail(2).tolist()
     [50.0, 0.0]
     """
+    expected, spread, freedom = predictions(measures, labels, patients, covariates)
+    return 100 * stdtr(freedom, (measures.astype(float) - expected) / spread)
+
+
+def predictions(
+    measures: pd.DataFrame,
+    labels: ArrayLike,
+    patients: ArrayLike | None,
+    covariates: pd.DataFrame | None,
+) -> Array:
+    """Predict each value in health: (3, scans, measures) of mean, SD and degrees of freedom."""
     labels, people = labels_and_people(labels, patients, measures.index)
     healthy = labels == 0
     known = np.empty((len(measures), 0))
     if covariates is not None:
         known = covariates.reindex(measures.index).to_numpy(float)
         known = known[:, 2 * np.isfinite(known[healthy]).sum(axis=0) >= max(healthy.sum(), 1)]
-    values = measures.to_numpy(float)
-    result = np.full(values.shape, np.nan)
+    result = np.full((3, *measures.shape), np.nan)
     patterns = np.isfinite(known)
     # The eyes that the fullest model cannot place fall to those with fewer covariates.
     for used in sorted({*map(tuple, patterns), (False,) * known.shape[1]}, key=sum, reverse=True):
         design = np.column_stack([np.ones(len(known)), known[:, np.array(used, bool)]])
-        for column, placed in zip(values.T, result.T, strict=True):
+        for column, placed in zip(measures.to_numpy(float).T, result.T, strict=True):
             rows = np.isfinite(design).all(axis=1) & np.isfinite(column)
             if np.isnan(placed[rows]).any():
                 found = _out_of_fold(design[rows], column[rows], healthy[rows], people[rows])
                 placed[rows] = np.where(np.isnan(placed[rows]), found, placed[rows])
-    return pd.DataFrame(result, measures.index, measures.columns)
+    return result
 
 
 def grades(percentiles: pd.DataFrame) -> pd.DataFrame:
@@ -79,12 +134,12 @@ def grades(percentiles: pd.DataFrame) -> pd.DataFrame:
 
 
 def _out_of_fold(design: Array, values: Array, healthy: Array, people: Array) -> Array:
-    """Each person's own eyes are taken out of the sums, which is a fold for every person."""
+    """Give `predictions` as (scans, 3), with each person's own eyes taken out of the sums."""
     _, person = np.unique(people, return_inverse=True)
     eyes = np.bincount(person, healthy)
     others = np.count_nonzero(eyes) - (eyes > 0)
     if others.max() < MIN_HEALTHY:
-        return np.full(len(values), np.nan)
+        return np.full((len(values), 3), np.nan)
     rows = np.column_stack([design, values])
     rows[:, 1:] -= rows[healthy, 1:].mean(axis=0)
     weights = healthy / np.maximum(eyes[person], 1)
@@ -98,7 +153,6 @@ def _out_of_fold(design: Array, values: Array, healthy: Array, people: Array) ->
     variance = np.maximum(squares, 1e-30) / np.maximum(freedom, 1)
     at = rows[:, :-1]
     leverage = np.einsum("ni,nij,nj->n", at, inverse[person], at)
-    t = (rows[:, -1] - np.sum(at * slopes[person], axis=1)) / np.sqrt(
-        variance[person] * (1 + leverage)
-    )
-    return np.where(others[person] >= MIN_HEALTHY, 100 * stdtr(freedom[person], t), np.nan)
+    residual = rows[:, -1] - np.sum(at * slopes[person], axis=1)
+    found = [values - residual, np.sqrt(variance[person] * (1 + leverage)), freedom[person]]
+    return np.where(others[person] >= MIN_HEALTHY, found, np.nan).T

@@ -13,6 +13,7 @@ from sklearn.base import clone
 from onh_toolkit.classifiers.adapter import SklearnAdapter, adapted
 from onh_toolkit.classifiers.base import require_both_groups
 from onh_toolkit.cohort.cohort import Cohort
+from onh_toolkit.cohort.measuring import rim_table
 from onh_toolkit.cohort.people import number_people
 from onh_toolkit.errors import ModelError, OnhError, attempt
 from onh_toolkit.eye.scan import Scan
@@ -127,6 +128,30 @@ def resubstitute(model: Any, cohort: Cohort, features: Sequence[str] | None = No
     return validate(adapted(model, features), cohort, cohort, None, 0, progress=False)
 
 
+def apply_trained(model: Any, cohort: Cohort) -> Validation:
+    """Score a cohort with a model as it is. People whom it has learnt from get the label -1."""
+    scores = model.score_table(model.inputs(cohort)).set_axis(cohort.table.index)
+    eyes, learnt = cohort.table[["patient", "label"]], cohort.trained_on(model.device_)
+    seen = eyes["patient"].isin(eyes["patient"][learnt.fillna(False)])
+    eyes = eyes.assign(
+        label=eyes["label"].mask(seen, -1), fold=0, trained_on=learnt.mask(seen, True)
+    )
+    return Validation(scores.assign(**eyes), (model,))
+
+
+def add_rim(model: Any, shape: Validation, cohort: Cohort, test: Cohort | None) -> Validation:
+    """Validate a `ShapeRimClassifier` on SAS's trained folds, so that SAS is not trained twice."""
+    eyes, fold = cohort.table, shape.scores["fold"].to_numpy()
+    rims, judged = rim_table(cohort), rim_table(cohort if test is None else test)
+    classifiers, tables = [], []
+    for number, sas in enumerate(shape.classifiers):
+        train, held = fold != number if test is None else slice(None), fold == number
+        labels, people = eyes["label"][train], eyes["patient"][train]
+        classifiers.append(clone(model).extend(sas, rims[train], labels, people))
+        tables.append(classifiers[-1].combined(shape.scores[held], judged[held]))
+    return _gathered(classifiers, tables, fold, cohort if test is None else test, test is None)
+
+
 def assign_folds(eyes: pd.DataFrame, folds: int | None = 10, seed: int = 0) -> Array:
     """Deal the people into folds by diagnosis, whatever the order of the rows."""
     if folds is not None and folds < 2:
@@ -173,13 +198,21 @@ def validate(
     share = not in_memory and len(eyes) <= MAX_EYES_FOR_PARALLEL_FOLDS
     results = cohort.cache.results(calls, f"Validating {model.title}", progress, share)
     classifiers, tables = zip(*results, strict=True)
+    return _gathered(classifiers, tables, fold, judged, test is None)
+
+
+def _gathered(
+    classifiers: Sequence[Any], tables: Sequence[Any], fold: Array, judged: Cohort, in_folds: bool
+) -> Validation:
+    """Put the folds' score tables together, in the order of the cohort."""
     order = np.argsort(np.argsort(fold, kind="stable"))
     scores = pd.concat(tables).iloc[order].set_axis(judged.table.index)
-    if test is None:  # a fold may be small, but training has judged all the eyes together
+    if in_folds:  # a fold may be small, but training has judged all the eyes together
         scores["reason"] = scores["reason"].str.removesuffix(UNJUDGED).str.removesuffix("; ")
     if scores["score"].isna().all():
         raise ModelError(f"no eye could be scored: {scores['reason'].mode()[0]}")
-    return Validation(scores.assign(**judged.table[["patient", "label"]], fold=fold), classifiers)
+    scores = scores.assign(**judged.table[["patient", "label"]], fold=fold)
+    return Validation(scores, tuple(classifiers))
 
 
 def _fold(

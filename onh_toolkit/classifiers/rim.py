@@ -1,0 +1,176 @@
+"""OCT's rim width as a classifier: alone, and together with SAS."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import expit, logit
+from sklearn.linear_model import LogisticRegression
+
+from onh_toolkit.classifiers.base import LEAST_COMPLETE, TableClassifier, prior_log_odds
+from onh_toolkit.classifiers.sas import SASClassifier
+from onh_toolkit.cohort.cohort import Cohort
+from onh_toolkit.cohort.measuring import ROUND_RIM, rim_table, shows_rim
+from onh_toolkit.cohort.people import labels_and_people
+from onh_toolkit.cohort.scans import Scans, as_scans
+from onh_toolkit.errors import ModelError
+from onh_toolkit.eye.status import OUTCOME_COLUMNS
+from onh_toolkit.eye.topography import Array
+from onh_toolkit.gate.device import site_columns
+from onh_toolkit.oct.measures import LAYER_MEASURES
+from onh_toolkit.stats.norms import HealthyLimits
+
+SUREST = 1e-12  # a score nearer than this to 0 or 1 has been rounded
+
+
+class RimClassifier(TableClassifier):
+    """Logistic regression on OCT's rim width and retinal thickness, with balanced groups.
+
+    Parameters
+    ----------
+    features : sequence of str, optional
+        Columns of `measure_layers`. By default mrw, mrw_TI and, if the scans reach it, retina.
+    prior : float, default 0.5
+        The probability of glaucoma before the eye is seen.
+    any_device : bool, default False
+        Score eyes of another modality or pixel size than the training eyes'.
+
+    Examples
+    --------
+    >>> rims = pd.DataFrame({"mrw": [0.33, 0.3, 0.28, 0.24, 0.2, 0.15]})
+    >>> RimClassifier(["mrw"]).fit(rims, [0, 0, 0, 1, 1, 1]).predict(rims[::5]).tolist()
+    [0, 1]
+    """
+
+    title = "Rim rule"
+    explains = True
+    default_features = ("mrw", "mrw_TI", "retina")
+
+    def __init__(
+        self, features: Sequence[str] | None = None, prior: float = 0.5, any_device: bool = False
+    ) -> None:
+        self.features, self.prior, self.any_device = features, prior, any_device
+
+    def inputs(self, cohort: Cohort) -> pd.DataFrame:
+        if not cohort.has_images:
+            return super().inputs(cohort)
+        return rim_table(cohort).join(cohort.table[site_columns(cohort.table)])
+
+    def explain(self, X: Any) -> pd.DataFrame:
+        """Split each eye's log-odds among the features and the `prior`."""
+        result, values, usable = self._screen(X)
+        shares = (values - self.midpoint_) * self.weights_
+        shares = np.insert(shares, 0, prior_log_odds(self.prior), axis=1)
+        shares[~usable] = np.nan
+        return pd.DataFrame(shares, result.index, ["prior", *self.features_])
+
+    def _candidates(self, table: pd.DataFrame) -> list[str]:
+        if self.features is not None:
+            return self._wanted()
+        counts = table.reindex(columns=self._wanted()).count()
+        if not counts["mrw"]:
+            raise ModelError("no eye has a rim width, which needs OCT that shows Bruch's membrane")
+        return list(counts.index[counts >= LEAST_COMPLETE * counts["mrw"]])
+
+    def _learn(self, values: Array, labels: Array) -> None:
+        mean, sd = values.mean(axis=0), values.std(axis=0) + 1e-12
+        line = LogisticRegression(class_weight="balanced").fit((values - mean) / sd, labels)
+        [weights] = line.coef_
+        self.weights_ = weights / sd
+        self.midpoint_ = mean - sd * line.intercept_ * weights / (weights @ weights)
+
+    def _score(self, values: Array) -> Array:
+        return expit((values - self.midpoint_) @ self.weights_ + prior_log_odds(self.prior))
+
+
+class ShapeRimClassifier(SASClassifier):
+    """The mean of two log-odds: SAS's, and a linear rule's on rim width and thickness. For OCT.
+
+    It takes the settings of `SASClassifier`, and keeps its maps and healthy reference. Its
+    `score_table` has each half's `shape_score` and `rim_score`. An eye that only one half can
+    score gets that half's score, and its `reason` says so.
+
+    Attributes
+    ----------
+    rim_ : RimClassifier
+    limits_ : HealthyLimits
+        The healthy training eyes' widths and thicknesses, which new eyes are placed among.
+
+    Examples
+    --------
+    >>> ShapeRimClassifier(prior=0.1)
+    ShapeRimClassifier(prior=0.1)
+    """
+
+    title = "Shape and rim"
+
+    def inputs(self, cohort: Cohort) -> Any:
+        scans = super().inputs(cohort)
+        if not hasattr(self, "rim_") and not shows_rim(scans):
+            raise ModelError("shape-rim needs OCT that shows Bruch's membrane: use sas for these")
+        return scans
+
+    def variants(self, cohort: Cohort) -> dict[str, dict[str, Any]]:
+        return {}
+
+    def fit(self, X: Scans, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Train both halves. The arguments are `SASClassifier.fit`'s."""
+        scans = as_scans(X)
+        shape = SASClassifier(**self.get_params()).fit(scans, y, groups)
+        return self.extend(shape, rim_table(scans), y, groups)
+
+    def extend(
+        self, shape: SASClassifier, rims: pd.DataFrame, y: ArrayLike, groups: ArrayLike | None
+    ) -> Self:
+        """Take over a SAS that has learnt from these eyes, and train only the rule."""
+        self.__dict__.pop("_healthy", None)
+        self.__dict__.update({n: each for n, each in vars(shape).items() if n.endswith("_")})
+        self.rim_ = RimClassifier(any_device=self.any_device).fit(rims, y, groups)
+        self.limits_ = healthy_limits(rims, y, groups)
+        return self
+
+    def score_table(self, X: Scans) -> pd.DataFrame:
+        scans = as_scans(X)
+        return self.combined(super().score_table(scans), rim_table(scans))
+
+    def combined(self, shape: pd.DataFrame, rims: pd.DataFrame) -> pd.DataFrame:
+        """Add the rule's half to SAS's score table."""
+        rim = self._rule.score_table(rims).set_axis(shape.index)
+        halves = pd.DataFrame({"shape_score": shape["score"], "rim_score": rim["score"]})
+        outcomes = shape[OUTCOME_COLUMNS].to_numpy(object, copy=True)
+        for name, own, other in (("shape", shape, rim), ("rim", rim, shape)):
+            alone = (own["score"].notna() & other["score"].isna()).to_numpy()
+            why = f"scored by its {name} alone, since " + other["reason"] + "; " + own["reason"]
+            note = own[["status"]].assign(reason=why.str.removesuffix("; "), cause=other["cause"])
+            outcomes[alone] = note[alone]
+        score = expit(logit(halves.clip(SUREST, 1 - SUREST)).mean(axis=1)).rename("score")
+        said = pd.DataFrame(outcomes, shape.index, OUTCOME_COLUMNS, dtype=str)
+        return pd.concat([score, said, halves, shape.filter(["novelty"])], axis=1)
+
+    def explain(self, X: Scans) -> pd.DataFrame:
+        """Split each eye's log-odds among SAS's parts and the rule's."""
+        scans = as_scans(X)
+        halves = super().explain(scans), self._rule.explain(rim_table(scans))
+        count = sum(half.notna().all(axis=1).to_numpy(float) for half in halves)
+        return pd.concat(halves, axis=1).fillna(0).div(np.where(count, count, np.nan), axis=0)
+
+    @property
+    def _rule(self) -> RimClassifier:
+        return self.rim_.set_params(prior=self._prior, any_device=self.any_device)
+
+
+def healthy_limits(rims: pd.DataFrame, y: ArrayLike, groups: ArrayLike | None) -> HealthyLimits:
+    """Keep the healthy eyes of a `rim_table`, with their ages if it has been given any."""
+    known = rims.filter([*LAYER_MEASURES, *ROUND_RIM, "age"]).select_dtypes("number")
+    return HealthyLimits.of(
+        known.dropna(axis=1, how="all"), *labels_and_people(y, groups, rims.index)
+    )
+
+
+def cohort_limits(cohort: Cohort) -> HealthyLimits:
+    """Keep a cohort's healthy eyes, with their ages."""
+    healthy = cohort.select(cohort.table["label"] == 0)
+    rims = rim_table(healthy).join(healthy.table.filter(["age"]))
+    return healthy_limits(rims, healthy.table["label"], healthy.table["patient"])

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from PIL import Image
+from scipy.ndimage import zoom
 
 import onh_toolkit as onh
 
@@ -26,6 +27,29 @@ def cohort_figures(cohort):
         fellows = known.pivot(index="patient", columns="eye", values=name).corr().iat[0, 1]
         roc = onh.roc_analysis(known["label"], -known[name], known["patient"])
         print(f"{name}: {len(known)} eyes, fellow eyes {fellows:.2f}, {roc}")
+    apart = eyes.pivot(index="patient", columns="eye", values="bmo_area").diff(axis=1).stack().abs()
+    print(
+        "fellow openings over 0.5 and 1 mm² apart:",
+        *(np.mean(apart.dropna() > mm) for mm in (0.5, 1)),
+    )
+
+
+def exports(folder):
+    """The mean change in µm when a fifth of the eyes are exported in another way."""
+    paths = sorted(folder.glob("*.npy"))[::5]
+
+    def measures(change, dz):
+        scans = [onh.Scan.from_volume(change(np.load(p)), (MM, MM, dz), p.stem[-2:]) for p in paths]
+        return 1000 * onh.measure_layers(scans)[["mrw", "retina"]]
+
+    usual = measures(np.asarray, MM)
+    for name, export in {
+        "squared": (lambda cube: np.round(cube**2.0 / 255), MM),
+        "linear": (lambda cube: np.exp(cube / 30), MM),
+        "square root": (lambda cube: cube**0.5, MM),
+        "interpolated": (lambda cube: zoom(cube, (127 / 22, 1, 1), order=1), MM / 6),
+    }.items():
+        print(name, (measures(*export) - usual).mean().round(1).to_dict())
 
 
 def slips(folder):
@@ -88,4 +112,5 @@ if __name__ == "__main__":
     cirrus(devices / "cirrus-bscans")
     radial(devices / "radial-scan")
     cohort_figures(onh.load_cohort("nyu-oct", root=nyu))
+    exports(nyu)
     slips(nyu)

@@ -11,14 +11,15 @@ from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.cohort.scans import LazyScans, ScanMeasure, Scans, as_scans
 from onh_toolkit.disc.stereometry import PARAMETERS as STEREOMETRY
 from onh_toolkit.disc.stereometry import disc_surface
-from onh_toolkit.errors import attempt
+from onh_toolkit.errors import OnhError, attempt
 from onh_toolkit.eye.finder import RAYS, find_outline, outline_source
 from onh_toolkit.eye.measures import GATE_PREFIX, OURS, Family, Measure, declare, declared
 from onh_toolkit.eye.scan import Scan
-from onh_toolkit.eye.status import OUTCOME_COLUMNS, Outcome, Status
+from onh_toolkit.eye.status import OUTCOME_COLUMNS, SCORED, Outcome, Status
 from onh_toolkit.eye.topography import SECTORS
 from onh_toolkit.gate.image import QUALITY
-from onh_toolkit.oct.measures import LAYER_MEASURES, layer_measures, layer_profiles
+from onh_toolkit.oct.faults import volume_doubt
+from onh_toolkit.oct.measures import LAYER_MEASURES, SECTOR_SETS, layer_measures, layer_profiles
 from onh_toolkit.oct.opening import DEGREES
 from onh_toolkit.published import CUPLESS_FP
 from onh_toolkit.surface.fit import as_model, fit_surface
@@ -108,7 +109,7 @@ def measure_disc(
     return _disc_table(*_tabulate(scans, measures, progress))
 
 
-def measure_layers(scans: Scans, progress: bool = True) -> pd.DataFrame:
+def measure_layers(scans: Scans, progress: bool = True, *, sectors: str = "hrt") -> pd.DataFrame:
     """Measure the minimum rim width and the retina's layers in OCT scans.
 
     Parameters
@@ -116,6 +117,9 @@ def measure_layers(scans: Scans, progress: bool = True) -> pd.DataFrame:
     scans : Cohort, Scan or sequence of Scan
     progress : bool
         Whether to show a progress bar.
+    sectors : "hrt" or "garway-heath"
+        The HRT's are 90° temporal and nasal, and four of 45°. Garway-Heath's are 90° temporal,
+        110° nasal and four of 40°, turned by a scan's `fovea_angle` if it has one.
 
     Returns
     -------
@@ -135,7 +139,11 @@ def measure_layers(scans: Scans, progress: bool = True) -> pd.DataFrame:
     >>> measure_layers(scan)[["mrw", "retina", "bmo_area"]].round(1).to_numpy().tolist()
     [[0.3, 0.3, 2.0]]
     """
-    return _layer_table(*_tabulate(scans, [layer_measures], progress))
+    if sectors not in SECTOR_SETS:
+        raise OnhError(f"sectors is {sectors!r}, but must be {' or '.join(SECTOR_SETS)}")
+    # The usual sectors share their cached results with the report's.
+    measure = layer_measures if sectors == "hrt" else partial(layer_measures, sectors=sectors)
+    return _layer_table(*_tabulate(scans, [measure], progress))
 
 
 def rim_table(scans: Scans) -> pd.DataFrame:
@@ -232,7 +240,11 @@ def _measure_surface(
     if standard_errors:
         row |= {f"{name}_se": value for name, value in fit.standard_errors.items()}
     about = {"f": fit.f, "mound": fit.mound, "manual": bool(scan.start)}
-    return row | fit.params | about | fit.outcome.row
+    outcome = fit.outcome
+    if (doubt := volume_doubt(scan)).reason and outcome.status in SCORED:
+        reason = "; ".join(filter(None, [doubt.reason, outcome.reason]))
+        outcome = Outcome(outcome.status, reason, doubt.cause)
+    return row | fit.params | about | outcome.row
 
 
 def _measure_disc(circle_mm: float | None, opening: bool, scan: Scan) -> dict[str, Any]:

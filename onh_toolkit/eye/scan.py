@@ -54,6 +54,9 @@ class Scan(Topography):
         Points x, y, depth on Bruch's membrane opening in mm, from temporal through superior.
     signal : Signal or None
         The quality of a volume.
+    fovea_angle : float or None
+        Degrees from the horizontal to the line from the disc to the fovea, if the user gave them:
+        negative where the fovea is lower, in either eye.
     read_bscans : callable or None
         Returns the B-scans. A scan from a file keeps none, and reads them again.
     """

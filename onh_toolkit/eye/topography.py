@@ -62,12 +62,16 @@ class Signal:
     thickness: the retina's typical thickness outside the disc in mm, at the declared scale.
     order: how much brighter it is under the retina than over it; negative when upside down.
     outside: the share of the retina near the disc that lies above the volume's top.
+    sheet: the share of the disc's middle in which clear fluid lies under the surface.
+    edge: the step in brightness across Bruch's membrane opening, if that was sought in the images.
     """
 
     quality: float
     thickness: float
     order: float
     outside: float
+    sheet: float = 0.0
+    edge: float = math.inf
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,6 +89,7 @@ class Topography:
     layers: Mapping[str, Array] = field(default_factory=dict)
     opening: Array | None = None
     signal: Signal | None = None
+    fovea_angle: float | None = None
     read_bscans: Callable[[], Any] | None = None
 
     def __post_init__(self) -> None:

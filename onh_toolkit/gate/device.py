@@ -126,7 +126,8 @@ class Device:
         doubts, causes = eyes.reindex(columns=[DOUBT, DOUBT_CAUSE]).to_numpy(object, na_value="").T
         batch = UNJUDGED if 0 < len(_real_eyes(eyes)[0]) < LEAST_EYES else ""
         for row in np.flatnonzero(np.isin(status, SCORED) & (doubts + batch != "")).tolist():
-            reason[row] = "; ".join(filter(None, [doubts[row], reason[row], batch]))
+            parts = f"{doubts[row]}; {reason[row]}; {batch}".split("; ")
+            reason[row] = "; ".join(filter(None, dict.fromkeys(parts)))  # each of them once
             cause[row] = causes[row] or cause[row]
         judged = pd.DataFrame({"status": status, "reason": reason, "cause": cause}, dtype=str)
         return outcomes.assign(**judged.set_axis(outcomes.index))

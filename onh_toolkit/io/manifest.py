@@ -149,6 +149,7 @@ class ScanSettings(Section):
     positions: str | None = None
     spoke_angle: FiniteFloat | None = None
     spoke_step: FiniteFloat | None = None
+    fovea_angle: Annotated[FiniteFloat, Field(ge=-45, le=45)] | None = None
     reflectance: str | None = None
     outline: str | None = None
     outline_x_mm: FiniteFloat | None = None

@@ -35,19 +35,19 @@ class Cut:
 
     @classmethod
     def row(cls, scan: Topography, y: float) -> Self:
-        """Along the row that is nearest to `y` mm."""
+        """Cut along the row that is nearest to `y` mm."""
         y = float(scan.y[np.abs(scan.y - y).argmin()])
         return cls._across(scan, 1j * y, 1, f"Row at {y:.2f} mm")
 
     @classmethod
     def column(cls, scan: Topography, x: float) -> Self:
-        """Along the column that is nearest to `x` mm."""
+        """Cut along the column that is nearest to `x` mm."""
         x = float(scan.x[np.abs(scan.x - x).argmin()])
         return cls._across(scan, x, 1j, f"Column at {x:.2f} mm")
 
     @classmethod
     def radial(cls, scan: Topography, degrees: float) -> Self:
-        """Through the disc's centre, at an angle from temporal through superior."""
+        """Cut through the disc's centre, at an angle from temporal through superior."""
         try:
             centre = complex(*find_centre(scan))
         except ScanError:
@@ -58,16 +58,13 @@ class Cut:
 
     @classmethod
     def _across(cls, scan: Topography, origin: complex, direction: complex, title: str) -> Self:
-        """From edge to edge of the scan."""
-        origin, direction = complex(origin), complex(direction)
-        axes = [(scan.x[-1], origin.real, direction.real), (scan.y[0], origin.imag, direction.imag)]
-        ends = [
-            sorted([(-half - at) / rate, (half - at) / rate])
-            for half, at, rate in axes
-            if abs(rate) > 1e-9
-        ]
-        span = max(low for low, _ in ends), min(high for _, high in ends)
-        return cls(origin, direction, (float(span[0]), float(span[1])), title)
+        """Run from edge to edge of the scan."""
+        halves, rates = (
+            np.array([scan.x[-1], scan.y[0]]),
+            np.array([direction.real, direction.imag]),
+        )
+        ends = np.sort(([-halves, halves] - np.r_[origin.real, origin.imag]) / (rates + 1e-15), 0)
+        return cls(complex(origin), complex(direction), (ends[0].max(), ends[1].min()), title)
 
     def points(self, distances: Array) -> Array:
         return self.origin + self.direction * distances
@@ -83,11 +80,11 @@ class BScans:
     offsets: Array
 
     def __call__(self) -> Self:
-        """Serves as the `read_bscans` of a scan that holds its B-scans in memory."""
+        """Serve as the `read_bscans` of a scan that holds its B-scans in memory."""
         return self
 
     def section(self, points: Array) -> tuple[Array, Array]:
-        """The depths of its rows, and the image (rows, points) of the nearest A-scans, aligned.
+        """Give the rows' depths, and the image (rows, points) of the nearest A-scans, aligned.
 
         It is NaN where nothing was recorded. Nearest, as blending would hide the speckle's edges.
         """
@@ -97,7 +94,7 @@ class BScans:
         seen = (weights[nearest] > 0) & (column >= 0) & (column < self.layout.width)
         merged = -(-len(self.values) // MAX_ROWS)
         ascans = self.values[:, bscan, column.clip(0, self.layout.width - 1)]
-        image = displayed(ascans[:, None], merged, self.depth_mm)[:, 0]
+        image = displayed(ascans[:, None], merged)[:, 0]
         step, finer = self.depth_mm * merged, max(1, 128 // len(image))
         rows = np.arange((len(image) - 1) * finer + 1)[:, None] / finer
         shifted = np.broadcast_arrays(rows + self.offsets[bscan] / step, np.arange(len(points)))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage
 
 from onh_toolkit.errors import ScanError
 from onh_toolkit.eye.status import Cause, Outcome, Status
@@ -14,6 +15,12 @@ THICKNESS_MM = (0.175, 0.44)
 UPSIDE_DOWN = -0.05
 MIN_QUALITY_DB = 6.5
 OUTSIDE_NAMED, OUTSIDE_REFUSED = 0.1, 0.6
+NEAR_DISC_MM, MIDDLE_MM = 3.0, 0.6
+MAX_SHEET = 0.15
+LEAVES = (
+    "the retina leaves the top of the volume over {:.0%} of the field near the disc: look at the "
+    "B-scans, and scan the eye again with the retina lower in the window"
+)
 
 DISTANCES_MM = np.arange(0, 1.0, 0.025)  # under the ILM
 BLOCKS, BLOCK_ASCANS = 6, 7  # profiles are pooled in 6 x 6 blocks of 7 x 7 A-scans
@@ -22,8 +29,7 @@ TAIL_MM = (0.12, 0.32)
 
 def check_volume(scan: Topography) -> None:
     """Raise `ScanError` if the scan is a volume that cannot be what it was declared to be."""
-    signal = scan.signal
-    if signal is None:
+    if (signal := scan.signal) is None:
         return
     if signal.quality < MIN_QUALITY_DB:
         raise ScanError(
@@ -44,39 +50,40 @@ def check_volume(scan: Topography) -> None:
             Cause.SCALE,
         )
     if signal.outside > OUTSIDE_REFUSED:
-        raise ScanError(_leaves_the_volume(signal), Cause.OUT_OF_VOLUME)
+        raise ScanError(LEAVES.format(signal.outside), Cause.OUT_OF_VOLUME)
 
 
 def volume_doubt(scan: Topography) -> Outcome:
-    """The doubt that goes with every result of a volume that passes `check_volume`, if any."""
-    if scan.signal is None or scan.signal.outside <= OUTSIDE_NAMED:
-        return Outcome()
-    return Outcome(Status.OK, _leaves_the_volume(scan.signal), Cause.OUT_OF_VOLUME)
+    """Give the doubt that goes with every result of a volume that passes `check_volume`, if any."""
+    if scan.signal and scan.signal.outside > OUTSIDE_NAMED:
+        return Outcome(Status.OK, LEAVES.format(scan.signal.outside), Cause.OUT_OF_VOLUME)
+    if scan.signal and scan.signal.sheet > MAX_SHEET:
+        reason = "a sheet across the cup was taken for its floor: look at the B-scans"
+        return Outcome(Status.OK, reason, Cause.SEGMENTATION)
+    return Outcome()
 
 
-def summarise(tissue: Tissue, ilm: Array, usable: Array, outside: float) -> Signal:
-    """The numbers that `check_volume` judges, from a sample of the A-scans that are `usable`."""
+def summarise(tissue: Tissue, ilm: Array, above: Array, radii: Array, from_disc: Array) -> Signal:
+    """Measure what is judged here. `radii` are from the disc's centre, `from_disc` its edge."""
     side = BLOCKS * BLOCK_ASCANS
     rows, columns = (np.linspace(0, count - 1, side).round().astype(int) for count in ilm.shape)
     sample = np.ix_(rows, columns)
     thinned = replace(tissue, signal=tissue.signal.take(rows, axis=1).take(columns, axis=2))
-    return Signal(
-        quality=tissue.quality,
-        thickness=_thickness(thinned, ilm[sample], usable[sample]),
-        order=_order(thinned),
-        outside=outside,
-    )
+    thickness = _thickness(thinned, ilm[sample], from_disc[sample] > 0.3)
+    outside = float(above[radii < NEAR_DISC_MM].mean())
+    sheet = _sheet(tissue, ilm, (radii < MIDDLE_MM) & np.isfinite(from_disc))
+    return Signal(tissue.quality, thickness, _order(thinned), outside, sheet)
 
 
-def _leaves_the_volume(signal: Signal) -> str:
-    return (
-        f"the retina leaves the top of the volume over {signal.outside:.0%} of the field near the "
-        "disc: look at the B-scans, and scan the eye again with the retina lower in the window"
-    )
+def _sheet(tissue: Tissue, ilm: Array, used: Array) -> float:
+    """Measure the share of A-scans that show 0.1 mm of clear fluid, then tissue, under the ILM."""
+    ascans = ndimage.uniform_filter1d(tissue.signal[:, used], max(2, round(0.1 / tissue.step)), 0)
+    clear = (ascans < 0.1) & (np.arange(len(ascans))[:, None] > tissue.level(ilm[used]))
+    return (np.maximum.accumulate(clear) & (ascans > 0.6)).any(axis=0).sum() / max(used.sum(), 1)
 
 
 def _thickness(tissue: Tissue, ilm: Array, used: Array) -> float:
-    """The depth of the deep band that stands highest over the darkness before it, at any scale."""
+    """Find the deep band that stands highest over the darkness before it, at any scale."""
     blocks = np.repeat(np.eye(BLOCKS, dtype=np.float32), BLOCK_ASCANS, axis=1)
     counts = blocks @ used @ blocks.T
     full = counts > BLOCK_ASCANS**2 / 2
@@ -95,7 +102,7 @@ def _thickness(tissue: Tissue, ilm: Array, used: Array) -> float:
 
 
 def _order(tissue: Tissue) -> float:
-    """How much brighter the choroid's tail, under the bright layers, is than the vitreous.
+    """Measure how much brighter the choroid's tail, under the bright layers, is than the vitreous.
 
     No surface is used, so turning the volume over changes only the sign.
     """

@@ -1,11 +1,13 @@
 """The retina's inner surface (ILM) in unsegmented B-scans, and the brightness under it."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import ndimage
 
 from onh_toolkit.eye.images import gaussian_weights
 from onh_toolkit.eye.topography import Array
-from onh_toolkit.oct.tissue import Tissue, along_depth, voxels
+from onh_toolkit.oct.tissue import Pair, Tissue, along_depth, voxels
 
 TISSUE_MM = 0.15  # how much tissue must lie under a surface; a floater or membrane has less
 EDGE_MM = 0.03
@@ -20,8 +22,8 @@ SLABS = {
 }
 
 
-def find_ilm(tissue: Tissue, spacing: tuple[float, float]) -> tuple[Array, Array]:
-    """The surface's depth, NaN where there is none, and where it lies above the volume.
+def find_ilm(tissue: Tissue, spacing: Pair) -> tuple[Array, Array]:
+    """Find the surface's depth, NaN where there is none, and where it lies above the volume.
 
     `spacing` is the distance between B-scans and between A-scans.
     """
@@ -32,14 +34,16 @@ def find_ilm(tissue: Tissue, spacing: tuple[float, float]) -> tuple[Array, Array
         calm, noise = ndimage.gaussian_filter1d(signal, 0.7, axis=2), 0.75 * noise
     first = _first_tissue(calm, noise, step, spacing, shows_gel)
     top = _subvoxel_top(signal, first, step, shows_gel)
-    dark = _is_dark(calm, noise, first, step)
+    under = voxels(calm, first, range(max(2, round(TISSUE_MM / step)))).mean(axis=0)
+    # Along rows only, so that a blink is not filled in from the rows beside it.
+    dark = ndimage.median_filter(under, (1, 3)) < max(0.15, noise)
     missing = (first == 0) | dark
     missing |= ndimage.uniform_filter(missing.astype(np.float32), (1, 9)) > 0.7
     return np.where(missing, np.nan, tissue.depth(top)), (first == 0) & ~dark
 
 
 def row_offsets(depth: Array, positions: Array) -> Array:
-    """The depth that eye motion adds to each row, given the rows' positions in mm."""
+    """Estimate the depth that eye motion adds to each row, given the rows' positions in mm."""
     quarter = depth.shape[1] // 4
     flanks = np.hstack([depth[:, :quarter], depth[:, -quarter:]])  # the cup must have no say
     rows = np.flatnonzero(np.isfinite(flanks).mean(axis=1) > 0.2)
@@ -62,30 +66,20 @@ def row_offsets(depth: Array, positions: Array) -> Array:
 
 
 def slabs(tissue: Tissue, ilm: Array) -> dict[str, Array]:
-    """The images in `SLABS`, under a surface."""
-    top, dz = tissue.level(ilm), tissue.step
-    running = np.zeros((len(tissue.signal) + 1, *top.shape), np.float32)
+    """Average the brightness under a surface in each of `SLABS`."""
+    running = np.zeros((len(tissue.signal) + 1, *ilm.shape), np.float32)
     for level, layer in enumerate(tissue.signal):  # several times faster than np.cumsum
         np.add(running[level], layer, out=running[level + 1])
-
-    seen = np.nan_to_num(top)
-
-    def down_to(mm: float) -> Array:
-        whole = (seen + mm / dz).astype(int)
-        before, after = voxels(running, whole, range(2))
-        return before + (top + mm / dz - whole) * (after - before)
-
-    sums = {mm: down_to(mm) for mm in {mm for limits in SLABS.values() for mm in limits}}
+    ends = np.unique(list(SLABS.values()))
+    sums = replace(tissue, signal=running).under(np.nan_to_num(ilm), ends + tissue.step / 2)
+    down_to = dict(zip(ends.tolist(), np.where(np.isnan(ilm), np.nan, sums), strict=True))
     return {
-        name: ((sums[b] - sums[a]) * dz / (b - a)).astype(np.float32)
-        for name, (a, b) in SLABS.items()
+        name: (down_to[b] - down_to[a]) * tissue.step / (b - a) for name, (a, b) in SLABS.items()
     }
 
 
-def _first_tissue(
-    signal: Array, noise: float, dz: float, spacing: tuple[float, float], shows_gel: bool
-) -> Array:
-    """Each column's first voxel of tissue: dark above, bright below, and near its neighbours'."""
+def _first_tissue(signal: Array, noise: float, dz: float, spacing: Pair, shows_gel: bool) -> Array:
+    """Find each A-scan's first tissue: dark above, bright below, and near its neighbours'."""
 
     def evidence(threshold: Array | float) -> Array:
         return np.clip((signal - threshold) * (1.5 / noise), -2.5, 4)
@@ -124,7 +118,7 @@ def _first_tissue(
 
 
 def _subvoxel_top(signal: Array, first: Array, dz: float, shows_gel: bool) -> Array:
-    """The surface in voxels from the cube's top edge, by how full the voxels around it are."""
+    """Place the surface, in voxels from the top edge, by how full the voxels around it are."""
     reach = max(1, round(EDGE_MM / dz))
     around = voxels(signal, first, range(-reach, reach))
     under = voxels(signal, first, range(1, 2 * reach + 1)).mean(axis=0)
@@ -139,10 +133,3 @@ def _subvoxel_top(signal: Array, first: Array, dz: float, shows_gel: bool) -> Ar
     for axis in (0, 1):  # Savitzky and Golay's filter, which keeps the curve of a cup's wall
         smooth = ndimage.correlate1d(smooth, [-3, 12, 17, 12, -3], axis, mode="nearest") / 35
     return top + np.clip(smooth - top, -0.4, 0.4)
-
-
-def _is_dark(signal: Array, noise: float, first: Array, dz: float) -> Array:
-    """Where nothing brighter than the vitreous lies under the surface."""
-    under = voxels(signal, first, range(max(2, round(TISSUE_MM / dz)))).mean(axis=0)
-    # Along rows only, so that a blink is not filled in from the rows beside it.
-    return ndimage.median_filter(under, (1, 3)) < max(0.15, noise)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from onh_toolkit.eye.topography import Array
-from onh_toolkit.oct.tissue import Tissue, along_depth, voxels
+from onh_toolkit.oct.tissue import Pair, Tissue, along_depth, voxels
 
 # Weights on the mean brightness between two distances from Bruch's membrane, in mm. The pigment
 # epithelium just over it is brighter than both the outer nuclear layer and the choroid.
@@ -21,7 +21,7 @@ OUTER_RETINA_MM = (0.2, 0.26)  # the usual distance from the nerve fibres to the
 
 
 def trace_membrane(tissue: Tissue, ilm: Array, pixel_mm: float) -> Array:
-    """The depth of Bruch's membrane along each B-scan. It runs on level across the opening."""
+    """Trace the depth of Bruch's membrane along each B-scan. It runs level across the opening."""
     edges = tissue.depth(np.arange(len(tissue.signal)))
     evidence = along_depth(_template(edges, MEMBRANE), tissue.signal)
     # The vitreous must not pass for the outer nuclear layer.
@@ -33,18 +33,16 @@ def trace_membrane(tissue: Tissue, ilm: Array, pixel_mm: float) -> Array:
     return ndimage.gaussian_filter1d(tissue.depth(path), 0.025 / pixel_mm, mode="nearest")
 
 
-def sharpen_membrane(tissue: Tissue, membrane: Array, blur: tuple[float, float]) -> Array:
-    """A membrane moved to the steepest fall in brightness. `blur` is in B-scans and A-scans."""
+def sharpen_membrane(tissue: Tissue, membrane: Array, blur: Pair) -> Array:
+    """Move a membrane to the steepest fall in brightness. `blur` is in B-scans and A-scans."""
     distances = np.linspace(-0.048, 0.048, 13)
     pooled = _blurred(tissue.under(membrane, distances), blur)
     shift, _ = peak(pooled[:-2] - pooled[2:], distances[1:-1])
     return membrane + _blurred(shift, (blur[0] / 2, blur[1] / 2))
 
 
-def trace_fibres(
-    tissue: Tissue, ilm: Array, membrane: Array, pixel_mm: float, blur: tuple[float, float]
-) -> Array:
-    """The depth at which the bright band under the ILM ends."""
+def trace_fibres(tissue: Tissue, ilm: Array, membrane: Array, pixel_mm: float, blur: Pair) -> Array:
+    """Trace the depth at which the bright band under the ILM ends."""
     distances = np.arange(0, THICKEST_FIBRES_MM, FIBRE_STEP_MM, dtype=np.float32)
     profile = _blurred(tissue.under(ilm, distances), blur)
     # Against the retina's mean brightness, which a vessel's shadow dims just as much.
@@ -67,7 +65,7 @@ def trace_fibres(
 
 
 def best_paths(evidence: Array, reach: int, cost: float) -> Array:
-    """The level at each A-scan that gathers most evidence along each B-scan (Viterbi).
+    """Find the level at each A-scan that gathers most evidence along each B-scan (Viterbi).
 
     A path moves at most `reach` levels from one A-scan to the next, and pays `cost` for each.
     """
@@ -88,7 +86,7 @@ def best_paths(evidence: Array, reach: int, cost: float) -> Array:
 
 
 def peak(values: Array, positions: Array) -> tuple[Array, Array]:
-    """Where values are greatest along their first axis, between the positions, and how great."""
+    """Find where values are greatest along their first axis, between positions, and how great."""
     best = values.argmax(axis=0).clip(1, len(values) - 2)
     before, top, after = voxels(values, best, range(-1, 2))
     shift = (before - after) / (2 * np.minimum(before - 2 * top + after, -1e-6))
@@ -96,7 +94,7 @@ def peak(values: Array, positions: Array) -> tuple[Array, Array]:
 
 
 def _template(edges: Array, bands: dict[tuple[float, float], float]) -> Array:
-    """The matrix that weighs the bands about each level's upper edge."""
+    """Build the matrix that weighs the bands about each level's upper edge."""
     step, distance = edges[1] - edges[0], edges - edges[:, None]
     matrix = np.zeros_like(distance)
     for (top, bottom), weight in bands.items():
@@ -105,5 +103,5 @@ def _template(edges: Array, bands: dict[tuple[float, float], float]) -> Array:
     return matrix
 
 
-def _blurred(values: Array, blur: tuple[float, float]) -> Array:
+def _blurred(values: Array, blur: Pair) -> Array:
     return ndimage.gaussian_filter(values, blur, mode="nearest", truncate=2.5, axes=(-2, -1))

@@ -5,7 +5,7 @@ Points are complex, x + iy, in mm from the middle of the scan in the right-eye f
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -40,19 +40,25 @@ class Layout(ABC):
 
     @abstractmethod
     def neighbours(self, points: Array) -> tuple[Array, Array, Array]:
-        """The B-scan on each side of every point, the fractional A-scan in it, and its weight.
+        """Find the B-scan on each side of every point, the fractional A-scan in it, and its weight.
 
         Each is (2, *points.shape). The weights are 0 outside the scan and in a wide gap.
         """
 
     @abstractmethod
     def offsets(self, ilm: Array) -> Array:
-        """How much deeper the eye's motion has put each B-scan, given its surface."""
+        """Estimate how much deeper the eye's motion has put each B-scan, given its surface."""
 
     @cached_property
     def pixel_mm(self) -> float:
         """The distance between A-scans."""
         return float(np.abs(self.ends - self.starts).mean() / (self.width - 1))
+
+    @property
+    def blur(self) -> tuple[float, float]:
+        """In B-scans and A-scans: enough to tame the speckle. Spokes are not blurred together."""
+        mm = max(0.05, 1.3 * self.pixel_mm)
+        return mm / self.gap_mm if isinstance(self, Raster) else 0, mm / self.pixel_mm
 
     @cached_property
     def points(self) -> Array:
@@ -65,30 +71,30 @@ class Layout(ABC):
         return centred_axis(columns, dx) - 1j * centred_axis(rows, dy)[:, None]
 
     def at(self, values: Array, points: Array) -> Array:
-        """Values (..., B-scans, A-scans) at any points; NaN where over half of them is missing."""
-        return _blend(values, *self._taps(points))
-
-    def on_grid(self, values: Array) -> Array:
-        """Values (B-scans, A-scans) as an image."""
-        return values if self._is_grid else _blend(values, *self._grid_taps)
-
-    @cached_property
-    def _is_grid(self) -> bool:
-        grid = self.grid_points
-        return grid.shape == self.points.shape and bool(np.abs(grid - self.points).max() < 1e-6)
-
-    @cached_property
-    def _grid_taps(self) -> tuple[Array, Array]:
-        return self._taps(self.grid_points)
-
-    def _taps(self, points: Array) -> tuple[Array, Array]:
+        """Interpolate values (..., B-scans, A-scans) at points; NaN where over half is missing."""
         bscan, column, weight = self.neighbours(points)
         weight = weight * (np.abs(column - (self.width - 1) / 2) < self.width / 2)
         column = column.clip(0, self.width - 1)
         left = np.minimum(column.astype(int), self.width - 2)
         flat, share = bscan * self.width + left, column - left
-        weights = np.concatenate([weight * (1 - share), weight * share])
-        return np.concatenate([flat, flat + 1]), weights.astype(np.float32)
+        weights = np.concatenate([weight * (1 - share), weight * share], dtype=np.float32)
+        ascans, taps = values.reshape(*values.shape[:-2], self.points.size), np.r_[flat, flat + 1]
+        total, known = (
+            sum(part.take(tap, axis=-1) * each for tap, each in zip(taps, weights, strict=True))
+            for part in (np.where(np.isfinite(ascans), ascans, 0), np.isfinite(ascans))
+        )
+        return total / np.where(known > 0.5, known, np.nan)
+
+    def on_grid(self, values: Array) -> Array:
+        """Map values (..., B-scans, A-scans) on to the grid."""
+        grid = self.grid_points
+        is_grid = grid.shape == self.points.shape and np.abs(grid - self.points).max() < 1e-6
+        return values if is_grid else self.at(values, grid)
+
+    def images(self, maps: dict[str, Array]) -> dict[str, Array]:
+        """Map several on to the grid at once, in single precision."""
+        stack = np.array(list(maps.values()), np.float32).reshape(-1, *self.points.shape)
+        return dict(zip(maps, self.on_grid(stack), strict=True))
 
 
 class Raster(Layout):
@@ -160,59 +166,27 @@ class Radial(Layout):
         return bscan, (0.5 + outward / np.abs(spokes)[bscan]) * (self.width - 1), weight
 
     def offsets(self, ilm: Array) -> Array:
-        """Every spoke crosses the centre, so there all must have one depth."""
-        seen = np.isfinite(ilm + ilm[:, ::-1])
-        # Where the cup's floor is missing, the A-scans nearest to it must do.
+        """Bring the spokes to one depth where they cross, or as near to it as each was seen."""
         inward = np.argsort(np.abs(self.points[0]))
-        near = inward[seen.mean(axis=0)[inward] >= 0.5]
-        near = near[: max(2, 2 * round(CROSSING_MM / self.pixel_mm))]
-        known = np.flatnonzero(seen[:, near].any(axis=1))
-        offsets = np.zeros(len(ilm))
-        if not len(known):
-            return offsets
-        offsets[known] = np.nanmedian(np.where(seen, ilm, np.nan)[np.ix_(known, near)], axis=1)
-        for spoke in np.setdiff1d(np.arange(len(ilm)), known):
-            neighbour = known[np.abs(known - spoke).argmin()]
-            both = seen[spoke] & seen[neighbour]
-            apart = np.mean(ilm[spoke, both] - ilm[neighbour, both]) if both.any() else 0
-            offsets[spoke] = offsets[neighbour] + apart
-        return offsets - offsets.mean()
+        seen = np.isfinite(ilm + ilm[:, ::-1])[:, inward]  # on both sides, so that tilt cancels
+        depths = np.ma.masked_array(ilm[:, inward], ~seen)
+        is_far = seen.cumsum(axis=1) > max(2, 2 * round(CROSSING_MM / self.pixel_mm))
+        return np.ma.median(np.ma.masked_where(is_far, depths - depths.mean(axis=0)), 1).filled(0)
 
 
-@dataclass(frozen=True, eq=False)
-class Arrangement:
-    """How the B-scans as given become those of a layout.
-
-    order: the B-scans that are used, in the layout's order.
-    backwards: which of those run the other way.
-    origin: the middle of the scan, among the given positions.
-    """
-
-    layout: Layout
-    order: Array
-    backwards: Array
-    origin: complex
-
-    def sort(self, values: Array) -> Array:
-        """Values (B-scans, ..., A-scans) as given, in the layout's order and direction."""
-        if self.backwards.all():
-            values = values[..., ::-1]
-        if not np.array_equal(self.order, np.arange(len(values))):
-            values = values[self.order]
-        if self.backwards.any() and not self.backwards.all():
-            values = values.copy()
-            values[self.backwards] = values[self.backwards][..., ::-1]
-        return values
-
-
+@lru_cache(maxsize=4)  # the eyes of one device share their geometry
 def cube_layout(shape: tuple[int, ...], spacing: tuple[float, float]) -> Raster:
-    """The rows of a cube of (rows, columns), as B-scans."""
+    """Lay out the rows of a cube of (rows, columns), as B-scans."""
     x, y = centred_axis(shape[1], spacing[0]), -centred_axis(shape[0], spacing[1])
     return Raster(x[0] + 1j * y, x[-1] + 1j * y, shape[1])
 
 
-def arrange(starts: Array, ends: Array, width: int) -> Arrangement:
-    """Tell a raster from spokes by geometry, leaving out circles and repeated B-scans."""
+def arrange(starts: Array, ends: Array, width: int) -> tuple[Layout, dict[int, int], complex]:
+    """Tell a raster from spokes by geometry, leaving out circles and repeated B-scans.
+
+    Returns the layout; the B-scans that it uses, in its order, each with -1 if it runs backwards
+    and else 1; and the middle of the scan among the given positions.
+    """
     lines, middles = ends - starts, (starts + ends) / 2
     if not (np.abs(lines) > 0).all():
         raise ScanError("a B-scan starts where it ends: give each one's first and last A-scan")
@@ -220,14 +194,13 @@ def arrange(starts: Array, ends: Array, width: int) -> Arrangement:
     centre = complex(np.median(middles.real), np.median(middles.imag))
     spokes = np.abs(middles - centre) < 2 * SAME_PLACE_MM
     circles = ~spokes & (np.abs(ends - centre) < 2 * SAME_PLACE_MM)
-    kind: type[Layout]
-    if (spokes | circles).all():
-        kind, used = Radial, np.flatnonzero(spokes)
+    if is_radial := (spokes | circles).all():
+        used = np.flatnonzero(spokes)
         backwards = (np.angle(lines) + 1e-6) % (2 * np.pi) >= np.pi
         position = (np.angle(lines) + 1e-6) % np.pi
         origin = complex(middles[used].mean())
     else:
-        kind, used = Raster, np.arange(len(lines))
+        used = np.arange(len(lines))
         backwards = (lines * (1 if abs(lines[0].real) >= abs(lines[0].imag) else 1j)).real < 0
         forwards = np.where(backwards, -lines, lines)
         if np.abs(forwards - forwards[0]).max() > 2 * SAME_PLACE_MM:
@@ -245,12 +218,5 @@ def arrange(starts: Array, ends: Array, width: int) -> Arrangement:
             f"as spokes, but there are {len(order)}"
         )
     first, last = np.where(backwards, [ends, starts], [starts, ends])[:, order] - origin
-    return Arrangement(kind(first, last, width), order, backwards[order], origin)
-
-
-def _blend(values: Array, flat: Array, weights: Array) -> Array:
-    taken = values.reshape(*values.shape[:-2], -1).take(flat, axis=-1)
-    known = np.isfinite(taken)
-    total = np.sum(np.where(known, taken, 0) * weights, axis=values.ndim - 2)
-    weight = np.sum(known * weights, axis=values.ndim - 2)
-    return total / np.where(weight > 0.5, weight, np.nan)
+    layout = (Radial if is_radial else Raster)(first, last, width)
+    return layout, {i: -1 if backwards[i] else 1 for i in order}, origin

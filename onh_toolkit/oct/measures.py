@@ -1,5 +1,7 @@
 """The measures that OCT papers report: rim width, the opening's area, and thicknesses."""
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -8,19 +10,21 @@ import pandas as pd
 from onh_toolkit.errors import ScanError
 from onh_toolkit.eye.finder import centroid, find_centre, outline_source
 from onh_toolkit.eye.status import Cause, Outcome, Status
-from onh_toolkit.eye.topography import SECTORS, Array, Topography, sector_masks
+from onh_toolkit.eye.topography import SECTORS, Array, Topography
 from onh_toolkit.oct.faults import volume_doubt
 from onh_toolkit.oct.opening import DEGREES, RAYS
 from onh_toolkit.oct.rim import nearest_ilm, on_circle, rim_ends
 from onh_toolkit.oct.tissue import RESOLVING_DZ_MM
 
 PROFILES = {"mrw": "the rim", "rnfl": "the nerve fibre layer", "retina": "the retina"}
-LAYER_MEASURES = (
-    *(f"{name}{part}" for name in PROFILES for part in ["", *(f"_{s}" for s in SECTORS)]),
-    "bmo_area",
-)
+_PARTS = ["", *(f"_{sector}" for sector in SECTORS)]
+LAYER_MEASURES = (*(name + part for name in PROFILES for part in _PARTS), "bmo_area")
 MIN_SEEN, MIN_SECTOR_SEEN = 0.75, 0.5  # shares of a profile
-_SECTORS = sector_masks(RAYS.real, RAYS.imag)
+GARWAY_HEATH = dict(zip(SECTORS, pairwise([315, 45, 85, 125, 235, 275, 315]), strict=True))
+SECTOR_SETS = {"hrt": SECTORS, "garway-heath": GARWAY_HEATH}
+# The step in brightness across the edge, for each mm² of the opening. Atrophy both dims the edge
+# and widens it, and one real opening in ten has less than this.
+FAINT_EDGE = 0.08
 
 
 def layer_profiles(scan: Topography) -> pd.DataFrame:
@@ -41,55 +45,52 @@ def layer_profiles(scan: Topography) -> pd.DataFrame:
     ScanError
         If the scan has no layers, or no disc.
     """
-    return pd.DataFrame(_profiles(scan), pd.Index(DEGREES, name="degrees"))
-
-
-def _profiles(scan: Topography) -> dict[str, Array]:
     if not scan.layers:
         raise ScanError(_no_membrane(scan), Cause.UNRESOLVED_LAYER)
     profiles = dict.fromkeys(PROFILES, np.full(len(RAYS), np.nan))
-    ends = rim_ends(scan)
-    if ends is None:
-        centre = complex(*find_centre(scan))
-    else:
-        points = ends[:, :2] @ np.array([1, 1j])
-        centre, _ = centroid(points)
-        profiles["mrw"] = np.abs(nearest_ilm(scan, points, ends[:, 2], RAYS))
+    centre = complex(*find_centre(scan))
+    if (ends := rim_ends(scan)) is not None:
+        profiles["mrw"] = np.abs(nearest_ilm(scan, *ends, RAYS))
     for name, layer in {"rnfl": "rnfl", "retina": "bm"}.items():
         if layer in scan.layers:
             profiles[name] = on_circle(scan, scan.layers[layer] - scan.depth, centre)
-    return profiles
+    return pd.DataFrame(profiles, pd.Index(DEGREES, name="degrees"))
 
 
-def layer_measures(scan: Topography) -> dict[str, Any]:
-    """Measure one scan's `LAYER_MEASURES`, and say why any is missing."""
+def layer_measures(scan: Topography, sectors: str = "hrt") -> dict[str, Any]:
+    """Measure one scan's `LAYER_MEASURES` in one of `SECTOR_SETS`, and say what is in doubt."""
+    turn = 0 if sectors == "hrt" else scan.fovea_angle or 0
+    shares = {name: _shares(*ends, turn) for name, ends in SECTOR_SETS[sectors].items()}
     row: dict[str, Any] = {}
-    for name, profile in _profiles(scan).items():
-        row |= _means(name, profile)
+    for name, profile in zip(PROFILES, layer_profiles(scan).to_numpy().T, strict=True):
+        # Short gaps are bridged, so that they bias no mean.
+        if (seen := np.isfinite(profile)).any():
+            profile = np.interp(DEGREES, DEGREES[seen], profile[seen], period=360)
+        row[name] = profile.mean() if seen.mean() >= MIN_SEEN else np.nan
+        for sector, share in shares.items():
+            enough = seen @ share >= MIN_SECTOR_SEEN * share.sum()
+            row[f"{name}_{sector}"] = profile @ share / share.sum() if enough else np.nan
     if (ends := rim_ends(scan)) is not None:
-        row["bmo_area"] = centroid(ends[:, :2] @ np.array([1, 1j]))[1]
-        row["outline_from"] = outline_source(scan)
-    doubts = [volume_doubt(scan), *_gaps(scan, row)]
-    doubts = [doubt for doubt in doubts if doubt.reason]
+        row |= {"bmo_area": centroid(ends[0])[1], "outline_from": outline_source(scan)}
+    doubts = [doubt for doubt in [volume_doubt(scan), *_gaps(scan, row)] if doubt.reason]
     status = Status.FAILED if np.isnan(row["mrw"]) else Status.OK
     reason = "; ".join(doubt.reason for doubt in doubts)
     return row | Outcome(status, reason, doubts[0].cause if doubts else Cause.NONE).row
 
 
-def _means(name: str, profile: Array) -> dict[str, float]:
-    """Average a profile, whole and by sector. Short gaps are bridged, so that they bias no mean."""
-    seen = np.isfinite(profile)
-    if seen.any():
-        profile = np.interp(DEGREES, DEGREES[seen], profile[seen], period=360)
-    means = {name: profile.mean() if seen.mean() >= MIN_SEEN else np.nan}
-    for sector, rays in _SECTORS.items():
-        enough = seen[rays].mean() >= MIN_SECTOR_SEEN
-        means[f"{name}_{sector}"] = profile[rays].mean() if enough else np.nan
-    return means
+def _shares(low: float, high: float, turn: float) -> Array:
+    """Weigh each ray by the share of its arc that lies in a sector, turned by some degrees."""
+    half = (high - low) % 360 / 2
+    from_middle = np.abs((DEGREES - turn - low - half + 180) % 360 - 180)
+    return np.clip((half - from_middle) * len(DEGREES) / 360 + 0.5, 0, 1)
 
 
-def _gaps(scan: Topography, row: dict[str, Any]) -> list[Outcome]:
-    """Say why each missing measure is missing."""
+def _gaps(scan: Topography, row: dict[str, Any]) -> Iterator[Outcome]:
+    """Say why each missing measure is missing, and if the opening is uncertain."""
+    is_found = row.get("outline_from") == "opening"
+    if is_found and scan.signal and scan.signal.edge < FAINT_EDGE * row["bmo_area"]:
+        reason = "the opening's edge is faint, so it may be too wide: look at the B-scans"
+        yield Outcome(reason=reason, cause=Cause.SEGMENTATION)
     absent = {}
     if "bm" not in scan.layers:
         absent = {"mrw": _no_membrane(scan), "retina": ""}
@@ -98,18 +99,16 @@ def _gaps(scan: Topography, row: dict[str, Any]) -> list[Outcome]:
     if "rnfl" not in scan.layers:
         absent["rnfl"] = (
             "the nerve fibre layer is not resolved: it needs the device's own segmentation, or "
-            f"voxels under {1000 * RESOLVING_DZ_MM:g} µm deep"
+            f"samples recorded under {1000 * RESOLVING_DZ_MM:g} µm apart in depth"
         )
-    gaps = []
     for name, part in PROFILES.items():
         missing = [sector for sector in SECTORS if np.isnan(row[f"{name}_{sector}"])]
         if name in absent:
-            gaps.append(Outcome(reason=absent[name], cause=Cause.UNRESOLVED_LAYER))
+            yield Outcome(reason=absent[name], cause=Cause.UNRESOLVED_LAYER)
         elif missing or np.isnan(row[name]):
             where = "the opening" if name == "mrw" else "the 3.5 mm circle"
             reason = f"{part} is not seen all round {where} ({', '.join(missing) or 'in patches'})"
-            gaps.append(Outcome(reason=reason, cause=Cause.HOLES))
-    return gaps
+            yield Outcome(reason=reason, cause=Cause.HOLES)
 
 
 def _no_membrane(scan: Topography) -> str:

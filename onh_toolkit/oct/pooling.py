@@ -5,6 +5,7 @@ a mean profile far finer than a voxel, in which the pigment epithelium is a ridg
 """
 
 import functools
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -21,24 +22,27 @@ THICKNESSES_MM = np.arange(0.105, 0.6, STEP_MM)
 SHIFTS_MM = np.arange(-0.18, 0.19, STEP_MM)
 KNOT_MM, MAX_KNOTS = 0.55, 16
 PIXEL_MM = 0.094  # the weights below are for A-scans this far apart
-CLEAR_RIDGE = 0.2
+CLEAR_RIDGE, RIDGE_SD_MM = 0.2, 0.037
 
 
 def pool_membrane(
     tissue: Tissue, raster: Raster, ilm: Array, offsets: Array, from_disc: Array
 ) -> Array:
-    """The depth of the membrane, as a smooth surface that eye motion has shifted by `offsets`.
+    """Fit the membrane's depth, as a smooth surface that eye motion has shifted by `offsets`.
 
     `from_disc` is each A-scan's distance outside the disc's edge in mm, or -inf to leave it out.
     """
-    tissue = _coarsened(tissue)
+    if tissue.resolved:  # blurred in depth, the pigment epithelium is one ridge of known width
+        blur = gaussian_weights(tissue.step * np.arange(len(tissue.signal)), RIDGE_SD_MM)
+        tissue = replace(
+            tissue, signal=along_depth(blur / blur.sum(axis=0)[:, None], tissue.signal)
+        )
     axes = raster.across, raster.pixel_mm * np.arange(raster.width)
-    smooth = _Smoother(axes, raster.gap_mm * raster.pixel_mm / PIXEL_MM**2)
-    offsets = offsets[:, None]
+    smooth = _smoother(axes, raster.gap_mm * raster.pixel_mm / PIXEL_MM**2)
     blurs = {mm: [gaussian_weights(axis, mm).astype("f4") for axis in axes] for mm in (0.25, 0.2)}
 
     def ridge(surface: Array, distances: Array, used: Array, mm: float) -> tuple[Array, Array]:
-        """The ridge's depth near each A-scan, and how far to trust it."""
+        """Find the ridge's depth near each A-scan, and how far to trust it."""
         profile = tissue.under(surface + offsets, distances)
         over, under = profile[: -2 * RIDGE_STEPS], profile[2 * RIDGE_STEPS :]
         height = (profile[RIDGE_STEPS:-RIDGE_STEPS] - 0.6 * over - 0.4 * under) * used
@@ -58,29 +62,28 @@ def pool_membrane(
     return membrane + offsets
 
 
-class _Smoother:
-    """Weighted least squares with a thin plate's stiffness, on cubic B-splines (P-splines)."""
+def _smoother(axes: tuple[Array, Array], weight: float) -> Callable[[Array, Array, float], Array]:
+    """Make a weighted least-squares fit with a thin plate's stiffness, on cubic B-splines."""
+    down, across = map(_splines, axes)
+    rows, columns = down.shape[1], across.shape[1]
+    pairs = [(each[:, None] * each[..., None]).reshape(len(each), -1) for each in (down, across)]
 
-    def __init__(self, axes: tuple[Array, Array], weight: float) -> None:
-        self.down, self.across = map(_splines, axes)
-        self.down_pairs, self.across_pairs = (
-            np.einsum("ij,ik->ijk", splines, splines).reshape(len(splines), -1)
-            for splines in (self.down, self.across)
-        )
-        self.weight = weight
+    def smooth(values: Array, weights: Array, stiffness: float) -> Array:
+        weights = weights * weight + 1e-6
+        normal = (pairs[0].T @ weights @ pairs[1]).reshape(rows, rows, columns, columns)
+        normal = normal.swapaxes(1, 2).reshape(rows * columns, -1)
+        right = down.T @ (values * weights) @ across
+        normal += stiffness * _bending(rows, columns)
+        # Read in rows one longer, the matrix's diagonals become columns: LAPACK's banded form.
+        band = np.append(normal, normal[0]).reshape(len(normal), -1)[:, : 3 * columns + 4]
+        terms = dpbsv(band.T, right.ravel(), lower=True)[1]
+        return down @ terms.reshape(rows, columns) @ across.T
 
-    def __call__(self, values: Array, weights: Array, stiffness: float) -> Array:
-        shape = self.down.shape[1], self.across.shape[1]
-        cells, bending = _band(shape)
-        weights = weights * self.weight + 1e-6
-        normal = (self.down_pairs.T @ weights @ self.across_pairs).take(cells) + stiffness * bending
-        right = self.down.T @ (values * weights) @ self.across
-        terms = dpbsv(normal, right.ravel(), lower=True)[1]
-        return self.down @ terms.reshape(shape) @ self.across.T
+    return smooth
 
 
 def _splines(positions: Array) -> Array:
-    """(positions, splines): evenly spaced cubic B-splines."""
+    """Evaluate evenly spaced cubic B-splines, as (positions, splines)."""
     intervals = min(max(round(np.ptp(positions) / KNOT_MM), 1), MAX_KNOTS)
     knots = (positions - positions[0]) / np.ptp(positions) * intervals
     distance = np.abs(knots[:, None] - np.arange(-1, intervals + 2))
@@ -88,30 +91,8 @@ def _splines(positions: Array) -> Array:
 
 
 @functools.lru_cache(maxsize=4)
-def _band(shape: tuple[int, int]) -> tuple[Array, Array]:
-    """The normal equations' lower band: its cells among the pairs of splines, and its bending."""
-    rows, columns = shape
-    second = np.arange(rows * columns)
-    first = np.minimum(second + np.arange(3 * columns + 4)[:, None], second[-1])
-    pairs = first // columns, second // columns, first % columns, second % columns
-    cells = np.ravel_multi_index(pairs, (rows, rows, columns, columns))
-    return cells, _bending(shape)[first, second]
-
-
-def _bending(shape: tuple[int, int]) -> Array:
-    def roughness(axis: int, order: int) -> Array:
-        differences = np.diff(np.eye(shape[axis]), order, axis=0)
-        return differences.T @ differences
-
-    twist = np.kron(roughness(0, 1), roughness(1, 1))
-    down, across = (np.kron(roughness(0, n), roughness(1, 2 - n)) for n in (2, 0))
-    return down + 2 * twist + across
-
-
-def _coarsened(tissue: Tissue) -> Tissue:
-    """Fine voxels blurred in depth, so that the pigment epithelium is one ridge of known width."""
-    if not tissue.resolved:
-        return tissue
-    depths = tissue.step * np.arange(len(tissue.signal))
-    blur = np.maximum(1 - np.abs(depths[:, None] - depths) / (RIDGE_STEPS * STEP_MM), 0)
-    return replace(tissue, signal=along_depth(blur / blur.sum(axis=1)[:, None], tissue.signal))
+def _bending(rows: int, columns: int) -> Array:
+    """Build a thin plate's bending energy from the second differences of its coefficients."""
+    down, across = ([np.diff(np.eye(n), k, axis=0) for k in range(3)] for n in (rows, columns))
+    bends = [np.kron(down[k], across[2 - k]) for k in (0, 1, 1, 2)]
+    return np.vstack(bends).T @ np.vstack(bends)

@@ -18,7 +18,7 @@ LAYERS = ("ilm", "bm", "rnfl")
 
 
 def read_cube(cube: Array, spacing: tuple[float, float, float]) -> Topography:
-    """The scan of a right eye's cube[depth, row, column]."""
+    """Make the scan of a right eye's cube[depth, row, column]."""
     lateral = checked_spacing(cube.shape[1:], spacing[:2])
     scan = segment(cube, spacing[2], cube_layout(cube.shape[1:], lateral), {})
     return replace(scan, spacing=lateral)
@@ -32,11 +32,11 @@ def read_bscans(
     layers: Mapping[str, ArrayLike],
     reflectance: ArrayLike | Callable[[Array, Array], Array] | None,
 ) -> Topography:
-    """The scan of `Scan.from_bscans`' arguments, whose x is multiplied by `mirror`."""
+    """Make the scan of `Scan.from_bscans`' arguments, whose x is multiplied by `mirror`."""
     ends = np.asarray(lines, float)
     if ends.ndim != 3 or ends.shape[1:] != (2, 2) or not (ends.size and np.isfinite(ends).all()):
         raise ScanError("`lines` must be (n, 2, 2): each B-scan's start and end, x and y in mm")
-    stack = _stacked(images, len(ends))
+    stack = None if images is None else _stacked(images, len(ends))
     given = _checked_layers(layers, len(ends), None if stack is None else stack.shape[2])
     if stack is None and "ilm" not in given:
         raise ScanError("there are no images, and no `ilm` among the layers")
@@ -53,25 +53,26 @@ def read_bscans(
             )
     width = given["ilm"].shape[1] if stack is None else stack.shape[2]
     points = ends @ np.array([mirror, 1j])
-    arrangement = arrange(points[:, 0], points[:, 1], width)
-    layout = arrangement.layout
+    layout, directions, origin = arrange(points[:, 0], points[:, 1], width)
     checked_spacing(*layout.grid)
-    values = None if stack is None else arrangement.sort(stack).transpose(1, 0, 2)
-    given = {name: arrangement.sort(layer) for name, layer in given.items()}
+
+    def arranged(bscans: Array) -> Array:
+        return np.array([bscans[number, ..., ::step] for number, step in directions.items()])
+
+    values = None if stack is None else arranged(stack).transpose(1, 0, 2)
+    given = {name: arranged(layer) for name, layer in given.items()}
     light = None
     if callable(reflectance):
-        grid = layout.grid_points + arrangement.origin
+        grid = layout.grid_points + origin
         light = reflectance(mirror * grid.real, grid.imag)
     elif reflectance is not None:
         if np.shape(reflectance) != (len(ends), width):
             raise ScanError(f"`reflectance` must have a value for each A-scan: {len(ends), width}")
-        light = layout.on_grid(arrangement.sort(np.asarray(reflectance, float)))
+        light = layout.on_grid(arranged(np.asarray(reflectance, float)))
     return segment(values, depth_mm, layout, given, light)
 
 
-def _stacked(images: Any, count: int) -> Array | None:
-    if images is None:
-        return None
+def _stacked(images: Any, count: int) -> Array:
     shapes = {np.shape(image) for image in images}
     if len(images) != count or len(shapes) != 1 or len(min(shapes)) != 2 or min(shapes)[1] < 8:
         raise ScanError(
@@ -81,10 +82,8 @@ def _stacked(images: Any, count: int) -> Array | None:
     return np.asarray(images)
 
 
-def _checked_layers(
-    layers: Mapping[str, ArrayLike], count: int, width: int | None
-) -> dict[str, Array]:
-    """Those of a device's layers that hold any depth."""
+def _checked_layers(layers: Mapping[str, Any], count: int, width: int | None) -> dict[str, Array]:
+    """Keep those of a device's layers that hold any depth."""
     checked = {}
     for name, layer in layers.items():
         if name not in LAYERS:

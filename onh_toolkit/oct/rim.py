@@ -14,7 +14,7 @@ ARC_DEGREES = np.array([-2.5, 0, 2.5])  # so that every A-scan on the circle cou
 
 
 def sample_known(scan: Topography, image: Array, points: Array) -> Array:
-    """An image at complex points; NaN off the image, and where mostly missing values meet."""
+    """Sample an image at complex points; NaN off it, and where mostly missing values meet."""
     (dx, dy), known = scan.spacing, np.isfinite(image)
     values = sample(scan.x, scan.y, np.where(known, image, 0), points)
     weight = 1.0 if known.all() else sample(scan.x, scan.y, known, points)
@@ -23,7 +23,7 @@ def sample_known(scan: Topography, image: Array, points: Array) -> Array:
 
 
 def nearest_ilm(scan: Topography, points: Array, depths: Array, outward: Array) -> Array:
-    """From each point to the nearest ILM in its upright plane: outwards + 1j * deeper, in mm.
+    """Find the step from each point to the nearest ILM in its plane: outwards + 1j * deeper.
 
     It is 0 where no tissue covers the point, and NaN where the ILM there is missing.
     """
@@ -41,21 +41,19 @@ def nearest_ilm(scan: Topography, points: Array, depths: Array, outward: Array) 
 
 
 def on_circle(scan: Topography, image: Array, centre: complex) -> Array:
-    """An image's mean on each of the 48 arcs of the 3.5 mm circle."""
+    """Average an image on each of the 48 arcs of the 3.5 mm circle."""
     turns = np.exp(1j * np.radians(ARC_DEGREES))
     values = sample_known(scan, image, centre + CIRCLE_MM * RAYS[:, None] * turns)
-    counts = np.isfinite(values).sum(axis=1)
-    return np.nansum(values, axis=1) / np.where(counts, counts, np.nan)
+    return np.ma.masked_invalid(values).mean(axis=1).filled(np.nan)
 
 
-def rim_ends(scan: Topography) -> Array | None:
-    """(48, 3) points x, y, depth on the membrane, from which the rim is measured; None if unknown.
+def rim_ends(scan: Topography) -> tuple[Array, Array] | None:
+    """Give the 48 complex points and the depths from which the rim is measured, if they are known.
 
     A user's outline takes the place of the opening that was found.
     """
     if scan.outline is None or "bm" not in scan.layers:
-        return scan.opening
+        return None if scan.opening is None else (scan.opening[:, :2] @ [1, 1j], scan.opening[:, 2])
     centre, corners = polygon(scan.outline)
     points = centre + RAYS * reach(corners, RAYS)
-    depths = sample_known(scan, fill_holes(scan.layers["bm"]), points)
-    return np.column_stack([points.real, points.imag, depths])
+    return points, sample_known(scan, fill_holes(scan.layers["bm"]), points)

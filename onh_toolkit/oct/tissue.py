@@ -11,12 +11,14 @@ from onh_toolkit.errors import ScanError
 from onh_toolkit.eye.status import Cause
 from onh_toolkit.eye.topography import FILLER, Array
 
+Pair = tuple[float, float]
+
 DEPTH_RANGE_MM = (0.5, 15.0)
 WORKING_DZ_MM = 0.016  # finer samples are averaged, which also tames the speckle
 RESOLVING_DZ_MM = 0.04  # deeper voxels do not show the layers one by one
-# How many times typical tissue the brightest voxels are. Real logarithmic scans have 1.7 to 3.5.
-LINEAR_RANGE, COMPRESSED_RANGE = 4.5, 3.2
-BRIGHT_MM = 0.2  # every A-scan holds at least this much bright tissue
+# The tissue's speckle over the vitreous's. Real logarithmic scans have 2 to 3, and squared 7 to 13.
+SPECKLE_RATIO, MOST_SPECKLE_RATIO = 2.4, 3.2
+SAMPLE_VOXELS = 50_000
 MIN_NOISE = 0.05
 SPECKLE_SD = 1.1  # the most that the noise's SD can be, over the mean jump between neighbours
 
@@ -40,7 +42,7 @@ class Tissue:
 
     @classmethod
     def of(cls, cube: Array, dz: float) -> Self:
-        """From a cube[depth, B-scan, A-scan] whose samples are `dz` mm apart."""
+        """Prepare a cube[depth, B-scan, A-scan] whose samples are `dz` mm apart."""
         if len(cube) < 8 or not DEPTH_RANGE_MM[0] <= len(cube) * dz <= DEPTH_RANGE_MM[1]:
             raise ScanError(
                 f"{len(cube)} samples of {dz:g} mm make the volume {len(cube) * dz:g} mm deep, but "
@@ -49,8 +51,14 @@ class Tissue:
                 Cause.SCALE,
             )
         merged = min(max(1, round(WORKING_DZ_MM / dz)), len(cube) // 8)
-        signal, noise = _normalised(displayed(cube, merged, dz))
-        return cls(signal, noise, dz * merged, -dz / 2, merged > 1)
+        grey, step = displayed(cube, merged), dz * merged
+        _refuse_surround(_sample(grey))
+        # A volume that was interpolated in depth holds no more than the one it was made from.
+        grain = min(_grain(grey), len(grey) // 8)
+        thinned = grain if grain * step > RESOLVING_DZ_MM else 1
+        signal, noise = _normalised(np.ascontiguousarray(grey[::thinned]))
+        start = (step - dz - step * thinned) / 2
+        return cls(signal, noise, step * thinned, start, merged > thinned)
 
     @property
     def resolved(self) -> bool:
@@ -66,20 +74,20 @@ class Tissue:
         return float(-20 * np.log10(max(min(self.noise, speckle), MIN_NOISE)))
 
     def level(self, depth: Array) -> Array:
-        """Depths as levels from the volume's upper edge."""
+        """Convert depths to levels from the volume's upper edge."""
         return (depth - self.start) / self.step
 
     def depth(self, level: Array) -> Array:
         return level * self.step + self.start
 
     def under(self, surface: Array, distances: Array) -> Array:
-        """The signal at each of some distances under a surface that has no holes."""
+        """Interpolate the signal at some distances under a surface that has no holes."""
         level = (self.level(surface) - 0.5).astype("f4")
         level = level + (distances / self.step).astype("f4")[:, None, None]
         np.clip(level, 0, len(self.signal) - 1.001, out=level)
         whole = np.floor(level)
         flat = _flat(whole.astype(np.intp))
-        before, change = self.signal.take(flat), self.signal[1:].take(flat)
+        before, change = (self.signal[first:].take(flat, mode="wrap") for first in (0, 1))
         level -= whole  # in place, as these lines are a tenth of a coarse cube's time
         change -= before
         change *= level
@@ -87,60 +95,83 @@ class Tissue:
 
 
 def voxels(cube: Array, start: Array, offsets: range) -> Array:
-    """The voxels at each of some offsets from a level that varies from A-scan to A-scan."""
+    """Take the voxels at some offsets from a level that varies from A-scan to A-scan."""
     levels = start + np.array(offsets)[:, None, None]
     np.minimum(np.maximum(levels, 0, out=levels), len(cube) - 1, out=levels)
     return cube.take(_flat(levels))
 
 
 def along_depth(matrix: Array, cube: Array) -> Array:
-    """A matrix applied to every A-scan."""
+    """Apply a matrix to every A-scan."""
     flat = matrix.astype(np.float32) @ cube.reshape(len(cube), -1)
     return flat.reshape(len(matrix), *cube.shape[1:])
 
 
-def displayed(cube: Array, merged: int, dz: float) -> Array:
-    """The means of `merged` samples in depth, with linear brightness compressed and no filler."""
-    sample = _sample(cube).astype(np.float32)
-    sample = sample[np.abs(sample) < FILLER]
+def displayed(cube: Array, merged: int) -> Array:
+    """Average `merged` samples in depth, on a device's usual grey scale and with no filler."""
+    sample = _sample(cube)[:: 1 + _sample(cube).size // SAMPLE_VOXELS].astype(np.float32)
+    known = sample[np.abs(sample) < FILLER]
     result = np.zeros((len(cube) // merged, *cube.shape[1:]), np.float32)
-    if not sample.size:
+    if not known.size:
         return result
-    sample = np.sort(sample[:: 1 + sample.size // 50_000])  # quantiles come faster so
-    levels = np.quantile(sample, [0.01, 0.3, max(0.9, 1 - BRIGHT_MM / len(cube) / dz), 0.99, 0.999])
-    power = _compression(levels)
+    darkest, vitreous, tissue, bright = _percentiles(known, [1, 30, 90, 99])
+
+    def unfilled(values: Array, power: float = 1) -> Array:
+        # Stretched levels have a long tail, which is no filler.
+        span = (bright - darkest) * (3 ** min(1 / power, 8) - 1)
+        return np.where((values >= darkest - span) & (values <= bright + span), values, vitreous)
+
+    has_tail = bright - vitreous > 2 * (tissue - vitreous)  # as every stretched real scan has
+    power = _compression(unfilled(sample)) if has_tail else 1.0
     blocks = cube[: len(result) * merged].reshape(len(result), merged, *cube.shape[1:])
     if cube.dtype == np.uint8 and power == 1:
         return blocks.mean(axis=1, dtype=np.float32, out=result)
-    darkest, vitreous, _, bright, _ = levels if power == 1 else np.maximum(levels, 0) ** power
-    span = 2 * (bright - darkest)
     for level, block in zip(result, blocks, strict=True):  # a level at a time, to spare memory
-        values = block.astype(np.float32)
-        if power != 1:
-            values = np.maximum(values, 0) ** power
-        values[~((values >= darkest - span) & (values <= bright + span))] = vitreous
-        values.mean(axis=0, out=level)
+        values = unfilled(block.astype(np.float32), power)
+        (values if power == 1 else np.maximum(values, 0) ** power).mean(axis=0, out=level)
     return result
 
 
+def _refuse_surround(sample: Array) -> None:
+    """Raise `ScanError` if the B-scans show more than a bright retina on a dark ground."""
+    black, middle, white = _percentiles(sample, [1, 50, 99])
+    picture = (sample.mean(axis=1) - black) / (white - black or np.inf)
+    ends = picture[[0, -1]].mean(axis=1)
+    if ends[0] > 0.6 and middle - black > 0.65 * (white - black):
+        raise ScanError("the greys are reversed: export the B-scans white on black", Cause.INVERTED)
+    even = np.mean(sample[..., 1:] == sample[..., :-1], axis=(1, 2))  # a border has no speckle
+    has_bar = even.mean() < 0.85 and np.any((even[[0, -1]] > 0.7) & (ends > 0.5))
+    # Every A-scan is equally dark somewhere, in the vitreous or behind the eye.
+    darkest = np.sort(picture, axis=0)[len(picture) // 20]
+    if has_bar or np.mean(darkest > _percentiles(darkest, [20]) + 0.15) > 0.02:
+        what = "a bright border above or below" if has_bar else "a fundus image or a border beside"
+        raise ScanError(f"there is {what} the B-scans: crop each picture to its B-scan")
+
+
+def _grain(cube: Array) -> int:
+    """Count the levels over which the speckle changes as much as from A-scan to A-scan."""
+    down, along = (np.abs(np.diff(_sample(cube), axis=axis)).mean() for axis in (0, 2))
+    return round(along / down) if down else 1
+
+
 def _flat(levels: Array) -> Array:
-    """Levels (n, B-scans, A-scans), changed in place into positions in the flattened cube."""
+    """Change levels (n, B-scans, A-scans) in place into positions in the flattened cube."""
     levels *= levels[0].size
     levels += np.arange(levels[0].size).reshape(levels.shape[1:])
     return levels
 
 
 def _normalised(cube: Array) -> tuple[Array, float]:
-    """The cube, changed in place, and the vitreous's noise SD. With no tissue, it is all 0."""
+    """Scale the cube in place, and measure the vitreous's noise SD. With no tissue, all is 0."""
     sample = _sample(cube)
     smooth = ndimage.uniform_filter1d(sample, 5, axis=2)
-    threshold, total = smooth.mean(), smooth.sum(dtype=float)
+    threshold, total = smooth.mean(), float(smooth.sum())
     # Isodata. scikit-image's works on a histogram, which would move stored models' scores.
     for _ in range(8):
         bright = smooth > threshold
         if (count := np.count_nonzero(bright)) in (0, bright.size):
             return np.zeros_like(cube), 1.0
-        above = np.sum(smooth * bright, dtype=float)
+        above = float(np.vdot(smooth, bright.astype(np.float32)))
         threshold = (above / count + (total - above) / (bright.size - count)) / 2
     black, low, vitreous, high = np.quantile(np.sort(sample[~bright]), [0, 0.16, 0.5, 0.84])
     contrast = sample[bright].mean() - vitreous
@@ -153,22 +184,34 @@ def _normalised(cube: Array) -> tuple[Array, float]:
     return cube, max(float(noise / contrast), MIN_NOISE)
 
 
+def _percentiles(values: Array, percents: list[int]) -> Array:
+    """Pick percentiles from the sorted values, which is several times faster than numpy's own."""
+    return np.sort(values, axis=None)[np.array(percents) * values.size // 100]
+
+
 def _sample(cube: Array) -> Array:
+    """Take a dozen of the B-scans."""
     stride = max(1, cube.shape[1] // 12)
     return cube[:, stride // 2 :: stride]
 
 
-def _compression(levels: Array) -> float:
-    """The power that makes linear brightness look as devices show it, or 1 if it does already."""
+def _compression(sample: Array) -> float:
+    """Find the power that undoes stretched grey levels, such as linear or squared ones, or 1.
 
-    def spread(values: Array) -> float:
-        _, vitreous, tissue, bright, brightest = values
-        # A sprinkling of filler must not pass for the long tail of linear speckle.
-        return (min(brightest, vitreous + 2 * (bright - vitreous)) - vitreous) / (tissue - vitreous)
-
-    # On a linear scale the vitreous's noise is next to nothing beside the tissue.
-    darkest, vitreous, tissue = levels[:3]
-    quiet = vitreous - darkest < 0.1 * (tissue - vitreous)
-    if tissue <= 0 or not quiet or spread(levels) < LINEAR_RANGE:
-        return 1.0
-    return 0.25 if spread(np.maximum(levels, 0) ** 0.25) < COMPRESSED_RANGE else 0.0625
+    A stretch makes the tissue's speckle far stronger than the vitreous's, whatever the anatomy.
+    """
+    smooth = ndimage.uniform_filter1d(sample, 4, axis=2)[..., 1:]
+    low, high = _percentiles(smooth, [40, 90])
+    parts, power = (smooth <= low, smooth >= high), 1.0
+    # Where the vitreous was cut to black, its speckle is understated.
+    least = 0.5 if np.mean(sample == sample.min()) > 0.25 else 1 / 16
+    for most in (MOST_SPECKLE_RATIO, 0, 0):  # Newton's steps, if the first finds a stretch
+        values = np.maximum(sample, 0) ** power
+        jumps = np.abs(np.diff(values, axis=2))
+        calm, rough = (jumps[part].mean() for part in parts)
+        if not (calm > 0 and rough > most * calm):
+            break
+        dark, light = (values[..., 1:][part].mean() for part in parts)
+        excess = np.log(rough / calm / SPECKLE_RATIO) / np.log(light / dark)
+        power = max(least, power * (1 - excess))
+    return float(power)

@@ -89,6 +89,15 @@ def plot_bscan(
     return style.mark_synthetic(figure) if scan.modality == "synthetic" else figure
 
 
+def bscan_title(scan: Scan) -> str:
+    """Name a cut and its colours, for a figure with no legend. Only what was found is named."""
+    title = "B-scan" if scan.read_bscans else "Cross-section"
+    if "bm" not in scan.layers:
+        return f"{title}; Bruch's membrane was not found" if scan.read_bscans else title
+    opening = "; no opening was found" if rim_ends(scan) is None else " and its opening (red)"
+    return f"{title}, with Bruch's membrane (blue){opening}"
+
+
 def cut_trace(cut: Cut) -> Trace:
     """Make the cut's line, to be drawn on an en-face `View`."""
     ends = cut.points(np.array(cut.span))
@@ -158,9 +167,9 @@ def _rim(scan: Scan, cut: Cut) -> tuple[Array, Array]:
     nothing = np.empty(0, complex)
     if (ends := rim_ends(scan)) is None:
         return nothing, nothing
-    points = ends[:, :2] @ np.array([1, 1j])
+    points, depths = ends
     turned = (points - cut.origin) / cut.direction
-    aside, corners = turned.imag, turned.real + 1j * ends[:, 2]
+    aside, corners = turned.imag, turned.real + 1j * depths
     before = np.flatnonzero((aside < 0) != (np.roll(aside, -1) < 0))
     after = (before + 1) % len(aside)
     share = aside[before] / (aside[before] - aside[after])
@@ -211,5 +220,6 @@ def _distance_axis(scan: Scan, cut: Cut) -> dict[str, Any]:
 
 def _en_face(scan: Scan, cut: Cut) -> View:
     ends = rim_ends(scan)
-    opening = curve([] if ends is None else ends[:, :2], "opening", OPENING, width=1.5)
+    corners = np.empty((0, 2)) if ends is None else np.column_stack([ends[0].real, ends[0].imag])
+    opening = curve(corners, "opening", OPENING, width=1.5)
     return View("Where the cut lies", scan.eye, [disc_picture(scan), opening, cut_trace(cut)])

@@ -201,8 +201,7 @@ def _eye(name: str, rows: pd.DataFrame, person: Cohort, mapper: Any) -> _Eye:
         column.parts.append(("", eye.eye_figure(views), ""))
         profile = _small(reference.plot_profile(path)).update_yaxes(title_text="Deeper (mm)")
         column.parts.append(("Rim profile against healthy limits", profile, ""))
-    heading = "B-scan, with Bruch's membrane (blue) and its opening (red)"
-    column.add(heading if scan.read_bscans else "Cross-section", lambda: (_section(scan), ""))
+    column.add(bscan.bscan_title(scan), lambda: (_section(scan), ""))
     if len(rows) > 1:
         column.add("Change", lambda: _change(person, scan.id))
     return column

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.ndimage import zoom
 
 import onh_toolkit as onh
 from onh_toolkit.errors import ScanError
@@ -74,3 +75,59 @@ def test_dim_layers_and_a_bright_sclera_are_not_noise():
     grey = np.select([z < 0.5, z < 0.56, z < 0.77, z < 0.8], [20, 200, 60, 220], 45)
     cube = np.random.default_rng(0).normal(grey, 6)
     assert onh.Scan.from_volume(cube, (0.15, 0.15, 1 / 64), "OD").signal.quality > 12
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda b: np.dstack([np.tile(np.linspace(70, 150, 90), (24, 128, 1)), b]), "fundus image"),
+        (lambda b: np.pad(b, [(0, 0), (0, 0), (0, 8)], constant_values=255), "border beside"),
+        (lambda b: np.pad(b, [(0, 0), (5, 0), (0, 0)], constant_values=255), "bright border"),
+        (lambda b: np.pad(b, [(0, 0), (0, 16), (0, 0)], constant_values=128), "bright border"),
+        (lambda b: 255 - b, "greys are reversed"),
+    ],
+)
+def test_what_a_viewer_adds_to_a_bscan_is_named(phantom, edit, message):
+    lines = phantom.spokes()
+    with pytest.raises(ScanError, match=message):
+        onh.Scan.from_bscans(edit(phantom.images(lines)), lines, 2 / 128, "OD")
+
+
+@pytest.mark.parametrize("thickness", [0, 0.03, 0.06, 0.1])
+def test_a_sheet_across_the_cup_is_passed_over_or_named(phantom, thickness):
+    lines, z = phantom.spokes(), np.arange(128)[:, None] / 64
+    over_cup = z < phantom.ilm(phantom.points(lines))[:, None]
+    sheet = (z > 0.8) & (z < 0.8 + thickness) & over_cup
+    scan = onh.Scan.from_bscans(phantom.images(lines) + 90.0 * sheet, lines, 2 / 128, "OD")
+    is_misled = np.nanmax(scan.depth) < 1.2  # the floor lies 1.35 mm deep
+    for row in (onh.measure(scan).iloc[0], onh.measure_layers(scan).iloc[0]):
+        assert row["reason"].count("a sheet across the cup") == is_misled
+        assert (row["cause"] == "segmentation") == is_misled
+    assert is_misled == (thickness > 0.05)
+
+
+def test_a_faint_real_opening_is_sought_again_and_doubted(real_data):
+    paths = sorted((real_data / "nyu-oct").glob("Normal-000625-*.npy"))
+    scans = [onh.Scan.from_volume(np.load(path), (MM,) * 3, path.stem[-2:]) for path in paths]
+    table = onh.measure_layers(scans)
+    assert np.ptp(table["bmo_area"].to_numpy()) < 0.5  # fellow eyes
+    assert table["reason"].str.contains("edge is faint").tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("export", "depth_mm"),
+    [
+        (lambda cube: np.round(cube**2.0 / 255).astype(np.uint8), MM),
+        (lambda cube: cube**1.5, MM),
+        (lambda cube: np.exp(cube / 30), MM),
+        (lambda cube: zoom(cube, (127 / 22, 1, 1), order=1), MM / 6),
+    ],
+    ids=["squared", "gamma", "linear", "interpolated"],
+)
+def test_another_export_of_real_eyes_gives_their_rim_width(cubes, export, depth_mm):
+    usual = onh.measure_layers([onh.Scan.from_volume(cube, (MM,) * 3, "OD") for cube in cubes])
+    other = onh.measure_layers(
+        [onh.Scan.from_volume(export(cube), (MM, MM, depth_mm), "OD") for cube in cubes]
+    )
+    assert other["mrw"].mean() == pytest.approx(usual["mrw"].mean(), abs=0.008)
+    assert other["rnfl"].isna().all()

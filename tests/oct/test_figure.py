@@ -5,7 +5,7 @@ import pytest
 
 import onh_toolkit as onh
 from onh_toolkit.oct.bscans import Cut
-from onh_toolkit.plots.bscan import plot_bscan, plot_profiles
+from onh_toolkit.plots.bscan import bscan_title, plot_bscan, plot_profiles
 
 
 @pytest.fixture(scope="module")
@@ -58,3 +58,11 @@ def test_bscans_are_read_once_and_a_scan_without_any_shows_its_surface(scan):
     assert reads == [1]
     plain = plot_bscan(onh.Scan.from_arrays(scan.depth, scan.spacing, "OD"), en_face=False)
     assert [trace.name for trace in plain.data if trace.showlegend] == ["ILM"]
+
+
+def test_a_title_names_only_what_was_found(scan):
+    assert bscan_title(scan) == "B-scan, with Bruch's membrane (blue) and its opening (red)"
+    assert bscan_title(replace(scan, opening=None)).endswith("(blue); no opening was found")
+    bare = replace(scan, opening=None, layers={})
+    assert bscan_title(bare) == "B-scan; Bruch's membrane was not found"
+    assert bscan_title(replace(bare, read_bscans=None)) == "Cross-section"

@@ -47,6 +47,46 @@ def test_large_and_cupless_discs_keep_their_size(phantom, anatomy):
     assert row["mrw"] == pytest.approx(eye.rim_widths(RAYS).mean(), abs=0.012)
 
 
+def test_vessel_shadows_on_the_membranes_end_do_not_widen_the_opening(phantom):
+    lines = phantom.spokes()
+    points, images = phantom.points(lines, 400), phantom.images(lines, width=400)
+    offset = points - phantom.centre
+    beyond = np.abs(offset) - phantom.edge(np.sign(offset))
+    vessel = (np.abs(beyond - 0.07) < 0.1) & (np.abs(np.arange(24) - 12) < 3)[:, None]
+    shadow = vessel[:, None] & (np.arange(128)[:, None] / 64 > phantom.ilm(points)[:, None] + 0.1)
+    shaded = np.where(shadow, 26 + 0.45 * (images - 26.0), images)
+    table = onh.measure_layers(
+        [onh.Scan.from_bscans(each, lines, 2 / 128, "OD") for each in (images, shaded)]
+    )
+    assert table["bmo_area"].tolist() == pytest.approx([np.pi * phantom.radius**2] * 2, abs=0.05)
+    assert table.filter(like="mrw").diff().abs().max(axis=None) < 0.01
+
+
+@pytest.mark.parametrize(("eye", "fovea_angle"), [("OD", None), ("OD", -7), ("OS", -7)])
+def test_garway_heaths_sectors_turn_with_the_fovea(phantom, tmp_path, eye, fovea_angle):
+    np.save(tmp_path / "eye.npy", phantom.cube(128)[..., :: 1 if eye == "OD" else -1])
+    (tmp_path / "eyes.csv").write_text(f"file,eye,fovea_angle\neye.npy,{eye},{fovea_angle or ''}")
+    manifest = tmp_path / "manifest.yaml"
+    scales = {"pixel_mm": 6 / 64, "depth_mm": 2 / 128}
+    manifest.write_text(f"version: 1\ncohorts: {{one: {{table: eyes.csv, scan: {scales}}}}}")
+    scan = onh.read_scan(tmp_path / "eye.npy", eye, fovea_angle=fovea_angle, **scales)
+    by_degree = np.repeat(layer_profiles(scan)["rnfl"].to_numpy(), 15)  # in halves of a degree
+    edges = {"T": -45, "TS": 45, "NS": 85, "N": 125, "NI": 235, "TI": 275, "": 315}
+    for scans in (scan, onh.load_cohort("one", manifest=manifest)):
+        row = onh.measure_layers(scans, sectors="garway-heath").iloc[0]
+        for (name, low), (_, high) in itertools.pairwise(edges.items()):
+            arc = np.arange(2 * low, 2 * high) + 2 * (fovea_angle or 0)
+            assert row[f"rnfl_{name}"] == pytest.approx(by_degree[arc].mean())
+    usual = onh.measure_layers(scan).iloc[0]
+    assert usual["rnfl_TS"] == pytest.approx(by_degree[90:180].mean())
+    assert usual["rnfl"] == row["rnfl"]
+
+
+def test_unknown_sectors_are_named(phantom):
+    with pytest.raises(onh.OnhError, match="hrt or garway-heath"):
+        onh.measure_layers(phantom.scan(), sectors="clock")
+
+
 def test_an_eye_and_its_mirror_image_give_the_same_measures(phantom):
     cube, spacing = phantom.cube(128), (6 / 64, 6 / 64, 2 / 128)
     right = onh.Scan.from_volume(cube, spacing, "OD")

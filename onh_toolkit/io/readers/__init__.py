@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Mapping
+from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -71,7 +72,8 @@ def read_with_bscans(path: Path, settings: Mapping[str, Any]) -> Scan:
     """Read a scan as `read_scan` does, but keep its B-scans in memory."""
     given = {key: fspath(v) if isinstance(v, PathLike) else v for key, v in settings.items()}
     with naming(path.name):
-        return _read(path, ScanSettings.checked(given))
+        checked = ScanSettings.checked(given)
+        return replace(_read(path, checked), fovea_angle=checked.fovea_angle)
 
 
 def _read(path: Path, settings: ScanSettings) -> Scan:

@@ -13,6 +13,7 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
+from onh_toolkit.analysis.review import ReviewStudy
 from onh_toolkit.classifiers import METHODS, NEED_OCT, by_name
 from onh_toolkit.classifiers.adapter import adapted, as_trained
 from onh_toolkit.classifiers.columns import shape_columns
@@ -20,6 +21,7 @@ from onh_toolkit.classifiers.rim import ShapeRimClassifier, cohort_limits
 from onh_toolkit.classifiers.sas import SASClassifier
 from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.cohort.measuring import eye_measures, shows_rim
+from onh_toolkit.cohort.notes import ReviewNotes
 from onh_toolkit.errors import OnhError, attempt
 from onh_toolkit.eye.finder import find_outline
 from onh_toolkit.eye.measures import LOWER, OURS, Family, columns_of, describe
@@ -29,8 +31,10 @@ from onh_toolkit.published import GROUPS
 from onh_toolkit.sas.reference import HealthyPath
 from onh_toolkit.stats.eyes import covariates, device_score, eye_table
 from onh_toolkit.stats.fellows import asymmetry
-from onh_toolkit.stats.maps import GroupMaps, group_maps
+from onh_toolkit.stats.maps import Maps, eye_maps, group_maps
+from onh_toolkit.stats.misses import joint_model
 from onh_toolkit.stats.norms import HealthyLimits, percentiles
+from onh_toolkit.stats.patterns import COMPONENT, PATTERN, Patterns, components, damage_patterns
 from onh_toolkit.stats.roc import ROC, roc_analysis
 from onh_toolkit.stats.similar import similar_eyes
 from onh_toolkit.stats.surface_models import ModelComparison, compare_models
@@ -232,10 +236,20 @@ class Analysis:
         """Gather all that is known of one scan."""
         return Case(self, id)
 
+    def table_of(self, column: str) -> pd.DataFrame:
+        """Find the table that holds a device's score, a measure, a component or a pattern."""
+        if column in self.device_scores:
+            return self.judged.table
+        if column not in self.eyes and column.startswith(PATTERN):
+            return self.patterns().weights
+        if column not in self.eyes and column.startswith(COMPONENT):
+            return self.components
+        return self.eyes
+
     def is_lower(self, column: str) -> bool:
         """Whether low values mean glaucoma, so that the column is negated as a score."""
-        table = self.judged.table if column in self.device_scores else self.eyes
-        return (describe(column, table).direction == LOWER) != (column in self.reversed)
+        is_lower = describe(column, self.table_of(column)).direction == LOWER
+        return is_lower != (column in self.reversed)
 
     def title(self, score: str) -> str:
         """Name a score for people."""
@@ -244,7 +258,7 @@ class Analysis:
         if score in self.device_scores:
             title = score + " (device)" * (describe(score).family is Family.DEVICE_SCORE)
         else:
-            title = describe(score, self.eyes).title(unit=False)
+            title = describe(score, self.table_of(score)).title(unit=False)
         return f"{title}, negated" if self.is_lower(score) else title
 
     @remembered("Scoring each eye by a model that never saw its person: {}")
@@ -289,9 +303,22 @@ class Analysis:
         """Tabulate each eye's score, label and patient. A model is cross-validated for it."""
         if score in self.models:
             return self.validation(score).scores
-        table = self.judged.table if score in self.device_scores else self.eyes
-        values = device_score(table, score)
-        return table[["label", "patient"]].assign(score=-values if self.is_lower(score) else values)
+        eyes = self.judged.table[["label", "patient"]]
+        values = device_score(self.table_of(score).assign(**eyes), score)
+        return eyes.assign(score=-values if self.is_lower(score) else values)
+
+    def review(self, score: str, threshold: float = 0.5) -> ReviewStudy:
+        """Set a score, and its calls from `threshold` up, against the verdicts saved so far."""
+        notes = ReviewNotes(self.judged).table
+        return ReviewStudy(self.scores(score), notes, threshold, self.n_boot, self.seed)
+
+    def after_review(self, score: str, threshold: float = 0.5) -> pd.DataFrame:
+        """Give the accuracy as labelled, with verdicts as labels, and without poor scans."""
+        return self.review(score, threshold).table
+
+    def misses(self, score: str, threshold: float = 0.5) -> pd.DataFrame:
+        """Say what kind of eye the score gets wrong, by `misses.joint_model`."""
+        return joint_model(self.scores(score), self.eyes, threshold)
 
     @remembered("Resampling people: {}")
     def rocs(self, score: str) -> dict[str, ROC]:
@@ -311,9 +338,24 @@ class Analysis:
                 return title
         raise OnhError("no method here gives an abnormality map: add SAS")
 
-    def damage(self) -> GroupMaps:
+    def damage(self) -> Maps:
         """Compare the groups' out-of-fold abnormality maps: by pixel, sector and hour."""
         return self._group_maps(self.mapper)
+
+    @remembered("Mapping every eye: {}")
+    def eye_maps(self, title: str) -> Maps:
+        """Gather a model's out-of-fold abnormality maps."""
+        return eye_maps(self.validation(title), self.inputs(title))
+
+    def patterns(self, count: int = 6) -> Patterns:
+        """Find the cohort's patterns of damage, each eye's mixture, and how well they replicate."""
+        return self._patterns(self.mapper, count)
+
+    @property
+    @remembered("Finding the principal components of shape")
+    def components(self) -> pd.DataFrame:
+        """The first principal components of `shape`: `component_1` and so on."""
+        return components(self.eyes[self.shape])
 
     @remembered("Comparing surface models")
     def surface_comparison(self) -> ModelComparison:
@@ -399,9 +441,13 @@ class Analysis:
                     return other
         return None
 
-    @remembered("Mapping every eye: {}")
-    def _group_maps(self, title: str) -> GroupMaps:
-        return group_maps(self.validation(title), self.inputs(title), self.seed)
+    @remembered("Comparing the groups' maps: {}")
+    def _group_maps(self, title: str) -> Maps:
+        return group_maps(self.eye_maps(title), self.scores(title), self.seed)
+
+    @remembered("Finding the patterns of damage: {}")
+    def _patterns(self, title: str, count: int) -> Patterns:
+        return damage_patterns(self.eye_maps(title), self.scores(title), count, self.seed)
 
     @remembered("Finding the features of the eyes: {}")
     def _embedded(self, title: str, fold: int) -> pd.DataFrame:

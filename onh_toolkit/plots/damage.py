@@ -7,18 +7,19 @@ import plotly.graph_objects as go
 from onh_toolkit.plots import eye, style
 from onh_toolkit.plots.style import MICRONS, Axes, Trace
 from onh_toolkit.published import DIAGNOSES
-from onh_toolkit.stats.maps import GroupMaps
+from onh_toolkit.stats.maps import Maps
+from onh_toolkit.stats.patterns import Patterns
 
 LEVEL = 0.05
 KEY = "Deeper than healthy (µm)"
 
 
-def plot_group_maps(maps: GroupMaps) -> go.Figure:
+def plot_group_maps(maps: Maps) -> go.Figure:
     """Draw each group's mean abnormality map, and their difference, as right eyes.
 
     Parameters
     ----------
-    maps : GroupMaps
+    maps : Maps
         From `Analysis.damage`.
 
     Returns
@@ -39,12 +40,12 @@ def plot_group_maps(maps: GroupMaps) -> go.Figure:
     return eye.eye_figure(views, title="Mean abnormality maps")
 
 
-def plot_round_the_disc(maps: GroupMaps) -> go.Figure:
+def plot_round_the_disc(maps: Maps) -> go.Figure:
     """Draw each group's mean abnormality by sector and by clock hour, with 95% intervals.
 
     Parameters
     ----------
-    maps : GroupMaps
+    maps : Maps
         From `Analysis.damage`.
 
     Returns
@@ -61,6 +62,15 @@ def plot_round_the_disc(maps: GroupMaps) -> go.Figure:
         Axes(_profile(maps.hours), hours | {"tickangle": 0}, down | {"matches": "y"}),
     ]
     return style.subplots("Mean abnormality round the disc", plots, height=360)
+
+
+def plot_patterns(patterns: Patterns) -> go.Figure:
+    """Draw the patterns of damage as right eyes, each with its replication between halves."""
+    views = [
+        eye.View(f"Pattern {n + 1}: r {r:.2f}", "OD", [eye.image(image, patterns.x, patterns.y)])
+        for n, (image, r) in enumerate(zip(patterns.maps, patterns.replication, strict=True))
+    ]
+    return eye.eye_figure(views, 3, 110, axes=False)
 
 
 def _profile(table: pd.DataFrame, in_legend: bool = True) -> list[Trace]:

@@ -21,13 +21,14 @@ MAX_SIDE, MAX_SCANS, CHUNK = 64, 4000, 128  # pixels; scans of each group; scans
 
 
 @dataclass(frozen=True, eq=False)
-class GroupMaps:
-    """The groups' abnormality, in mm deeper than healthy, as right eyes centred on the disc.
+class Maps:
+    """Abnormality, in mm deeper than healthy, as right eyes centred on the disc.
 
     Attributes
     ----------
     pixels, sectors, hours : DataFrame
-        Each from `compare_places`, and so corrected by itself. `pixels` is indexed by y and x.
+        A row a place; `pixels` is indexed by y and x. From `eye_maps`, a column an eye. From
+        `group_maps`, the columns of `compare_places`, so that each table is corrected by itself.
     x, y : ndarray
         The columns' and rows' positions in mm, +x nasal and +y superior.
     """
@@ -43,11 +44,9 @@ class GroupMaps:
         return self.pixels[column].to_numpy().reshape(len(self.y), len(self.x))
 
 
-def group_maps(validation: Validation, scans: LazyScans, seed: int = 0) -> GroupMaps:
-    """Compare the groups' abnormality maps, each made by the model that left its person out."""
-    table = validation.scores.assign(row=np.arange(len(scans)))
-    table = table[(table["label"] >= 0) & table["score"].notna()]
-    table = table.sample(frac=1, random_state=seed).groupby("label").head(MAX_SCANS)
+def eye_maps(validation: Validation, scans: LazyScans) -> Maps:
+    """Gather the abnormality maps, each made by the model that left its person out."""
+    table = validation.scores.assign(row=np.arange(len(scans))).dropna(subset="score")
     parts: dict[str, list[pd.DataFrame]] = {"pixel": [], "sector": [], "hour": []}
     for fold, rows in table.groupby("fold")["row"]:
         for some in np.split(np.sort(rows), range(CHUNK, len(rows), CHUNK)):
@@ -59,12 +58,20 @@ def group_maps(validation: Validation, scans: LazyScans, seed: int = 0) -> Group
             parts["pixel"].append(pd.DataFrame(values, maps.ids))
             for by in ("sector", "hour"):
                 parts[by].append(maps.profiles(by).rename_axis(columns=by))
-    pixels, sectors, hours = (
-        compare_places(pd.concat(part), table["label"], table["patient"], seed=seed)
-        for part in parts.values()
-    )
+    pixels, sectors, hours = (pd.concat(part).dropna().T for part in parts.values())
     pixels.index = pd.MultiIndex.from_product([y, x], names=["y", "x"])
-    return GroupMaps(pixels, sectors, hours, x, y)
+    return Maps(pixels, sectors, hours, x, y)
+
+
+def group_maps(maps: Maps, scores: pd.DataFrame, seed: int = 0) -> Maps:
+    """Compare the maps of the groups in a table of scores."""
+    table = scores[(scores["label"] >= 0) & scores.index.isin(maps.pixels.columns)]
+    table = table.sample(frac=1, random_state=seed).groupby("label").head(MAX_SCANS)
+    pixels, sectors, hours = (
+        compare_places(part[table.index].T, table["label"], table["patient"], seed=seed)
+        for part in (maps.pixels, maps.sectors, maps.hours)
+    )
+    return Maps(pixels, sectors, hours, maps.x, maps.y)
 
 
 def compare_places(

@@ -28,23 +28,24 @@ onh_widgets.Workbench(runpy.run_path({str(Path(__file__).absolute())!r})["table_
 """
 PLAIN = """
 import numpy as np, plotly.graph_objects as go
-from ipywidgets import VBox
+from ipywidgets import FloatSlider, VBox
 from onh_toolkit.surface.model import mean_params, model_surface
 axis = np.linspace(-1.45, 1.45, 256)
 def depth(r0): return model_surface(mean_params("normal") | {"r0": r0}, axis, axis)
 figure = go.FigureWidget(go.Heatmap(z=depth(0.4), zmin=0.6, zmax=2))
-slider = onh_widgets.controls.Slider("Plain", 0.1, 1, value=0.4)
+slider = FloatSlider(0.4, min=0.1, max=1, step=0.01, description="Plain")
 slider.observe(lambda change: figure.data[0].update(z=depth(change.new)), "value")
 VBox([slider, figure]).add_class("plain")
 """
 # Each time runs from the input event to the frame that shows the picture changed.
-MOVES = """async (slider, [selector, values]) => {
+MOVES = """async (slider, [selector, shares]) => {
   const picture = [...document.querySelectorAll(selector)].find((each) => each.checkVisibility());
   const watch = { subtree: true, attributes: true };
   const times = [];
   for (let move = 0; move < 20; move++) {
     const began = performance.now();
-    slider.noUiSlider.set(values[move % 2]);
+    const { min, max } = slider.noUiSlider.options.range;
+    slider.noUiSlider.set(min + (max - min) * shares[move % 2]);
     await new Promise((resume) =>
       new MutationObserver((_, self) => resume(self.disconnect())).observe(picture, watch));
     await new Promise((resume) => requestAnimationFrame(() => setTimeout(resume)));
@@ -54,11 +55,11 @@ MOVES = """async (slider, [selector, values]) => {
   return times;
 }"""
 DRAGS = [
-    ("Fit", "Stage", ".onh-pictures .subplot.x2y2 .heatmaplayer", (4, 6)),
-    ("Fit", "Cup radius", ".onh-pictures .subplot.x2y2 .heatmaplayer", (0.35, 0.45)),
-    ("Model", "Cup radius", ".onh-picture .heatmaplayer", (0.35, 0.45)),
+    ("Fit", "Stage", ".onh-pictures .subplot.x2y2 .heatmaplayer", (0.4, 0.7)),
+    ("Fit", "Cup radius", ".onh-pictures .subplot.x2y2 .heatmaplayer", (0.25, 0.35)),
+    ("Model", "Cup radius", ".onh-picture .heatmaplayer", (0.25, 0.35)),
     ("ROC", "Threshold", ".onh-curves .scatterlayer", (0.3, 0.6)),
-    ("Healthy reference", "Step", ".onh-descent .subplot.xy .heatmaplayer", (2, 5)),
+    ("Healthy reference", "Step", ".onh-descent .subplot.xy .heatmaplayer", (0.3, 0.6)),
 ]
 
 
@@ -125,17 +126,16 @@ def in_browser():
             lab.press(tab)
             lab.page.wait_for_selector(picture)
             lab.settled()
-            plain = median_ms("Plain", ".plain .heatmaplayer", (0.35, 0.45))
+            plain = median_ms("Plain", ".plain .heatmaplayer", (0.25, 0.35))
             ours = median_ms(slider, picture, values)
             print(f"{tab}, {slider}: {ours:.0f} ms; plain {plain:.0f} ms; {plain / ours:.1f}x")
 
         lab.open("large", LARGE)
         lab.command("notebook:run-all-cells")
-        drags = [("Cohort", "From", "groups", (40, 50)), ("ROC", "Threshold", "curves", (0.3, 0.6))]
-        for tab, slider, plot, values in drags:
+        for tab, slider, plot in [("Cohort", "From", "groups"), ("ROC", "Threshold", "curves")]:
             lab.press(tab)
             lab.drawn(plot)
-            ours = median_ms(slider, f".onh-{plot} .scatterlayer", values)
+            ours = median_ms(slider, f".onh-{plot} .scatterlayer", (0.2, 0.4))
             print(f"{tab}, {slider}, 10,000 eyes: {ours:.0f} ms")
 
 

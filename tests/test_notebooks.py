@@ -24,7 +24,9 @@ def run(notebook, folder, *checks):
     cells = [nbformat.v4.new_code_cell(code) for code in (*checks, NO_PANEL_FAILED)]
     notebook.cells += cells
     resources = {"metadata": {"path": folder}}
-    NotebookClient(notebook, resources=resources, timeout=1200, store_widget_state=False).execute()
+    NotebookClient(notebook, resources=resources, store_widget_state=False).execute()
+    printed = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    assert [output["text"] for output in printed if output.get("name") == "stderr"] == []
     return ["".join(output.get("text", "") for output in cell.outputs) for cell in cells[:-1]]
 
 

@@ -75,12 +75,18 @@ def truth():
 def open_workbench(lab, seed, first=""):
     """Open a workbench with no notes, in a kernel with this hash seed."""
     shutil.rmtree(lab.folder / "notes", ignore_errors=True)
-    if f"bench{seed}" not in lab.page.url:
-        lab.open(f"bench{seed}", CELL % WALK, hash_seed=seed)
+    if f"bench{seed}." not in lab.page.url:
+        lab.open(f"bench{seed}", "", hash_seed=seed)
     lab.run(f"'bench' in dir() and bench.close()\n{first}")
     expect(lab.find(".onh-workbench")).to_have_count(0)
-    lab.command("notebook:run-all-cells")
+    run_cell(lab, CELL % WALK)
     lab.drawn("pictures")
+
+
+def run_cell(lab, code):
+    cell = "jupyterapp.shell.currentWidget.model.cells.get(0)"
+    lab.page.evaluate(f"(code) => {cell}.sharedModel.setSource(code)", code)
+    lab.command("notebook:run-all-cells")
 
 
 @pytest.fixture
@@ -427,10 +433,19 @@ def test_memory_has_no_trend_as_eye_follows_eye(lab):
 def test_after_a_reload_in_the_dark_every_tab_fits_the_screen_with_nothing_clipped(lab):
     for title in TABS:
         lab.run(f"bench.tab({title!r})")
-    lab.page.evaluate("jupyterapp.commands.execute('docmanager:save')")
+    # JupyterLab looks for a saved output's widget for 2 s, and takes no last look: if the widgets
+    # come back during its last pause, it says "model not found". So the output is shown afresh.
+    lab.page.evaluate(
+        """async () => {
+          const { context, model } = jupyterapp.shell.currentWidget;
+          model.cells.get(0).outputs.clear();
+          await context.save();
+        }"""
+    )
     lab.page.reload()
     lab.wait_for_kernel()
-    expect(lab.find(".jp-OutputArea")).to_contain_text("Healthy reference")
+    lab.page.wait_for_function("Boolean(window.onhPlotly)")
+    run_cell(lab, "bench")
     lab.command("apputils:change-theme", theme="JupyterLab Dark")
     expect(lab.page.locator("body")).to_have_attribute("data-jp-theme-light", "false")
     for title in TABS:

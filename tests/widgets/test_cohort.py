@@ -167,6 +167,7 @@ def test_tried_features_keep_their_areas_until_they_are_reset(cohort):
         panel.features.value = choice
         areas.append(area(panel, "Bayes classifier"))
     assert all(f"{each:.3f}" in panel.trials.table.value for each in areas)
+    assert "Now: zm<" in panel.trials.table.value
     panel.trials.reset.click()
     assert panel.features.value == usual and list(panel.trials.areas.values()) == areas[:1]
 
@@ -219,3 +220,17 @@ def test_rim_width_stands_beside_the_methods_on_real_cubes(real_data, tmp_path, 
     assert f"{widths[review.eye]:.3f}" in review.evidence.caption.value
     review.evidence.menu.value = "B-scan"
     assert review.evidence.bscan.section.figure.data[0].visible
+
+
+def test_the_workbench_shows_an_analysis_and_leaves_it_as_it_was(cohort):
+    is_first = cohort.table["patient"] < "S030"
+    training, test = cohort.select(is_first), cohort.select(~is_first)
+    analysis = onh.Analysis(training, ["bayes"], test=test, disc=False)
+    bench, models = Workbench(analysis), dict(analysis.models)
+    roc = bench.tab("ROC")
+    model = onh.BayesClassifier().fit(onh.measure(training), training.table["label"])
+    eyes = model.score_table(onh.measure(test)).join(test.table["label"]).query("label >= 0")
+    assert list(roc.counts.values()) == list(confusion_matrix(eyes.label, eyes.score >= 0.5).flat)
+    roc.features.value = ("c",)
+    assert analysis.models == models and bench.eye in test.table.index
+    assert not any(bench.tab(title).error for title in ("Fit", "Model", "Cohort", "Review"))

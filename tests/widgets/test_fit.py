@@ -164,3 +164,21 @@ def test_a_click_on_the_en_face_picture_moves_the_b_scan(cohort):
         viewer.en_face.on_click({"x": -0.6, "y": 0.8})
         aside = ((complex(-0.6, 0.8) - viewer.cut.origin) / viewer.cut.direction).imag
         assert abs(aside) < 0.02 and viewer.cut.title in viewer.section.spec.replace("\\u00b0", "°")
+
+
+def test_the_b_scan_shows_the_model_of_the_stage(cohort):
+    panel, drawn = FitPanel(cohort), set()
+    panel.views.menu.value = "B-scan"
+    for frame in (0, 1, 3, len(panel.fit.steps)):
+        panel.player.slider.value = frame
+        drawn.add(panel.bscan.section.spec)
+    assert len(drawn) == 4
+
+
+def test_a_click_on_a_cup_in_a_mound_keeps_its_radius(real_data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cohort = onh.load_cohort("nyu-oct", root=real_data / "nyu-oct")
+    panel = FitPanel(cohort.select(["Normal-000968-2010-09-20-OS"]))
+    x, y = panel.fit.centre
+    panel.pictures.on_click({"x": x + 0.03, "y": y - 0.03})
+    assert panel.start and 0.1 < panel.fit.params["r0"] < 0.25

@@ -1,3 +1,4 @@
+import errno
 import json
 import subprocess
 import sys
@@ -8,7 +9,9 @@ import pytest
 from onh_widgets import ReviewNotes
 from sklearn.metrics import cohen_kappa_score
 
+import onh_toolkit as onh
 from onh_toolkit.errors import OnhError
+from onh_toolkit.io import journal
 
 
 def test_two_writers_keep_each_others_work(cohort):
@@ -129,3 +132,43 @@ def test_kappa_is_scikit_learns_on_the_masked_verdicts(cohort):
     assert pair["kappa"] == pytest.approx(cohen_kappa_score(first, second))
     assert (pair["eyes"], pair["agreed"]) == (40, np.mean(first == second))
     assert 0.1 < pair["kappa"] - pair["low"] < 0.35 and 0.1 < pair["high"] - pair["kappa"] < 0.35
+
+
+def test_two_people_typing_in_one_note_leave_a_line_each(cohort):
+    id, texts = cohort.table.index[0], {"A": "notch at 6", "B": "pale, deep"}
+    for length in range(1, 11):
+        for text in texts.values():
+            ReviewNotes(cohort).save_note(id, text[:length], edited_from=text[: length - 1])
+    assert ReviewNotes(cohort).of(id)["note"].splitlines() == list(texts.values())
+
+
+def test_a_drive_with_no_file_locks_still_saves(cohort, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr("filelock.FileLock.acquire", refuse)
+    ReviewNotes(cohort).save_verdict(id := cohort.table.index[0], "unsure")
+    assert ReviewNotes(cohort).of(id)["verdict"] == "unsure"
+
+
+def test_lab_and_review_share_one_store_that_takes_in_what_either_kept(tmp_path, monkeypatch):
+    folders = {"S001-OD": tmp_path, "S001-OS": tmp_path / "notebooks"}
+    for id, folder in folders.items():
+        journal.append(folder / "onh-notes" / "demo" / "review.jsonl", id=id, note=folder.name)
+    monkeypatch.chdir(tmp_path)
+    from_review = ReviewNotes(onh.load_cohort("demo"))
+    monkeypatch.chdir(tmp_path / "notebooks")
+    monkeypatch.setenv("ONH_STARTED_IN", str(tmp_path))
+    ReviewNotes(onh.load_cohort("demo")).save_verdict("S001-OS", "unsure")
+    assert from_review.table["note"].to_dict() == {id: each.name for id, each in folders.items()}
+    assert from_review.of("S001-OS")["verdict"] == "unsure"
+
+
+def test_a_masked_reviewer_reads_only_their_own_judged_eyes(cohort):
+    notes, (a, b) = ReviewNotes(cohort, "A"), cohort.table.index[:2]
+    ReviewNotes(cohort, "B").save_verdict(a, "glaucoma")
+    notes.masked = True
+    notes.save_verdict(a, "normal", masked=True)
+    notes.save_note(b, "come back to it")
+    for table in (notes.table, pd.read_csv(notes.export(), index_col="id")):
+        assert list(table[["reviewer", "verdict"]].itertuples(name=None)) == [(a, "A", "normal")]

@@ -112,7 +112,7 @@ def test_panels_that_share_a_state_move_together(cohort):
     state = State(cohort)
     review, reference = ReviewPanel(state), ReferencePanel(state)
     review.stepper.next.click()
-    assert reference.scan.id == review.eye == review.ids[1]
+    assert review.eye == review.ids[1] and review.eye in reference.stepper.caption.value
 
 
 def has_message(widget):

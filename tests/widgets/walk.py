@@ -21,7 +21,7 @@ import onh_toolkit as onh
 from onh_toolkit.datasets.synthetic import demo_cohort
 
 VERDICTS = ["clear", "normal", "glaucoma", "unsure", "poor image", "poor fit"]  # by key
-NOTES = ["0.8 cup", "2 haemorrhages", "1", "notch at 5", "<b>pale</b>"]
+NOTES = ["0.8 cup", "2 haemorrhages", "10", "notch at 5", "<b>pale</b>"]
 SCORES = {"Bayes classifier": "Bayes classifier", "SAS": "Shape abnormality score (SAS)"}
 MAX_DELAY_S = 0.03
 
@@ -165,7 +165,7 @@ class Fit(Tab):
             if stages[self.stage - 1] == "iteration":
                 done = stages[: self.stage].count("iteration")
                 self.shows(f"Iteration {done} of {stages.count('iteration')}.")
-            self.shows(f"r0 {steps[self.stage - 1].params['r0']:.3f}")
+            self.shows(f"{steps[self.stage - 1].params['r0']:.3f}")
         self.shows("from your values" if self.walk.eye in self.starts else "from automatic values")
         assert self.lab.read("Stage") == self.stage
 
@@ -322,7 +322,7 @@ class Review(Tab):
         self.shows("What is your verdict?")
         expect(self.lab.find(".onh-note button").first).to_be_enabled()
         self.lab.find(".onh-note textarea").fill("")
-        text = self.type()
+        self.lab.page.keyboard.type(text := "2 haemorrhages")
         self.shows("Saved.")
         assert not re.search(r"S\d+-O|Diagnosis", self.lab.find(".onh-panel").inner_text())
         self.lab.page.keyboard.press("Alt+2")

@@ -1,5 +1,6 @@
 """Jupyter panels for onh-toolkit. Each works alone in one line; `Workbench` holds them all."""
 
+import onh_widgets.scripted  # noqa: F401 (first, so that the page loads plotly.js meanwhile)
 from onh_toolkit.cohort.notes import ReviewNotes
 from onh_widgets.cohort import CohortPanel
 from onh_widgets.fit import FitPanel

@@ -26,7 +26,7 @@ from onh_widgets.panel import Panel
 from onh_widgets.plot import Plot, Point, compact
 from onh_widgets.words import Result, html_table, notice, sentence
 
-SIDE = 340
+SIDE = 315
 
 
 class EvidencePages(Pages):
@@ -117,7 +117,7 @@ class EvidencePages(Pages):
         if self.state.results.models[self.state.score].maps_abnormality:
             self.state.prepare_maps()
         values = shares[["own", "normal"]] if "own" in shares else None
-        return compact(plot_shares(shares["share"], values), height=240, font_size=10)
+        return compact(plot_shares(shares["share"], values), height=215, font_size=10)
 
     def _neighbours(self, case: Case) -> go.Figure | None:
         self.state.require_verdict()

@@ -125,11 +125,11 @@ class FitPanel(Panel):
         surface, loaded = self.task.value == "Surface", False
         try:
             self._list_eyes()
-            self.scan, loaded = self.state.scan(), True
+            case = self.state.case
+            self.scan, loaded = case.scan, True
         finally:  # or the controls would go on working on the eye before
             set_visible(self._surface, loaded and surface)
             set_visible(self.outline, loaded and not surface)
-        case = self.state.case
         self._kept = case.corrections.get("start")
         if not surface:
             return self.outline.load(case)

@@ -15,7 +15,6 @@ from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.cohort.jobs import one_thread
 from onh_widgets.controls import box, button, close_all
 from onh_widgets.plot import Point
-from onh_widgets.scripted import assets
 from onh_widgets.state import State
 from onh_widgets.words import SYNTHETIC, notice, sentence
 from onh_widgets.work import Unfinished, in_background
@@ -52,7 +51,6 @@ class Panel(Selecting):
     intro: ClassVar[str]
 
     def __init__(self, cohort: Cohort | Analysis | State | None = None, **options: Any) -> None:
-        assets()
         super().__init__(_dom_classes=["onh", "onh-panel"])
         self.has_state, self._owns_state = cohort is not None, not isinstance(cohort, State)
         self.error: BaseException | None = None

@@ -24,7 +24,7 @@ class Plot(Scripted):
     edits: a click changes something, so a double click must not count as one.
     """
 
-    script = read_static("sketch.js", "plot.js")
+    script = read_static("library.js", "sketch.js", "plot.js")
     spec = traitlets.Unicode().tag(sync=True)
     message = traitlets.Unicode().tag(sync=True)
     settle = traitlets.Bool().tag(sync=True)

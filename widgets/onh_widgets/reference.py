@@ -108,7 +108,7 @@ class ReferencePanel(Panel):
         if not state.chosen:
             self.eye = ranked[0]
         self.stepper.show(state.shuffled if state.masked else ranked, self.eye, self.eye)
-        self.scan, path = state.scan(), state.case.healthy_reference(self.method.value)
+        path = state.case.healthy_reference(self.method.value)
         state.reveal(self.eye)
         set_options(self.channel, {name: channel_name(name) for name in path.channels})
         self.player.reset(len(path.scores) - 1, at=0, about=self.eye)

@@ -64,13 +64,13 @@ class ReviewPanel(Panel):
         self.on(self._mask, self.masked)
         self.on(self._sign, self.reviewer)
         self.on(self.reload, self.evidence.menu)
+        where = w.HTML(f"<small>Your work is kept in {escape(str(self.notes.path))}</small>")
         who = box("row moves", self.reviewer, self.masked)
         beside = [self.form, self.headline, self.score.add_class("onh-moves"), self.evidence.shares]
         return [
             box("row moves", self.stepper, self.unjudged, self.queue),
             box("row spread", self.evidence.menu, who),
-            box("columns", box("wide", self.evidence), box("plain", *beside)),
-            w.HTML(f"<small>Verdicts and notes are kept in {escape(str(self.notes.path))}</small>"),
+            box("columns", box("wide", self.evidence, where), box("plain", *beside)),
         ]
 
     def record(

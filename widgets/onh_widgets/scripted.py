@@ -1,6 +1,5 @@
 """The base of our two custom widgets, and what the page needs once for all of them."""
 
-from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import ClassVar
@@ -28,30 +27,16 @@ def read_static(*names: str) -> str:
     return "".join((STATIC / name).read_text("utf-8") for name in names)
 
 
-def _dark_outputs() -> str:
-    """CSS that gives our flat figures the dark theme where a cell shows them with no panel."""
-    ours = '[data-jp-theme-light="false"] .jp-RenderedPlotly:has([style*="system-ui"])'
-    rules = [".main-svg { background: none !important }", ".bg { fill: none !important }"]
-    for light, dark in DARK_COLOURS.items():
-        if light.startswith("#"):
-            rgb = f"rgb{tuple(bytes.fromhex(light[1:]))}"
-            for paint in ("fill", "stroke"):
-                rules.append(f'[style*="{paint}: {rgb}"] {{ {paint}: {dark} !important }}')
-    return f"{ours}:not(:has(canvas)) {{ {' '.join(rules)} }}"
-
-
 class Assets(anywidget.AnyWidget):
     """plotly.js and the style sheet, sent to the page once. A FigureWidget sends 5 MB each."""
 
-    _esm = read_static("page.js")
-    _css = read_static("panels.css") + _dark_outputs()
+    _esm = read_static("library.js", "page.js")
+    _css = read_static("panels.css")
     script = traitlets.Bytes().tag(sync=True)
     dark_colours = traitlets.Dict(DARK_COLOURS).tag(sync=True)
 
 
-@cache
-def assets() -> Assets:
-    return Assets(script=(files("plotly") / "package_data" / "plotly.min.js").read_bytes())
+ASSETS = Assets(script=(files("plotly") / "package_data" / "plotly.min.js").read_bytes())
 
 
 class _View(anywidget.AnyWidget):
@@ -74,7 +59,7 @@ class Scripted(w.VBox):
         view = _View(
             _esm=self.script + read_static("scripted.js"),
             box_id=self.model_id,
-            assets_id=assets().model_id,
+            assets_id=ASSETS.model_id,
             _dom_classes=classes,
         )
         self.children = [view]

@@ -16,7 +16,6 @@ from onh_toolkit.cohort.jobs import counted
 from onh_toolkit.cohort.notes import ReviewNotes
 from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.measures import Family, describe
-from onh_toolkit.eye.scan import Scan
 from onh_toolkit.plots.style import MICRONS
 from onh_toolkit.stats.accuracy import OUTCOMES, calls
 from onh_toolkit.surface.models import SurfaceModel
@@ -182,11 +181,6 @@ class State(traitlets.HasTraits):
             found = self.visible(ids[ids.str.contains(text, case=False, regex=False)])
             text = text if text in ids or not found else found[0]
         self.eye = text
-
-    def scan(self) -> Scan:
-        if not self.cohort.has_images:
-            raise OnhError("this cohort has no images")
-        return self.cohort.scan(self.eye)
 
     def use_score(self, score: str) -> None:
         """Go to another score, with a round threshold in the middle of its values."""

@@ -1,7 +1,8 @@
 // Keys pressed in a panel are the panel's. Jupyter would take them as commands on its cells.
 
 export default {
-  initialize() {
+  initialize({ model }) {
+    loadPlotly(model);
     const on = (event, listener) => document.addEventListener(event, listener, true);
     on("focusin", ({ target }) => {
       if (target.closest?.(".onh")) target.dataset.lmSuppressShortcuts = "true";

@@ -1,15 +1,8 @@
-// The page's side of plot.py, which puts sketch.js before it.
+// The page's side of plot.py, which puts library.js and sketch.js before it.
 
 const CONFIG = { displayModeBar: false, showTips: false, doubleClick: "reset" };
 const PAUSE_MS = 400;
 const DOUBLE_CLICK_MS = 300; // as in plotly
-
-async function loadPlotly(assets) {
-  const url = URL.createObjectURL(new Blob([assets.get("script")], { type: "text/javascript" }));
-  await import(url);
-  URL.revokeObjectURL(url);
-  return window.Plotly;
-}
 
 // A colour's counterpart in the dark theme. A faint band needs more ink there.
 function darkened(colours, key, value) {
@@ -23,7 +16,7 @@ function darkened(colours, key, value) {
 }
 
 function draw(model, el, assets) {
-  const loading = (window.onhPlotly ??= loadPlotly(assets));
+  const loading = loadPlotly(assets);
   const darkColours = new Map(
     Object.entries(assets.get("dark_colours")).map(([light, dark]) => [light.toLowerCase(), dark]),
   );

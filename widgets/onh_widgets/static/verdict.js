@@ -103,6 +103,7 @@ function draw(model, el) {
     }
     status.className = sent.fault && "onh-fault";
     if (sent.fault) status.textContent = `${unsaved() ? "Not saved. " : ""}${sent.fault}`;
+    else if (/^[0-5]$/.test(note.value)) status.textContent = `This is a note. A verdict is ${MODIFIER}+${note.value}.`;
     else status.textContent = unsaved() ? "Saving…" : shown.id ? next.status : "";
   }
 

@@ -11,7 +11,7 @@ import onh_toolkit as onh
 from onh_toolkit.cli import options
 from onh_toolkit.cli.options import AnyDevice, AsPublished, Manifest, Name, Root, announced
 from onh_toolkit.errors import OnhError
-from onh_toolkit.eye.status import Status
+from onh_toolkit.eye.status import UNMEASURED, Status
 
 Folder = Annotated[Path, Option(metavar="FOLDER")]
 
@@ -137,28 +137,57 @@ def _test_cohort(
 
 
 def case(
-    name: Name,
-    patient: Annotated[str, typer.Argument(help="Or the id of one of their scans.")],
+    name: Annotated[str, typer.Argument(metavar="FILE|COHORT", help="One scan, or a cohort.")],
+    patient: Annotated[
+        str | None, typer.Argument(help="In a cohort: the person, or the id of one of their scans.")
+    ] = None,
+    eye: Annotated[str | None, Option(help="The side of a file's scan: OD or OS.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="How to read a file, such as pixel_mm=0.03."),
+    ] = None,
     model: Annotated[
         Path | None,
-        Option(metavar="FILE", help="From onh train; by default SAS, on the other people."),
+        Option(metavar="FILE", help="From onh train. For a cohort, by default SAS on the others."),
     ] = None,
     out: Annotated[Path, Option(metavar="FILE")] = Path("page.html"),
     any_device: AnyDevice = False,
     manifest: Manifest = None,
     root: Root = None,
 ) -> None:
-    """Write one printable A4 page for a person, with both eyes and all visits."""
+    """Write one printable A4 page: for a scan, or for a person with both eyes and all visits."""
     classifier = None if model is None else options.opened_model(model, any_device)
-    cohort = announced(name, root, manifest)
-    options.require_free(cohort, out)
-    source = cohort if model else onh.Analysis(cohort, ["sas"], any_device=any_device)
+    source: onh.Scan | onh.Cohort | onh.Analysis
+    if patient is None:
+        source = _one_scan(Path(name), eye, settings or [], out)
+    elif eye or settings:
+        raise OnhError("--eye and --set are for one file: a cohort's settings are in its manifest")
+    else:
+        source = cohort = announced(name, root, manifest)
+        options.require_free(cohort, out)
+        if model is None:
+            source = onh.Analysis(cohort, ["sas"], any_device=any_device)
     page = onh.person_page(source, patient, classifier, model.name if model else "")
     page.save(out)
     for id, scan in page.scores.iterrows():
+        score = f"{scan['score']:.2f}, " if scan["score"] >= 0 else ""
         reason = f" ({scan['reason']})" if scan["reason"] else ""
-        print(f"  {id}: {scan['score']:.2f}, {scan['status']}{reason}")
+        print(f"  {id}: {score}{scan['status']}{reason}")
     print(f"Wrote {out}")
+    if patient is None and page.scores["status"].isin(UNMEASURED).all():
+        raise typer.Exit(1)
+
+
+def _one_scan(path: Path, eye: str | None, settings: list[str], out: Path) -> "onh.Scan":
+    """Read a file with the settings that were typed as NAME=VALUE."""
+    if not path.exists():
+        raise OnhError(f"there is no file {path}. If that is a cohort, name a patient after it")
+    if out.exists() and out.samefile(path):
+        raise OnhError(f"{out} is the scan: write somewhere else")
+    if wrong := [each for each in settings if "=" not in each]:
+        raise OnhError(f"--set takes NAME=VALUE, such as pixel_mm=0.03, and not {wrong[0]!r}")
+    given = dict(each.split("=", 1) for each in settings)
+    return onh.read_scan(path, given.pop("eye", eye), **given)
 
 
 def change(

@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from onh_toolkit.eye import channels
 from onh_toolkit.eye.channels import Kind
+from onh_toolkit.eye.finder import OCT_SLABS
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.plots import eye, style
 from onh_toolkit.sas.reference import HealthyPath
@@ -84,7 +85,8 @@ def map_traces(path: HealthyPath, channel: str, values: Array, pixels: int) -> l
     least = LEAST_MAP_LIMIT[channels.channel(channel).unit]
     limit = max(least, float(np.abs(path.map(channel)).max()))
     values = np.where(path.eye.measured, values, np.nan)
-    under = images.get("reflectance", -images["depth"])
+    is_oct = OCT_SLABS[0] in images  # whose reflectance is speckle, in which no disc shows
+    under = -images["depth"] if is_oct else images.get("reflectance", -images["depth"])
     traces = [
         eye.image(under, x, y, style.LIGHT_SCALE, pixels=pixels) | {"opacity": 0.6},
         eye.image(values, x, y, MAP_SCALE, (-limit, limit), _map_key(path, channel), pixels),

@@ -13,7 +13,7 @@ Trace = dict[str, Any]
 INK, MUTED, GRID = "#1f2933", "#6b7580", "#e6e9ed"
 ACCENT = "#E69F00"  # a selection, or a line drawn over an image
 GROUP_COLOURS = {"normal": "#0072B2", "glaucoma": "#D55E00", "undiagnosed": "#999999"}
-GRADE_COLOURS = {0: "#009E73", 1: "#F0E442", 2: "#D55E00"}  # within, borderline, outside limits
+GRADE_COLOURS = {0: "#009E73", 1: "#F0E442", 2: "#D7191C"}  # within, borderline, outside limits
 # Methods take these in turn; none is a group's colour.
 PALETTE = ["#332288", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#882255", "#999933", "#44AA99"]
 

@@ -1,31 +1,42 @@
 """One printable A4 page for a person: both eyes, and all their visits."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
 from onh_toolkit.analysis.analysis import Analysis
 from onh_toolkit.analysis.follow_up import FollowUp
 from onh_toolkit.cohort.cohort import Cohort
-from onh_toolkit.errors import OnhError
+from onh_toolkit.cohort.measuring import ROUND_RIM, rim_table
+from onh_toolkit.cohort.scans import Scans, as_scans
+from onh_toolkit.errors import OnhError, attempt
+from onh_toolkit.eye.measures import describe
 from onh_toolkit.eye.scan import Scan
+from onh_toolkit.eye.status import OUTCOME_COLUMNS, Outcome
+from onh_toolkit.eye.topography import SECTORS
+from onh_toolkit.gate.image import DOUBT, SIDE
 from onh_toolkit.io.output import write_atomically
 from onh_toolkit.io.text import nearest
 from onh_toolkit.oct.bscans import Cut
-from onh_toolkit.plots import bscan, change, eye, reference, sas
+from onh_toolkit.oct.measures import LAYER_MEASURES
+from onh_toolkit.plots import bscan, change, eye
+from onh_toolkit.plots import person as figures
 from onh_toolkit.published import GRADES, GROUPS
 from onh_toolkit.report.page import render
 from onh_toolkit.report.result import framed
 from onh_toolkit.report.text import SPELT_OUT
+from onh_toolkit.stats.norms import COVARIATES, HealthyLimits, grades
 
-COMPANIONS = 60  # other scans that are scored too: a wrong setting shows only in a batch
-PROFILE_HEIGHT = 200
+PROFILE_HEIGHT = 190
+SHOWN = ["bmo_area", "quality", "disc_area", "rim_area", "cup_disc_ratio", "r0", "z500", "f"]
+NO_SIDE = "side not known"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,7 +46,8 @@ class PersonPage:
     Attributes
     ----------
     scores : DataFrame
-        A row for each of the person's scans, with the model's score table.
+        A row for each of the person's scans, with the model's score table. With no model,
+        `score` is missing and the status is that of the fit.
     html : str
         The page, which needs no network.
     """
@@ -59,34 +71,38 @@ class PersonPage:
 
 
 @dataclass
-class _Eye:
-    """A column of the page. Each part is a heading, with a figure, a sentence or both."""
+class _Column:
+    """One eye on the page: all its `scans`, and the figures of the one that is `shown`.
 
-    name: str
+    layers: by measure, its `value` and any `percentile` and `grade`. gaps: what they lack.
+    parts: by heading, a figure or None, and a sentence.
+    """
+
     scans: pd.DataFrame
     shown: pd.Series
-    parts: list[tuple[str, go.Figure | None, str]] = field(default_factory=list)
-
-    def add(self, heading: str, make: Callable[[], tuple[go.Figure | None, str]]) -> None:
-        try:
-            self.parts.append((heading, *make()))
-        except OnhError as error:
-            self.parts.append((heading, None, f"Not shown: {error}."))
+    doubts: list[str]
+    measures: pd.Series = field(default_factory=pd.Series)
+    layers: pd.DataFrame = field(default_factory=pd.DataFrame)
+    gaps: list[str] = field(default_factory=list)
+    views: list[eye.View] = field(default_factory=list)
+    rim: go.Figure | None = None
+    parts: dict[str, tuple[go.Figure | None, str]] = field(default_factory=dict)
 
 
 def person_page(
-    source: Cohort | Analysis, patient: str, model: Any = None, model_name: str = ""
+    source: Scans | Analysis, patient: str | None = None, model: Any = None, model_name: str = ""
 ) -> PersonPage:
-    """Make one person's page: scores, maps, rim profiles, B-scans and any change.
+    """Make one person's page: measures, rim width, B-scans, and any score, map and change.
 
     Parameters
     ----------
-    source : Cohort or Analysis
-    patient : str
-        Or the id of one of their scans.
+    source : Scan, sequence of Scan, Cohort or Analysis
+        Scans are taken as one person's.
+    patient : str, optional
+        Who in the cohort, or the id of one of their scans. For scans, any name.
     model : classifier or str, optional
-        With a cohort, a trained classifier. With an analysis, the title of one of its methods,
-        whose fold never saw this person. By default SAS, cross-validated on the cohort.
+        A trained classifier; or, with an analysis, the title of one of its methods. By default,
+        scans get no score, and a cohort gets SAS, cross-validated.
     model_name : str, optional
         What to call a trained classifier, such as its file.
 
@@ -97,45 +113,65 @@ def person_page(
     Examples
     --------
     >>> import onh_toolkit as onh
-    >>> page = person_page(onh.load_cohort("demo"), "S002", onh.BayesClassifier.published())
-    >>> "S002-OD" in page.scores.index
-    True
+    >>> page = person_page(onh.load_cohort("demo").scan("S002-OD"))
+    >>> page.scores["status"].tolist()
+    ['ok']
     """
-    if isinstance(source, Cohort) and (model is None or isinstance(model, str)):
-        source = Analysis(source, None if model else ["sas"])
-    cohort = source.judged if isinstance(source, Analysis) else source
-    person = cohort.select(cohort.table["patient"] == _patient(cohort, str(patient)))
-    if isinstance(source, Analysis):
-        scores, trained, mapper, origin = _left_out(source, person, model)
-    else:
-        scores, origin = _scored(cohort, person, model, model_name)
-        trained, mapper = model, model if model.maps_abnormality else None
-    rows = person.table.reindex(columns=["eye", "date", "label"]).join(scores)
+    analysis = _as_analysis(source, patient, model, model_name or "the given model")
+    cohort = analysis.judged
+    patient = _patient(cohort, patient)
+    person = cohort.select(cohort.table["patient"] == patient)
+    title = model if isinstance(model, str) else _usual_method(analysis)
+    if title and title not in analysis.models:
+        raise OnhError(f"there is no method {title!r}: {nearest(title, analysis.models)}")
+    own = Analysis(person, [], surface_model=analysis.surface_model)
+    scores = analysis.scores(title) if title else own.eyes[OUTCOME_COLUMNS].assign(score=np.nan)
+    rows = person.table.reindex(columns=["eye", "date", "label"])
+    rows = rows.join(scores.drop(columns=["patient", "label"], errors="ignore"))
     with suppress(OnhError):  # dates that cannot be read stay in the table's order
         rows = rows.loc[person.visits.sort_values("date", kind="stable").index]
-    sides = rows["eye"].map(eye.SIDE_NAMES).fillna("side not known")
-    columns = [
-        _eye(name, rows[sides == name], person, mapper)
-        for name in [*eye.SIDE_NAMES.values(), "side not known"]
-        if (sides == name).any()
-    ]
+    sides = rows["eye"].map(eye.SIDE_NAMES).fillna(NO_SIDE)
+    columns = {name: _column(each, own, analysis) for name, each in rows.groupby(sides)}
+    figures.share_scales([view for column in columns.values() for view in column.views])
+    trained = title and analysis.case(rows.index[0]).model(title)
     page = render(
         "person.html",
-        cohort=cohort,
-        patient=person.table["patient"].iloc[0],
+        analysis=analysis,
+        patient=patient,
+        names=list(columns) if NO_SIDE in columns else list(eye.SIDE_NAMES.values()),
         columns=columns,
+        title=title,
         model=trained,
-        method=SPELT_OUT.get(trained.title, trained.title),
-        origin=origin,
+        method=trained and SPELT_OUT.get(trained.title, trained.title),
+        eye_figure=eye.eye_figure,
+        describe=describe,
         known=pd.notna,
+        SECTORS=SECTORS,
         GRADES=GRADES,
         GROUPS=GROUPS,
     )
-    return PersonPage(rows, page, cohort)
+    return PersonPage(rows.drop(columns="fold", errors="ignore"), page, cohort)
 
 
-def _patient(cohort: Cohort, name: str) -> str:
+def _as_analysis(source: Scans | Analysis, patient: str | None, model: Any, name: str) -> Analysis:
+    trained = {} if model is None or isinstance(model, str) else {name: model}
+    if isinstance(source, Analysis):
+        return Analysis(source.judged, [], trained=trained) if trained else source
+    if isinstance(source, Cohort):
+        methods = None if isinstance(model, str) else [] if trained else ["sas"]
+        return Analysis(source, methods, trained=trained)
+    if not len(scans := as_scans(source)):
+        raise OnhError("there are no scans to make a page of")
+    ids = scans.ids if scans.ids.is_unique else [f"{id} ({n})" for n, id in enumerate(scans.ids, 1)]
+    table = pd.DataFrame({"patient": patient or scans.ids[0]}, ids)
+    return Analysis(Cohort(table, scans, name=""), [], trained=trained)
+
+
+def _patient(cohort: Cohort, name: str | None) -> str:
     patients = cohort.table["patient"]
+    if name is None and patients.nunique() > 1:
+        raise OnhError(f"say whose page to make, such as the patient {patients.iloc[0]!r}")
+    name = patients.iloc[0] if name is None else str(name)
     if patients.eq(name).any():
         return name
     if name in patients.index:
@@ -144,72 +180,63 @@ def _patient(cohort: Cohort, name: str) -> str:
     raise OnhError(f"the cohort {cohort.name!r} has no patient {name!r}: {hint}")
 
 
-def _left_out(
-    analysis: Analysis, person: Cohort, title: str | None
-) -> tuple[pd.DataFrame, Any, Any, str]:
-    """The scores, the trained model, any that maps abnormality, and where they came from."""
-    case, mapper = analysis.case(person.table.index[0]), None
-    if title is not None and title not in analysis.models:
-        raise OnhError(f"there is no method {title!r}: {nearest(title, analysis.models)}")
+def _usual_method(analysis: Analysis) -> str | None:
     with suppress(OnhError):
-        mapper = case.model(analysis.mapper)
-        title = title or analysis.mapper
-    title = title or next(iter(analysis.models))
-    scores = analysis.scores(title).loc[person.table.index]
-    origin = f"trained on other people of the cohort {analysis.cohort.name}"
-    if analysis.test is None:
-        origin += (
-            f" (fold {scores['fold'].iloc[0] + 1} of the cross-validation, seed {analysis.seed})"
-        )
-    return scores.drop(columns=["patient", "label", "fold"]), case.model(title), mapper, origin
+        return analysis.mapper
+    return next(iter(analysis.models), None)
 
 
-def _scored(cohort: Cohort, person: Cohort, model: Any, name: str) -> tuple[pd.DataFrame, str]:
-    own, others = person.table.index, cohort.table.index.drop(person.table.index)
-    batch = cohort.select([*own, *others[:: len(others) // COMPANIONS + 1]])
-    scores = model.score_table(model.inputs(batch)).set_axis(batch.table.index).loc[own]
-    device = model.device_
-    origin = f"from {name}" if name else "as given"
-    if device.digests:
-        origin += f", trained on {len(device.digests):,} scans"
-    if device.modality and device.pixel_mm:
-        origin += f" (modality {device.modality}, pixels of {1000 * device.pixel_mm:.0f} µm)"
-    return scores.assign(trained_on=person.trained_on(device)), origin
-
-
-def _eye(name: str, rows: pd.DataFrame, person: Cohort, mapper: Any) -> _Eye:
-    """The figures are of the latest scan that has a score."""
+def _column(rows: pd.DataFrame, own: Analysis, analysis: Analysis) -> _Column:
+    """Describe an eye by its latest scan that has a score. `own` holds this person alone."""
     scored = rows.dropna(subset="score")
-    column = _Eye(name, rows, (scored if len(scored) else rows).iloc[-1])
-    if not person.has_images:
+    shown = (scored if len(scored) else rows).iloc[-1]
+    id, person = str(shown.name), own.cohort
+    measured = own.eyes.loc[id]
+    reasons = [shown["reason"], *measured.filter(["reason", DOUBT]).dropna()]
+    column, case = _Column(rows, shown, _clauses(reasons)), analysis.case(id)
+    if isinstance(scan := attempt(person.scan, id), Outcome):
         return column
-    try:
-        scan = person.scan(str(column.shown.name))
-    except OnhError:  # its row gives the reason
+    column.parts[bscan.bscan_title(scan)] = _section(scan, 90), ""
+    if scan.read_bscans and len(rows) == 1:
+        column.parts[""] = _section(scan, 0), ""
+    if pd.isna(measured.get(SIDE)):  # the gate has refused it, so it has no measures
+        column.views = [eye.View("Depth", scan.eye, [eye.channel(scan)])]
         return column
-    try:
-        if mapper is None:
-            raise OnhError("only SAS gives a map and healthy limits")
-        path = mapper.healthy_reference(scan)
-    except OnhError as error:
-        column.parts.append(("Topography", eye.plot_scan(scan), f"No abnormality map: {error}."))
-        if scan.layers:
-            column.add("Round the disc", lambda: (_small(bscan.plot_profiles(scan)), ""))
-    else:
-        depth = eye.image(path.eye.images["depth"], path.eye.x, path.eye.y, key="Depth (mm)")
-        views = [eye.View("Topography", scan.eye, [depth]), sas.map_view(path, scan.eye)]
-        column.parts.append(("", eye.eye_figure(views), ""))
-        profile = _small(reference.plot_profile(path)).update_yaxes(title_text="Deeper (mm)")
-        column.parts.append(("Rim profile against healthy limits", profile, ""))
-    column.add(bscan.bscan_title(scan), lambda: (_section(scan), ""))
-    if len(rows) > 1:
-        column.add("Change", lambda: _change(person, scan.id))
+    path = attempt(case.healthy_reference)
+    column.views = figures.disc_views(scan, case.fit, None if isinstance(path, Outcome) else path)
+    column.measures = measured.filter(SHOWN).dropna()
+    if "bmo_area" in column.measures:
+        column.measures = column.measures.drop("disc_area", errors="ignore")
+    gaps = _clauses(measured.filter(["layer_reason"]).dropna())
+    column.gaps = [each for each in gaps if each not in column.doubts]
+    if scan.layers:
+        column.layers, column.rim = _rim(person.select([id]), analysis.healthy(case.row["patient"]))
+    if rows["date"].nunique() > 1:
+        change = attempt(_change, person, id)
+        column.parts["Change"] = (None, change.reason) if isinstance(change, Outcome) else change
     return column
 
 
-def _section(scan: Scan) -> go.Figure:
-    """From inferior to superior, where glaucoma thins the rim first."""
-    figure = bscan.plot_bscan(scan, Cut.radial(scan, 90), en_face=False)
+def _clauses(reasons: Iterable[str]) -> list[str]:
+    """Split reasons into their clauses, each once."""
+    return list(dict.fromkeys(part for reason in reasons for part in reason.split("; ") if part))
+
+
+def _rim(one: Cohort, healthy: HealthyLimits) -> tuple[pd.DataFrame, go.Figure | None]:
+    """Place one scan's layers among healthy eyes, and draw its rim width against their limits."""
+    values = rim_table(one).join(one.table.filter(["age"]).select_dtypes("number"))
+    layers = values[list(LAYER_MEASURES)].iloc[0].to_frame("value")
+    layers["percentile"] = healthy.percentiles(values.drop(columns=ROUND_RIM)).iloc[0]
+    layers["grade"] = grades(layers[["percentile"]])
+    if values["mrw"].isna().all():
+        return layers, None
+    limits = healthy.limits(values.filter([*ROUND_RIM, *COVARIATES])).reindex(columns=ROUND_RIM)
+    known = limits if limits.notna().any(axis=None) else None
+    return layers, _small(figures.plot_rim(values[ROUND_RIM].iloc[0], known))
+
+
+def _section(scan: Scan, degrees: float) -> go.Figure:
+    figure = bscan.plot_bscan(scan, Cut.radial(scan, degrees), en_face=False)
     figure.layout.annotations = []
     if scan.read_bscans is None:  # a bare line need not keep its shape
         figure.layout.yaxis.scaleanchor = None

@@ -179,7 +179,12 @@ def test_a_persons_page_is_one_sheet_with_every_visit(tab, analysis, series, tex
     assert text_faults(tab) == []
     words = tab.inner_text("body")
     expected = ["<b>A", "Research only", "model.npz", "Right eye", "Left eye", "95% interval"]
-    expected += ["Abnormality map", "Rim profile", "4 visits", *(str(day)[:10] for day in dates)]
+    expected += [
+        "Abnormality map",
+        "threshold of 0.5",
+        "4 visits",
+        *(str(day)[:10] for day in dates),
+    ]
     assert [each for each in expected if each not in words] == []
     assert count_pages(tab.pdf(prefer_css_page_size=True)) == 1
 

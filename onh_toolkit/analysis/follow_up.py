@@ -1,6 +1,6 @@
 """A cohort over time: each eye's change, and the trends of its measures."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -10,25 +10,28 @@ import pandas as pd
 from scipy.special import logit
 
 from onh_toolkit import published
-from onh_toolkit.change.detection import LEVEL, Change, detect_change, require_method
-from onh_toolkit.change.series import REGISTRATION
+from onh_toolkit.change.detection import LEVEL, ONE_VISIT, Change, require_method
+from onh_toolkit.change.series import MOTION, Series
 from onh_toolkit.cohort.cohort import Cohort
+from onh_toolkit.cohort.jobs import one_thread
 from onh_toolkit.cohort.measuring import DISC_MEASURES, MEASURES, all_measures, beside_users
 from onh_toolkit.cohort.scans import LazyScans
 from onh_toolkit.errors import OnhError, attempt
 from onh_toolkit.eye.measures import Family, Measure, declare, declared, describe
 from onh_toolkit.eye.status import OUTCOME_COLUMNS, UNMEASURED, Cause, Outcome, Status
+from onh_toolkit.gate.device import Device
 from onh_toolkit.io.text import nearest
 from onh_toolkit.oct.measures import LAYER_MEASURES
 from onh_toolkit.stats import trends
 
 COLUMNS = [
     *["patient", "eye", "group", "visits", "years", "p_value", "flagged", "rate"],
-    *["fastest_sector", "fastest_rate", "area", "volume_lost", "scans", "left_out"],
-    *["outline_from", *OUTCOME_COLUMNS],
+    *["fastest_sector", "fastest_rate", "half_lost_by", "last_step", "area", "volume_lost"],
+    *["scans", "left_out", "outline_from", "levelled_on", *OUTCOME_COLUMNS],
 ]
 DEEPENING = Measure("deepening", "Mean deepening of the disc", "mm")
 USUAL_MEASURES = ["deepening", "rim_area", "cup_volume", "mrw", "rnfl"]
+NO_IMAGES = Outcome(Status.REFUSED, "the cohort has no images", Cause.MISSING_CHANNEL)
 MAX_USUAL_MEASURES = 10  # each gets a mixed model, which is slow
 
 
@@ -57,6 +60,9 @@ class FollowUp:
         numbers that vary between an eye's scans.
     by : str
         The column that divides the eyes into groups.
+    any_device : bool
+        Accept scales that the check finds implausible. A cohort that the check refuses raises
+        `SettingError`, and a scan that it refuses is left out.
 
     Attributes
     ----------
@@ -78,6 +84,7 @@ class FollowUp:
         model: Any = None,
         measures: Sequence[str] | None = None,
         by: str = "label",
+        any_device: bool = False,
     ) -> None:
         require_method(method)
         self.cohort, self.method, self.model, self.by = cohort, method, model, by
@@ -91,34 +98,35 @@ class FollowUp:
             raise OnhError(f"there is no column {by!r}: {nearest(by, cohort.table.columns)}")
         self.series = {_name(rows): rows for rows in cohort.series()}
         self.eye_of = {id: name for name, rows in self.series.items() for id in rows.index}
+        self.visits, self.any_device = cohort.visits, any_device
 
     def change(self, eye: str) -> Change:
-        """One eye's change, with its maps. `eye` is its name, or the id of one of its scans."""
+        """Work out one eye's change, with its maps. `eye` is its name, or a scan's id."""
         name = eye if eye in self.series else self.eye_of.get(eye)
         if name is None:
             raise OnhError(f"the cohort has no eye {eye!r}: {nearest(eye, self.series)}")
         if not self.cohort.has_images:
-            raise OnhError("this cohort has no images")
-        rows = self.series[name]
-        return detect_change(self.cohort.select(rows.index).scans, rows["date"], self.method)
+            raise OnhError(NO_IMAGES.reason)
+        return _change(*self._arguments(self.series[name]))
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """A row an eye: those flagged first, then those tested, each fastest first."""
+        """A row an eye: those that got worse first, then those tested, each fastest first."""
         first = [rows.index[0] for rows in self.series.values()]
         table = pd.DataFrame([each.row for each in self._results], list(self.series), COLUMNS)
         table[["patient", "eye"]] = self.visits.loc[first, ["patient", "eye"]].to_numpy()
         table["group"] = self.groups[first].to_numpy()
         tested = table["p_value"].notna()
         table["flagged"] = (table["p_value"] < LEVEL).astype("boolean").where(tested)
-        counts = dict.fromkeys(["visits", "scans", "left_out"], "Int64")
-        table = table.astype(counts).rename_axis("id")
-        return table.sort_values(["flagged", "fastest_rate"], ascending=False, kind="stable")
+        table = table.astype(dict.fromkeys(["visits", "scans", "left_out"], "Int64"))
+        order = table.assign(worse=is_worse(table), tested=tested)
+        order = order.sort_values(["worse", "tested", "fastest_rate"], ascending=False)
+        return table.loc[order.index].rename_axis("id")
 
     @cached_property
     def scans(self) -> pd.DataFrame:
         """A row a scan: whether it was used, its registration, and the disc's mean `deepening`."""
-        columns = ["visit", *OUTCOME_COLUMNS, *REGISTRATION, DEEPENING.name]
+        columns = ["visit", *OUTCOME_COLUMNS, "likeness", *MOTION, DEEPENING.name]
         results = pd.concat([each.scans for each in self._results]).reindex(columns=columns)
         return self.visits.drop(columns="visit").join(results)
 
@@ -126,10 +134,6 @@ class FollowUp:
     def left_out(self) -> pd.Series:
         """Which scans were unusable, undated, or of another eye, person or device."""
         return self.scans["status"].isin(UNMEASURED)
-
-    @cached_property
-    def visits(self) -> pd.DataFrame:
-        return self.cohort.visits
 
     @cached_property
     def groups(self) -> pd.Series:
@@ -166,7 +170,7 @@ class FollowUp:
 
     @cached_property
     def repeatability(self) -> pd.DataFrame:
-        """Of each measure, among scans of one day: see `stats.trends.repeatability`."""
+        """Each measure's agreement among scans of one day: see `stats.trends.repeatability`."""
         table = trends.repeatability(self.values, self.visits)
         table.loc[table.index == DEEPENING.name, "icc"] = np.nan  # every eye starts from zero
         return table[table["within_sd"] > 0]  # not a day's value that its scans only share
@@ -177,18 +181,27 @@ class FollowUp:
         return trends.group_rates(self.values, self.visits, self.groups)
 
     @cached_property
+    def _refusals(self) -> dict[str, Outcome]:
+        refusals = Device().refusals(self.cohort.verdicts(), self.any_device)
+        return {self.visits.index[row]: outcome for row, outcome in refusals.items()}
+
+    @cached_property
     def _results(self) -> list[EyeResult]:
-        scans, calls = self.cohort.scans, {}
-        for name, rows in self.series.items():
-            if self.cohort.has_images and len(rows) > 1:
-                own = scans[self.visits.index.get_indexer(rows.index)]
-                calls[name] = partial(attempt, _compare, own, rows["date"].tolist(), self.method)
+        calls = {
+            name: partial(attempt, _compare, *self._arguments(rows))
+            for name, rows in self.series.items()
+            if self.cohort.has_images and len(rows) > 1
+        }
         found = self.cohort.cache.results(list(calls.values()), "Comparing visits")
         results = dict(zip(calls, found, strict=True))
-        untested = Outcome(Status.REFUSED, "there is only one visit", Cause.TOO_FEW)
-        if not self.cohort.has_images:
-            untested = Outcome(Status.REFUSED, "the cohort has no images", Cause.MISSING_CHANNEL)
+        untested = ONE_VISIT if self.cohort.has_images else NO_IMAGES
         return [_completed(results.get(name, untested), rows) for name, rows in self.series.items()]
+
+    def _arguments(self, rows: pd.DataFrame) -> tuple[Any, ...]:
+        """List all that one eye's change depends on, as `_change` takes it."""
+        scans = self.cohort.scans[self.visits.index.get_indexer(rows.index)]
+        refusals = {id: self._refusals[id] for id in rows.index if id in self._refusals}
+        return scans, rows["date"].dt.normalize().tolist(), refusals, self.method
 
     def _measured(self, part: Cohort) -> pd.DataFrame:
         """Measure the scans that were used, each within its eye's shared outline."""
@@ -210,18 +223,25 @@ class FollowUp:
         return [name for name in names if name not in ("age", "visit")][:MAX_USUAL_MEASURES]
 
 
+def is_worse(table: pd.DataFrame) -> pd.Series:
+    """Mark the eyes of `FollowUp.table` that are flagged, or whose last visit stands out."""
+    return (table["p_value"] < LEVEL) | table["last_step"].notna()
+
+
 def _name(rows: pd.DataFrame) -> str:
     patient, eye = rows.iloc[0][["patient", "eye"]]
     return f"{patient}-{eye}" if eye in ("OD", "OS") else str(rows.index[0])
 
 
-def _compare(scans: LazyScans, dates: Sequence[Any], method: str) -> EyeResult:
-    change = detect_change(scans, dates, method)
-    series = change.series
+@one_thread()
+def _change(scans: LazyScans, days: list, refusals: Mapping[str, Outcome], method: str) -> Change:
+    return Change(Series(scans, pd.DatetimeIndex(days), refusals), method)
+
+
+def _compare(*arguments: Any) -> EyeResult:
+    series = (change := _change(*arguments)).series
     table = series.table.join(series.deepening["disc"].rename(DEEPENING.name))
-    return EyeResult(
-        change.row, table, {each.id: each.corrections for each in series.scans.sources}
-    )
+    return EyeResult(change.row, table, {s.id: s.corrections for s in series.scans.sources})
 
 
 def _completed(result: EyeResult | Outcome, rows: pd.DataFrame) -> EyeResult:

@@ -1,63 +1,60 @@
-"""One p-value for an eye: does any arc about its disc deepen with time?
+"""One p-value for an eye: does any arc about its disc deepen faster than a healthy one?
 
 The evidence for the visits in their true order is ranked among that for other orders. Nothing
 that is learnt of the noise looks at the order, so a poor noise model costs power, never level.
+Since healthy eyes thin too, the arc with most evidence must also beat a least rate.
 """
 
 import functools
 import itertools
 import math
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import fft, linalg, ndimage, optimize, special
 
-from onh_toolkit.change.frame import Frame
+from onh_toolkit.change.frame import Frame, nan_mean
 from onh_toolkit.eye.images import gradient
 from onh_toolkit.eye.topography import Array
 
-GRID = Frame((39, 39), 0.095)  # about the disc's centre
+LEAST_RATE_MM = 0.003  # a year; healthy rims thin by about 0.001
+GRID = Frame(39, 39, 0.095)  # about the disc's centre
 ARC_RADII_MM = (0.0, 0.3, 0.45, 0.6, 0.75, 0.9, 1.1, 1.4)
 ARC_WIDTH_MM = 0.17
 ARC_DEGREES = (12, 24, 60, 360)  # SDs, as the width is
-RIM_MM = 0.7
+RIM_MM, RETINA_MM = 0.7, 1.4
 DRAWS = 999
 MODEL_VISITS = 16  # the noise model counts as much as this many visits of an arc's own scatter
 SHRINKAGE = 0.9  # the share of a deepening arc's slope that is taken as real
 LEAST_NOISE_MM = 1e-4
 
 
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """noise: each visit's SD, relative to the others'. focus: the points, x + iy, of the arcs
-    that most suggest a loss.
+def weigh_evidence(
+    frame: Frame, depth: Array, years: Array, centre: complex
+) -> tuple[float, Array]:
+    """Test levelled depths (visits, rows, columns), which are NaN where missing.
+
+    Returns the p-value, and the points x + iy of the arcs that most suggest a loss.
     """
-
-    p_value: float
-    noise: Array
-    focus: Array
-
-
-def weigh_evidence(frame: Frame, depth: Array, years: Array, centre: complex) -> Evidence:
-    """For levelled depths (visits, rows, columns), NaN where missing."""
     residuals, slopes, inside = _about_disc(frame, depth, centre)
-    spread = _noise_map(residuals, slopes, inside)
-    noise = visit_noise(GRID.blur(residuals / spread, 0.08).reshape(len(depth), -1))
+    spread, noise = _noise_map(residuals, slopes, inside), visit_noise(frame, depth, centre)
     mean = np.average(residuals, axis=0, weights=noise**-2)
-    scores = _arc_scores((residuals - mean) / noise[:, None, None], inside / spread)
+    scores, gains = _arc_scores((residuals - mean) / noise[:, None, None], inside / spread)
 
     observed, reordered, rotated = (_log_odds(scores, each) for each in contrasts(years, noise))
     evidence = special.logsumexp(observed)
     # Reordering is exact if visits are alike, whatever their noise, and rotation for Gaussian
     # noise, even if it grows over the years. The greater p-value holds if either is so.
     p_value = max(rank(evidence, special.logsumexp(each, axis=1)) for each in (reordered, rotated))
+    best, times = observed.argmax(), (years - np.average(years, weights=noise**-2)) / noise
+    p_value = max(p_value, _p_of_ageing(scores, times, int(best), LEAST_RATE_MM * gains[best]))
     loss = np.tensordot(special.softmax(observed[0]), _arcs()[0], 1)
-    return Evidence(p_value, noise, centre + GRID.points[loss > loss.max() / 2])
+    return p_value, centre + GRID.points[loss > loss.max() / 2]
 
 
 def contrasts(years: Array, noise: Array) -> list[Array]:
-    """Rows of unit weights for visits that were divided by their noise: those that give the
-    slope, the same for other orders of the visits, and random ones.
+    """Make rows of unit weights for visits that were divided by their noise.
+
+    They are those that give the slope, the same for other orders of the visits, and random ones.
     """
     rng, count = np.random.default_rng(0), len(years)
     if math.factorial(count) <= DRAWS:
@@ -70,36 +67,37 @@ def contrasts(years: Array, noise: Array) -> list[Array]:
 
 
 def rank(observed: float, null: Array) -> float:
-    """The share of all the values, the observed one included, that are at least as great."""
+    """Compute the share of the values, the observed one included, that are at least as great."""
     limit = observed - 1e-6 * (1 + abs(observed))  # rounding must not break a tie
     return float((1 + np.sum(null >= limit)) / (1 + len(null)))
 
 
-def visit_noise(residuals: Array) -> Array:
-    """Each visit's noise SD, relative to the others', from (visits, samples)."""
-    products = residuals.astype(float) @ residuals.T
-    products /= np.trace(products) / len(products) + 1e-30
-    variance = np.ones(len(residuals))
-    for _ in range(8):  # EM: a visit's distance from the weighted mean, and that mean's own error
-        weights = 1 / variance
-        apart = np.eye(len(weights)) - weights / weights.sum()
-        variance = np.diag(apart @ products @ apart.T) + 1 / weights.sum()
+def visit_noise(frame: Frame, depth: Array, centre: complex) -> Array:
+    """Estimate each visit's noise SD, relative to the others', from the retina's detail.
+
+    In the disc, a visit's distance from the others is not its noise: it may be the loss.
+    """
+    seen, detail = np.isfinite(depth), np.nan_to_num(depth - nan_mean(depth))
+    for _ in range(2):  # twice, for slopes at the edges
+        detail = frame.local_mean(detail, seen, 0.04) - frame.local_mean(detail, seen, 0.12)
+    weights = seen * ((np.abs(frame.points - centre) > RETINA_MM) + 1e-4) + 1e-12
+    power = np.average(detail**2, axis=(1, 2), weights=weights) + 1e-20
+    # Each visit's distance from the mean holds a share of all the others' noise.
+    variance = np.maximum(power - power.mean() / (len(depth) - 1), power.mean() / 20)
     return np.sqrt(variance / variance.mean())
 
 
 def seen_enough(depth: Array) -> Array:
-    """The pixels that most visits have a depth for. The others take no part in the test."""
+    """Mark the pixels that most visits have a depth for. The others take no part in the test."""
     return np.isfinite(depth).mean(axis=0) >= 0.6
 
 
 def _about_disc(frame: Frame, depth: Array, centre: complex) -> tuple[Array, Array, Array]:
-    """On `GRID`: each visit less the mean; the steepness with and without tilt; the points seen."""
-    seen = np.isfinite(depth)
-    usable = seen_enough(depth)
-    mean = np.nansum(depth, axis=0) / np.maximum(seen.sum(axis=0), 1)
+    """Sample on `GRID` each visit less the mean, the slope with and without tilt, and the mask."""
+    usable, mean = seen_enough(depth), np.nan_to_num(nan_mean(depth))
     slope = gradient(frame.local_mean(mean, usable, max(0.3 * frame.step, 0.03)), frame.step)
     tilt = np.median(slope.real[usable]) + 1j * np.median(slope.imag[usable])
-    images = [usable, np.abs(slope), np.abs(slope - tilt), *np.where(seen, depth - mean, 0)]
+    images = [usable, np.abs(slope), np.abs(slope - tilt), *np.nan_to_num(depth - mean)]
     blur_mm = 0.45 * np.sqrt(max(GRID.step**2 - frame.step**2, 1e-8))
     pixels = frame.pixels(centre + GRID.points)
     blurred = frame.blur(np.array(images) * usable, blur_mm)
@@ -109,53 +107,55 @@ def _about_disc(frame: Frame, depth: Array, centre: complex) -> tuple[Array, Arr
 
 
 def _noise_map(residuals: Array, slopes: Array, inside: Array) -> Array:
-    """The noise SD at each point, but for a factor. It is read from the finest detail, which a loss
-    does not show in, and follows the slope as far as the slope explains it.
+    """Estimate the noise SD at each point, but for a factor, as a line in the surface's slopes.
+
+    It is read from the finest detail, in which a loss does not show.
     """
     detail = (residuals - GRID.local_mean(residuals, inside, 0.07)) * inside
     size = np.sqrt(np.mean(detail**2, axis=0)) + LEAST_NOISE_MM
     terms = np.stack([np.ones_like(size), *slopes], axis=-1)
-    spread = np.ones_like(size)
-    for _ in range(2):
-        weights = inside / spread
-        line = optimize.nnls((terms * weights[..., None]).reshape(-1, 3), (size * weights).ravel())
-        spread = terms @ line[0] + 0.05 * size.mean()
-    power = (size / spread) ** 2
-    power /= power[inside].mean()
-    by_chance = 2 / (len(residuals) - 1)  # the variance of a chi-squared over its mean
-    trust = 1 - by_chance / max(power[inside].var(), by_chance)
-    return spread * np.sqrt(1 - trust + trust * GRID.local_mean(power, inside, 0.08))
+    return terms @ optimize.nnls(terms[inside], size[inside])[0] + 0.05 * size.mean()
 
 
-def _arc_scores(residuals: Array, weights: Array) -> Array:
-    """(visits, arcs): each visit's depth along each arc in noise SDs, by a matched filter."""
+def _arc_scores(residuals: Array, weights: Array) -> tuple[Array, Array]:
+    """Score each visit's depth along each arc in noise SDs, by a matched filter.
+
+    Returns the scores (visits, arcs), and each arc's score for a loss of 1 mm at its deepest.
+    """
     spectra, arcs = (
         fft.dctn(images * weights.astype(np.float32), axes=(1, 2), norm="ortho")
         for images in (residuals, _arcs()[0])
     )
     # Whitened: neighbours' noise is alike, and what they share says little about a loss.
-    power = np.sum(spectra**2, axis=0) / (len(spectra) - 1)
-    rings = np.rint(np.hypot(*np.indices(power.shape))).astype(int)
-    sums, counts = (
-        ndimage.gaussian_filter1d(np.bincount(rings.ravel(), each.ravel()), 1.0)
-        for each in (power, np.ones(power.shape))
-    )
-    amplitude = np.sqrt(sums / counts + 0.3 * power.mean() + 1e-6)[rings].astype(np.float32)
+    power = np.sum(spectra**2, axis=0) / (len(spectra) - 1) + 1e-6
+    # Smoothed as logarithms, so that a loss's own few frequencies raise it little.
+    typical = 1.2 * np.exp(ndimage.gaussian_filter(np.log(power), 2))
+    amplitude = np.sqrt(typical + 0.15 * power.mean()).astype(np.float32)
     spectra, arcs = ((each / amplitude).reshape(len(each), -1) for each in (spectra, arcs))
-    return (spectra @ _unit(arcs).T).astype(np.float32)
+    return (spectra @ _unit(arcs).T).astype(np.float32), np.linalg.norm(arcs, axis=1)
 
 
 def _log_odds(scores: Array, weights: Array) -> Array:
-    """(rows of weights, arcs): the log-odds that the arc deepens, but for a constant."""
+    """Compute, for each row of weights, the log-odds that each arc deepens, but for a constant."""
     slopes = np.maximum(weights.astype(np.float32) @ scores, 0)
     # An arc that wanders from visit to visit has to deepen more to count.
     explained = SHRINKAGE * slopes**2 / (MODEL_VISITS + np.sum(scores**2, axis=0))
     return _arcs()[1] - (MODEL_VISITS + len(scores) - 1) / 2 * np.log1p(-explained)
 
 
+def _p_of_ageing(scores: Array, times: Array, arc: int, least: float) -> float:
+    """Test that one arc's score rises by over `least` a year, given centred, weighted times."""
+    length, freedom = np.linalg.norm(times), len(times) - 2
+    slopes = times @ scores / length
+    scatter = np.maximum(np.sum(scores**2, axis=0) - slopes**2, 1e-12)
+    lent = MODEL_VISITS * np.median(scatter) / freedom  # by the other arcs
+    error = np.sqrt((lent + scatter[arc]) / (MODEL_VISITS + freedom))
+    return float(special.stdtr(MODEL_VISITS + freedom, (least * length - slopes[arc]) / error))
+
+
 @functools.cache
 def _arcs() -> tuple[Array, Array]:
-    """Notches, half rims and rings as (arcs, rows, columns), and the log of each one's prior."""
+    """Make notches, half rims and rings as (arcs, rows, columns), and each one's log prior."""
     arcs, priors = [], []
     for radius, degrees in itertools.product(ARC_RADII_MM, ARC_DEGREES):
         if degrees < 360 and np.radians(degrees) * radius < GRID.step:

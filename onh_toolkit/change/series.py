@@ -1,216 +1,213 @@
-"""An eye's scans as a series: sorted into visits, registered, and given one disc outline."""
+"""An eye's scans as a series: sorted into visits, registered, levelled, and given one outline."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage
 
-from onh_toolkit.change.alignment import Alignment, align
-from onh_toolkit.change.frame import Frame, nan_mean
-from onh_toolkit.change.outline import shared_outline, with_outline
-from onh_toolkit.change.screening import checked_dates, usable_scans, with_distinct_ids
+from onh_toolkit.change.frame import Frame, Movable, nan_mean
+from onh_toolkit.change.levelling import has_membrane, level, membrane_surface
+from onh_toolkit.change.registration import register
 from onh_toolkit.cohort.dates import YEAR
-from onh_toolkit.cohort.jobs import one_thread
-from onh_toolkit.cohort.scans import LazyScans, Scans, as_scans
-from onh_toolkit.eye.finder import reach
-from onh_toolkit.eye.images import fill_holes, plane_terms
+from onh_toolkit.cohort.scans import LazyScans
+from onh_toolkit.errors import ScanError
+from onh_toolkit.eye import finder
+from onh_toolkit.eye.channels import Kind, channel
+from onh_toolkit.eye.finder import RAYS, TYPICAL_RADIUS_MM, reach
+from onh_toolkit.eye.images import fill_holes, fit_plane, sample
 from onh_toolkit.eye.scan import Scan
-from onh_toolkit.eye.status import OUTCOME_COLUMNS, Cause, Outcome, Status
+from onh_toolkit.eye.status import Cause, Outcome, Status
 from onh_toolkit.eye.topography import Array, sector_masks
 
+MAX_SCANS = 200
+MAX_PIXELS = 128  # a side: finer detail is noise
+MAX_PIXEL_RATIO = 1.3  # one device's scale varies less than this with refraction and focus
 BESIDE_DISC_MM = 0.3
-REGISTRATION = ["shift_x", "shift_y", "turn", "offset", "tilt_x", "tilt_y", "likeness", "residual"]
+BEST_OUTLINE_FIRST = ["user", "opening", "image"]
+MOTION = ["shift_x", "shift_y", "turn", "scale", "offset", "tilt_x", "tilt_y", "residual"]
+STRANGER = "its landmarks are not those of the eye's other scans: is it of another person or eye?"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Series:
     """One eye's visits, on the grid and in the position of its first scan. Lengths are in mm.
+
+    It leaves out the `refusals`, by id, and any scan that the gate fails or that does not belong.
 
     Attributes
     ----------
     table : DataFrame
-        A row for each scan given, by id: `date`, `visit`, status, reason and cause; the `shift_x`,
-        `shift_y`, `turn` (degrees), `offset`, `tilt_x` and `tilt_y` that take the first scan to
-        it; the `likeness` of its landmarks to another scan's, from 0 to 1; and the `residual`, its
-        RMS distance from the mean of the others.
+        A row for each scan given, by id: `date`, `visit`, status, reason and cause; the `likeness`
+        of its landmarks to another scan's, from 0 to 1; the `shift_x`, `shift_y`, `turn` (degrees),
+        `scale`, `offset`, `tilt_x` and `tilt_y` that take the first scan to it; and the
+        `residual`, its RMS distance from the mean of the others.
     scans : sequence of Scan
         Those that were used, unmoved, each with the shared outline.
+    laid : array (scans, channels, rows, columns)
+        Their levelled depth and any reflectance on the frame, NaN where missing.
+    cameras : array (scans, rows, columns)
+        What levelling took from each depth.
     dates : DatetimeIndex
         Of the visits. Where no scan has a date, each is a visit and its date is NaT.
     outline : array (n, 2)
         The disc's edge, and `outline_from` its source: "user", "opening", "image" or "circle".
+    levelled_on : {"membrane", "retina"}
+    years, images, depth : arrays
+        By visit: the time since the first, the mean of `laid`, and that mean's depth.
+    deepening : DataFrame
+        How much deeper than the first visit each scan is, by id: in the `disc` and by sector.
+        `visit_means` has each visit's.
     """
 
-    eye: str
-    frame: Frame
-    table: pd.DataFrame
-    scans: LazyScans
-    alignments: list[Alignment]
-    visit_of_scan: Array
-    dates: pd.DatetimeIndex
-    outline: Array
-    outline_from: str
+    def __init__(
+        self, given: LazyScans, days: pd.DatetimeIndex, refusals: Mapping[str, Outcome]
+    ) -> None:
+        usable, outcomes = _usable_scans(given, days, refusals)
+        rows, scans = np.array(list(usable)), list(usable.values())
+        belonging, likeness = self._register(scans)
+        kept, self.eye = rows[belonging], scans[0].eye
+        outcomes[np.setdiff1d(rows, kept)] = Outcome(Status.EXCLUDED, STRANGER, Cause.MISMATCH)
+
+        visits = np.arange(len(kept)) if days.isna().all() else pd.factorize(days[kept])[0]
+        self.visit_of_scan, self.dates = visits, days[kept][np.unique(visits, True)[1]]
+        self.years = np.asarray((self.dates - self.dates.min()) / YEAR, float)
+        self.images = np.array([nan_mean(self.laid[visits == n]) for n in range(len(self))])
+        self.depth = self.images[:, 0]
+
+        self._share_outline([usable[row] for row in kept], given[kept])
+        self._measure_deepening()
+        table = pd.DataFrame({"date": days}).assign(visit=pd.Series(visits + 1, kept, "Int64"))
+        table = table.join(pd.DataFrame([outcome.row for outcome in outcomes]))
+        table["likeness"] = pd.Series(likeness, rows, float)
+        self.table = table.join(self._motion_table().set_axis(kept)).set_axis(given.ids)
 
     def __len__(self) -> int:
         return len(self.dates)
 
-    def __repr__(self) -> str:
-        return (
-            f"Series({self.eye}, {len(self)} visits, {len(self.scans)} of {len(self.table)} scans)"
-        )
-
-    @property
-    def years(self) -> Array:
-        """Of each visit since the first."""
-        return np.asarray((self.dates - self.dates.min()) / YEAR, float)
-
-    @cached_property
-    def images(self) -> Array:
-        """(visits, channels, rows, columns): each visit's mean depth and any reflectance."""
-        images = np.array([each.images for each in self.alignments])
-        return np.array([nan_mean(images[self.visit_of_scan == each]) for each in range(len(self))])
-
-    @property
-    def depth(self) -> Array:
-        """(visits, rows, columns), NaN where missing."""
-        return self.images[:, 0]
-
-    @property
-    def centre(self) -> complex:
-        return complex(*self.outline.mean(axis=0))
-
-    @cached_property
-    def beyond_outline(self) -> Array:
-        """Each pixel's distance outside the disc's edge, negative inside."""
-        offsets = self.frame.points - self.centre
-        return np.abs(offsets) - reach(self.outline @ [1, 1j] - self.centre, offsets)
-
-    @property
-    def near_disc(self) -> Array:
-        return self.beyond_outline < BESIDE_DISC_MM
-
-    @property
-    def deepening(self) -> pd.DataFrame:
-        """By id: how much deeper than the first visit each scan is, in the `disc` and by sector."""
-        depth = np.array([each.images[0] for each in self.alignments])
-        return self.disc_means(depth - self.depth[0]).set_axis(self.scans.ids)
-
-    def disc_means(self, images: Array) -> pd.DataFrame:
-        """A row for each of (n, rows, columns): its mean in the whole `disc` and in each sector."""
-        offsets = self.frame.points - self.centre
-        disc = (self.beyond_outline < 0) & np.isfinite(images).all(axis=0)
-        parts = {"disc": disc} | sector_masks(offsets.real, offsets.imag)
-        return pd.DataFrame(
-            {name: nan_mean(images[:, part & disc].T) for name, part in parts.items()}, dtype=float
-        )
-
     def scan(self, visit: int) -> Scan:
-        """One visit (0 is the first, -1 the last) with all its channels, laid on the first scan."""
+        """Lay one visit (0 is the first, -1 the last) on the first scan, with all its channels."""
         first, laid = self.scans[0], []
         points = first.x + 1j * first.y[:, None]
         for row in np.flatnonzero(self.visit_of_scan == range(len(self))[visit]).tolist():
-            scan, alignment = self.scans[row], self.alignments[row]
-            images = _sampled(scan, alignment.motion(points))
-            images["depth"] -= plane_terms(points) @ alignment.plane
-            laid.append(images)
+            scan, at = self.scans[row], self.motions[row](points)
+            seen = np.where((abs(at.real) > scan.x[-1]) | (abs(at.imag) > scan.y[0]), np.nan, 1)
+            laid.append({n: seen * sample(scan.x, scan.y, c, at) for n, c in scan.channels.items()})
+            laid[-1]["depth"] -= sample(self.frame.x, self.frame.y, self.cameras[row], points)
         shared = [name for name in laid[0] if all(name in images for images in laid)]
         means = {name: nan_mean(np.array([images[name] for images in laid])) for name in shared}
         depth = means.pop("depth")
         return replace(first, depth=depth, images=means, id=scan.id, layers={}, read_bscans=None)
 
+    def _register(self, scans: Sequence[Scan]) -> tuple[list[int], list[float]]:
+        """Lay and level the scans that belong. Return their positions, and every likeness."""
+        field = np.multiply(scans[0].depth.shape, scans[0].spacing[::-1])
+        step = max(min(scans[0].spacing), field.max() / MAX_PIXELS)
+        self.frame = frame = Frame(round(field[0] / step), round(field[1] / step), float(step))
+        centres = [complex(*finder.rough_centre(scan)) for scan in scans]
+        on_membrane = all(map(has_membrane, scans))
+        names = [name for name in scans[0].images if all(_shows(scan, name) for scan in scans)]
+        stacks = [_stack(*each, names, on_membrane) for each in zip(scans, centres, strict=True)]
+        found, likeness = register(scans, [stack[1:] for stack in stacks], centres, frame)
+        channels, offsets = 2 + ("reflectance" in names), frame.points - centres[min(found)]
+        pictures = [Movable(scans[n], stacks[n][:channels], frame).laid(found[n]) for n in found]
+        self.laid, self.cameras = level(pictures, offsets, on_membrane)
+        self.motions, self.levelled_on = [*found.values()], "membrane" if on_membrane else "retina"
+        return list(found), likeness
 
-@one_thread()
-def register_series(scans: Scans, dates: Iterable[Any] | None = None) -> Series:
-    """Lay one eye's scans on one another, by the retina about the disc.
+    def _share_outline(self, scans: Sequence[Scan], kept: LazyScans) -> None:
+        """Give every scan the median of their outlines, so that one that jumps has no say."""
+        source, edges = min(map(finder.outline_source, scans), key=BEST_OUTLINE_FIRST.index), []
+        for scan, motion in zip(scans, self.motions, strict=True):
+            if finder.outline_source(scan) == source:
+                with suppress(ScanError):
+                    edges.append(motion.inverse()(finder.find_outline(scan) @ [1, 1j]))
+        self.outline_from, sources = source if edges else "circle", list(kept.sources)
+        edges = edges or [complex(*finder.rough_centre(scans[0])) + TYPICAL_RADIUS_MM * RAYS]
+        centre = complex(*np.median([_as_xy(edge).mean(axis=0) for edge in edges], axis=0))
+        radii = np.median([reach(edge - centre, RAYS) for edge in edges], axis=0)
+        edge = centre + radii * RAYS
+        for n, motion in enumerate(self.motions if self.outline_from != "circle" else ()):
+            own = {"outline": _as_xy(motion(edge)).round(5).tolist()}
+            sources[n] = replace(sources[n], corrections={**sources[n].corrections, **own})
+        self.scans = LazyScans(sources, kept.cache)
+        self.outline, self.centre = _as_xy(edge), complex(edge.mean())
+        offsets = self.frame.points - self.centre
+        self.beyond_outline = np.abs(offsets) - reach(edge - self.centre, offsets)
+        self.near_disc = self.beyond_outline < BESIDE_DISC_MM
 
-    A scan that is unusable, undated, or of another eye or device than the rest is left out, and
-    its row of `Series.table` says why.
+    def _measure_deepening(self) -> None:
+        inside = self.beyond_outline < 0
+        offsets, depth = self.frame.points[inside] - self.centre, self.laid[:, 0, inside]
+        apart = (depth - nan_mean(depth)).T.astype(float)  # so that a hole moves no mean
+        parts = {"disc": slice(None)} | sector_masks(offsets.real, offsets.imag)
+        means = pd.DataFrame({n: nan_mean(apart[p]) for n, p in parts.items()}, self.scans.ids)
+        self.deepening = means - means.groupby(self.visit_of_scan).mean().bfill().iloc[0]
+        self.visit_means = self.deepening.groupby(self.visit_of_scan).mean()
 
-    Parameters
-    ----------
-    scans : sequence of Scan
-        In any order; at most 200.
-    dates : sequence of dates or text, optional
-        One for each scan. Scans of one day are one visit.
-
-    Returns
-    -------
-    Series
-
-    Raises
-    ------
-    ScanError
-        If no scan can be used.
-
-    Examples
-    --------
-    >>> from onh_toolkit.datasets import synthetic_series
-    >>> register_series(*synthetic_series(visits=3))
-    Series(OD, 3 visits, 3 of 3 scans)
-    """
-    given = with_distinct_ids(as_scans(scans))
-    days = checked_dates(dates, given).normalize()
-    usable, outcomes = usable_scans(given, days)
-    rows = list(usable)
-    frame = Frame.covering(usable[rows[0]])
-    alignments, matches = align(list(usable.values()), frame)
-    values = {row: {"likeness": match.likeness} for row, match in zip(rows, matches, strict=True)}
-    for position, row in enumerate(rows):
-        if position not in alignments:
-            reason = (
-                "its landmarks are not those of the eye's other scans (likeness "
-                f"{matches[position].likeness:.2f}): is it of another person, or of the other eye?"
-            )
-            outcomes[row] = Outcome(Status.EXCLUDED, reason, Cause.MISMATCH)
-    kept, laid = [rows[position] for position in alignments], list(alignments.values())
-    visits = np.arange(len(kept)) if days.isna().all() else pd.factorize(days[kept])[0]
-    for row, visit, about in zip(kept, visits, _registration(laid), strict=True):
-        values[row] |= about | {"visit": int(visit) + 1}
-    table = pd.DataFrame(
-        [values.get(row, {}) | outcome.row for row, outcome in enumerate(outcomes)],
-        given.ids,
-        ["date", "visit", *OUTCOME_COLUMNS, *REGISTRATION],
-    )
-    edge, origin = shared_outline([usable[row] for row in kept], laid)
-    outlined = given[kept] if origin == "circle" else with_outline(given[kept], laid, edge)
-    return Series(
-        usable[kept[0]].eye,
-        frame,
-        table.assign(date=days, visit=table["visit"].astype("Int64")),
-        outlined,
-        laid,
-        visits,
-        days[kept][np.unique(visits, return_index=True)[1]],
-        np.column_stack([edge.real, edge.imag]),
-        origin,
-    )
+    def _motion_table(self) -> pd.DataFrame:
+        (shift, factor), depth, count = np.transpose(self.motions), self.laid[:, 0], len(self.laid)
+        planes = [
+            fit_plane(self.frame.points, each, np.isfinite(depth[0])) for each in self.cameras
+        ]
+        squares = nan_mean((depth - nan_mean(depth)).reshape(count, -1).T ** 2)
+        residual = np.sqrt(squares) * count / (count - 1 or np.nan)
+        moves = [shift.real, shift.imag, np.angle(factor, deg=True), abs(factor)]
+        return pd.DataFrame(np.column_stack([*moves, planes, residual]), columns=MOTION)
 
 
-def _registration(laid: Sequence[Alignment]) -> list[dict[str, float]]:
-    depth = np.array([each.images[0] for each in laid])
-    distances = np.sqrt(nan_mean(((depth - nan_mean(depth)) ** 2).reshape(len(laid), -1).T))
-    rows = []
-    for each, distance in zip(laid, distances, strict=True):
-        shift = each.motion.shift
-        row = {"shift_x": shift.real, "shift_y": shift.imag, "turn": each.motion.turn}
-        row |= dict(zip(["offset", "tilt_x", "tilt_y"], each.plane, strict=True))
-        if len(laid) > 1:
-            row["residual"] = float(distance) * len(laid) / (len(laid) - 1)
-        rows.append(row)
-    return rows
+def _usable_scans(
+    scans: LazyScans, days: pd.DatetimeIndex, refusals: Mapping[str, Outcome]
+) -> tuple[dict[int, Scan], Array]:
+    """Load the scans worth registering, by position and earliest first; say how each fared."""
+    if not 0 < len(scans) <= MAX_SCANS:
+        raise ScanError(f"one eye's series is 1 to {MAX_SCANS} scans, not {len(scans)}")
+    usable, outcomes = {}, [record.verdict.outcome for record in scans.records(progress=False)]
+    for row in np.argsort(days.to_numpy(), kind="stable").tolist():
+        if refusal := refusals.get(scans.sources[row].id):
+            outcomes[row] = replace(refusal, status=Status.EXCLUDED)
+        elif pd.isna(days[row]) and days.notna().any():
+            outcomes[row] = Outcome(Status.EXCLUDED, "it has no date", Cause.NO_DATE)
+        elif outcomes[row].status == Status.OK:
+            usable[row] = scans[row]
+    if not usable:
+        raise ScanError(f"no scan can be used: {outcomes[0].reason}", outcomes[0].cause)
+    # The majority decides, and in a tie the earliest scan.
+    ballots = ({row: _unlike(s, usual) for row, s in usable.items()} for usual in usable.values())
+    for row, objection in max(ballots, key=lambda each: [*each.values()].count(None)).items():
+        if objection:
+            outcomes[row] = objection
+            del usable[row]
+    return usable, np.array(outcomes)
 
 
-def _sampled(scan: Scan, points: Array) -> dict[str, Array]:
-    """Every channel at these points of the scan, NaN where it was not measured."""
-    dx, dy = scan.spacing
-    pixels = [(scan.y[0] - points.imag) / dy, (points.real - scan.x[0]) / dx]
-    images = {}
-    for name, image in scan.channels.items():
-        values = ndimage.map_coordinates(fill_holes(image), pixels, mode="nearest")
-        seen = ndimage.map_coordinates(np.isfinite(image), pixels, order=0, mode="grid-constant")
-        images[name] = np.where(seen, values, np.nan)
-    return images
+def _unlike(scan: Scan, usual: Scan) -> Outcome | None:
+    """Object to a scan of another eye or device than the usual one."""
+    if scan.eye != usual.eye:
+        reason = f"it is of the eye {scan.eye}, but the series is of {usual.eye}"
+        return Outcome(Status.EXCLUDED, reason, Cause.OTHER_EYE)
+    ratio = max(scan.pixel_mm / usual.pixel_mm, usual.pixel_mm / scan.pixel_mm)
+    if scan.modality == usual.modality and ratio < MAX_PIXEL_RATIO:
+        return None
+    own, others = (f"{one.modality}, pixels of {one.pixel_mm:.4f} mm" for one in (scan, usual))
+    reason = f"it is from another device ({own}) than the series ({others})"
+    return Outcome(Status.EXCLUDED, reason, Cause.OTHER_DEVICE)
+
+
+def _shows(scan: Scan, name: str) -> bool:
+    """Tell whether the scan has this brightness image. A thickness changes with the disease."""
+    known = np.isfinite(scan.images.get(name, np.nan)).sum()
+    return channel(name).kind is Kind.BRIGHTNESS and known > np.isfinite(scan.depth).sum() / 2
+
+
+def _stack(scan: Scan, centre: complex, names: Sequence[str], on_membrane: bool) -> Array:
+    """Stack the depth, the same behind any membrane, the reflectance and the other images' mean."""
+    level = scan.depth - membrane_surface(scan, centre) if on_membrane else scan.depth
+    lights = [scan.images[name] for name in names if name == "reflectance"]
+    if others := [scan.images[name] for name in names if name != "reflectance"]:
+        lights.append(np.mean(others, axis=0))  # in OCT, the vessels' shadows
+    return np.array([scan.depth, level, *map(fill_holes, lights)], np.float32)
+
+
+def _as_xy(points: Array) -> Array:
+    return np.column_stack([points.real, points.imag])

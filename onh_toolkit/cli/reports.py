@@ -193,7 +193,7 @@ def _one_scan(path: Path, eye: str | None, settings: list[str], out: Path) -> "o
 def change(
     name: Name,
     out: Folder = Path("change"),
-    method: Annotated[str, Option(help="permutation, or tca for the HRT's.")] = "permutation",
+    method: Annotated[str, Option(help="permutation, or tca for TCA-style.")] = "permutation",
     model: Annotated[
         Path | None, Option(metavar="FILE", help="From onh train: follow its score too.")
     ] = None,
@@ -201,6 +201,7 @@ def change(
         list[str] | None, Option(metavar="COLUMN", help="A measure to follow; may be repeated.")
     ] = None,
     by: Annotated[str, Option(metavar="COLUMN", help="Give mean rates by it.")] = "label",
+    any_device: AnyDevice = False,
     manifest: Manifest = None,
     root: Root = None,
 ) -> None:
@@ -209,8 +210,10 @@ def change(
     FOLDER gets change.csv, which has a row for each eye, and report.html.
     """
     cohort = announced(name, root, manifest)
-    classifier = None if model is None else onh.load_model(model)
-    report = onh.analyse_change(cohort, out, method, model=classifier, measures=measure, by=by)
+    classifier = None if model is None else options.opened_model(model, any_device)
+    report = onh.analyse_change(
+        cohort, out, method, model=classifier, measures=measure, by=by, any_device=any_device
+    )
     print(report.summary)
     if report.table["status"].eq(Status.FAILED).all():
         raise OnhError(f"no eye's scans could be used; {out / 'change.csv'} gives each reason")

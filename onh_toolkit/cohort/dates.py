@@ -129,6 +129,11 @@ def iso_text(date: datetime) -> str:
     return date.isoformat(" ", "seconds").removesuffix(" 00:00:00")
 
 
+def day_name(date: pd.Timestamp) -> str:
+    """Write a visit's day as 2024-12-31 or, if it was given in years from baseline, as year 2.5."""
+    return f"year {(date - BASELINE) / YEAR:.1f}" if date < EXCEL_DAY_ZERO else f"{date:%Y-%m-%d}"
+
+
 def _spelt_out(text: str) -> tuple[str, int]:
     """Split a text into its day, as numbers with spaces between them, and its time in seconds."""
     text, seconds = text.lower(), 0

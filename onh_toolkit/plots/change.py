@@ -6,7 +6,7 @@ import plotly.graph_objects as go
 
 from onh_toolkit.change.detection import LEVEL, Change
 from onh_toolkit.change.frame import nan_mean
-from onh_toolkit.cohort.dates import YEAR
+from onh_toolkit.cohort.dates import BASELINE, EXCEL_DAY_ZERO, YEAR, day_name
 from onh_toolkit.eye.measures import SECTOR_NAMES
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.plots import eye, style
@@ -61,7 +61,7 @@ def visit_view(change: Change, visit: int, shown: str = "depth") -> View:
         limits = eye.value_range(nan_mean(series.depth)[window])
         trace = eye.image(series.depth[visit][window], x, y, limits=limits, key=style.DEPTH)
     date = series.dates[visit]
-    title = f"Visit {visit + 1}" if pd.isna(date) else f"Visit {visit + 1}, {date:%Y-%m-%d}"
+    title = f"Visit {visit + 1}" if pd.isna(date) else f"Visit {visit + 1}, {day_name(date)}"
     return View(title, series.eye, [trace, _outline(change)])
 
 
@@ -108,20 +108,22 @@ def plot_trend(values: pd.Series, unit: str, title: str = "", height: int = 300)
     values = values.dropna()
     visits = pd.DataFrame({"patient": "", "eye": "", "date": values.index})
     trend = eye_trends(pd.Series(values.to_numpy(float), name="value"), visits)
-    dated = values.index.notna().all()
-    x = values.index if dated else np.arange(len(values)) + 1
+    x, axis = values.index, "Date"
+    if x.isna().any():
+        x, axis = pd.RangeIndex(len(x)) + 1, "Scan"
+    elif x.min() < EXCEL_DAY_ZERO:
+        x, axis = (x - BASELINE) / YEAR, "Years from baseline"
     traces = [style.dots(x, values.to_numpy(), "scans", style.PALETTE[0], size=8)]
     lines = [style.text(title)] if title else []
     for line in trend.dropna(subset="rate").itertuples():
-        ends = pd.DatetimeIndex([values.index.min(), values.index.max()]).normalize()
-        fitted = line.baseline + line.rate * np.asarray((ends - ends[0]) / YEAR)
-        traces.append(style.guide(ends, fitted, color=style.INK, dash="solid"))
+        fitted = [line.baseline, line.baseline + line.rate * line.years]
+        traces.append(style.guide([x.min(), x.max()], fitted, color=style.INK, dash="solid"))
         rate = f"{line.rate:+.3g} {style.text(unit)} a year"
         if not np.isnan(line.low):
             rate += f" ({line.low:+.3g} to {line.high:+.3g})"
         lines.append(rate.replace("-", "−"))
     heading = {"text": "<br>".join(lines), "font": {"size": 13}}
-    axes = {"xaxis": {"title": "Date" if dated else "Scan"}, "yaxis": {"title": style.text(unit)}}
+    axes = {"xaxis": {"title": axis}, "yaxis": {"title": style.text(unit)}}
     return style.figure("", traces, title=heading, height=height, showlegend=False, **axes)
 
 

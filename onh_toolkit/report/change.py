@@ -11,27 +11,19 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
-from onh_toolkit.analysis.follow_up import FollowUp
-from onh_toolkit.change.detection import LEVEL
+from onh_toolkit.analysis.follow_up import FollowUp, is_worse
+from onh_toolkit.change.evidence import LEAST_RATE_MM
 from onh_toolkit.cohort.cohort import Cohort
+from onh_toolkit.cohort.dates import day_name
 from onh_toolkit.errors import OnhError
-from onh_toolkit.eye.measures import SECTOR_NAMES, describe
+from onh_toolkit.eye.measures import describe
 from onh_toolkit.io.output import csv_bytes, write_set
 from onh_toolkit.plots import style
 from onh_toolkit.plots.change import plot_change, plot_rates, plot_sector_trend
-from onh_toolkit.plots.style import MICRONS
-from onh_toolkit.report.page import render
+from onh_toolkit.report.page import paragraphs, render
 from onh_toolkit.report.result import PAGE, framed, refuse_other_report
 
-TABLE_FILES = {
-    "change": "change.csv",
-    "scans": "tables/scans.csv",
-    "trends": "tables/trends.csv",
-    "group_rates": "tables/group_rates.csv",
-    "repeatability": "tables/repeatability.csv",
-}
 EYES_DRAWN = 8
-NO_DATES = "No scan has a date, so nothing can be followed over time: add a `date` column."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,7 +40,7 @@ class ChangeReport:
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row an eye, flagged and fastest first."""
+        """A row an eye: those that got worse first, and fastest first."""
         return self.follow_up.table
 
     @cached_property
@@ -68,61 +60,45 @@ class ChangeReport:
     @property
     def summary(self) -> str:
         """The answer, in a few sentences."""
-        table, cohort, sentences = self.table, self.follow_up.cohort, []
-        if cohort.synthetic:
-            sentences.append("These eyes are synthetic, and say nothing of accuracy on real ones.")
-        if self.follow_up.visits["date"].isna().all():
-            sentences.append(NO_DATES)
-        if tested := int(table["p_value"].count()):
-            sentences.append(
-                f"{table['flagged'].sum():,} of the {tested:,} eyes tested deepened significantly "
-                f"(p < {LEVEL}). If all were stable, up to {LEVEL * tested:.1f} would by chance."
-            )
-        for reason, count in (
-            table.loc[table["p_value"].isna(), "reason"].value_counts()[:5].items()
-        ):
-            sentences.append(f"Not tested, {count:,} of {len(table):,} eyes: {reason}.")
-        if left_out := table["left_out"].sum():
-            sentences.append(
-                f"Left out, and named in the report: {left_out:,} of {len(cohort):,} scans."
-            )
-        return "\n".join(sentences)
+        return "\n".join(paragraphs("change_answer.html", **self._context).values())
 
     @cached_property
     def html(self) -> str:
         """The page, which needs no network."""
-        follow_up, changes = self.follow_up, {}
+        changes = {}
         for name in self.table.dropna(subset="fastest_rate").index[:EYES_DRAWN]:
-            change = follow_up.change(name)
+            change = self.follow_up.change(name)
             figures = plot_change(change, 170), plot_sector_trend(change, 290)
             changes[name] = (change.summary, *map(self._marked, figures))
-        return render(
-            "change.html",
-            follow_up=follow_up,
-            cohort=follow_up.cohort,
-            summary=self.summary.splitlines(),
-            tables=self.tables,
-            readable=_readable(follow_up),
-            problems={},
-            label=lambda name: describe(name, follow_up.values).title(),
-            csv=lambda name: base64.b64encode(self._csv(name)).decode(),
-            changes=changes,
-            overview=self._marked(plot_rates(self.table))
-            if self.table["p_value"].count()
-            else None,
-        )
+        overview = self._marked(plot_rates(self.table))
+        return render("change.html", **self._context, changes=changes, overview=overview)
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write report.html, change.csv and tables/*.csv."""
-        _require_free(self.follow_up.cohort, Path(folder))
-        files = {path: self._csv(name) for name, path in TABLE_FILES.items()}
-        write_set(folder, files | {PAGE: self.html.encode()})
+        refuse_other_report(Path(folder), "analyse")
+        files = {f"tables/{name}.csv": self._csv(name) for name in self.tables if name != "change"}
+        files |= {"change.csv": self._csv("change"), PAGE: self.html.encode()}
+        self.follow_up.cohort.refuse_overwriting(*(Path(folder, name) for name in files))
+        write_set(folder, files)
 
     def __repr__(self) -> str:
         return self.summary
 
     def _repr_html_(self) -> str:
         return framed(self.html, "Follow-up report")
+
+    @property
+    def _context(self) -> dict[str, Any]:
+        return {
+            "report": self,
+            "cohort": self.follow_up.cohort,
+            "tables": self.tables,
+            "worse": self.table[is_worse(self.table)],
+            "least_rate": LEAST_RATE_MM,
+            "readable": _readable,
+            "label": lambda name: describe(name, self.follow_up.values).title(),
+            "csv": lambda name: base64.b64encode(self._csv(name)).decode(),
+        }
 
     def _csv(self, name: str) -> bytes:
         table = self.tables[name]
@@ -140,6 +116,7 @@ def analyse_change(
     model: Any = None,
     measures: Sequence[str] | None = None,
     by: str = "label",
+    any_device: bool = False,
 ) -> ChangeReport:
     """Test every eye of a cohort for change, follow its measures, and report.
 
@@ -149,9 +126,9 @@ def analyse_change(
         With a `date` for each scan. An eye that cannot be tested keeps its row, which says why.
     out : path, optional
         A folder to save the report in.
-    method, model, measures, by
+    method, model, measures, by, any_device
         As for `FollowUp`: the test, a trained classifier whose score to follow, the measures to
-        follow, and the column of groups.
+        follow, the column of groups, and whether to accept implausible scales.
 
     Returns
     -------
@@ -166,39 +143,13 @@ def analyse_change(
     """
     if not len(cohort):
         raise OnhError("the cohort has no scans")
-    report = ChangeReport(FollowUp(cohort, method, model, measures, by))
+    report = ChangeReport(FollowUp(cohort, method, model, measures, by, any_device))
     if out is not None:
         report.save(out)
     return report
 
 
-def _require_free(cohort: Cohort, folder: Path) -> None:
-    cohort.refuse_overwriting(*(folder / name for name in [PAGE, *TABLE_FILES.values()]))
-    refuse_other_report(folder, "analyse")
-
-
-def _readable(follow_up: FollowUp) -> dict[str, pd.DataFrame]:
-    """Tables as the page shows them: depths in µm, and sectors by their names."""
-    table, scans = follow_up.table, follow_up.scans
-    scans = scans.assign(date=scans["date"].dt.strftime("%Y-%m-%d"))
-    eyes = table.assign(
-        rate=MICRONS * table["rate"],
-        fastest_rate=MICRONS * table["fastest_rate"],
-        fastest_sector=table["fastest_sector"].map(SECTOR_NAMES),
-        flagged=table["flagged"].map({True: "yes", False: "no"}),
-        group=table["group"].map(str, na_action="ignore"),
-    )
-    quality = scans.loc[scans["residual"].notna(), ["likeness", "residual", "turn"]].abs()
-    quality["residual"] *= MICRONS
-    quality["shift"] = (scans["shift_x"] ** 2 + scans["shift_y"] ** 2) ** 0.5
-    names = [
-        "Likeness of landmarks",
-        "Distance from the other scans (µm)",
-        "Turn (°)",
-        "Shift (mm)",
-    ]
-    return {
-        "change": eyes,
-        "left_out": scans[follow_up.left_out],
-        "registration": quality.set_axis(names, axis=1).agg(["min", "median", "max"]).T.dropna(),
-    }
+def _readable(table: pd.DataFrame) -> pd.DataFrame:
+    """Turn a table's dates and groups into text."""
+    wordings = {"date": day_name, "half_lost_by": day_name, "group": str}
+    return table.assign(**{n: table[n].map(wordings[n], "ignore") for n in table if n in wordings})

@@ -15,9 +15,11 @@ def photograph():
     """A scan of a synthetic eye whose every point p has moved to shift + p turned."""
     eyes = [synthetic_eye(seed, shape=(128, 128), field_mm=5.12)[0] for seed in (1, 2)]
 
-    def take(seed, shift=0j, turn=0.0, plane=(0, 0, 0), loss=0.0, person=0, light=True, **about):
+    def take(
+        seed, shift=0j, turn=0.0, plane=(0, 0, 0), loss=0.0, person=0, light=True, scale=1, **about
+    ):
         whole, rng = eyes[person], np.random.default_rng(seed)
-        points = (GRID - shift) * np.exp(-1j * np.radians(turn))
+        points = (GRID - shift) * np.exp(-1j * np.radians(turn)) / scale
         pixels = np.array([whole.y[0] - points.imag, points.real - whole.x[0]]) / whole.pixel_mm
         depth, reflectance = (
             ndimage.map_coordinates(image, pixels, mode="nearest")

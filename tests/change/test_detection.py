@@ -37,7 +37,8 @@ def test_only_the_dates_give_the_order(change, worsening, years):
 def test_tca_finds_the_same_loss(worsening, years):
     change = onh.detect_change(worsening, years(6), method="tca")
     core = notch(change) > 0.5
-    assert change.p_value < 0.05 and change.significant[core].mean() > 0.5
+    assert change.p_value < 0.05 and change.significant[notch(change) > 0.7].mean() > 0.5
+    assert not change.significant[notch(change) < 0.05].any()
     assert change.rate[core].mean() == pytest.approx(0.03 * notch(change)[core].mean(), rel=0.1)
     with pytest.raises(onh.OnhError, match="permutation or tca"):
         onh.detect_change(worsening, years(6), method="sim")
@@ -109,10 +110,8 @@ def test_the_path_leads_back_to_the_eyes_own_baseline():
 
 def test_heights_taken_for_depths_get_no_answer(worsening, years):
     scans = [replace(scan, depth=-scan.depth) for scan in worsening[:4]]
-    change = onh.detect_change(scans, years(4))
-    assert (
-        change.outcome.cause == "inverted" and np.isnan([change.p_value, *change.rate.flat]).all()
-    )
+    with pytest.raises(onh.OnhError, match=r"no scan can be used.*inverted"):
+        onh.detect_change(scans, years(4))
     one = onh.detect_change([*worsening[:3], scans[3]], years(4))
     assert one.left_out.index.tolist() == ["3"]
 
@@ -123,3 +122,61 @@ def test_scans_may_share_an_id_and_carry_a_thickness_with_holes(worsening):
     change = onh.detect_change(scans, np.array(["2020-01-01", "2021-01-01"], "datetime64[ns]"))
     assert change.series.table.index.tolist() == ["eye [0]", "eye [1]"]
     assert np.isfinite(change.rate[change.series.near_disc]).all()
+
+
+@pytest.mark.parametrize("course", [[0, 0, 0, 0.1, 0.35, 1], [0, 0, 0, 0, 1, 1], [0] * 5 + [1]])
+def test_a_late_loss_has_its_plain_rate_and_is_never_called_stable(photograph, years, course):
+    scans = [photograph(seed, loss=0.3 * share) for seed, share in enumerate(course)]
+    change = onh.detect_change(scans, years(6))
+    core, slope = notch(change) > 0.5, 0.3 * np.polyfit(range(6), course, 1)[0]
+    assert change.rate[core].mean() == pytest.approx(slope * notch(change)[core].mean(), rel=0.1)
+    assert change.flagged != ("repeat it" in change.summary)
+    assert "No significant deepening" not in change.summary
+
+
+def test_a_broad_loss_in_a_small_field_is_not_taken_for_a_bend():
+    scans, dates = synthetic_series()
+    rim = np.exp(-(((np.hypot(scans[0].x, scans[0].y[:, None]) - 0.8) / 0.45) ** 2))
+    scans[-1] = replace(scans[-1], depth=scans[-1].depth + 0.3 * rim)
+    row = onh.detect_change(scans, dates).row
+    assert 0.15 < row["last_step"] < 0.3 and 0.018 < row["rate"] < 0.035
+
+
+def test_a_sector_has_one_rate_in_words_and_in_the_figure(change):
+    rate = f"{1000 * change.row['fastest_rate']:.3g} µm a year"
+    assert rate in change.summary and f"+{rate}" in plot_sector_trend(change).layout.title.text
+    slope = np.polyfit(change.series.years, change.series.deepening["disc"], 1)[0]
+    assert change.row["rate"] == pytest.approx(slope)
+    assert change.row["half_lost_by"].year == 2018
+
+
+def test_years_from_baseline_are_not_shown_as_dates(worsening):
+    change = onh.detect_change(worsening, range(6))
+    assert "by year 3.0" in change.summary
+    assert plot_sector_trend(change).data[0].x == pytest.approx(range(6), abs=0.01)
+
+
+def test_a_bend_and_a_magnification_are_the_cameras(photograph, years):
+    scans = [photograph(seed, scale=1.08 if seed > 2 else 1) for seed in range(6)]
+    bend = -0.012 * (scans[0].x ** 2 + scans[0].y[:, None] ** 2)
+    scans[3:] = [replace(scan, depth=scan.depth + bend) for scan in scans[3:]]
+    change = onh.detect_change(scans, years(6))
+    assert change.series.table["scale"].tolist() == pytest.approx([1] * 3 + [1.08] * 3, abs=0.004)
+    assert not change.flagged and change.sector_rates.abs().max() < 0.002
+
+
+@pytest.mark.parametrize("upright", [False, True])
+@pytest.mark.parametrize("thinning", [0, 0.02])
+def test_against_the_membrane_drift_is_no_change_but_even_thinning_is(
+    photograph, years, thinning, upright
+):
+    scans, rng = [], np.random.default_rng(0)
+    for year in range(5):
+        scan = photograph(year, 0.05j * year, spacing=(0.07, 0.06) if upright else (0.06, 0.06))
+        drift = 0.07 * np.cos(2 * (scan.x if upright else scan.y[:, None]) + rng.uniform(0, 6))
+        membrane = np.full(scan.depth.shape, 0.8) + drift
+        depth = scan.depth + drift + thinning * year
+        scans.append(replace(scan, depth=depth, layers={"bm": membrane}))
+    change = onh.detect_change(scans, years(5))
+    assert change.row["levelled_on"] == "membrane" and change.flagged == (thinning > 0)
+    assert change.sector_rates.tolist() == pytest.approx([thinning] * 7, abs=0.002)

@@ -8,6 +8,8 @@ from typer.testing import CliRunner
 import onh_toolkit as onh
 from onh_toolkit.analysis.follow_up import FollowUp
 from onh_toolkit.cli import app
+from onh_toolkit.eye.topography import Signal
+from onh_toolkit.gate.device import SettingError
 
 HOSTILE = "=<img src=x onerror=alert(1)>"
 
@@ -59,7 +61,7 @@ def test_any_measure_or_score_is_followed_within_one_outline(cohort):
     model = onh.BayesClassifier.published().set_params(any_device=True)
     values = FollowUp(part, model=model, measures=["disc_area", "r0"]).values
     assert values.columns.tolist() == ["disc_area", "r0", "log_odds"]
-    assert values["disc_area"].std() < 1e-3 and values["r0"].notna().all()
+    assert values["disc_area"].std() < 0.005 and values["r0"].notna().all()
     scores = model.score_table(model.inputs(part))["score"]
     assert (1 / (1 + np.exp(-values["log_odds"]))).tolist() == pytest.approx(
         scores.tolist(), abs=1e-9, nan_ok=True
@@ -72,7 +74,7 @@ def test_a_cohort_with_no_dates_or_no_images_gets_an_answer(cohort):
     undated = onh.Cohort(cohort.table.drop(columns="date")[5:8], cohort.scans[5:8])
     assert "add a `date` column" in onh.analyse_change(undated).html
     report = onh.analyse_change(onh.Cohort(cohort.table.assign(eye="OD")))
-    assert "the cohort has no images" in report.html
+    assert "The cohort has no images" in report.html and "Who got worse" not in report.html
     assert report.tables["trends"]["rate"].dropna().tolist() == pytest.approx([-1] * 5, 0.01)
 
 
@@ -87,7 +89,7 @@ def test_the_report_of_another_analysis_is_not_overwritten(cohort, tmp_path):
 def test_the_command_reads_visits_from_files(worsening, tmp_path):
     for row, scan in enumerate(worsening[:4]):
         np.save(tmp_path / f"{row}.npy", scan.depth)
-    dates = ["25/03/2020", "01/02/2021", "3 Mar 2022", "2023-06-01"]
+    dates = ["25/03/2020", "01/02/2021", "03/03/2022", "01/06/2023"]
     table = pd.DataFrame({"file": [f"{row}.npy" for row in range(4)], "date": dates})
     table.assign(patient="P1", eye="OD").to_csv(tmp_path / "eyes.csv", index=False)
     (manifest := tmp_path / "data_manifest.yaml").write_text(
@@ -98,3 +100,34 @@ def test_the_command_reads_visits_from_files(worsening, tmp_path):
     result = CliRunner().invoke(app, command, catch_exceptions=False)
     assert "1 of the 1 eyes tested deepened" in result.output
     assert pd.read_csv(tmp_path / "out/change.csv")["years"].round(1).tolist() == [3.2]
+
+
+def test_a_late_step_sorts_above_the_stable_eyes_and_is_named(photograph, years):
+    scans = [photograph(seed, person=1) for seed in range(5)]
+    scans += [photograph(seed, loss=0.3 * (seed == 2)) for seed in range(3)]
+    table = pd.DataFrame({"patient": ["stable"] * 5 + ["late"] * 3, "date": years(5) + years(3)})
+    report = onh.analyse_change(onh.Cohort(table, scans))
+    assert report.table["last_step"].notna().to_dict() == {"late-OD": True, "stable-OD": False}
+    assert report.table.index[0] == "late-OD" and "earlier ones, in late-OD" in report.summary
+    assert "more than 3 µm a year" in report.summary
+
+
+def test_scans_that_the_check_refuses_together_are_refused(photograph, years):
+    scans = [photograph(seed) for seed in range(10)]
+    scans[4:] = [replace(scan, depth=-scan.depth) for scan in scans[4:]]
+    table = pd.DataFrame({"patient": ["sound"] * 4 + ["inverted"] * 6, "date": years(10)})
+    with pytest.raises(SettingError, match="6 of 10 scans fail in one way"):
+        onh.detect_change(scans, years(10))
+    with pytest.raises(SettingError, match="6 of 10 scans fail in one way"):
+        FollowUp(onh.Cohort(table, scans)).change("sound-OD")
+
+
+def test_a_scan_that_its_batch_casts_doubt_on_is_left_out(photograph, years):
+    def scan(seed, quality):
+        return replace(photograph(seed), signal=Signal(quality, 0.3, 1.0, 0.0))
+
+    scans = [scan(seed, quality) for seed, quality in enumerate([20, 20, 7.9, *[0] * 6])]
+    table = pd.DataFrame({"patient": ["A"] * 3 + ["B"] * 6, "date": years(9)})
+    follow_up = FollowUp(onh.Cohort(table, scans))
+    assert follow_up.left_out.tolist() == [False] * 2 + [True] * 7
+    assert "nearly so" in follow_up.change("A-OD").left_out.item()

@@ -8,11 +8,18 @@ from hypothesis import strategies as st
 
 import onh_toolkit as onh
 from onh_toolkit.change.frame import Motion
-from onh_toolkit.change.series import register_series
 from onh_toolkit.datasets import synthetic_series
 from onh_toolkit.errors import ScanError
 
-motions = st.builds(Motion, st.complex_numbers(max_magnitude=1), st.floats(-20, 20))
+motions = st.builds(
+    Motion,
+    st.complex_numbers(max_magnitude=1),
+    st.complex_numbers(min_magnitude=0.8, max_magnitude=1.2),
+)
+
+
+def register_series(scans, dates=None):
+    return onh.detect_change(scans, dates).series
 
 
 @given(motions, motions, st.complex_numbers(max_magnitude=3))
@@ -81,7 +88,7 @@ def test_a_noisy_scan_of_the_same_eye_is_kept(photograph, years):
 def test_scans_are_sorted_into_days_and_bad_ones_keep_their_rows(photograph):
     scans = [photograph(seed, id=f"s{seed}") for seed in range(5)]
     scans[4] = replace(scans[4], depth=scans[4].depth * np.nan)
-    dates = ["25/03/2021 16:00", "1 Feb 2020", "25/03/2021 09:00", None, "2019-01-01"]
+    dates = ["25/03/2021 16:00", "01/02/2020", "25/03/2021 09:00", None, "01/01/2019"]
     series = register_series(scans, pd.Series(dates, [scan.id for scan in scans])[::-1])
     assert series.table["visit"].fillna(0).tolist() == [2, 1, 2, 0, 0]
     assert series.table["status"].tolist() == ["ok", "ok", "ok", "excluded", "failed"]

@@ -84,8 +84,7 @@ def _first_tissue(signal: Array, noise: float, dz: float, spacing: Pair, shows_g
     def evidence(threshold: Array | float) -> Array:
         return np.clip((signal - threshold) * (1.5 / noise), -2.5, 4)
 
-    levels = np.arange(len(signal), dtype=np.float32)
-    below = levels - levels[:, None]  # [candidate, voxel]
+    below = np.arange(len(signal)) - np.arange(len(signal))[:, None]  # [candidate, voxel]
     layer = (below >= 0) & (below < max(2, round(TISSUE_MM / dz)))
     dim = min(0.5, 0.2 + 1.2 * noise)
     tissue = evidence(dim)

@@ -72,11 +72,10 @@ def _smoother(axes: tuple[Array, Array], weight: float) -> Callable[[Array, Arra
         weights = weights * weight + 1e-6
         normal = (pairs[0].T @ weights @ pairs[1]).reshape(rows, rows, columns, columns)
         normal = normal.swapaxes(1, 2).reshape(rows * columns, -1)
-        right = down.T @ (values * weights) @ across
         normal += stiffness * _bending(rows, columns)
         # Read in rows one longer, the matrix's diagonals become columns: LAPACK's banded form.
         band = np.append(normal, normal[0]).reshape(len(normal), -1)[:, : 3 * columns + 4]
-        terms = dpbsv(band.T, right.ravel(), lower=True)[1]
+        terms = dpbsv(band.T, (down.T @ (values * weights) @ across).ravel(), lower=True)[1]
         return down @ terms.reshape(rows, columns) @ across.T
 
     return smooth

@@ -57,8 +57,7 @@ class Tissue:
         grain = min(_grain(grey), len(grey) // 8)
         thinned = grain if grain * step > RESOLVING_DZ_MM else 1
         signal, noise = _normalised(np.ascontiguousarray(grey[::thinned]))
-        start = (step - dz - step * thinned) / 2
-        return cls(signal, noise, step * thinned, start, merged > thinned)
+        return cls(signal, noise, step * thinned, (step * (1 - thinned) - dz) / 2, merged > thinned)
 
     @property
     def resolved(self) -> bool:
@@ -143,7 +142,10 @@ def _refuse_surround(sample: Array) -> None:
     has_bar = even.mean() < 0.85 and np.any((even[[0, -1]] > 0.7) & (ends > 0.5))
     # Every A-scan is equally dark somewhere, in the vitreous or behind the eye.
     darkest = np.sort(picture, axis=0)[len(picture) // 20]
-    if has_bar or np.mean(darkest > _percentiles(darkest, [20]) + 0.15) > 0.02:
+    # A dim fundus image is known by being the same in the next picture, which speckle never is.
+    same, lit = sample[:, 1:] == sample[:, :-1], sample[:, 1:] > 0.95 * black + 0.05 * white
+    repeated = (np.mean(same & lit, axis=(0, 1)) > 0.25) & (same.mean(axis=(0, 1)).min() < 0.3)
+    if has_bar or np.mean(repeated | (darkest > _percentiles(darkest, [20]) + 0.15)) > 0.02:
         what = "a bright border above or below" if has_bar else "a fundus image or a border beside"
         raise ScanError(f"there is {what} the B-scans: crop each picture to its B-scan")
 
@@ -206,12 +208,12 @@ def _compression(sample: Array) -> float:
     # Where the vitreous was cut to black, its speckle is understated.
     least = 0.5 if np.mean(sample == sample.min()) > 0.25 else 1 / 16
     for most in (MOST_SPECKLE_RATIO, 0, 0):  # Newton's steps, if the first finds a stretch
-        values = np.maximum(sample, 0) ** power
+        values = np.sign(sample) * np.abs(sample) ** power
         jumps = np.abs(np.diff(values, axis=2))
         calm, rough = (jumps[part].mean() for part in parts)
         if not (calm > 0 and rough > most * calm):
             break
-        dark, light = (values[..., 1:][part].mean() for part in parts)
+        dark, light = (np.abs(values[..., 1:][part]).mean() for part in parts)
         excess = np.log(rough / calm / SPECKLE_RATIO) / np.log(light / dark)
         power = max(least, power * (1 - excess))
     return float(power)

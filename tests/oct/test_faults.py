@@ -81,6 +81,7 @@ def test_dim_layers_and_a_bright_sclera_are_not_noise():
     ("edit", "message"),
     [
         (lambda b: np.dstack([np.tile(np.linspace(70, 150, 90), (24, 128, 1)), b]), "fundus image"),
+        (lambda b: np.dstack([b, np.tile(np.hanning(128)[:, None] * 60, (24, 1, 90))]), "fundus"),
         (lambda b: np.pad(b, [(0, 0), (0, 0), (0, 8)], constant_values=255), "border beside"),
         (lambda b: np.pad(b, [(0, 0), (5, 0), (0, 0)], constant_values=255), "bright border"),
         (lambda b: np.pad(b, [(0, 0), (0, 16), (0, 0)], constant_values=128), "bright border"),
@@ -89,6 +90,7 @@ def test_dim_layers_and_a_bright_sclera_are_not_noise():
 )
 def test_what_a_viewer_adds_to_a_bscan_is_named(phantom, edit, message):
     lines = phantom.spokes()
+    lines[:12] *= -1  # these run backwards, so whatever lies beside them changes sides
     with pytest.raises(ScanError, match=message):
         onh.Scan.from_bscans(edit(phantom.images(lines)), lines, 2 / 128, "OD")
 
@@ -120,9 +122,10 @@ def test_a_faint_real_opening_is_sought_again_and_doubted(real_data):
         (lambda cube: np.round(cube**2.0 / 255).astype(np.uint8), MM),
         (lambda cube: cube**1.5, MM),
         (lambda cube: np.exp(cube / 30), MM),
+        (lambda cube: cube - 60.0, MM),
         (lambda cube: zoom(cube, (127 / 22, 1, 1), order=1), MM / 6),
     ],
-    ids=["squared", "gamma", "linear", "interpolated"],
+    ids=["squared", "gamma", "linear", "signed", "interpolated"],
 )
 def test_another_export_of_real_eyes_gives_their_rim_width(cubes, export, depth_mm):
     usual = onh.measure_layers([onh.Scan.from_volume(cube, (MM,) * 3, "OD") for cube in cubes])

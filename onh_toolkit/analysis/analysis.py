@@ -33,7 +33,7 @@ from onh_toolkit.stats.eyes import covariates, device_score, eye_table
 from onh_toolkit.stats.fellows import asymmetry
 from onh_toolkit.stats.maps import Maps, eye_maps, group_maps
 from onh_toolkit.stats.misses import joint_model
-from onh_toolkit.stats.norms import HealthyLimits, percentiles
+from onh_toolkit.stats.norms import NormativeData, percentiles
 from onh_toolkit.stats.patterns import COMPONENT, PATTERN, Patterns, components, damage_patterns
 from onh_toolkit.stats.roc import ROC, roc_analysis
 from onh_toolkit.stats.similar import similar_eyes
@@ -209,14 +209,14 @@ class Analysis:
             return self.healthy(None).percentiles(eyes[layers].join(known)).reindex(columns=layers)
         return percentiles(eyes[layers], eyes["label"], eyes["patient"], known)
 
-    def healthy(self, patient: str | None) -> HealthyLimits:
+    def healthy(self, patient: str | None) -> NormativeData:
         """Gather the healthy eyes of a trained model, or else the training cohort's other ones."""
         if self._saved_limits:
             return self._saved_limits[0]
         return cohort_limits(self.cohort.select(self.cohort.table["patient"] != patient))
 
     @property
-    def _saved_limits(self) -> list[HealthyLimits]:
+    def _saved_limits(self) -> list[NormativeData]:
         return [model.limits_ for model in self.trained.values() if hasattr(model, "limits_")]
 
     @property

@@ -20,7 +20,7 @@ from onh_toolkit.eye.status import OUTCOME_COLUMNS
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.gate.device import site_columns
 from onh_toolkit.oct.measures import LAYER_MEASURES
-from onh_toolkit.stats.norms import HealthyLimits
+from onh_toolkit.stats.norms import NormativeData
 
 SUREST = 1e-12  # a score nearer than this to 0 or 1 has been rounded
 
@@ -95,7 +95,7 @@ class ShapeRimClassifier(SASClassifier):
     Attributes
     ----------
     rim_ : RimClassifier
-    limits_ : HealthyLimits
+    limits_ : NormativeData
         The healthy training eyes' widths and thicknesses, which new eyes are placed among.
 
     Examples
@@ -161,15 +161,15 @@ class ShapeRimClassifier(SASClassifier):
         return self.rim_.set_params(prior=self._prior, any_device=self.any_device)
 
 
-def healthy_limits(rims: pd.DataFrame, y: ArrayLike, groups: ArrayLike | None) -> HealthyLimits:
+def healthy_limits(rims: pd.DataFrame, y: ArrayLike, groups: ArrayLike | None) -> NormativeData:
     """Keep the healthy eyes of a `rim_table`, with their ages if it has been given any."""
     known = rims.filter([*LAYER_MEASURES, *ROUND_RIM, "age"]).select_dtypes("number")
-    return HealthyLimits.of(
+    return NormativeData.of(
         known.dropna(axis=1, how="all"), *labels_and_people(y, groups, rims.index)
     )
 
 
-def cohort_limits(cohort: Cohort) -> HealthyLimits:
+def cohort_limits(cohort: Cohort) -> NormativeData:
     """Keep a cohort's healthy eyes, with their ages."""
     healthy = cohort.select(cohort.table["label"] == 0)
     rims = rim_table(healthy).join(healthy.table.filter(["age"]))

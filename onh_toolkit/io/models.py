@@ -33,7 +33,7 @@ from onh_toolkit.sas.gp import GaussianProcess
 from onh_toolkit.sas.images import Grid
 from onh_toolkit.sas.kernel import PCA, KernelPCA
 from onh_toolkit.sas.packet import Packet
-from onh_toolkit.stats.norms import HealthyLimits
+from onh_toolkit.stats.norms import NormativeData
 
 FORMAT_VERSION = 3
 MAX_BYTES = 2**31
@@ -51,7 +51,7 @@ KINDS: dict[str, type] = {
     "device": Device,
     "gaussian_process": GaussianProcess,
     "grid": Grid,
-    "healthy_limits": HealthyLimits,
+    "normative_data": NormativeData,
     "kernel_pca": KernelPCA,
     "orientation_pattern": Pattern,
     "packet": Packet,

@@ -48,7 +48,7 @@ def share_scales(views: Sequence[eye.View]) -> None:
 
 
 def plot_rim(widths: pd.Series, limits: pd.DataFrame | None) -> go.Figure:
-    """Draw the rim width round the disc, over any `HealthyLimits.limits`, as devices do."""
+    """Draw the rim width round the disc, over any `NormativeData.limits`, as devices do."""
     degrees = np.r_[DEGREES[-1] - 360, DEGREES, DEGREES[0] + 360]
 
     def round_disc(values: pd.Series) -> np.ndarray:

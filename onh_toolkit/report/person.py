@@ -32,7 +32,7 @@ from onh_toolkit.published import GRADES, GROUPS
 from onh_toolkit.report.page import render
 from onh_toolkit.report.result import framed
 from onh_toolkit.report.text import SPELT_OUT
-from onh_toolkit.stats.norms import COVARIATES, HealthyLimits, grades
+from onh_toolkit.stats.norms import COVARIATES, NormativeData, grades
 
 PROFILE_HEIGHT = 190
 SHOWN = ["bmo_area", "quality", "disc_area", "rim_area", "cup_disc_ratio", "r0", "z500", "f"]
@@ -222,7 +222,7 @@ def _clauses(reasons: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(part for reason in reasons for part in reason.split("; ") if part))
 
 
-def _rim(one: Cohort, healthy: HealthyLimits) -> tuple[pd.DataFrame, go.Figure | None]:
+def _rim(one: Cohort, healthy: NormativeData) -> tuple[pd.DataFrame, go.Figure | None]:
     """Place one scan's layers among healthy eyes, and draw its rim width against their limits."""
     values = rim_table(one).join(one.table.filter(["age"]).select_dtypes("number"))
     layers = values[list(LAYER_MEASURES)].iloc[0].to_frame("value")

@@ -18,7 +18,7 @@ LIMITS = (5.0, 1.0)  # borderline under the first percentile, and outside limits
 
 
 @dataclass(frozen=True, eq=False)
-class HealthyLimits:
+class NormativeData:
     """The healthy eyes that new ones are placed among. It keeps their values, and no id.
 
     values: (eyes, `columns`), with any `COVARIATES` among them. people: each eye's, as a number.

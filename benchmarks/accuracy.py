@@ -5,10 +5,14 @@ Each figure is from one 10-fold cross-validation by patient, as in the report; t
 
 import sys
 
+from sklearn.metrics import roc_auc_score
+
 import onh_toolkit as onh
 
 SAS = onh.SASClassifier
 MODELS = {
+    "Shape and rim": onh.ShapeRimClassifier(),
+    "Rim rule": onh.RimClassifier(),
     "SAS": SAS(),
     "SAS as published": SAS(as_published=True),
     "SAS, topography and reflectance": SAS(["depth", "reflectance"]),
@@ -30,13 +34,15 @@ IDEAS = {
 if __name__ == "__main__":
     cohort = onh.load_cohort("nyu-oct", root=sys.argv[1])
     models, folds = (IDEAS, 5) if "--ideas" in sys.argv else (MODELS, 10)
-    print("| model | ROC area (95%) | partial area | sensitivity at 85% | unscored |")
+    print("| model | ROC area (95%) | partial area | sensitivity at 85% | by person | unscored |")
     for name, model in models.items():
         run = onh.cross_validate(model, cohort, folds)
         summary = run.roc().summary[["estimate", "low", "high"]].to_numpy()
         (area, low, high), (partial, *_), (sensitivity, *_) = summary
+        people = run.scores.groupby("patient")[["label", "score"]].max().dropna()
         print(
             f"| {name} | {area:.3f} ({low:.2f}–{high:.2f}) | {partial:.2f} | {sensitivity:.0%} "
+            f"| {roc_auc_score(people['label'], people['score']):.3f} "
             f"| {run.scores['score'].isna().sum()} |",
             flush=True,
         )

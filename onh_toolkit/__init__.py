@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Each name is imported on first use, so that importing the package costs nothing.
 __getattr__, __dir__, __all__ = lazy_loader.attach(

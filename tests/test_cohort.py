@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -90,3 +92,13 @@ def test_a_cohort_knows_how_to_open_itself_from_another_folder(tmp_path, monkeyp
     monkeypatch.chdir(tmp_path.parent)
     assert onh.load_cohort(**cohort.origin).table.equals(cohort.table)
     assert onh.load_cohort("demo").origin == {"name": "demo"}
+
+
+def test_a_correction_that_the_last_release_stored_still_applies(tmp_path):
+    (manifest := tmp_path / "m.yaml").write_text("cohorts: {few: {synthetic: {people: 2}}}")
+    cohort = onh.load_cohort("few", manifest=manifest)
+    content = "34f45631340eb88ceaa72972e43b4c5225b28ecbcca6f8c20d51e691bfff81a8"
+    entry = {"version": 1, "id": "S001-OD", "mends": {"start": {"r0": 0.3}}, "content": content}
+    (tmp_path / "onh-notes/few").mkdir(parents=True)
+    (tmp_path / "onh-notes/few/mends.jsonl").write_text(json.dumps(entry))
+    assert cohort.scan("S001-OD").start == {"r0": 0.3}

@@ -17,7 +17,7 @@ from onh_toolkit.analysis.review import ReviewStudy
 from onh_toolkit.classifiers import METHODS, NEED_OCT, by_name
 from onh_toolkit.classifiers.adapter import adapted, as_trained
 from onh_toolkit.classifiers.columns import shape_columns
-from onh_toolkit.classifiers.rim import ShapeRimClassifier, cohort_limits
+from onh_toolkit.classifiers.rim import ShapeRimClassifier, cohort_norms
 from onh_toolkit.classifiers.sas import SASClassifier
 from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.cohort.measuring import eye_measures, shows_rim
@@ -27,6 +27,7 @@ from onh_toolkit.eye.finder import find_outline
 from onh_toolkit.eye.measures import LOWER, OURS, Family, columns_of, describe
 from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.topography import Array
+from onh_toolkit.gate.device import Device
 from onh_toolkit.published import GROUPS
 from onh_toolkit.sas.reference import HealthyPath
 from onh_toolkit.stats.eyes import covariates, device_score, eye_table
@@ -213,7 +214,7 @@ class Analysis:
         """Gather the healthy eyes of a trained model, or else the training cohort's other ones."""
         if self._saved_limits:
             return self._saved_limits[0]
-        return cohort_limits(self.cohort.select(self.cohort.table["patient"] != patient))
+        return cohort_norms(self.cohort.select(self.cohort.table["patient"] != patient))
 
     @property
     def _saved_limits(self) -> list[NormativeData]:
@@ -231,6 +232,12 @@ class Analysis:
     def asymmetry(self) -> pd.DataFrame:
         """For `shape` and `comparators`, the size of each scan's gap to its fellow eye."""
         return asymmetry(self.eyes, [*self.shape, *self.comparators])
+
+    @remembered("Checking the cohort's settings")
+    def require_settings(self) -> None:
+        """Raise `SettingError` for a cohort that the gate refuses, as any classifier would."""
+        if self.judged.has_images:
+            Device().require_settings(self.judged.verdicts(), self.any_device)
 
     def case(self, id: str) -> "Case":
         """Gather all that is known of one scan."""
@@ -303,6 +310,7 @@ class Analysis:
         """Tabulate each eye's score, label and patient. A model is cross-validated for it."""
         if score in self.models:
             return self.validation(score).scores
+        self.require_settings()
         eyes = self.judged.table[["label", "patient"]]
         values = device_score(self.table_of(score).assign(**eyes), score)
         return eyes.assign(score=-values if self.is_lower(score) else values)

@@ -16,7 +16,7 @@ from onh_toolkit.cohort.measuring import ROUND_RIM, rim_table, shows_rim
 from onh_toolkit.cohort.people import labels_and_people
 from onh_toolkit.cohort.scans import Scans, as_scans
 from onh_toolkit.errors import ModelError
-from onh_toolkit.eye.status import OUTCOME_COLUMNS
+from onh_toolkit.eye.status import OUTCOME_COLUMNS, clauses
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.gate.device import site_columns
 from onh_toolkit.oct.measures import LAYER_MEASURES
@@ -128,7 +128,7 @@ class ShapeRimClassifier(SASClassifier):
         self.__dict__.pop("_healthy", None)
         self.__dict__.update({n: each for n, each in vars(shape).items() if n.endswith("_")})
         self.rim_ = RimClassifier(any_device=self.any_device).fit(rims, y, groups)
-        self.limits_ = healthy_limits(rims, y, groups)
+        self.limits_ = normative_data(rims, y, groups)
         return self
 
     def score_table(self, X: Scans) -> pd.DataFrame:
@@ -139,14 +139,9 @@ class ShapeRimClassifier(SASClassifier):
         """Add the rule's half to SAS's score table."""
         rim = self._rule.score_table(rims).set_axis(shape.index)
         halves = pd.DataFrame({"shape_score": shape["score"], "rim_score": rim["score"]})
-        outcomes = shape[OUTCOME_COLUMNS].to_numpy(object, copy=True)
-        for name, own, other in (("shape", shape, rim), ("rim", rim, shape)):
-            alone = (own["score"].notna() & other["score"].isna()).to_numpy()
-            why = f"scored by its {name} alone, since " + other["reason"] + "; " + own["reason"]
-            note = own[["status"]].assign(reason=why.str.removesuffix("; "), cause=other["cause"])
-            outcomes[alone] = note[alone]
-        score = expit(logit(halves.clip(SUREST, 1 - SUREST)).mean(axis=1)).rename("score")
+        outcomes = map(_joint_outcome, shape.itertuples(), rim.itertuples())
         said = pd.DataFrame(outcomes, shape.index, OUTCOME_COLUMNS, dtype=str)
+        score = expit(logit(halves.clip(SUREST, 1 - SUREST)).mean(axis=1)).rename("score")
         return pd.concat([score, said, halves, shape.filter(["novelty"])], axis=1)
 
     def explain(self, X: Scans) -> pd.DataFrame:
@@ -161,7 +156,16 @@ class ShapeRimClassifier(SASClassifier):
         return self.rim_.set_params(prior=self._prior, any_device=self.any_device)
 
 
-def healthy_limits(rims: pd.DataFrame, y: ArrayLike, groups: ArrayLike | None) -> NormativeData:
+def _joint_outcome(shape: Any, rim: Any) -> tuple[str, str, str]:
+    """Give one eye's status, reason and cause, from its row in each half's score table."""
+    if np.isnan(shape.score) == np.isnan(rim.score):
+        return shape.status, "; ".join(clauses(rim.reason, shape.reason)), shape.cause or rim.cause
+    name, own, other = ("rim", rim, shape) if np.isnan(shape.score) else ("shape", shape, rim)
+    why = clauses(f"scored by its {name} alone", other.reason, own.reason)
+    return own.status, "; ".join(why), other.cause
+
+
+def normative_data(rims: pd.DataFrame, y: ArrayLike, groups: ArrayLike | None) -> NormativeData:
     """Keep the healthy eyes of a `rim_table`, with their ages if it has been given any."""
     known = rims.filter([*LAYER_MEASURES, *ROUND_RIM, "age"]).select_dtypes("number")
     return NormativeData.of(
@@ -169,8 +173,8 @@ def healthy_limits(rims: pd.DataFrame, y: ArrayLike, groups: ArrayLike | None) -
     )
 
 
-def cohort_limits(cohort: Cohort) -> NormativeData:
+def cohort_norms(cohort: Cohort) -> NormativeData:
     """Keep a cohort's healthy eyes, with their ages."""
     healthy = cohort.select(cohort.table["label"] == 0)
     rims = rim_table(healthy).join(healthy.table.filter(["age"]))
-    return healthy_limits(rims, healthy.table["label"], healthy.table["patient"])
+    return normative_data(rims, healthy.table["label"], healthy.table["patient"])

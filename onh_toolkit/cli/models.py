@@ -29,7 +29,7 @@ def train(
     root: Root = None,
 ) -> None:
     """Train one method on a whole cohort and save the model."""
-    from onh_toolkit.classifiers.rim import cohort_limits
+    from onh_toolkit.classifiers.rim import cohort_norms
     from onh_toolkit.cohort.measuring import shows_rim
 
     cohort = announced(name, root, manifest)
@@ -45,7 +45,7 @@ def train(
     cohort.require_distinct()
     model.fit(inputs, cohort.table["label"], cohort.table["patient"])
     if is_oct:
-        model.limits_ = cohort_limits(cohort)
+        model.limits_ = cohort_norms(cohort)
     _list_unscored(model.score_table(inputs))
     # Whoever scores with it decides afresh whether to accept another device.
     onh.save_model(model.set_params(any_device=False), out)

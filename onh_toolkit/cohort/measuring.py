@@ -15,7 +15,7 @@ from onh_toolkit.errors import OnhError, attempt
 from onh_toolkit.eye.finder import RAYS, find_outline, outline_source
 from onh_toolkit.eye.measures import GATE_PREFIX, OURS, Family, Measure, declare, declared
 from onh_toolkit.eye.scan import Scan
-from onh_toolkit.eye.status import OUTCOME_COLUMNS, SCORED, Outcome, Status
+from onh_toolkit.eye.status import OUTCOME_COLUMNS, SCORED, Cause, Outcome, Status
 from onh_toolkit.eye.topography import SECTORS
 from onh_toolkit.gate.image import QUALITY
 from onh_toolkit.oct.faults import volume_doubt
@@ -149,8 +149,11 @@ def measure_layers(scans: Scans, progress: bool = True, *, sectors: str = "hrt")
 def rim_table(scans: Scans) -> pd.DataFrame:
     """Join `measure_layers` to the gate's readings, and to the rim width at each of `ROUND_RIM`."""
     gate, layers, profiles = _tabulate(scans, [layer_measures, _rim_profile])
-    table = _layer_table(gate, layers)
-    table.loc[table["status"] == Status.OK, ["reason", "cause"]] = ""  # these are of other layers
+    table = _layer_table(gate, layers).astype(dict.fromkeys(OUTCOME_COLUMNS, str))
+    # Of a rim that was measured, only a doubt of its opening is kept: the rest is of other layers.
+    measured, doubted = table["status"] == Status.OK, table["cause"] == Cause.SEGMENTATION
+    table.loc[measured, "reason"] = table["reason"].str.split("; ").str[0].where(doubted, "")
+    table.loc[measured & ~doubted, "cause"] = ""
     return _in_order([table, profiles.reindex(columns=ROUND_RIM), gate], [])
 
 

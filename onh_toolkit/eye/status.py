@@ -62,3 +62,8 @@ class Outcome:
     def row(self) -> dict[str, str]:
         """The three columns, as plain text."""
         return {"status": str(self.status), "reason": self.reason, "cause": str(self.cause)}
+
+
+def clauses(*reasons: str) -> list[str]:
+    """Split reasons into their clauses, each once."""
+    return list(dict.fromkeys(part for reason in reasons for part in reason.split("; ") if part))

@@ -8,7 +8,15 @@ import numpy as np
 import pandas as pd
 
 from onh_toolkit.errors import ModelError
-from onh_toolkit.eye.status import OUTCOME_COLUMNS, SCORED, UNMEASURED, Cause, Outcome, Status
+from onh_toolkit.eye.status import (
+    OUTCOME_COLUMNS,
+    SCORED,
+    UNMEASURED,
+    Cause,
+    Outcome,
+    Status,
+    clauses,
+)
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.gate.image import (
     COLUMNS,
@@ -126,8 +134,7 @@ class Device:
         doubts, causes = eyes.reindex(columns=[DOUBT, DOUBT_CAUSE]).to_numpy(object, na_value="").T
         batch = UNJUDGED if 0 < len(_real_eyes(eyes)[0]) < LEAST_EYES else ""
         for row in np.flatnonzero(np.isin(status, SCORED) & (doubts + batch != "")).tolist():
-            parts = f"{doubts[row]}; {reason[row]}; {batch}".split("; ")
-            reason[row] = "; ".join(filter(None, dict.fromkeys(parts)))  # each of them once
+            reason[row] = "; ".join(clauses(doubts[row], reason[row], batch))
             cause[row] = causes[row] or cause[row]
         judged = pd.DataFrame({"status": status, "reason": reason, "cause": cause}, dtype=str)
         return outcomes.assign(**judged.set_axis(outcomes.index))
@@ -135,8 +142,8 @@ class Device:
     def require_settings(self, eyes: pd.DataFrame, any_device: bool = False) -> None:
         """Raise `SettingError` if the batch, or one site of it, has a wrong side, axis or scale."""
         if SIDE in eyes:
+            self.require_sites(eyes, any_device)  # first, since a mixture could mislead
             self._require_settings(eyes, any_device)
-            self.require_sites(eyes, any_device)
 
     def require_sites(self, eyes: pd.DataFrame, any_device: bool = False) -> None:
         """Call `require_settings` for each site that is only a part of the batch."""

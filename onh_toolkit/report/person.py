@@ -1,6 +1,5 @@
 """One printable A4 page for a person: both eyes, and all their visits."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from os import PathLike
@@ -19,7 +18,7 @@ from onh_toolkit.cohort.scans import Scans, as_scans
 from onh_toolkit.errors import OnhError, attempt
 from onh_toolkit.eye.measures import describe
 from onh_toolkit.eye.scan import Scan
-from onh_toolkit.eye.status import OUTCOME_COLUMNS, Outcome
+from onh_toolkit.eye.status import OUTCOME_COLUMNS, Outcome, clauses
 from onh_toolkit.eye.topography import SECTORS
 from onh_toolkit.gate.image import DOUBT, SIDE
 from onh_toolkit.io.output import write_atomically
@@ -193,7 +192,7 @@ def _column(rows: pd.DataFrame, own: Analysis, analysis: Analysis) -> _Column:
     id, person = str(shown.name), own.cohort
     measured = own.eyes.loc[id]
     reasons = [shown["reason"], *measured.filter(["reason", DOUBT]).dropna()]
-    column, case = _Column(rows, shown, _clauses(reasons)), analysis.case(id)
+    column, case = _Column(rows, shown, clauses(*reasons)), analysis.case(id)
     if isinstance(scan := attempt(person.scan, id), Outcome):
         return column
     column.parts[bscan.bscan_title(scan)] = _section(scan, 90), ""
@@ -207,7 +206,7 @@ def _column(rows: pd.DataFrame, own: Analysis, analysis: Analysis) -> _Column:
     column.measures = measured.filter(SHOWN).dropna()
     if "bmo_area" in column.measures:
         column.measures = column.measures.drop("disc_area", errors="ignore")
-    gaps = _clauses(measured.filter(["layer_reason"]).dropna())
+    gaps = clauses(*measured.filter(["layer_reason"]).dropna())
     column.gaps = [each for each in gaps if each not in column.doubts]
     if scan.layers:
         column.layers, column.rim = _rim(person.select([id]), analysis.healthy(case.row["patient"]))
@@ -215,11 +214,6 @@ def _column(rows: pd.DataFrame, own: Analysis, analysis: Analysis) -> _Column:
         change = attempt(_change, person, id)
         column.parts["Change"] = (None, change.reason) if isinstance(change, Outcome) else change
     return column
-
-
-def _clauses(reasons: Iterable[str]) -> list[str]:
-    """Split reasons into their clauses, each once."""
-    return list(dict.fromkeys(part for reason in reasons for part in reason.split("; ") if part))
 
 
 def _rim(one: Cohort, healthy: NormativeData) -> tuple[pd.DataFrame, go.Figure | None]:

@@ -16,7 +16,6 @@ from onh_toolkit.cohort.people import count_scans, number_eyes
 from onh_toolkit.eye.channels import channel
 from onh_toolkit.eye.measures import describe
 from onh_toolkit.eye.status import SCORED
-from onh_toolkit.gate.device import Device
 from onh_toolkit.io.output import csv_bytes
 from onh_toolkit.report.comparators import Comparators
 from onh_toolkit.report.figures import file_name, make_figures
@@ -47,8 +46,7 @@ def write_report(
     )
     analysis.measure_all()
     analysis.cohort.require_distinct(analysis.test)
-    if analysis.judged.has_images:  # single measures pass through no classifier's gate
-        Device().require_settings(analysis.judged.verdicts(), analysis.any_device)
+    analysis.require_settings()
     compared = Comparators(analysis, options["primary"], options["specificity"])
     attempted = make_tables(compared, options["prevalence"], options["by"])
     tables = {name: table for name, table in attempted.items() if table is not None}

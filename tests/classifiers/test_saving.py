@@ -6,15 +6,15 @@ import pandas as pd
 import pytest
 
 import onh_toolkit as onh
-from onh_toolkit.classifiers import METHODS, by_name
+from onh_toolkit.classifiers import METHODS, NEED_OCT, by_name
 from onh_toolkit.datasets.synthetic import demo_cohort
 from onh_toolkit.errors import ModelError
 
 COHORT = onh.Cohort(*demo_cohort(people=50))
-RELEASED = Path(__file__).with_name("format_1")
+FOR_MAPS = [method for method in METHODS if method not in NEED_OCT]
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", FOR_MAPS)
 def test_a_saved_model_scores_exactly_as_before(method, tmp_path):
     model = by_name(method)()
     X = model.inputs(COHORT)
@@ -26,13 +26,15 @@ def test_a_saved_model_scores_exactly_as_before(method, tmp_path):
     assert b"S001" not in (tmp_path / "model").read_bytes()
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_a_model_of_format_1_still_gives_its_scores(method):
+@pytest.mark.parametrize("method", FOR_MAPS)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_model_of_a_released_format_still_gives_its_scores(method, version):
     """The files were trained on synthetic eyes. If this fails, write a migration."""
-    model = onh.load_model(RELEASED / f"{method}.npz")
-    expected = pd.read_csv(RELEASED / "scores.csv")[method]
+    released = Path(__file__).with_name(f"format_{version}")
+    model = onh.load_model(released / f"{method}.npz")
+    expected = pd.read_csv(released / "scores.csv")[method]
     scores = model.score_table(model.inputs(COHORT))["score"]
-    # The first release missed a few cups that a second look now finds, and says so.
+    # The first release missed a few cups that are now found, with a reason.
     same_fit = onh.measure(COHORT)["reason"].eq("").to_numpy()
     assert same_fit.mean() > 0.9
     np.testing.assert_allclose(scores[same_fit], expected[same_fit], atol=0.01)
@@ -59,7 +61,7 @@ def rewritten(path, change):
         (lambda path: path.write_bytes(b""), "damaged"),
         (lambda path: path.unlink(), "No such file"),
         (lambda path: np.savez(path, description=np.array([{}], object)), "damaged"),
-        (lambda path: rewritten(path, lambda d: d.update(format_version=3)), "newer"),
+        (lambda path: rewritten(path, lambda d: d.update(format_version=99)), "newer"),
         (
             lambda path: rewritten(path, lambda d: d["model"].update({"kind": "os.system"})),
             "not a part",

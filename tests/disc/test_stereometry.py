@@ -44,6 +44,14 @@ def test_a_cone_has_its_textbook_values():
         assert values[f"cup_volume_{sector}"] == pytest.approx(share * cup_volume, rel=0.01)
 
 
+def test_a_dome_in_a_hollow_has_its_volume_above_the_surface_and_its_contours_height():
+    radius = np.hypot(X, Y)
+    dome = 0.2 * np.clip(1 - (radius / 0.6) ** 2, 0, None)
+    values = measured(0.1 * np.clip((1.25 - radius) / 0.2, 0, 1) - dome)
+    assert values["volume_above_surface"] == pytest.approx(np.pi * 0.6**2 * 0.2 / 2, rel=0.01)
+    assert values["mean_height_contour"] == pytest.approx(0.1, abs=0.001)
+
+
 def test_an_off_centre_oval_bowl_in_an_oval_disc():
     bowl = 0.5 * np.maximum(1 - ((X - 0.05) / 0.5) ** 2 - ((Y + 0.1) / 0.65) ** 2, 0)
     values = measured(bowl, ellipse(0.15, -0.05, 1.7, 2, 20))

@@ -6,7 +6,7 @@ import pytest
 
 import onh_toolkit as onh
 from onh_toolkit.check import check_cohort
-from onh_toolkit.errors import ModelError
+from onh_toolkit.errors import ModelError, attempt
 from onh_toolkit.gate.device import Device
 
 VOXEL = 0.09375
@@ -195,3 +195,32 @@ def test_any_device_leaves_on_the_models_own_check_of_orientation(model, maps):
     upended = onh.measure(surfaces(maps, lambda depth, side: (depth[::-1], side)))
     with pytest.raises(ModelError, match="`flip: rows`"):
         model.device_.refusals(upended, any_device=True)
+
+
+ROUTES = {
+    "score": lambda cohort, model: model.score_table(model.inputs(cohort)),
+    "train": lambda cohort, model: onh.cross_validate(onh.GPSClassifier(), cohort, 2),
+    "train on images": lambda cohort, model: onh.cross_validate(onh.SASClassifier(), cohort, 2),
+    "analyse": lambda cohort, model: onh.analyse(cohort, methods=[]),
+    "a single measure": lambda cohort, model: onh.Analysis(cohort, []).scores("r0"),
+    "case": lambda cohort, model: onh.person_page(cohort, "5", model),
+    "change": lambda cohort, model: onh.analyse_change(cohort),
+}
+BATCH_SLIPS = {
+    "transposed": (lambda depth, side: (depth.T, side), "`axes`"),
+    "sides swapped": SLIPS["sides swapped"],
+    "heights": SLIPS["heights"],
+}
+
+
+@pytest.mark.parametrize(("alter", "setting"), BATCH_SLIPS.values(), ids=BATCH_SLIPS)
+def test_a_slip_at_one_site_is_refused_on_every_route(model, people, maps, alter, setting):
+    sound = [(s.depth[:, :: 1 if s.eye == "OD" else -1], s.eye) for s in people.scans[:40]]
+    cohort = cohort_of([*surfaces(sound), *surfaces(maps, alter)])
+    cohort.table["site"] = ["north"] * 40 + ["south"] * 40
+    cohort.table["patient"] = [str(row // 2) for row in range(80)]
+    cohort.table["date"] = ["2020-01-31", "2021-01-31"] * 40
+    assert setting in check_cohort(cohort).problems["reason"].iloc[0]
+    for name, route in ROUTES.items():
+        reason = getattr(attempt(route, cohort, model), "reason", "")
+        assert reason.startswith("where site is south") and setting in reason, name

@@ -204,7 +204,7 @@ ROUTES = {
     "analyse": lambda cohort, model: onh.analyse(cohort, methods=[]),
     "a single measure": lambda cohort, model: onh.Analysis(cohort, []).scores("r0"),
     "case": lambda cohort, model: onh.person_page(cohort, "5", model),
-    "change": lambda cohort, model: onh.analyse_change(cohort),
+    "change": lambda cohort, model: onh.analyse_change(cohort).table,
 }
 BATCH_SLIPS = {
     "transposed": (lambda depth, side: (depth.T, side), "`axes`"),

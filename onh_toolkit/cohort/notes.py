@@ -91,14 +91,14 @@ class ReviewNotes:
                 self._write_reveals()
 
     def as_reviewer(self, reviewer: str) -> Self:
-        """The same notes, as another reviewer meets them."""
+        """Give the same notes, as another reviewer meets them."""
         self._everyones()
         other = copy(self)
         other.reviewer = reviewer
         return other
 
     def of(self, id: str) -> Record:
-        """The reviewer's `COLUMNS` for an eye, and whether it was ever `judged` or `revealed`."""
+        """Look up the reviewer's `COLUMNS` for an eye, and if it was `judged` or `revealed`."""
         return self._everyones().get(self.reviewer, {}).get(id, BLANK)
 
     def having(self, *fields: str) -> set[str]:
@@ -134,7 +134,7 @@ class ReviewNotes:
         return notes.join(eyes, on="id").set_index("id")[[*eyes, *COLUMNS]]
 
     def agreement(self) -> pd.DataFrame:
-        """Cohen's kappa for each pair of reviewers, on the eyes that both have judged.
+        """Compute Cohen's kappa for each pair of reviewers, on the eyes that both have judged.
 
         Returns
         -------

@@ -23,7 +23,7 @@ def plot_landscape(
     features: pd.DataFrame | None = None,
     labels: pd.Series | None = None,
 ) -> go.Figure:
-    """Contours of SAS on a slice through the features that holds a path, with the path on it.
+    """Draw a path on the contours of SAS, in a slice through the features that holds it.
 
     Parameters
     ----------
@@ -82,7 +82,7 @@ def plot_landscape(
 
 
 def _plane(model: SASClassifier, steps: Array) -> Array:
-    """Two orthonormal rows: from the path's start to its end, and the way that it bends most."""
+    """Find two orthonormal rows: from the path's start to its end, and the way it bends most."""
     # The small terms decide only for a path with no step, or with no bend.
     along = steps[-1] - steps[0] - 1e-9 * model.process_.probit_gradient(steps[0])
     along /= np.linalg.norm(along)

@@ -35,7 +35,7 @@ def plot_reference(
     angle: float | None = None,
     side: int = 240,
 ) -> go.Figure:
-    """An eye, its reference, and the first less the second.
+    """Draw an eye, its reference, and the first less the second.
 
     Parameters
     ----------
@@ -80,7 +80,7 @@ def reference_views(
 
 
 def map_traces(path: HealthyPath, channel: str, values: Array, pixels: int) -> list[eye.Trace]:
-    """Some of a channel's map over the reflectance, or the depth, on the whole map's scale."""
+    """Lay part of a channel's map over the reflectance or depth, on the whole map's scale."""
     x, y, images = path.eye.x, path.eye.y, path.eye.images
     least = LEAST_MAP_LIMIT[channels.channel(channel).unit]
     limit = max(least, float(np.abs(path.map(channel)).max()))
@@ -100,7 +100,7 @@ def map_traces(path: HealthyPath, channel: str, values: Array, pixels: int) -> l
 def plot_section(
     path: HealthyPath, angle: float = 90, channel: str = "depth", step: int = 0
 ) -> go.Figure:
-    """A cut through the centre of the disc, in the eye and in its reference.
+    """Draw a cut through the centre of the disc, in the eye and in its reference.
 
     Parameters
     ----------
@@ -146,7 +146,7 @@ def plot_section(
 
 
 def plot_profile(path: HealthyPath, by: str = "hour", channel: str = "depth") -> go.Figure:
-    """The map's mean round the disc, against the limits of healthy eyes.
+    """Draw the map's mean round the disc, against the limits of healthy eyes.
 
     Parameters
     ----------
@@ -179,7 +179,7 @@ def plot_profile(path: HealthyPath, by: str = "hour", channel: str = "depth") ->
 
 
 def image_at(path: HealthyPath, channel: str, step: int) -> Array:
-    """A channel at a step. Depth is without its tilt, which would hide the change."""
+    """Give a channel at a step. Depth is without its tilt, which would hide the change."""
     return path.eye.image(channel, path.channels) - np.nan_to_num(path.map(channel, step))
 
 

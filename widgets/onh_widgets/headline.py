@@ -18,6 +18,7 @@ MAX_FACTS = 6
 
 
 def headline(state: State) -> str:
+    """Give the call, the diagnosis and the score, or for a masked eye only the question."""
     table = state.cohort.table
     row = table.loc[state.eye]
     side = SIDE_NAMES.get(row.get("eye"), "eye").capitalize()

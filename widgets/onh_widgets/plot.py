@@ -75,6 +75,6 @@ class Plot(Scripted):
 
 
 def compact(figure: go.Figure, **layout: Any) -> go.Figure:
-    """A figure made for a page of its own, with smaller type and margins."""
+    """Shrink the type and margins of a figure that was made for a page of its own."""
     small = {"font_size": 11, "title_font_size": 13, "margin": {"t": 32, "r": 8, "b": 40}}
     return figure.update_layout(small, **layout)

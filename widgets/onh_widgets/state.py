@@ -168,7 +168,7 @@ class State(traitlets.HasTraits):
             self._shown_to_nobody.update(ids)
 
     def discreet(self, message: str) -> str:
-        """A message without the eye's id or file, whose names may give the diagnosis away."""
+        """Take the eye's id and file out of a message, since they may give the diagnosis away."""
         names = [self.cohort.table.loc[self.eye].get("file"), self.eye]
         pattern = "|".join(re.escape(name) for name in names if isinstance(name, str))
         return re.sub(rf"\S*(?<![\w.])({pattern})(?!\w)[^\s:,]*", "the scan", message)
@@ -197,8 +197,8 @@ class State(traitlets.HasTraits):
         results = self.results
         if self.score in results.models:
             return 1, ""
-        table = self.cohort.table if self.score in results.device_scores else results.eyes
-        measure, sign = describe(self.score, table), -1 if results.is_lower(self.score) else 1
+        measure = describe(self.score, results.table_of(self.score))
+        sign = -1 if results.is_lower(self.score) else 1
         is_thin = measure.family is Family.LAYER and measure.unit == "mm"
         return (sign * MICRONS, "µm") if is_thin else (sign, measure.unit)
 
@@ -224,7 +224,7 @@ class State(traitlets.HasTraits):
         self.work.ahead(("maps", title, validation.classifiers), "Preparing the maps", prepare)
 
     def queued(self) -> list[str]:
-        """The ids in `queue`. Calls come most confident first, unless they are masked."""
+        """List the ids in `queue`. Calls come most confident first, unless they are masked."""
         table = self.cohort.table
         if self.queue == "all eyes":
             ids = table.index

@@ -66,7 +66,7 @@ class Toy(Panel):
         x_range: Sequence[float] | None = None,
         y_range: Sequence[float] | None = None,
     ) -> go.Figure:
-        """Lines and dots on one pair of axes.
+        """Draw lines and dots on one pair of axes.
 
         Parameters
         ----------

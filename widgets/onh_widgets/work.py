@@ -52,7 +52,7 @@ class Work:
         self._stop = threading.Event()
 
     def result(self, key: Hashable, title: str, compute: Callable[[], Value]) -> Value:
-        """What `compute` returns or raises, worked out once for each key."""
+        """Give what `compute` returns or raises, working it out once for each key."""
         loop = _page_loop.get()
         if loop and key in self._cancelled and key not in self._futures:
             self.deferred += 1

@@ -5,7 +5,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import confusion_matrix, roc_auc_score
 
 import onh_toolkit as onh
-from onh_toolkit.classifiers import METHODS, by_name
+from onh_toolkit.classifiers import METHODS, NEED_OCT, by_name
 
 
 def area(panel, title):
@@ -77,7 +77,7 @@ def test_every_method_a_device_score_and_a_users_model_line_up(cohort):
     panel = ROCPanel(State(cohort, {"Mine": onh.BayesClassifier(["c"])}))
     panel.methods.value = tuple(panel.methods.boxes)
     assert panel.error is None and not panel.faults.value
-    titles = {by_name(name).title for name in METHODS}
+    titles = {by_name(name).title for name in METHODS if name not in NEED_OCT}
     assert {*titles, "Mine", "MRA-style grades", "MRA (device)"} < set(panel.rocs)
     known = cohort.table[labels >= 0]
     assert area(panel, "GPS <b> (device)") == pytest.approx(
@@ -220,6 +220,8 @@ def test_rim_width_stands_beside_the_methods_on_real_cubes(real_data, tmp_path, 
     assert f"{widths[review.eye]:.3f}" in review.evidence.caption.value
     review.evidence.menu.value = "B-scan"
     assert review.evidence.bscan.section.figure.data[0].visible
+    review.score.value = title = by_name("rim").title
+    assert review.error is None and f"{title} <b>" in review.headline.value
 
 
 def test_the_workbench_shows_an_analysis_and_leaves_it_as_it_was(cohort):

@@ -6,7 +6,7 @@ import pytest
 from onh_widgets import ReferencePanel, ReviewNotes, ReviewPanel, State, Workbench
 
 import onh_toolkit as onh
-from onh_toolkit.classifiers import METHODS, by_name
+from onh_toolkit.classifiers import METHODS, NEED_OCT, by_name
 
 
 def test_mistakes_come_most_confident_first_with_held_out_evidence(cohort):
@@ -40,7 +40,7 @@ def test_the_queue_goes_on_after_a_look_at_another_eye(cohort):
     assert "no eye 'nobody'" in str(panel.error) and panel.evidence.picture.figure
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [name for name in METHODS if name not in NEED_OCT])
 def test_any_method_can_be_reviewed(cohort, method):
     panel = ReviewPanel(cohort)
     panel.score.value = title = by_name(method).title

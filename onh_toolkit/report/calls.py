@@ -15,15 +15,13 @@ from onh_toolkit.stats import accuracy
 from onh_toolkit.stats.eyes import beside
 from onh_toolkit.stats.roc import flat
 
+BAYES_ACCURACY = (BAYES["sensitivity"] + BAYES["specificity"]) / 2
 # Left out, and resubstituted.
 PUBLISHED_ACCURACY = {
     "bayes": {
         "sensitivity": [None, BAYES["sensitivity"]],
         "specificity": [None, BAYES["specificity"]],
-        "accuracy": [
-            BAYES["leave_one_out_accuracy"],
-            (BAYES["sensitivity"] + BAYES["specificity"]) / 2,
-        ],
+        "accuracy": [BAYES["leave_one_out_accuracy"], BAYES_ACCURACY],
     },
     "stepwise": {"accuracy": [STEPWISE["leave_one_out_accuracy"], STEPWISE["accuracy"]]},
 }
@@ -67,14 +65,6 @@ def _probabilities(analysis: Analysis, score: Comparator) -> pd.DataFrame:
     return score.scores
 
 
-def _bands(analysis: Analysis, score: Comparator) -> pd.DataFrame:
-    return accuracy.confidence_bands(_probabilities(analysis, score), score.name == "bayes")
-
-
-def _mistakes(analysis: Analysis, score: Comparator) -> pd.DataFrame:
-    return accuracy.confident_mistakes(_probabilities(analysis, score))
-
-
 def _covariates(analysis: Analysis, score: Comparator) -> pd.DataFrame:
     return accuracy.mistake_covariates(score.scores, analysis.eyes, None, score.name == "bayes")
 
@@ -82,10 +72,6 @@ def _covariates(analysis: Analysis, score: Comparator) -> pd.DataFrame:
 def _confident_covariates(analysis: Analysis, score: Comparator) -> pd.DataFrame:
     scores = _probabilities(analysis, score)
     return accuracy.mistake_covariates(scores, analysis.eyes, confidence=0.9)
-
-
-def _calibration(analysis: Analysis, score: Comparator) -> pd.DataFrame:
-    return accuracy.calibration(_probabilities(analysis, score), _prior(analysis, score))
 
 
 def _calibration_summary(analysis: Analysis, score: Comparator) -> pd.Series:
@@ -104,10 +90,10 @@ def _prior(analysis: Analysis, score: Comparator) -> float:
 TABLES: dict[str, Callable[[Analysis, Comparator], Any]] = {
     "accuracy": _accuracy,
     "selection": _selection,
-    "bands": _bands,
-    "mistakes": _mistakes,
+    "bands": lambda a, s: accuracy.confidence_bands(_probabilities(a, s), s.name == "bayes"),
+    "mistakes": lambda a, s: accuracy.confident_mistakes(_probabilities(a, s)),
     "mistake_covariates": _covariates,
     "confident_mistake_covariates": _confident_covariates,
-    "calibration": _calibration,
+    "calibration": lambda a, s: accuracy.calibration(_probabilities(a, s), _prior(a, s)),
     "calibration_summary": _calibration_summary,
 }

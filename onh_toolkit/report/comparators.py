@@ -12,12 +12,12 @@ import pandas as pd
 from onh_toolkit.analysis.analysis import Analysis
 from onh_toolkit.classifiers.columns import shape_columns
 from onh_toolkit.errors import OnhError, attempt
-from onh_toolkit.eye.measures import LOWER, Family, columns_of, describe
+from onh_toolkit.eye.measures import Family, columns_of, describe
 from onh_toolkit.eye.status import Cause, Outcome, Status
 from onh_toolkit.gate.device import SettingError
 from onh_toolkit.io.text import nearest
 from onh_toolkit.oct.measures import LAYER_MEASURES
-from onh_toolkit.stats.eyes import covariates, numbers
+from onh_toolkit.stats.eyes import covariates
 from onh_toolkit.stats.groups import single_measures
 from onh_toolkit.stats.resampling import checked_sample
 from onh_toolkit.stats.roc import MAX_GRADES, Comparison, compare_methods
@@ -197,11 +197,8 @@ class Comparators:
 
     def _best_measure(self, column: str) -> pd.DataFrame:
         """Make a measure a score, turned if it runs against its expected direction."""
-        eyes = self.analysis.eyes
-        values = numbers(eyes, [column])[column]
-        turned = self.single_measures.at[column, "auc"] < 0.5
-        is_lower = (describe(column, eyes).direction == LOWER) != turned
-        return eyes[["label", "patient"]].assign(score=-values if is_lower else values)
+        scores, turned = self.analysis.scores(column), self.single_measures.at[column, "auc"] < 0.5
+        return scores.assign(score=-scores["score"]) if turned else scores
 
     def _with_status(self, scores: pd.DataFrame, column: str) -> pd.DataFrame:
         """Give a column's scores the status and reason that a method's have."""

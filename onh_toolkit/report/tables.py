@@ -11,15 +11,9 @@ import pandas as pd
 from onh_toolkit import published as paper
 from onh_toolkit.analysis.analysis import Analysis
 from onh_toolkit.errors import OnhError
-from onh_toolkit.eye.measures import (
-    GATE_PREFIX,
-    SECTOR_NAMES,
-    Family,
-    columns_of,
-    declare,
-    declared,
-)
+from onh_toolkit.eye.measures import GATE_PREFIX, Family, columns_of, declare, declared
 from onh_toolkit.eye.status import SCORED, Status
+from onh_toolkit.eye.topography import SECTORS
 from onh_toolkit.report import calls
 from onh_toolkit.report.comparators import Comparator, Comparators, Role
 from onh_toolkit.report.dictionary import dictionary
@@ -30,6 +24,7 @@ from onh_toolkit.stats.maps import share_lost
 from onh_toolkit.stats.roc import compare_methods, flat
 
 USUAL_BY = ("disc_area", "age", "site")
+BY = ["column"]  # the first index of a table that is broken down
 PAPER_SPECIFICITY = 0.85  # at any other, only the published ROC areas can be compared
 N_BOOT = 2000  # for all but the comparison of methods
 
@@ -40,14 +35,14 @@ def make_tables(
     """Make every table, by name. One is None if its reason is in `compared.problems`."""
     analysis = compared.analysis
     eyes, settings = analysis.eyes, compared.roc_settings
-    own = list(eyes[covariates(eyes)].select_dtypes("number"))
+    others = [*analysis.comparators, *eyes[covariates(eyes)].select_dtypes("number")]
 
     def each(function: Callable[[Comparator], Any], among: str) -> Callable[[], pd.DataFrame]:
         return lambda: _stacked(compared, function, getattr(compared, among))
 
-    def adjusted(column: str, score: Comparator) -> pd.Series:
-        roc = subgroups.adjusted_roc(score.scores, eyes, column, **settings)
-        return pd.Series(flat(roc.summary))
+    def adjusted(column: str) -> pd.DataFrame:
+        roc = partial(subgroups.adjusted_roc, eyes=eyes, column=column, **settings)
+        return each(lambda score: pd.Series(flat(roc(score.scores).summary)), "main")()
 
     def predictive(score: Comparator) -> pd.Series:
         return pd.Series(flat(accuracy.predictive_values(score.scores, prevalence)))
@@ -66,19 +61,14 @@ def make_tables(
         "asymmetry": lambda: _asymmetry(compared),
         "normality": lambda: groups.normality(eyes),
         "age": lambda: groups.age_effects(eyes, published=True),
-        "correlations": lambda: groups.correlations(
-            eyes, [*compared.shape, *analysis.comparators, *own], published=True
-        ),
+        "correlations": lambda: groups.correlations(eyes, [*compared.shape, *others], True),
         "surface_models": lambda: analysis.surface_comparison().summary,
         "surface_parameters": lambda: analysis.surface_comparison().parameters,
         "by_person": lambda: _by_person(compared),
         "added_value": lambda: _added_value(compared),
         "failure_effect": each(lambda score: counts.failure_effect(score.scores), "methods"),
-        "quality_adjusted": lambda: pd.concat(
-            {name: each(partial(adjusted, name), "main")() for name in _quality(eyes)},
-            names=["column"],
-        ),
-        "age_adjusted": each(partial(adjusted, "age"), "main"),
+        "quality_adjusted": lambda: pd.concat({n: adjusted(n) for n in _quality(eyes)}, names=BY),
+        "age_adjusted": partial(adjusted, "age"),
         "severity": each(lambda r: severity.by_severity(r.scores, eyes, **settings), "main"),
         "visual_field": each(lambda score: severity.against_field(score.scores, eyes), "main"),
         "damage_by_sector": lambda: _damage(compared, "sectors"),
@@ -213,14 +203,10 @@ def _damage(compared: Comparators, part: str) -> pd.DataFrame:
 
 def _rim_loss(eyes: pd.DataFrame) -> pd.DataFrame:
     """Give the share of the rim that is lost in each sector: of its width, or else of its area."""
-    for measure in ("mrw", "rim_area"):
-        sectors = {f"{measure}_{sector}": sector for sector in SECTOR_NAMES}
-        if set(sectors) <= set(eyes):
-            rims = (
-                numbers(eyes, list(sectors)).rename(columns=sectors).rename_axis(columns="sector")
-            )
-            return share_lost(rims, eyes["label"], eyes["patient"]).assign(measure=measure)
-    raise OnhError("the rim was not measured by sector")
+    measure = "mrw" if "mrw" in eyes else "rim_area"
+    rims = numbers(eyes, [f"{measure}_{sector}" for sector in SECTORS])
+    rims.columns = pd.Index(SECTORS, name="sector")
+    return share_lost(rims, eyes["label"], eyes["patient"]).assign(measure=measure)
 
 
 def _training_eyes(analysis: Analysis) -> pd.DataFrame:
@@ -252,15 +238,10 @@ def _subgroups(compared: Comparators, by: Sequence[str] | None) -> pd.DataFrame:
 
     def within(column: str) -> pd.DataFrame:
         require_columns(eyes, [column])
-        return _stacked(
-            compared,
-            lambda score: subgroups.by_column(score.scores, eyes, column, seed=seed),
-            compared.methods,
-        )
+        table = partial(subgroups.by_column, eyes=eyes, column=column, seed=seed)
+        return _stacked(compared, lambda score: table(score.scores), compared.methods)
 
     parts = {column: compared.attempt(f"by {column}", within, column) for column in by}
     if not any(part is not None for part in parts.values()):
-        raise OnhError(
-            "there is no usable column, such as disc_area, age or site, to divide the eyes by"
-        )
-    return pd.concat(parts, names=["column"])
+        raise OnhError("there is no usable column, such as disc area, age or site, to divide by")
+    return pd.concat(parts, names=BY)

@@ -68,7 +68,8 @@ def write_report(
 def _context(compared: Comparators, tables: dict[str, pd.DataFrame]) -> dict[str, Any]:
     """Gather the objects that the templates describe."""
     analysis, eyes = compared.analysis, compared.analysis.eyes
-    leader, rival, *_ = *(compared.question if "accuracy" in tables else ()), None, None
+    answered = "comparison" in tables and compared.methods
+    leader, rival, *_ = *(compared.question if answered else ()), None, None
     measured = eyes.index[eyes["status"].isin(SCORED)] if analysis.judged.has_images else []
     return {
         "analysis": analysis,
@@ -93,9 +94,9 @@ def _inputs(eyes: pd.DataFrame, model: Any) -> str:
     if not model.reads_images:
         return listed(mid_sentence(describe(each, eyes).label) for each in model.features_)
     names = [mid_sentence(channel(each).label) for each in model.channels_]
-    return listed(
-        [*names[:2], f"{len(names) - 2} further images of each scan"] if names[3:] else names
-    )
+    if len(names) > 3:
+        names[2:] = [f"{len(names) - 2} further images of each scan"]
+    return listed(names)
 
 
 def _unmeasured(tables: dict[str, pd.DataFrame]) -> list[str]:

@@ -75,11 +75,7 @@ def failure_effect(scores: pd.DataFrame, threshold: float = 0.5) -> pd.DataFrame
         right, scored = correct.loc[label]
         eyes = (scores["label"] == label).sum()
         unscored = eyes - scored
-        rows[name] = {
-            "eyes": eyes,
-            "unscored": unscored,
-            "scored_only": right / scored,
-            "unscored_as_normal": (right + unscored * (label == 0)) / eyes,
-            "unscored_as_glaucoma": (right + unscored * (label == 1)) / eyes,
-        }
+        rows[name] = {"eyes": eyes, "unscored": unscored, "scored_only": right / scored}
+        for call, group in paper.DIAGNOSES.items():
+            rows[name][f"unscored_as_{group}"] = (right + unscored * (label == call)) / eyes
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("rate")

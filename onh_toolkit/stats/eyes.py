@@ -7,14 +7,8 @@ import numpy as np
 import pandas as pd
 
 from onh_toolkit.classifiers.columns import shape_columns
+from onh_toolkit.cohort import measuring
 from onh_toolkit.cohort.cohort import Cohort
-from onh_toolkit.cohort.measuring import (
-    DISC_MEASURES,
-    MEASURES,
-    all_measures,
-    beside_users,
-    feature_table,
-)
 from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.measures import Family, columns_of, declare, declared
 from onh_toolkit.surface.fit import as_model
@@ -48,13 +42,15 @@ def eye_table(
         columns of `measure_layers`, with the reason for any gap in `layer_reason`.
     """
     if not cohort.has_images:
-        return feature_table(cohort, [])
-    return beside_users(all_measures(cohort, as_model(model), as_published, disc), cohort.table)
+        return measuring.feature_table(cohort, [])
+    measures = measuring.all_measures(cohort, as_model(model), as_published, disc)
+    return measuring.beside_users(measures, cohort.table)
 
 
 def covariates(eyes: pd.DataFrame) -> list[str]:
     """List the columns that describe the eye or person: disc area, and the user's own."""
-    ours = {*columns_of(eyes, Family.BOOKKEEPING, Family.LAYER), *MEASURES, *DISC_MEASURES}
+    ours = {*measuring.MEASURES, *measuring.DISC_MEASURES}
+    ours |= set(columns_of(eyes, Family.BOOKKEEPING, Family.LAYER))
     with suppress(OnhError):
         ours |= set(shape_columns(eyes))
     ours.discard("disc_area")
@@ -67,6 +63,8 @@ def covariates(eyes: pd.DataFrame) -> list[str]:
 def numbers(eyes: pd.DataFrame, columns: Columns = None) -> pd.DataFrame:
     """Give the columns as floats; by default, the measures of shape."""
     wanted = shape_columns(eyes) if columns is None else list(dict.fromkeys(columns))
+    if wanted == ["age"] and not eyes.filter(wanted).count().any():
+        raise OnhError("there are no ages: give the table a column named age")
     require_columns(eyes, ["label", "patient", *wanted])
     values = eyes[wanted]
     worded = values.select_dtypes(exclude="number")
@@ -78,13 +76,6 @@ def numbers(eyes: pd.DataFrame, columns: Columns = None) -> pd.DataFrame:
         )
     values = values.where(np.isfinite(values)).rename_axis(columns="measure")
     return declare(values, declared(eyes).values())
-
-
-def column_values(eyes: pd.DataFrame, column: str) -> pd.Series:
-    """Give one column as floats. The lack of ages, which is usual, has a message of its own."""
-    if column == "age" and not eyes.filter(["age"]).count().any():
-        raise OnhError("there are no ages: give the table a column named age")
-    return numbers(eyes, [column])[column]
 
 
 def device_score(table: pd.DataFrame, column: str) -> pd.Series:

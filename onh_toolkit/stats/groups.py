@@ -14,17 +14,7 @@ from onh_toolkit import published as paper
 from onh_toolkit.cohort.people import number_eyes
 from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.measures import LOWER, declare, declared, describe
-from onh_toolkit.published import DIAGNOSES
-from onh_toolkit.stats.eyes import (
-    Columns,
-    beside,
-    column_values,
-    covariates,
-    described,
-    notes,
-    numbers,
-    traits_of,
-)
+from onh_toolkit.stats.eyes import Columns, beside, covariates, described, notes, numbers, traits_of
 from onh_toolkit.stats.inference import anova, holm
 from onh_toolkit.stats.resampling import checked_sample
 from onh_toolkit.stats.roc import compare_methods
@@ -93,9 +83,8 @@ def group_table(
     """
     values = numbers(eyes, columns)
     _require_groups(eyes)
-    table = pd.concat(
-        [described(values[eyes["label"] == k], g) for k, g in DIAGNOSES.items()], axis=1
-    )
+    parts = [described(values[eyes["label"] == k], group) for k, group in paper.DIAGNOSES.items()]
+    table = pd.concat(parts, axis=1)
     gap = table["glaucoma_mean"] - table["normal_mean"]
     table["d_prime"] = gap / table[["normal_sd", "glaucoma_sd"]].mean(axis=1, skipna=False)
     table = table.join(_tests(eyes, values))
@@ -121,11 +110,11 @@ def normality(eyes: pd.DataFrame, columns: Columns = None) -> pd.DataFrame:
     DataFrame
         A row a measure: each group's distance, p and p_holm.
     """
-    from statsmodels.stats.diagnostic import lilliefors
+    from statsmodels.stats.diagnostic import lilliefors  # slow to import
 
     values = numbers(eyes, columns)
     table = pd.DataFrame(index=values.columns)
-    for label, group in DIAGNOSES.items():
+    for label, group in paper.DIAGNOSES.items():
         rows = eyes["label"] == label
         people = values[rows].groupby(eyes["patient"][rows]).first()
         testable = (people.count() >= MIN_PEOPLE) & (people.nunique() > 1)
@@ -157,8 +146,8 @@ def age_effects(
         A row a measure: n, r, slope, intercept, p and p_holm.
     """
     normal = eyes[eyes["label"] == 0]
-    ages = column_values(eyes, "age")[eyes["label"] == 0]
-    values = numbers(eyes, columns)[eyes["label"] == 0]
+    ages, values = (numbers(eyes, each)[eyes["label"] == 0] for each in (["age"], columns))
+    ages = ages["age"]
     if ages.nunique() < 2 or normal["patient"][ages.notna()].nunique() < MIN_PEOPLE:
         raise OnhError(f"too few eyes: this needs {MIN_PEOPLE} normal people of different ages")
     rows = {}

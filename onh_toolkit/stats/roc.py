@@ -160,8 +160,7 @@ def roc_analysis(
     >>> print(roc.summary.loc["auc", "estimate"].round(3))
     0.889
     """
-    sample = checked_sample(y, scores, groups)
-    max_fpr = checked_limit(specificity, n_boot)
+    sample, max_fpr = checked_sample(y, scores, groups), checked_limit(specificity, n_boot)
     [resampled] = bootstrap([sample], max_fpr, [max_fpr], n_boot, seed)
     return summarised(sample, resampled, specificity, seed)
 

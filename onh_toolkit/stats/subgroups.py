@@ -8,7 +8,7 @@ import pandas as pd
 from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.stats.accuracy import calls, rates
-from onh_toolkit.stats.eyes import column_values, require_columns
+from onh_toolkit.stats.eyes import numbers, require_columns
 from onh_toolkit.stats.inference import normal_scores
 from onh_toolkit.stats.resampling import Sample, checked_sample, draws, strata
 from onh_toolkit.stats.roc import ROC, flat, roc_analysis, summarised
@@ -86,7 +86,7 @@ def adjusted_roc(
     -------
     ROC
     """
-    values = column_values(eyes, column).reindex(scores.index)
+    values = numbers(eyes, [column])[column].reindex(scores.index)
     known = scores["score"].where(values.notna() & (scores["label"] >= 0))
     whole = checked_sample(scores["label"], normal_scores(known), scores["patient"])
     x = values[scores["label"] >= 0].to_numpy()

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,6 +27,7 @@ from onh_toolkit.surface.other_models import left_out_misfit
 MAP_X = centred_axis(41, 0.065)  # the paper's window
 MAP_Y = -MAP_X
 MAP_BLUR_MM = 0.03
+AREAS = [f"{area}{end}" for area in ("auc", "auc_gain") for end in ("", "_low", "_high")]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -111,32 +111,29 @@ def compare_models(
     tables = {name: measure(cohort, progress, model=model) for name, model in named.items()}
     usable = {name: table["status"].isin(SCORED).to_numpy() for name, table in tables.items()}
     common = np.logical_and.reduce(list(usable.values()))
-    misfits, residuals, parameters = {}, {}, {}
+    misfits, residuals, parameters, scores, notes = {}, {}, {}, {}, dict.fromkeys(named, "")
     for name, model in named.items():
         left_out, residuals[name] = _assess(cohort.scans[common], people[common], model, progress)
         misfits[name] = tables[name][["f"]].assign(left_out=left_out)
         if {0, 1} <= set(people["label"][usable[name]]):
             parameters[name] = group_table(tables[name].join(people), model.names[2:-1])
+        try:
+            bayes = BayesClassifier(surface_model=model, any_device=any_device)
+            validation = cross_validate(bayes, cohort, folds, seed, progress=progress)
+            scores[name] = validation.scores["score"]
+        except ModelError as error:
+            notes[name] = str(error)
 
-    first = next(iter(misfits.values()))
+    first = next(iter(named))
     rows = {
-        name: {
-            "parameters": len(named[name].names),
-            "usable": usable[name].mean(),
-            **table[common].median(),
-            **(table / first).median().add_suffix("_ratio"),
-        }
+        name: {"parameters": len(named[name].names), "usable": usable[name].mean()}
+        | {**table[common].median(), **(table / misfits[first]).median().add_suffix("_ratio")}
         for name, table in misfits.items()
     }
     summary = pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
-    return ModelComparison(
-        summary.join(_areas(cohort, named, folds, seed, progress, any_device)),
-        pd.concat(parameters, names=["model"]) if parameters else pd.DataFrame(),
-        pd.concat(misfits, axis=1),
-        residuals,
-        MAP_X,
-        MAP_Y,
-    )
+    summary = summary.join(_areas(people, scores, first, seed)).assign(note=notes)
+    groups = pd.concat(parameters, names=["model"]) if parameters else pd.DataFrame()
+    return ModelComparison(summary, groups, pd.concat(misfits, axis=1), residuals, MAP_X, MAP_Y)
 
 
 def _assess(
@@ -165,31 +162,10 @@ def _assess_eye(model: SurfaceModel, scan: Scan) -> tuple[float, Array]:
     return left_out_misfit(fit), np.where(measured, image, np.nan)
 
 
-def _areas(
-    cohort: Cohort,
-    named: dict[str, SurfaceModel],
-    folds: int | None,
-    seed: int,
-    progress: bool,
-    any_device: bool,
-) -> pd.DataFrame:
-    rows: dict[str, dict[str, Any]] = {name: {"note": ""} for name in named}
-    scores = {}
-    for name, model in named.items():
-        try:
-            classifier = BayesClassifier(surface_model=model, any_device=any_device)
-            validation = cross_validate(classifier, cohort, folds, seed, progress=progress)
-            scores[name] = validation.scores["score"]
-        except ModelError as error:
-            rows[name]["note"] = str(error)
-    if scores:
-        first, *others = named
-        pairs = [(name, first) for name in others if {name, first} <= set(scores)]
-        eyes = cohort.table
-        compared = compare_methods(eyes["label"], scores, eyes["patient"], seed=seed, pairs=pairs)
-        for name in scores:
-            rows[name] |= compared.table.loc[name, ["auc", "auc_low", "auc_high"]].to_dict()
-        for pair, (_, gain) in zip(pairs, compared.differences.iterrows(), strict=True):
-            rows[pair[0]] |= {f"auc_gain{end}": gain[f"auc{end}"] for end in ("", "_low", "_high")}
-    columns = [f"{area}{end}" for area in ("auc", "auc_gain") for end in ("", "_low", "_high")]
-    return pd.DataFrame(rows.values(), list(rows), [*columns, "note"])
+def _areas(eyes: pd.DataFrame, scores: dict[str, pd.Series], first: str, seed: int) -> pd.DataFrame:
+    """Give the ROC area of each model that has scores, and its gain over the first model's."""
+    if not scores:
+        return pd.DataFrame(columns=AREAS, dtype=float)
+    pairs = [(name, first) for name in scores if name != first and first in scores]
+    both = compare_methods(eyes["label"], scores, eyes["patient"], seed=seed, pairs=pairs)
+    return both.table.join(both.gains(first).add_prefix("auc_"))[AREAS]

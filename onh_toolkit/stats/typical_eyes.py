@@ -47,7 +47,7 @@ class Groups:
 
     @classmethod
     def of_paper(cls, model: SurfaceModel) -> Self:
-        """Another model's mean eyes are its fits to the paper's."""
+        """Take the paper's groups. Another model's mean eyes are its fits to the paper's."""
         presets = {}
         for group in published.DIAGNOSES.values():
             scan, fit = rough_eye(mean_params(group))
@@ -55,9 +55,7 @@ class Groups:
                 fit = fit_surface(scan, model=model)
             presets[group] = Preset(fit.params, scan, fit)
         table = published.MEASURES
-        means = pd.DataFrame(
-            {group: table[f"{group}_mean"] for group in published.DIAGNOSES.values()}
-        )
+        means = pd.DataFrame({group: table[f"{group}_mean"] for group in presets})
         # The paper gives the correlations of z500, the measure that is nearest to zm.
         names = ["r0", "zm", "c", "d"] if model.is_papers else []
         correlations = published.CORRELATIONS.rename(index={"z500": "zm"}, columns={"z500": "zm"})
@@ -68,7 +66,7 @@ class Groups:
 
     @classmethod
     def of_cohort(cls, cohort: Cohort, model: SurfaceModel) -> Self:
-        """A mean eye takes its roughness from the group's most typical eye."""
+        """Learn a cohort's groups. A mean eye takes its roughness from the most typical eye."""
         eyes, labels = measure(cohort, model=model), cohort.table["label"]
         classifier = BayesClassifier(surface_model=model).fit(eyes, labels)
         shapes = eyes.loc[eyes["status"] == Status.OK, list(model.columns)].drop(columns=PLACE)
@@ -87,7 +85,7 @@ class Groups:
         return cls(classifier, pd.DataFrame(means), presets, tame.cov())
 
     def together(self, start: Params, chosen: Params) -> dict[str, float]:
-        """`start` with the `chosen` values, and the rest as these eyes lead one to expect."""
+        """Set the `chosen` values, and move the rest of `start` as they go with them here."""
         known = [name for name in chosen if name in self.covariance]
         moves = [chosen[name] - start[name] for name in known]
         weights = np.linalg.pinv(self.covariance.loc[known, known].to_numpy()) @ moves
@@ -95,7 +93,7 @@ class Groups:
         return {name: start[name] + expected.get(name, 0) for name in start} | dict(chosen)
 
     def judge(self, scan: Scan, fit: SurfaceFit) -> tuple[dict[str, float], pd.Series]:
-        """A surface's indices, and its row of the classifier's score table."""
+        """Give a surface's indices, and its row of the classifier's score table."""
         # The paper's classifier knows only the paper's parameters, and its indices had no blur.
         is_published = self.classifier.unblurred_
         indices = surface_indices(scan, replace(fit, blur_mm=0 if is_published else RESOLUTION_MM))

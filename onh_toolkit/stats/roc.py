@@ -22,6 +22,8 @@ TESTED = [name + end for name in STATISTICS for end in [*ENDS.values(), "_p", "_
 DIFFERENCES = ["eyes", *TESTED, "first_auc", "second_auc"]
 MAX_GRADES = 5  # a score with no more values than this is drawn as points
 UNSEEN_PEOPLE = 0.75  # which evens the two tails in benchmarks/interval_coverage.py
+LEAST_IN_RANGE = 10  # normal people, within the partial area's false-positive rates
+FEW_IN_RANGE = " Few normal people lie in that range, so those two intervals may be too narrow."
 BAND_SAMPLES = 1000
 MAX_BOOT = 1_000_000
 
@@ -49,7 +51,7 @@ class ROC:
             f"The partial area is the area up to a false-positive rate of {limit:.3g}, divided by "
             f"{limit:.3g} (chance {limit / 2:.3g}, perfect 1; not McClish's scale). "
             f"Sensitivity is at {100 * self.specificity:.3g}% specificity."
-        )
+        ) + (FEW_IN_RANGE if limit * self.sample.count_people(0) < LEAST_IN_RANGE else "")
 
     @property
     def counts(self) -> dict[str, int]:

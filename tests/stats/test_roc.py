@@ -63,6 +63,8 @@ def test_a_constant_score_is_chance_on_a_named_scale():
     assert list(roc.summary["estimate"]) == approx([0.5, 0.075, 0.15])
     assert "divided by 0.15" in repr(roc)
     assert "divided by 0.15" in roc._repr_html_()
+    assert "too narrow" in roc.scale  # the range holds 3 of the 20 normal people
+    assert "too narrow" not in roc_analysis(np.arange(140) % 2, np.ones(140), n_boot=2).scale
 
 
 def test_tiny_and_infinite_scores_keep_their_area(simulate):

@@ -12,7 +12,7 @@ import pandas as pd
 from onh_toolkit.analysis.analysis import Analysis
 from onh_toolkit.classifiers.columns import shape_columns
 from onh_toolkit.errors import OnhError, attempt
-from onh_toolkit.eye.measures import Family, columns_of, describe
+from onh_toolkit.eye.measures import Family, columns_of
 from onh_toolkit.eye.status import Cause, Outcome, Status
 from onh_toolkit.gate.device import SettingError
 from onh_toolkit.io.text import nearest
@@ -150,7 +150,8 @@ class Comparators:
         if other not in known:
             raise OnhError(f"there is no method or measure {other!r}: {nearest(other, known)}")
         if other not in titles:
-            titles[other] = self._column_title(other, columns.setdefault(other, Role.COLUMN))
+            titles[other] = self._column_title(other)
+            columns.setdefault(other, Role.COLUMN)
         if titles[method] == titles[other]:
             raise OnhError(f"the primary comparison sets {titles[method]} against itself")
         return titles[method], titles[other]
@@ -173,14 +174,13 @@ class Comparators:
         for column, role in columns.items():
             name = f"device_{column}" if role is Role.DEVICE else column
             scoring = partial(self.analysis.scores, column)
-            self._add(self._column_title(column, role), name, role, column, scoring)
+            self._add(self._column_title(column), name, role, column, scoring)
         if best := self.attempt(self.baseline, lambda: self.single_measures.index[0]):
             scoring = partial(self._best_measure, best)
             self._add(self.baseline, BEST_MEASURE, Role.BASELINE, best, scoring)
 
-    def _column_title(self, column: str, role: Role) -> str:
-        title = describe(column, self.analysis.eyes).title(unit=False)
-        return f"{column} (device)" if role is Role.DEVICE else title
+    def _column_title(self, column: str) -> str:
+        return self.analysis.title(column).removesuffix(", negated")
 
     def _add(
         self, title: str, name: str, role: Role, source: str, scoring: Callable[[], pd.DataFrame]

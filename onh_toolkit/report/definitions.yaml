@@ -51,6 +51,8 @@ columns:
   max_cup_depth: The mean depth of the deepest 5% of the disc, behind the surface that spans the outline. Unlike z500, it needs no fit.
   cup_shape: Minus the skewness of those depths. It rises as the cup's floor widens.
   height_variation: The range of depths along the outline.
+  mean_height_contour: How far the outline lies, on average, behind the ring of retina that gives the tilt.
+  volume_above_surface: The volume of tissue in front of the surface that spans the outline.
   relative_cup_radius: r0 over the radius of a circle with the disc's area; 0 if there is no cup.
   mrw: The shortest distance from Bruch's membrane opening to the inner limiting membrane, averaged round the disc.
   rnfl: The mean thickness of the nerve fibre layer, on a circle 3.5 mm in diameter.

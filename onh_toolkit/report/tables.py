@@ -41,7 +41,7 @@ def make_tables(
         return lambda: _stacked(compared, function, getattr(compared, among))
 
     def adjusted(column: str) -> pd.DataFrame:
-        roc = partial(subgroups.adjusted_roc, eyes=eyes, column=column, **settings)
+        roc: Any = partial(subgroups.adjusted_roc, eyes=eyes, column=column, **settings)
         return each(lambda score: pd.Series(flat(roc(score.scores).summary)), "main")()
 
     def predictive(score: Comparator) -> pd.Series:

@@ -14,6 +14,8 @@ SPELT_OUT = {
     "SAS": "The shape abnormality score (SAS)",
     "GPS-style": "The score in the style of the Glaucoma Probability Score (GPS-style)",
     "MRA-style": "Grading in the style of the Moorfields Regression Analysis (MRA-style)",
+    "Rim rule": "The rim rule",
+    "Shape and rim": "The score of shape and rim together",
 }
 
 

@@ -92,7 +92,8 @@ def _context(compared: Comparators, tables: dict[str, pd.DataFrame]) -> dict[str
 def _inputs(eyes: pd.DataFrame, model: Any) -> str:
     """Name the measures or the images that a trained model reads."""
     if not model.reads_images:
-        return listed(mid_sentence(describe(each, eyes).label) for each in model.features_)
+        labels = (mid_sentence(describe(each, eyes).label) for each in model.features_)
+        return listed(" ".join(each.split(", ")[::-1]) for each in labels)  # the sector first
     names = [mid_sentence(channel(each).label) for each in model.channels_]
     if len(names) > 3:
         names[2:] = [f"{len(names) - 2} further images of each scan"]

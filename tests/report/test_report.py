@@ -46,7 +46,7 @@ def write_cohort(folder, name, table):
 def test_every_method_runs_and_its_scores_give_its_area(report, tmp_path):
     report.save(tmp_path)
     scores, table = pd.read_csv(tmp_path / "scores.csv"), report.tables["comparison"]
-    for name in onh.classifiers.METHODS:
+    for name in set(onh.classifiers.METHODS) - set(onh.classifiers.NEED_OCT):
         known = scores.query("label >= 0").dropna(subset=f"{name}_score")
         area = roc_auc_score(known["label"], known[f"{name}_score"])
         assert table.at[onh.classifiers.by_name(name).title, "auc"] == approx(area)
@@ -167,10 +167,11 @@ def test_a_held_out_cohort_is_never_mistaken_for_the_training_one():
 
 
 def test_as_published_names_its_departures(odd_cohort):
-    some = odd_cohort.select(list(odd_cohort.table.index[2:42]))
+    some = odd_cohort.select(list(odd_cohort.table.index[2:62]))
     report = onh.analyse(some, methods=["bayes", "sas"], as_published=True, folds=2, n_boot=50)
     words = page_of(report)
-    assert "three departures" in report.methods and "SAS followed its paper, except" in words
+    assert "three departures" in report.methods and "still departed from its paper" in words
+    assert "Bayes classifier and SAS took the published settings. The" in words
     assert "gradient descent" in words and not re.search("exactly|limits of healthy", words)
     share = some.table["label"].replace(-1, np.nan).mean()
     assert report.tables["calibration_summary"].at["SAS", "prior"] == approx(share)
@@ -288,7 +289,8 @@ def test_visits_are_counted_apart_or_chosen_and_the_columns_used_are_named():
 def test_real_oct_is_compared_with_rim_width_and_adjusted_for_quality(real_data):
     cohort = onh.load_cohort("nyu-oct", real_data / "nyu-oct")
     cohort = cohort.select(list(cohort.table.groupby("label").head(35).index))
-    report = onh.analyse(cohort, methods="bayes", **QUICK)
+    report = onh.analyse(cohort, methods=["bayes", "rim"], primary=("bayes", "rim"), **QUICK)
+    assert "logistic regression with balanced groups on minimum rim width" in report.methods
     measures = report.tables["measures"].dropna(subset="mrw")
     area = roc_auc_score(measures["label"], -measures["mrw"])
     assert report.tables["comparison"].at["Minimum rim width", "auc"] == approx(area)

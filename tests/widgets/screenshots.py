@@ -35,6 +35,8 @@ with (
     lab.command("notebook:run-all-cells")
     lab.drawn("pictures")
     lab.page.add_style_tag(content=".onh-workbench { padding: 8px; box-sizing: border-box; }")
+    # The progress and the temporary path of the notes would differ in each run.
+    lab.page.add_style_tag(content=".onh-progress, .onh-wide > .widget-html { display: none; }")
     for name, (tab, code, last) in SHOTS.items():
         assert lab.python("panel.error is None", first=f"panel = bench.tab({tab!r})\n{code}")
         lab.drawn(last)

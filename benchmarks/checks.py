@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 import onh_toolkit as onh
-from onh_toolkit.errors import ModelError
+from onh_toolkit.errors import ModelError, attempt
+from onh_toolkit.eye.status import Outcome
 from onh_toolkit.gate.device import Device, SettingError
 from onh_toolkit.gate.image import DOUBT_CAUSE, screen_scan
 
@@ -58,7 +59,7 @@ SLIPS = {
 
 
 def screened(scans):
-    return pd.DataFrame(screen_scan(scan).row for scan in scans)
+    return pd.DataFrame((s if isinstance(s, Outcome) else screen_scan(s)).row for s in scans)
 
 
 def verdict(device, rows):
@@ -131,7 +132,7 @@ def main(root):
     others = np.flatnonzero(~learnt)[::2]
     cubes = [(np.load(root / f"{cohort.table.index[n]}.npy"), scans[n].eye) for n in others]
     for title, (words, make) in SLIPS.items():
-        slipped = (make(cube, *maps[n]) for (cube, _), n in zip(cubes, others, strict=True))
+        slipped = (attempt(make, c, *maps[n]) for (c, _), n in zip(cubes, others, strict=True))
         batches(title, found := screened(slipped), devices, words)
         if "side" in title or "mirrored" in title:
             print(f"  named singly: {found[DOUBT_CAUSE].eq('orientation').sum()} of {len(found)}")

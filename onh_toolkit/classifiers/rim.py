@@ -12,14 +12,14 @@ from sklearn.linear_model import LogisticRegression
 from onh_toolkit.classifiers.base import LEAST_COMPLETE, TableClassifier, prior_log_odds
 from onh_toolkit.classifiers.sas import SASClassifier
 from onh_toolkit.cohort.cohort import Cohort
-from onh_toolkit.cohort.measuring import ROUND_RIM, rim_table, shows_rim
+from onh_toolkit.cohort.measuring import rim_table, shows_rim
 from onh_toolkit.cohort.people import labels_and_people
 from onh_toolkit.cohort.scans import Scans, as_scans
 from onh_toolkit.errors import ModelError
 from onh_toolkit.eye.status import OUTCOME_COLUMNS, clauses
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.gate.device import site_columns
-from onh_toolkit.oct.measures import LAYER_MEASURES
+from onh_toolkit.oct.measures import LAYER_MEASURES, ROUND_RIM
 from onh_toolkit.stats.norms import NormativeData
 
 SUREST = 1e-12  # a score nearer than this to 0 or 1 has been rounded

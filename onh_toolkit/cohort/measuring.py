@@ -19,8 +19,12 @@ from onh_toolkit.eye.status import OUTCOME_COLUMNS, SCORED, Cause, Outcome, Stat
 from onh_toolkit.eye.topography import SECTORS
 from onh_toolkit.gate.image import QUALITY
 from onh_toolkit.oct.faults import volume_doubt
-from onh_toolkit.oct.measures import LAYER_MEASURES, SECTOR_SETS, layer_measures, layer_profiles
-from onh_toolkit.oct.opening import DEGREES
+from onh_toolkit.oct.measures import (
+    LAYER_MEASURES,
+    ROUND_RIM,
+    SECTOR_SETS,
+    layer_measures,
+)
 from onh_toolkit.published import CUPLESS_FP
 from onh_toolkit.surface.fit import as_model, fit_surface
 from onh_toolkit.surface.models import SWINDALE, SurfaceModel
@@ -31,7 +35,6 @@ WHOLE_DISC = (*STEREOMETRY, "relative_cup_radius")
 SECTOR_STEEPNESS = [f"gr_{sector}" for sector in SECTORS]
 SECTOR_STEREOMETRY = [f"{name}_{sector}" for name in STEREOMETRY for sector in SECTORS]
 DISC_MEASURES = (*WHOLE_DISC, *SECTOR_STEREOMETRY, *SECTOR_STEEPNESS)
-ROUND_RIM = [f"mrw at {degrees:g}°" for degrees in DEGREES]
 ABOUT = [*OUTCOME_COLUMNS, "modality", "pixel_mm"]
 
 
@@ -148,13 +151,13 @@ def measure_layers(scans: Scans, progress: bool = True, *, sectors: str = "hrt")
 
 def rim_table(scans: Scans) -> pd.DataFrame:
     """Join `measure_layers` to the gate's readings, and to the rim width at each of `ROUND_RIM`."""
-    gate, layers, profiles = _tabulate(scans, [layer_measures, _rim_profile])
+    gate, layers = _tabulate(scans, [layer_measures])
     table = _layer_table(gate, layers).astype(dict.fromkeys(OUTCOME_COLUMNS, str))
     # Of a rim that was measured, only a doubt of its opening is kept: the rest is of other layers.
     measured, doubted = table["status"] == Status.OK, table["cause"] == Cause.SEGMENTATION
     table.loc[measured, "reason"] = table["reason"].str.split("; ").str[0].where(doubted, "")
     table.loc[measured & ~doubted, "cause"] = ""
-    return _in_order([table, profiles.reindex(columns=ROUND_RIM), gate], [])
+    return _in_order([table, layers.reindex(columns=ROUND_RIM), gate], [])
 
 
 def shows_rim(scans: LazyScans) -> bool:
@@ -220,7 +223,7 @@ def eye_measures(
     measures = [surface_measure(model, as_published)]
     if disc:
         measures += [surface_measure(), disc_measure(None, opening)]
-    return [*measures, _rim_profile, layer_measures] if layers else measures
+    return [*measures, layer_measures] if layers else measures
 
 
 def surface_measure(
@@ -256,10 +259,6 @@ def _measure_disc(circle_mm: float | None, opening: bool, scan: Scan) -> dict[st
     else:
         outline, origin = circle_mm * np.column_stack([RAYS.real, RAYS.imag]), "circle"
     return disc_surface(scan, outline).parameters() | Outcome().row | {"outline_from": origin}
-
-
-def _rim_profile(scan: Scan) -> dict[str, float]:
-    return dict(zip(ROUND_RIM, layer_profiles(scan)["mrw"], strict=True))
 
 
 def _tabulate(

@@ -46,7 +46,8 @@ class Source:
             return _scan_digest(self.origin), self.corrections
         if self.settings is None:
             raise TypeError("nothing is known of what this source reads")
-        return self.settings, self.corrections, *map(_file_state, self.files)
+        # One text, since a report asks for each scan's key a hundred times.
+        return (f"{self.settings} {self.corrections} {[*map(_file_state, self.files)]}",)
 
     def content(self) -> str | None:
         """Digest the image as it is stored, the same in every release; None if it is unknown."""

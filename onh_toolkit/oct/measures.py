@@ -19,6 +19,7 @@ from onh_toolkit.oct.tissue import RESOLVING_DZ_MM
 PROFILES = {"mrw": "the rim", "rnfl": "the nerve fibre layer", "retina": "the retina"}
 _PARTS = ["", *(f"_{sector}" for sector in SECTORS)]
 LAYER_MEASURES = (*(name + part for name in PROFILES for part in _PARTS), "bmo_area")
+ROUND_RIM = [f"mrw at {degrees:g}°" for degrees in DEGREES]
 MIN_SEEN, MIN_SECTOR_SEEN = 0.75, 0.5  # shares of a profile
 GARWAY_HEATH = dict(zip(SECTORS, pairwise([315, 45, 85, 125, 235, 275, 315]), strict=True))
 SECTOR_SETS = {"hrt": SECTORS, "garway-heath": GARWAY_HEATH}
@@ -45,6 +46,10 @@ def layer_profiles(scan: Topography) -> pd.DataFrame:
     ScanError
         If the scan has no layers, or no disc.
     """
+    return pd.DataFrame(_profiles(scan), pd.Index(DEGREES, name="degrees"))
+
+
+def _profiles(scan: Topography) -> dict[str, Array]:
     if not scan.layers:
         raise ScanError(_no_membrane(scan), Cause.UNRESOLVED_LAYER)
     profiles = dict.fromkeys(PROFILES, np.full(len(RAYS), np.nan))
@@ -54,15 +59,16 @@ def layer_profiles(scan: Topography) -> pd.DataFrame:
     for name, layer in {"rnfl": "rnfl", "retina": "bm"}.items():
         if layer in scan.layers:
             profiles[name] = on_circle(scan, scan.layers[layer] - scan.depth, centre)
-    return pd.DataFrame(profiles, pd.Index(DEGREES, name="degrees"))
+    return profiles
 
 
 def layer_measures(scan: Topography, sectors: str = "hrt") -> dict[str, Any]:
-    """Measure one scan's `LAYER_MEASURES` in one of `SECTOR_SETS`, and say what is in doubt."""
+    """Measure `LAYER_MEASURES` in one of `SECTOR_SETS`, and `ROUND_RIM`. Say what is in doubt."""
     turn = 0 if sectors == "hrt" else scan.fovea_angle or 0
     shares = {name: _shares(*ends, turn) for name, ends in SECTOR_SETS[sectors].items()}
-    row: dict[str, Any] = {}
-    for name, profile in zip(PROFILES, layer_profiles(scan).to_numpy().T, strict=True):
+    profiles = _profiles(scan)
+    row: dict[str, Any] = dict(zip(ROUND_RIM, profiles["mrw"].tolist(), strict=True))
+    for name, profile in profiles.items():
         # Short gaps are bridged, so that they bias no mean.
         if (seen := np.isfinite(profile)).any():
             profile = np.interp(DEGREES, DEGREES[seen], profile[seen], period=360)

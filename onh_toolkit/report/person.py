@@ -13,7 +13,7 @@ import plotly.graph_objects as go
 from onh_toolkit.analysis.analysis import Analysis
 from onh_toolkit.analysis.follow_up import FollowUp
 from onh_toolkit.cohort.cohort import Cohort
-from onh_toolkit.cohort.measuring import ROUND_RIM, rim_table
+from onh_toolkit.cohort.measuring import rim_table
 from onh_toolkit.cohort.scans import Scans, as_scans
 from onh_toolkit.errors import OnhError, attempt
 from onh_toolkit.eye.measures import describe
@@ -24,7 +24,7 @@ from onh_toolkit.gate.image import DOUBT, SIDE
 from onh_toolkit.io.output import write_atomically
 from onh_toolkit.io.text import nearest
 from onh_toolkit.oct.bscans import Cut
-from onh_toolkit.oct.measures import LAYER_MEASURES
+from onh_toolkit.oct.measures import LAYER_MEASURES, ROUND_RIM
 from onh_toolkit.plots import bscan, change, eye
 from onh_toolkit.plots import person as figures
 from onh_toolkit.published import GRADES, GROUPS

@@ -30,7 +30,7 @@ def draws(stratum: Array, count: int, seed: int) -> Iterator[Array]:
     step = max(BLOCK // len(stratum), 32)
     for start in range(0, count, step):
         width = min(step, count - start)
-        weights = np.empty((len(stratum), width))
+        weights = np.empty((len(stratum), width), np.float32)  # whole numbers, and so exact
         for rows in members:
             drawn = rng.integers(len(rows), size=(len(rows), width)) * width + np.arange(width)
             weights[rows] = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
@@ -53,9 +53,8 @@ class Staircase:
         step = np.r_[0, np.cumsum(tied[:-1] | (normal[:-1] & glaucoma[1:]))][level]
         part = np.where(labels == 0, 2, tied[level])
         self.steps = step.max() + 2  # a last, empty one ends the curve
-        self.sums = csr_array(
-            (np.ones(len(people)), (part * self.steps + step, people)), (3 * self.steps, count)
-        )
+        ones, rows = np.ones(len(people), np.float32), part * self.steps + step
+        self.sums = csr_array((ones, (rows, people)), (3 * self.steps, count))
 
     def statistics(self, weights: Array, max_fpr: float, fprs: Sequence[float]) -> Array:
         """Give each sample's area, partial area and sensitivity at each of `fprs`, in rows."""
@@ -66,8 +65,9 @@ class Staircase:
 
         def cut(fpr: float) -> tuple[Array, Array, Array, Array]:
             """Find the steps left of `fpr`, and the width and end heights of the one it cuts."""
-            limit = fpr * right[-1]
-            passed = right[:-1] <= limit + 1e-9  # on a riser, its top counts
+            limit = fpr * right[-1].astype(float)
+            whole = np.floor(limit + 1e-9).astype(right.dtype)
+            passed = right[:-1] <= whole  # on a riser, its top counts
             at = passed.sum(axis=0), samples
             width, foot = limit - right[at] + run[at], top[at] - climb[at]
             return passed, width, foot, foot + climb[at] * width / np.maximum(run[at], 1)

@@ -11,6 +11,8 @@ from onh_toolkit.eye.measures import OURS, SECTOR_NAMES
 from onh_toolkit.published import label
 
 SPELT_OUT = {
+    "Bayes classifier": "The Bayes classifier",
+    "Stepwise discriminant": "The stepwise discriminant",
     "SAS": "The shape abnormality score (SAS)",
     "GPS-style": "The score in the style of the Glaucoma Probability Score (GPS-style)",
     "MRA-style": "Grading in the style of the Moorfields Regression Analysis (MRA-style)",
@@ -23,7 +25,7 @@ class Numbers(string.Formatter):
     """A formatter whose numbers have three significant digits, unless they are given a format.
 
     It adds the formats n (a count), p (a p-value), µ (mm as µm), label (a column's name), sector
-    (a sector's name) and plain (a reason or a status, without the names that code uses).
+    (a sector's name) and plain (a reason, with our measures named in words).
     """
 
     def __init__(self, label: Callable[[str], str] = label) -> None:

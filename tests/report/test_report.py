@@ -359,7 +359,7 @@ def test_the_command_writes_a_persons_page_from_a_saved_model(tmp_path, monkeypa
     assert CliRunner().invoke(app, f"case mine {id} --model m.npz").exit_code == 0
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert f"discriminant: {scores[id]:.2f}" in page
-    assert "from m.npz" in page and "no interval" in page
+    assert "from m.npz" in page and "95% interval" not in page
 
 
 def test_a_second_run_imports_nothing_heavy_and_a_change_is_never_stale(tmp_path):

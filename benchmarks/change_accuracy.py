@@ -8,13 +8,14 @@ a checkout of it on PYTHONPATH.
 
 import json
 import sys
+import time
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from follow_up_series import Design, filled, simulate
+from follow_up_series import Design, filled, planted_loss, simulate
 from PIL import Image
 from scipy import ndimage
 
@@ -147,6 +148,26 @@ def strangers(eyes):
         print(f"| {name} | {sum(named)} of {len(named)} |", flush=True)
 
 
+def volumes(root):
+    """Move and segment each volume anew at each visit, so that the membrane has our own errors."""
+    flagged, seconds = [], 0
+    for seed, file in enumerate(sorted(root.glob("*OD.npy"))[::12]):
+        cube, rng, scans = np.load(file).astype(float), np.random.default_rng(seed), []
+        for visit in range(6):
+            down, across = rng.normal(0, 1.2, 2)
+            again = ndimage.shift(cube, [rng.normal(0, 0.5), down, across], order=1, mode="nearest")
+            scan = onh.Scan.from_volume(again + rng.normal(0, 5, cube.shape), (0.09375,) * 3, "OD")
+            if not visit:
+                centre = 0 if scan.opening is None else complex(*scan.opening[:, :2].mean(axis=0))
+            points = scan.x + 1j * scan.y[:, None] - 0.09375 * complex(across, -down)
+            loss = 0.012 * visit * planted_loss(points, centre, np.random.default_rng(seed))
+            scans.append(replace(scan, depth=scan.depth + loss))
+        began = time.process_time()
+        flagged.append(onh.detect_change(scans, [f"{2015 + n}-03-25" for n in range(6)]).flagged)
+        seconds += time.process_time() - began
+    print(f"60 µm found in {sum(flagged)} of {len(flagged)}; {seconds / len(flagged):.2f} s each")
+
+
 def on_one_grid(scan, count=128, field=4.4):
     axis = (np.arange(count) - (count - 1) / 2) * field / count
     rows, columns = (scan.y[0] + axis) / scan.spacing[1], (axis - scan.x[0]) / scan.spacing[0]
@@ -183,10 +204,12 @@ if __name__ == "__main__":
     root = Path(sys.argv[1])
     chosen = real_eyes(root, int(sys.argv[2]) if len(sys.argv) > 2 else 100)
     print(f"Series simulated from {len(chosen)} real eyes")
-    for part in sys.argv[3:] or [*TABLES, *OTHERS, "pair"]:
+    for part in sys.argv[3:] or [*TABLES, *OTHERS, "volumes", "pair"]:
         print(f"\n{part}")
         if part == "pair":
             pair(root.parent / "devices")
+        elif part == "volumes":
+            volumes(root)
         elif part in TABLES:
             tabulate(chosen, TABLES[part])
         else:

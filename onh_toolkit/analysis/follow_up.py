@@ -1,6 +1,7 @@
 """A cohort over time: each eye's change, and the trends of its measures."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ import pandas as pd
 from scipy.special import logit
 
 from onh_toolkit import published
-from onh_toolkit.change.detection import LEVEL, ONE_VISIT, Change, require_method
+from onh_toolkit.change.detection import LEVEL, ONE_VISIT, Change, gate_outcomes, require_method
 from onh_toolkit.change.series import MOTION, Series
 from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.cohort.jobs import one_thread
@@ -19,7 +20,6 @@ from onh_toolkit.cohort.scans import LazyScans
 from onh_toolkit.errors import OnhError, attempt
 from onh_toolkit.eye.measures import Family, Measure, declare, declared, describe
 from onh_toolkit.eye.status import OUTCOME_COLUMNS, UNMEASURED, Cause, Outcome, Status
-from onh_toolkit.gate.device import Device
 from onh_toolkit.io.text import nearest
 from onh_toolkit.oct.measures import LAYER_MEASURES
 from onh_toolkit.stats import trends
@@ -31,6 +31,7 @@ COLUMNS = [
 ]
 DEEPENING = Measure("deepening", "Mean deepening of the disc", "mm")
 USUAL_MEASURES = ["deepening", "rim_area", "cup_volume", "mrw", "rnfl"]
+CLOCKS = re.compile(r"age$|visit", re.IGNORECASE)  # headings of what only counts time
 NO_IMAGES = Outcome(Status.REFUSED, "the cohort has no images", Cause.MISSING_CHANNEL)
 MAX_USUAL_MEASURES = 10  # each gets a mixed model, which is slow
 
@@ -181,9 +182,8 @@ class FollowUp:
         return trends.group_rates(self.values, self.visits, self.groups)
 
     @cached_property
-    def _refusals(self) -> dict[str, Outcome]:
-        refusals = Device().refusals(self.cohort.verdicts(), self.any_device)
-        return {self.visits.index[row]: outcome for row, outcome in refusals.items()}
+    def _gate(self) -> list[Outcome]:
+        return gate_outcomes(self.cohort.verdicts(), self.any_device)
 
     @cached_property
     def _results(self) -> list[EyeResult]:
@@ -199,9 +199,8 @@ class FollowUp:
 
     def _arguments(self, rows: pd.DataFrame) -> tuple[Any, ...]:
         """List all that one eye's change depends on, as `_change` takes it."""
-        scans = self.cohort.scans[self.visits.index.get_indexer(rows.index)]
-        refusals = {id: self._refusals[id] for id in rows.index if id in self._refusals}
-        return scans, rows["date"].dt.normalize().tolist(), refusals, self.method
+        at, days = self.visits.index.get_indexer(rows.index), rows["date"].dt.normalize().tolist()
+        return self.cohort.scans[at], days, [self._gate[row] for row in at], self.method
 
     def _measured(self, part: Cohort) -> pd.DataFrame:
         """Measure the scans that were used, each within its eye's shared outline."""
@@ -220,7 +219,7 @@ class FollowUp:
         varies = numbers.groupby(table.index.map(self.eye_of)).nunique().gt(1).any()
         dull = (Family.BOOKKEEPING, Family.QUALITY)
         names = [name for name in numbers if varies[name] and describe(name).family not in dull]
-        return [name for name in names if name not in ("age", "visit")][:MAX_USUAL_MEASURES]
+        return [name for name in names if not CLOCKS.match(str(name))][:MAX_USUAL_MEASURES]
 
 
 def is_worse(table: pd.DataFrame) -> pd.Series:
@@ -234,8 +233,8 @@ def _name(rows: pd.DataFrame) -> str:
 
 
 @one_thread()
-def _change(scans: LazyScans, days: list, refusals: Mapping[str, Outcome], method: str) -> Change:
-    return Change(Series(scans, pd.DatetimeIndex(days), refusals), method)
+def _change(scans: LazyScans, days: list, gate: list[Outcome], method: str) -> Change:
+    return Change(Series(scans, pd.DatetimeIndex(days), gate), method)
 
 
 def _compare(*arguments: Any) -> EyeResult:

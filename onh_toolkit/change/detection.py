@@ -18,7 +18,7 @@ from onh_toolkit.cohort.people import aligned
 from onh_toolkit.cohort.scans import LazyScans, Scans, as_scans
 from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.measures import SECTOR_NAMES
-from onh_toolkit.eye.status import Cause, Outcome, Status
+from onh_toolkit.eye.status import OUTCOME_COLUMNS, Cause, Outcome, Status
 from onh_toolkit.gate.device import Device
 
 METHODS = ("permutation", "tca")
@@ -83,7 +83,7 @@ class Change:
         sectors = rates.drop("disc").dropna()
         fastest = sectors.idxmax() if len(sectors) else None
         course = series.visit_means[fastest or "disc"]
-        is_past_half = (course > course.max() / 2)[::-1].cummin()[::-1]
+        is_past_half = (course > course.iloc[-1] / 2)[::-1].cummin()[::-1]
         return {
             "visits": len(series),
             "years": float(series.years[-1]),
@@ -201,8 +201,15 @@ def detect_change(
     if len(days) != len(given):
         raise OnhError(f"there are {len(given)} scans but {len(days)} dates")
     verdicts = pd.DataFrame([record.verdict.row for record in given.records(progress=False)])
-    refusals = {given.ids[n]: why for n, why in Device().refusals(verdicts, any_device).items()}
-    return Change(Series(given, days.normalize(), refusals), method)
+    return Change(Series(given, days.normalize(), gate_outcomes(verdicts, any_device)), method)
+
+
+def gate_outcomes(verdicts: pd.DataFrame, any_device: bool) -> list[Outcome]:
+    """Give each scan's verdict or its batch's refusal; raise if the whole batch is refused."""
+    outcomes = [Outcome(*row) for row in verdicts.reindex(columns=OUTCOME_COLUMNS).to_numpy()]
+    for row, refusal in Device().refusals(verdicts, any_device).items():
+        outcomes[row] = replace(refusal, status=Status.EXCLUDED)
+    return outcomes
 
 
 def require_method(method: str) -> None:

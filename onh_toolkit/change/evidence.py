@@ -10,7 +10,7 @@ import itertools
 import math
 
 import numpy as np
-from scipy import fft, linalg, ndimage, optimize, special
+from scipy import fft, linalg, ndimage, optimize, special, stats
 
 from onh_toolkit.change.frame import Frame, nan_mean
 from onh_toolkit.eye.images import gradient
@@ -25,6 +25,7 @@ RIM_MM, RETINA_MM = 0.7, 1.4
 DRAWS = 999
 MODEL_VISITS = 16  # the noise model counts as much as this many visits of an arc's own scatter
 SHRINKAGE = 0.9  # the share of a deepening arc's slope that is taken as real
+EVEN_SHARE = 0.1  # of the test's level, kept for a thinning that is the same everywhere
 LEAST_NOISE_MM = 1e-4
 
 
@@ -35,7 +36,10 @@ def weigh_evidence(
 
     Returns the p-value, and the points x + iy of the arcs that most suggest a loss.
     """
-    residuals, slopes, inside = _about_disc(frame, depth, centre)
+    # The whole retina's level is tested apart: a coarse membrane's error would drown the arcs.
+    level = _retina_means(frame, depth - nan_mean(depth), centre)
+    p_even = stats.linregress(years, level - LEAST_RATE_MM * years, alternative="greater").pvalue
+    residuals, slopes, inside = _about_disc(frame, depth - level[:, None, None], centre)
     spread, noise = _noise_map(residuals, slopes, inside), visit_noise(frame, depth, centre)
     mean = np.average(residuals, axis=0, weights=noise**-2)
     scores, gains = _arc_scores((residuals - mean) / noise[:, None, None], inside / spread)
@@ -47,6 +51,7 @@ def weigh_evidence(
     p_value = max(rank(evidence, special.logsumexp(each, axis=1)) for each in (reordered, rotated))
     best, times = observed.argmax(), (years - np.average(years, weights=noise**-2)) / noise
     p_value = max(p_value, _p_of_ageing(scores, times, int(best), LEAST_RATE_MM * gains[best]))
+    p_value = float(min(p_value / (1 - EVEN_SHARE), p_even / EVEN_SHARE, 1))
     loss = np.tensordot(special.softmax(observed[0]), _arcs()[0], 1)
     return p_value, centre + GRID.points[loss > loss.max() / 2]
 
@@ -80,8 +85,7 @@ def visit_noise(frame: Frame, depth: Array, centre: complex) -> Array:
     seen, detail = np.isfinite(depth), np.nan_to_num(depth - nan_mean(depth))
     for _ in range(2):  # twice, for slopes at the edges
         detail = frame.local_mean(detail, seen, 0.04) - frame.local_mean(detail, seen, 0.12)
-    weights = seen * ((np.abs(frame.points - centre) > RETINA_MM) + 1e-4) + 1e-12
-    power = np.average(detail**2, axis=(1, 2), weights=weights) + 1e-20
+    power = _retina_means(frame, np.where(seen, detail**2, np.nan), centre) + 1e-20
     # Each visit's distance from the mean holds a share of all the others' noise.
     variance = np.maximum(power - power.mean() / (len(depth) - 1), power.mean() / 20)
     return np.sqrt(variance / variance.mean())
@@ -90,6 +94,11 @@ def visit_noise(frame: Frame, depth: Array, centre: complex) -> Array:
 def seen_enough(depth: Array) -> Array:
     """Mark the pixels that most visits have a depth for. The others take no part in the test."""
     return np.isfinite(depth).mean(axis=0) >= 0.6
+
+
+def _retina_means(frame: Frame, images: Array, centre: complex) -> Array:
+    weights = np.isfinite(images) * ((np.abs(frame.points - centre) > RETINA_MM) + 1e-4) + 1e-12
+    return np.average(np.nan_to_num(images), axis=(1, 2), weights=weights)
 
 
 def _about_disc(frame: Frame, depth: Array, centre: complex) -> tuple[Array, Array, Array]:

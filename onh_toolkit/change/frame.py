@@ -1,5 +1,6 @@
 """The grid on which an eye's visits are compared, and how each scan lies on it."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -63,12 +64,12 @@ class Movable:
         values, self.measured = resample(scan, images, frame.x, frame.y, blur_mm)
         self.splines = [spline_filter(each, 3, np.float32, "mirror") for each in values]
 
-    def laid(self, motion: Motion) -> Picture:
+    def laid(self, motion: Motion, order: int = 3) -> Picture:
         """Lay the images on the frame, given the motion from the frame's points to the scan's."""
         at = self.frame.pixels(motion(self.frame.points))
-        images = [map_coordinates(s, at, mode="mirror", prefilter=False) for s in self.splines]
+        read = partial(map_coordinates, order=order, mode="mirror", prefilter=False)
         share = map_coordinates(self.measured, at, float, order=1, mode="grid-constant")
-        return Picture(np.array(images), share > 0.75)
+        return Picture(np.array([read(each, at) for each in self.splines]), share > 0.75)
 
 
 def nan_mean(stack: Array) -> Array:

@@ -45,8 +45,9 @@ def level(pictures: list[Picture], offsets: Array, on_membrane: bool) -> tuple[A
     # The same pixels level every scan, or the retina's own shape would pass for a bend.
     weights = (retina(offsets) + 1e-3) * (measured.all(axis=0) + 1e-2)
     for camera, own, seen in zip(cameras, images, measured & measured[0], strict=True):
-        if not on_membrane:
-            camera += _bend(offsets, own[0] - images[0, 0], weights * seen)
+        # A coarse membrane's own errors leave a tilt and a bend, but its level is the truer.
+        bend = _bend(offsets, own[0] - camera - images[0, 0], weights * seen)
+        camera += bend - on_membrane * np.average(bend, weights=weights * seen)
         own[1] = own[0] - camera
         own[2:] *= np.abs(images[0, 2:, seen]).sum() / (np.abs(own[2:, seen]).sum() + 1e-12)
     return np.where(measured[:, None], images[:, 1:], np.nan), cameras
@@ -69,7 +70,7 @@ def _bend(offsets: Array, difference: Array, weights: Array) -> Array:
 def _fit(values: Array, terms: list[Array], weights: Array, axis: int | None = None) -> Array:
     """Fit the terms, and an offset for each line along `axis`, with little say for outliers."""
     stack, trust = np.array([values, *terms]), weights
-    for _ in range(3):
+    for _ in range(2):
         shares = (trust + 1e-12) / np.sum(trust + 1e-12, axis, keepdims=True)
         centred = np.array([each - np.sum(each * shares, axis, keepdims=True) for each in stack])
         flat = centred.reshape(len(stack), -1)

@@ -97,7 +97,7 @@ def _search(moving: Movable, target: Picture) -> Motion:
     """Find the best of all shifts at a few turns, to about a pixel."""
     frame, factors = moving.frame, np.exp(1j * np.radians(SEARCH_TURNS))
     shape = [fft.next_fast_len(int(count * (1 + MAX_SHIFT)) + 1, True) for count in frame.shape]
-    pictures = [target, *(moving.laid(Motion(0j, factor)) for factor in factors)]
+    pictures = [target, *(moving.laid(Motion(0j, factor), order=1) for factor in factors)]
     spectra = fft.rfft2([_landmarks(frame, *each, 2 * DETAIL_MM) for each in pictures], shape)
     match = fft.irfft2((spectra[1:] * spectra[0].conj()).sum(axis=1), shape)
     down, across = (fft.fftfreq(count) * count for count in shape)

@@ -1,6 +1,6 @@
 """An eye's scans as a series: sorted into visits, registered, levelled, and given one outline."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -33,7 +33,7 @@ STRANGER = "its landmarks are not those of the eye's other scans: is it of anoth
 class Series:
     """One eye's visits, on the grid and in the position of its first scan. Lengths are in mm.
 
-    It leaves out the `refusals`, by id, and any scan that the gate fails or that does not belong.
+    It leaves out each scan whose outcome at the `gate` is not ok, and any that does not belong.
 
     Attributes
     ----------
@@ -60,10 +60,8 @@ class Series:
         `visit_means` has each visit's.
     """
 
-    def __init__(
-        self, given: LazyScans, days: pd.DatetimeIndex, refusals: Mapping[str, Outcome]
-    ) -> None:
-        usable, outcomes = _usable_scans(given, days, refusals)
+    def __init__(self, given: LazyScans, days: pd.DatetimeIndex, gate: list[Outcome]) -> None:
+        usable, outcomes = _usable_scans(given, days, gate)
         rows, scans = np.array(list(usable)), list(usable.values())
         belonging, likeness = self._register(scans)
         kept, self.eye = rows[belonging], scans[0].eye
@@ -157,16 +155,14 @@ class Series:
 
 
 def _usable_scans(
-    scans: LazyScans, days: pd.DatetimeIndex, refusals: Mapping[str, Outcome]
+    scans: LazyScans, days: pd.DatetimeIndex, gate: list[Outcome]
 ) -> tuple[dict[int, Scan], Array]:
     """Load the scans worth registering, by position and earliest first; say how each fared."""
     if not 0 < len(scans) <= MAX_SCANS:
         raise ScanError(f"one eye's series is 1 to {MAX_SCANS} scans, not {len(scans)}")
-    usable, outcomes = {}, [record.verdict.outcome for record in scans.records(progress=False)]
+    usable, outcomes = {}, list(gate)
     for row in np.argsort(days.to_numpy(), kind="stable").tolist():
-        if refusal := refusals.get(scans.sources[row].id):
-            outcomes[row] = replace(refusal, status=Status.EXCLUDED)
-        elif pd.isna(days[row]) and days.notna().any():
+        if pd.isna(days[row]) and days.notna().any():
             outcomes[row] = Outcome(Status.EXCLUDED, "it has no date", Cause.NO_DATE)
         elif outcomes[row].status == Status.OK:
             usable[row] = scans[row]

@@ -25,7 +25,7 @@ RIM_MM, RETINA_MM = 0.7, 1.4
 DRAWS = 999
 MODEL_VISITS = 16  # the noise model counts as much as this many visits of an arc's own scatter
 SHRINKAGE = 0.9  # the share of a deepening arc's slope that is taken as real
-EVEN_SHARE = 0.1  # of the test's level, kept for a thinning that is the same everywhere
+EVEN_SHARE = 0.05  # of the test's level, kept for a thinning that is the same everywhere
 LEAST_NOISE_MM = 1e-4
 
 
@@ -37,7 +37,8 @@ def weigh_evidence(
     Returns the p-value, and the points x + iy of the arcs that most suggest a loss.
     """
     # The whole retina's level is tested apart: a coarse membrane's error would drown the arcs.
-    level = _retina_means(frame, depth - nan_mean(depth), centre)
+    apart = np.nan_to_num(depth - nan_mean(depth))
+    level = np.average(apart, (1, 2), _on_retina(frame, depth, centre))
     p_even = stats.linregress(years, level - LEAST_RATE_MM * years, alternative="greater").pvalue
     residuals, slopes, inside = _about_disc(frame, depth - level[:, None, None], centre)
     spread, noise = _noise_map(residuals, slopes, inside), visit_noise(frame, depth, centre)
@@ -82,10 +83,10 @@ def visit_noise(frame: Frame, depth: Array, centre: complex) -> Array:
 
     In the disc, a visit's distance from the others is not its noise: it may be the loss.
     """
-    seen, detail = np.isfinite(depth), np.nan_to_num(depth - nan_mean(depth))
+    trust, detail = _on_retina(frame, depth, centre), np.nan_to_num(depth - nan_mean(depth))
     for _ in range(2):  # twice, for slopes at the edges
-        detail = frame.local_mean(detail, seen, 0.04) - frame.local_mean(detail, seen, 0.12)
-    power = _retina_means(frame, np.where(seen, detail**2, np.nan), centre) + 1e-20
+        detail = frame.local_mean(detail, trust, 0.08) - frame.local_mean(detail, trust, 0.2)
+    power = np.average(detail**2, (1, 2), trust) + 1e-20
     # Each visit's distance from the mean holds a share of all the others' noise.
     variance = np.maximum(power - power.mean() / (len(depth) - 1), power.mean() / 20)
     return np.sqrt(variance / variance.mean())
@@ -96,9 +97,9 @@ def seen_enough(depth: Array) -> Array:
     return np.isfinite(depth).mean(axis=0) >= 0.6
 
 
-def _retina_means(frame: Frame, images: Array, centre: complex) -> Array:
-    weights = np.isfinite(images) * ((np.abs(frame.points - centre) > RETINA_MM) + 1e-4) + 1e-12
-    return np.average(np.nan_to_num(images), axis=(1, 2), weights=weights)
+def _on_retina(frame: Frame, depth: Array, centre: complex) -> Array:
+    """Weigh each visit's pixels, so that the disc counts only in a field that shows no retina."""
+    return np.isfinite(depth) * ((np.abs(frame.points - centre) > RETINA_MM) + 1e-5) + 1e-12
 
 
 def _about_disc(frame: Frame, depth: Array, centre: complex) -> tuple[Array, Array, Array]:
@@ -173,7 +174,8 @@ def _arcs() -> tuple[Array, Array]:
         for middle in np.radians(np.arange(0, 360, degrees)):
             aside = np.degrees(np.angle(GRID.points * np.exp(-1j * middle)))
             arcs.append(ring * _bell(aside, degrees))
-            priors.append(0.1 + _bell(radius - RIM_MM, 0.2))
+            # Glaucoma favours the rim, and there the poles.
+            priors.append((0.1 + _bell(radius - RIM_MM, 0.2)) * (1 + 3 * np.sin(middle) ** 2))
     return np.array(arcs, np.float32), np.log(priors, dtype=np.float32)
 
 

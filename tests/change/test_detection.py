@@ -62,7 +62,7 @@ def test_repeat_scans_do_not_make_a_short_series_testable(photograph, years, met
 
 def test_four_visits_can_be_flagged(photograph, years):
     scans = [photograph(year, loss=0.1 * year) for year in range(4)]
-    assert onh.detect_change(scans, years(4)).p_value == pytest.approx(1 / 24 / 0.9)
+    assert onh.detect_change(scans, years(4)).p_value == pytest.approx(1 / 24 / 0.95)
 
 
 @pytest.mark.parametrize(

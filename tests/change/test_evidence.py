@@ -53,8 +53,8 @@ def test_rank_counts_ties_and_the_observed_value():
 
 
 def test_each_visits_noise_is_recovered_whatever_its_disc_has_lost():
-    sizes, frame = np.array([1, 1, 2, 1, 3, 1.5]), Frame(128, 128, 0.047)
-    depth = np.random.default_rng(0).normal(0, 0.01, (6, 128, 128)) * sizes[:, None, None]
+    sizes, frame = np.array([1, 1, 2, 1, 3, 1.5]), Frame(192, 192, 0.09)
+    depth = np.random.default_rng(0).normal(0, 0.01, (6, 192, 192)) * sizes[:, None, None]
     depth[3] += 0.3 * (np.abs(frame.points) < 0.9)
     found = visit_noise(frame, depth, 0j)
     assert found / found.mean() == pytest.approx(sizes / sizes.mean(), rel=0.1)

@@ -16,12 +16,13 @@ from onh_toolkit.cohort.measuring import rim_table, shows_rim
 from onh_toolkit.cohort.people import labels_and_people
 from onh_toolkit.cohort.scans import Scans, as_scans
 from onh_toolkit.errors import ModelError
-from onh_toolkit.eye.status import OUTCOME_COLUMNS, clauses
+from onh_toolkit.eye.status import OUTCOME_COLUMNS, Status, clauses
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.gate.device import site_columns
 from onh_toolkit.oct.measures import LAYER_MEASURES, ROUND_RIM
 from onh_toolkit.stats.norms import NormativeData
 
+NO_RETINA = "the retina's thickness is unknown, and was taken as the average"
 SUREST = 1e-12  # a score nearer than this to 0 or 1 has been rounded
 
 
@@ -32,6 +33,7 @@ class RimClassifier(TableClassifier):
     ----------
     features : sequence of str, optional
         Columns of `measure_layers`. By default mrw, mrw_TI and, if the scans reach it, retina.
+        An eye that lacks only `retina` is scored by its widths, and its `reason` says so.
     prior : float, default 0.5
         The probability of glaucoma before the eye is seen.
     any_device : bool, default False
@@ -58,6 +60,15 @@ class RimClassifier(TableClassifier):
             return super().inputs(cohort)
         return rim_table(cohort).join(cohort.table[site_columns(cohort.table)])
 
+    def _as_table(self, X: Any, training: bool = False) -> pd.DataFrame:
+        table = super()._as_table(X, training)
+        if training or "retina" not in self.features_ or {"retina", "status", "reason"} - {*table}:
+            return table
+        lacking = table["retina"].isna() & table["status"].eq(Status.OK)
+        usual = self.mean_[self.features_.index("retina")]
+        reason = table["reason"].mask(lacking, NO_RETINA)
+        return table.assign(retina=table["retina"].mask(lacking, usual), reason=reason)
+
     def explain(self, X: Any) -> pd.DataFrame:
         """Split each eye's log-odds among the features and the `prior`."""
         result, values, usable = self._screen(X)
@@ -78,7 +89,7 @@ class RimClassifier(TableClassifier):
         mean, sd = values.mean(axis=0), values.std(axis=0) + 1e-12
         line = LogisticRegression(class_weight="balanced").fit((values - mean) / sd, labels)
         [weights] = line.coef_
-        self.weights_ = weights / sd
+        self.mean_, self.weights_ = mean, weights / sd
         self.midpoint_ = mean - sd * line.intercept_ * weights / (weights @ weights)
 
     def _score(self, values: Array) -> Array:

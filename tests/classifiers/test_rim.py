@@ -152,3 +152,10 @@ def test_both_eyes_share_each_colour_scale(cohorts, model):
 def test_a_scan_that_the_gate_refuses_gets_its_reason_and_no_measure():
     page = onh.person_page(onh.Scan.from_arrays(np.zeros((64, 64)), (0.05, 0.05), "OS"))
     assert "shows no optic disc" in text_of(page.html) and "Cup radius" not in text_of(page.html)
+
+
+def test_an_eye_that_lacks_only_its_retinas_thickness_is_scored_and_says_so(cohorts, model):
+    table = model.rim_.inputs(cohorts[1])
+    table.loc[table.index[0], "retina"] = np.nan
+    first = model.rim_.score_table(table).iloc[0]
+    assert 0 < first["score"] < 1 and "taken as the average" in first["reason"]

@@ -54,6 +54,13 @@ MOVES = """async (slider, [selector, shares]) => {
   }
   return times;
 }"""
+WATCH_LASSO = """() => {
+  const note = (name) => () => (window[name] = performance.now());
+  document.addEventListener("mouseup", note("released"), true);
+  document.addEventListener("onh-drawn", note("finished"), true);
+  const table = document.querySelector(".onh-hovered").closest(".onh-even").lastChild;
+  new MutationObserver(note("answered")).observe(table, { subtree: true, childList: true });
+}"""
 DRAGS = [
     ("Fit", "Stage", ".onh-pictures .subplot.x2y2 .heatmaplayer", (0.4, 0.7)),
     ("Fit", "Cup radius", ".onh-pictures .subplot.x2y2 .heatmaplayer", (0.25, 0.35)),
@@ -78,6 +85,24 @@ def moving(control, *values):
     return lambda: control.set_trait("value", next(turns))
 
 
+def lassoing(panel):
+    halves = itertools.cycle([panel.rows.index[::2], panel.rows.index[1::2]])
+    return lambda: panel.state.set_trait("subgroup", tuple(next(halves)))
+
+
+def lasso_ms(lab):
+    """Time a lasso from the button's release until every picture has been drawn again."""
+    lab.press("Cohort")
+    lab.press("Map")
+    lab.page.evaluate(WATCH_LASSO)
+    times = []
+    for right in [0.5, 0.6] * 4:
+        lab.lasso("map", 0.02, right)
+        lab.settled()
+        times.append(lab.page.evaluate("[answered - released, finished - released]"))
+    return np.median(times[1:], axis=0)  # the first also gathers the maps
+
+
 def cases():
     fit = FitPanel(onh.load_cohort("demo"))
     moves = {
@@ -98,6 +123,9 @@ def cases():
             f"Cohort panel, measure, {eyes:,} eyes": moving(groups.measure, "r0", "c"),
             f"Cohort panel, filter, {eyes:,} eyes": moving(groups.filters.low, 40, 50),
         }
+        mapped = CohortPanel(cohort)
+        mapped.views.menu.value = "Map"
+        moves[f"Cohort panel, lasso, {eyes:,} eyes"] = lassoing(mapped)
     for name, move in moves.items():
         yield name, move, None, None
 
@@ -130,6 +158,8 @@ def in_browser():
             ours = median_ms(slider, picture, values)
             print(f"{tab}, {slider}: {ours:.0f} ms; plain {plain:.0f} ms; {plain / ours:.1f}x")
 
+        print("Lasso: numbers {:.0f} ms, pictures {:.0f} ms".format(*lasso_ms(lab)))
+
         lab.open("large", LARGE)
         lab.command("notebook:run-all-cells")
         for tab, slider, plot in [("Cohort", "From", "groups"), ("ROC", "Threshold", "curves")]:
@@ -137,6 +167,7 @@ def in_browser():
             lab.drawn(plot)
             ours = median_ms(slider, f".onh-{plot} .scatterlayer", (0.2, 0.4))
             print(f"{tab}, {slider}, 10,000 eyes: {ours:.0f} ms")
+        print("Lasso, 10,000 eyes: numbers {:.0f} ms, pictures {:.0f} ms".format(*lasso_ms(lab)))
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ from onh_toolkit.stats.fellows import asymmetry
 from onh_toolkit.stats.maps import Maps, eye_maps, group_maps
 from onh_toolkit.stats.misses import joint_model
 from onh_toolkit.stats.norms import NormativeData, percentiles
-from onh_toolkit.stats.patterns import COMPONENT, PATTERN, Patterns, components, damage_patterns
+from onh_toolkit.stats.patterns import COMPONENT_NAMES, Patterns, components, damage_patterns
 from onh_toolkit.stats.roc import ROC, roc_analysis
 from onh_toolkit.stats.similar import similar_eyes
 from onh_toolkit.stats.surface_models import ModelComparison, compare_models
@@ -148,7 +148,7 @@ class Analysis:
         self.models, self.names = dict(self.trained), {title: title for title in self.trained}
         self.cautions, self.any_device = list[str](), any_device
         for each in methods:
-            self._add(*(each, methods[each]) if isinstance(methods, Mapping) else ("", each))
+            self.add(*(each, methods[each]) if isinstance(methods, Mapping) else ("", each))
         if any_device:
             self.models = {n: copy(m).set_params(any_device=True) for n, m in self.models.items()}
         if device_scores is None:
@@ -247,9 +247,9 @@ class Analysis:
         """Find the table that holds a device's score, a measure, a component or a pattern."""
         if column in self.device_scores:
             return self.judged.table
-        if column not in self.eyes and column.startswith(PATTERN):
+        if column not in self.eyes and column.startswith("pattern_"):
             return self.patterns().weights
-        if column not in self.eyes and column.startswith(COMPONENT):
+        if column not in self.eyes and column in COMPONENT_NAMES:
             return self.components
         return self.eyes
 
@@ -329,9 +329,9 @@ class Analysis:
         return joint_model(self.scores(score), self.eyes, threshold)
 
     @remembered("Resampling people: {}")
-    def rocs(self, score: str) -> dict[str, ROC]:
-        """Give the score's ROC analysis by title, and that of its grades if it has any."""
-        eyes, title = self.scores(score), self.title(score)
+    def rocs(self, score: str, ids: tuple[str, ...] = ()) -> dict[str, ROC]:
+        """Give the ROC analysis of a score and any grades, by title; with `ids`, of those eyes."""
+        eyes, title = self.scores(score).loc[list(ids) or slice(None)], self.title(score)
         return {
             name: roc_analysis(eyes["label"], eyes[column], eyes["patient"], self.n_boot, self.seed)
             for column, name in {"score": title, "grade": f"{title} grades"}.items()
@@ -422,7 +422,7 @@ class Analysis:
         """Drop every result."""
         self._known = {}
 
-    def _add(self, title: str, method: Any) -> None:
+    def add(self, title: str, method: Any) -> None:
         """Add a method to train: a classifier, or the name of one with this analysis's options."""
         name = title
         if isinstance(method, str):

@@ -7,18 +7,21 @@ from typing import Annotated
 
 import typer
 
-from onh_toolkit.cli.options import Manifest, Name, Root, announced
+from onh_toolkit.cli.options import AnyDevice, Manifest, Name, Root, announced, opened_model
 
 # Voilà's page would fetch icons from the internet.
 NOTHING_FROM_OUTSIDE = (
     "default-src 'self' 'unsafe-inline' 'unsafe-eval' blob: data:; frame-ancestors 'self'"
 )
 REVIEW_CELL = """
-import os, urllib.parse, onh_toolkit, onh_widgets, onh_widgets.work
+import os, pathlib, urllib.parse, onh_toolkit.cli.options, onh_widgets, onh_widgets.work
 os.chdir({folder!r})
 cohort = onh_toolkit.load_cohort({name!r}, {root!r}, {manifest!r})
 page = dict(urllib.parse.parse_qsl(os.environ.get("QUERY_STRING", ""), keep_blank_values=True))
 reviewer, masked = page.get("reviewer", {reviewer!r}), {masked!r} or page.get("masked") == "true"
+if {model!r}:
+    model = onh_toolkit.cli.options.opened_model(pathlib.Path({model!r}), {any_device!r})
+    cohort = onh_toolkit.Analysis(cohort, [], trained={{model.title: model}}, disc=False)
 with onh_widgets.work.in_background():
     panel = onh_widgets.ReviewPanel(cohort, reviewer=reviewer, masked=masked)
 panel.add_class("onh-page")
@@ -71,6 +74,11 @@ def review(
     masked: Annotated[
         bool, typer.Option("--masked", help="Hide each diagnosis until the verdict is in.")
     ] = False,
+    model: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A trained model, used as it is."),
+    ] = None,
+    any_device: AnyDevice = False,
 ) -> None:
     """Open the Review panel as a page of its own, with no code on show.
 
@@ -81,6 +89,8 @@ def review(
     from voila.app import Voila
 
     cohort = announced(name, root, manifest)  # so that a fault is reported here, not in the page
+    if model:
+        opened_model(model, any_device)
     print(f"Verdicts and notes are kept in {cohort.notes}", flush=True)
     code = REVIEW_CELL.format(
         folder=str(Path.cwd()),
@@ -89,6 +99,8 @@ def review(
         manifest=manifest and str(manifest),
         reviewer=reviewer,
         masked=masked,
+        model=model and str(model),
+        any_device=any_device,
     )
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
     notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}

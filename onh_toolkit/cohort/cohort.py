@@ -120,13 +120,15 @@ class Cohort:
         """Load the scan with this id."""
         return self._corrected([id])[0].load()
 
-    def select(self, rows: Any) -> Self:
+    def select(self, rows: Any, caution: str = "") -> Self:
         """Take a part of the cohort.
 
         Parameters
         ----------
         rows : str, mask or list of ids
             A string is a query of the table, such as ``"age > 60"``.
+        caution : str, optional
+            A sentence to add to the part's `cautions`.
 
         Returns
         -------
@@ -139,6 +141,7 @@ class Cohort:
         127
         """
         part = copy(self)
+        part._cautions += (caution,) if caution else ()
         part.table = self.table.query(rows) if isinstance(rows, str) else self.table.loc[rows]
         return part
 

@@ -206,6 +206,13 @@ def columns_of(table: pd.DataFrame, *families: Family) -> list[str]:
     return [name for name in table if describe(name, table).family in families]
 
 
+def without_sectors(columns: Iterable[str]) -> list[str]:
+    """Leave out the sectors of any measure that is there for the whole disc."""
+    names = list(columns)
+    sectors = {f"{name}_{sector}" for name in names for sector in SECTOR_NAMES}
+    return [name for name in names if name not in sectors]
+
+
 def users_measure(column: str, in_glaucoma: str | None) -> Measure:
     """A column that the user says measures the nerve, and is "higher" or "lower" in glaucoma."""
     directions = {"higher": HIGHER, "lower": LOWER, None: describe(column).direction}

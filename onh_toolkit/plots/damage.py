@@ -66,11 +66,11 @@ def plot_round_the_disc(maps: Maps) -> go.Figure:
 
 def plot_patterns(patterns: Patterns) -> go.Figure:
     """Draw the patterns of damage as right eyes, each with its replication between halves."""
-    views = [
-        eye.View(f"Pattern {n + 1}: r {r:.2f}", "OD", [eye.image(image, patterns.x, patterns.y)])
-        for n, (image, r) in enumerate(zip(patterns.maps, patterns.replication, strict=True))
-    ]
-    return eye.eye_figure(views, 3, 110, axes=False)
+    images = [eye.image(image, patterns.x, patterns.y) for image in patterns.maps]
+    titles = [f"{n}: r {r:.2f}" for n, r in enumerate(patterns.replication, 1)]
+    views = [eye.View(title, "OD", [image]) for title, image in zip(titles, images, strict=True)]
+    heading = "Patterns of damage, and their r between halves of the people"
+    return eye.eye_figure(views, side=90, title=heading, axes=False)
 
 
 def _profile(table: pd.DataFrame, in_legend: bool = True) -> list[Trace]:

@@ -9,13 +9,13 @@ from sklearn.decomposition import NMF, PCA
 
 from onh_toolkit.cohort.people import number_people
 from onh_toolkit.errors import OnhError
-from onh_toolkit.eye.measures import Family, Measure, declare
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.stats.inference import normal_scores
 from onh_toolkit.stats.maps import Maps
 
-PATTERN, COMPONENT = "pattern_", "component_"
-COMPONENTS, SPLITS = 3, 3
+SPLITS = 3
+PATTERN_NAMES = {f"pattern_{n}": f"Pattern {n} of damage" for n in range(1, 7)}
+COMPONENT_NAMES = {f"component_{n}": f"Component {n} of shape" for n in (1, 2, 3)}
 MAX_EYES, PEOPLE_A_PATTERN = 2000, 4  # that patterns are learnt from
 
 
@@ -67,30 +67,20 @@ def damage_patterns(maps: Maps, eyes: pd.DataFrame, count: int, seed: int = 0) -
     weights, shapes = whole.transform(losses), whole.components_
     explained = 1 - np.sum((losses.to_numpy() - weights @ shapes) ** 2) / np.sum(losses.values**2)
     order, peaks = np.argsort(-weights.sum(axis=0) * shapes.sum(axis=1)), shapes.max(axis=1)
-    table = _named(
-        pd.DataFrame((weights * peaks)[:, order], losses.index), PATTERN, "Pattern", "mm"
-    )
+    names = [f"pattern_{n + 1}" for n in range(count)]
+    table = pd.DataFrame((weights * peaks)[:, order], losses.index, names).reindex(eyes.index)
     images = (shapes / peaks[:, None])[order].reshape(count, len(maps.y), len(maps.x))
-    replication = pd.Series(np.mean(agreement, axis=0)[order], table.columns, name="replication")
-    return Patterns(images, table.reindex(eyes.index), replication, explained, maps.x, maps.y)
+    replication = pd.Series(np.mean(agreement, axis=0)[order], names, name="replication")
+    return Patterns(images, table, replication, explained, maps.x, maps.y)
 
 
 def components(measures: pd.DataFrame) -> pd.DataFrame:
     """Give the first principal components of the measures, each made normal by rank."""
     normal = normal_scores(measures).dropna(how="all").fillna(0)
-    if min(normal.shape) < COMPONENTS:
-        raise OnhError(f"principal components need {COMPONENTS} measures of shape")
-    values = pd.DataFrame(PCA(COMPONENTS, svd_solver="full").fit_transform(normal), normal.index)
-    return _named(values.reindex(measures.index), COMPONENT, "Principal component of shape")
-
-
-def _named(values: pd.DataFrame, prefix: str, label: str, unit: str = "") -> pd.DataFrame:
-    """Number the columns, and declare them to be of no family that a classifier learns from."""
-    numbers = values.columns + 1
-    measures = [
-        Measure(f"{prefix}{n}", f"{label} {n}", unit, family=Family.UNKNOWN) for n in numbers
-    ]
-    return declare(values.set_axis([each.name for each in measures], axis=1), measures)
+    if min(normal.shape) < (count := len(COMPONENT_NAMES)):
+        raise OnhError(f"principal components need {count} measures of shape")
+    values = PCA(count, svd_solver="full").fit_transform(normal)
+    return pd.DataFrame(values, normal.index, [*COMPONENT_NAMES]).reindex(measures.index)
 
 
 def _correlations(first: Array, second: Array) -> Array:

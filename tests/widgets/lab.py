@@ -213,6 +213,22 @@ class Lab:
         self.page.mouse.click(*place, click_count=count)
         self.page.mouse.move(0, 0)
 
+    def lasso(self, plot, left, right, low=0.02, high=0.98):
+        """Drag round a box, given in shares of the axes. Return its limits in their units."""
+        self.settled()
+        self.find(f".onh-{plot}").scroll_into_view_if_needed()
+        box = self.find(f".onh-{plot} .nsewdrag").bounding_box()
+        ranges = self.drawn(plot, "[layout.xaxis.range, layout.yaxis.range]")
+        for corner, (x, y) in enumerate([(left, low), (right, low), (right, high), (left, high)]):
+            self.page.mouse.move(box["x"] + x * box["width"], box["y"] + (1 - y) * box["height"])
+            if not corner:
+                self.page.mouse.down()
+        self.page.mouse.up()
+        shares = [(left, right), (low, high)]
+        return [
+            [a + (b - a) * s for s in ends] for (a, b), ends in zip(ranges, shares, strict=True)
+        ]
+
     def slider(self, name):
         return self.find(".widget-hslider").filter(has_text=name)
 

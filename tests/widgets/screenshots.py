@@ -14,11 +14,13 @@ import onh_toolkit as onh, onh_widgets
 bench = onh_widgets.Workbench(onh.load_cohort("demo"))
 bench
 """
+WIDE_CUPS = "tuple(panel.results.components.query('component_1 > 2').index)"
 # Each picture's tab, what is done there first, and the plot that is drawn last.
 SHOTS = {
     "fit": ("Fit", "", "pictures"),
     "model": ("Model", "panel.preset('glaucoma')", "profile"),
     "cohort": ("Cohort", "", "groups"),
+    "map": ("Cohort", f"panel.views.menu.value = 'Map'; panel.state.subgroup = {WIDE_CUPS}", "map"),
     "roc": ("ROC", "panel.methods.value = ('Bayes classifier', 'SAS', 'MRA-style')", "curves"),
     "review": ("Review", "panel.queue.value = 'false positive'", "evidence"),
     "healthy-reference": ("Healthy reference", "panel.eye = 'S052-OD'", "section"),

@@ -253,8 +253,6 @@ def test_a_click_after_filtering_and_sorting_opens_the_right_eye(lab):
     lab.drawn("groups", f"traces.selected?.y[0] === {y}")
     widest = f"onh.measure(cohort.select('age >= {youngest} and label == 1'))['r0'].idxmax()"
     assert lab.python("bench.eye") == lab.python(widest)
-    lab.press("Against age")
-    lab.drawn("ages", "layout.yaxis.title.text.includes('r0')")
     lab.press("Correlations")
     lab.drawn("matrix", "traces[0].x.includes('age')")
     lab.press("Clear filters")

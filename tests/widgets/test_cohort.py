@@ -36,7 +36,7 @@ def test_a_filter_that_leaves_one_group_or_none_says_so(cohort):
     for choice in reversed(panel.views.menu.options):
         panel.views.menu.value = choice
         assert panel.error is None
-    assert panel.groups.figure and panel.ages.figure and panel.matrix.figure
+    assert panel.groups.figure and panel.map.dots.figure and panel.matrix.figure
     panel.filters.value = {"age": (200, 300)}
     assert "no eye passes" in str(panel.error) and panel.groups.figure is None
     panel.filters.value = {}

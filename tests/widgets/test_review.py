@@ -141,14 +141,13 @@ def test_a_cohort_loses_only_the_views_that_need_what_it_lacks(cohort):
     table, scans, notes = cohort.table, cohort.scans, cohort.notes
     dark = [onh.Scan(s.depth, s.spacing, s.eye, s.modality, outline=s.outline) for s in scans]
     assert broken_views(onh.Cohort(table.drop(columns="age"), dark, notes=notes)) == {
-        "Against age",
         "Reflectance",
         "Rim",
     }
     unlabelled = onh.Cohort(table.drop(columns="label"), scans, notes=notes)
     assert broken_views(unlabelled) == {
         *["ROC", "Healthy reference"],
-        *["Against age", "Sectors", "Abnormality", "Rim"],
+        *["Sectors", "Abnormality", "Rim", "After review"],
     }
     measures = onh.measure(cohort)[["c", "r0", "zm"]].add_prefix("own_")
     no_images = onh.Cohort(pd.concat([table, measures], axis=1), notes=notes)
@@ -158,7 +157,7 @@ def test_a_cohort_loses_only_the_views_that_need_what_it_lacks(cohort):
 def test_the_real_hrt_table_opens(real_data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     cohort = onh.load_cohort("glaucoma-m", root=real_data)
-    assert broken_views(cohort) == {"Fit", "Healthy reference", "Against age"}
+    assert broken_views(cohort) == {"Fit", "Healthy reference"}
 
 
 def test_a_mend_made_elsewhere_reaches_the_scores(cohort):

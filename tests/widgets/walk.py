@@ -10,12 +10,13 @@ import random
 import re
 import time
 import zlib
+from collections import Counter
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 from playwright.sync_api import expect
-from sklearn.metrics import confusion_matrix
+from sklearn.metrics import confusion_matrix, roc_auc_score
 
 import onh_toolkit as onh
 from onh_toolkit.datasets.synthetic import demo_cohort
@@ -203,7 +204,7 @@ class Cohort(Tab):
 
     def __init__(self, walk):
         super().__init__(walk)
-        self.rows = self.truth.table.join(self.truth.measures[["r0"]])
+        self.rows = self.truth.table.join(self.truth.measures[["r0", "zm"]])
         self.least = {}
 
     def look_at(self, title):
@@ -224,12 +225,43 @@ class Cohort(Tab):
         for title in self.walk.shuffled(["Diagnosis", "Age (years)", "Cup radius r0 (mm)"]):
             self.lab.choose("Filter by", title)
 
-    def check(self):
+    def lasso(self):
+        """Lasso a part of the map, and give the eyes that must be in it."""
+        self.lab.press("Map")
+        for menu, title in {"Across": "Cup radius r0 (mm)", "Up": "Cup depth zm (mm)"}.items():
+            self.lab.choose(re.compile(f"^{menu}"), title)
+        across, up = self.lab.lasso("map", 0.02, self.random.uniform(0.6, 0.9))
+        rows = self.passing
+        rows = rows[rows["r0"].between(*across) & rows["zm"].between(*up)]
+        self.shows(re.compile(rf"\b{len(rows)} eyes: .*exploratory"))
+        return rows
+
+    def move_lasso_to_review(self):
+        rows = self.lasso()
+        self.lab.press("To Review")
+        self.shows(f"1 of {len(rows)}", ".onh-which")
+        self.walk.eye = self.lab.find(".onh-which b").inner_text()
+        assert self.walk.eye in rows.index
+        self.lab.press("Cohort")
+
+    def move_lasso_to_roc(self):
+        rows = self.lasso()
+        self.lab.press("To ROC")
+        self.lab.settled()
+        self.walk.tabs["ROC"].check(rows.index)
+        self.lab.page.get_by_role("checkbox", name=f"subgroup of {len(rows)} eyes").uncheck()
+        self.lab.press("Cohort")
+
+    @property
+    def passing(self):
         passes = np.ones(len(self.rows), bool)
         for column, least in self.least.items():
             passes &= self.rows[column] >= least
-        people = self.rows[passes]["patient"].nunique()
-        self.shows(re.compile(rf"\b{passes.sum()} of {len(passes)} eyes, {people} people"))
+        return self.rows[passes]
+
+    def check(self):
+        rows, people = self.passing, self.passing["patient"].nunique()
+        self.shows(re.compile(rf"\b{len(rows)} of {len(self.rows)} eyes, {people} people"))
 
 
 class ROC(Tab):
@@ -249,8 +281,11 @@ class ROC(Tab):
         self.lab.settled()
         self.lab.choose("Threshold on", SCORES[self.walk.score])
 
-    def check(self):
-        eyes = self.truth.validations[self.walk.score].scores.query("label >= 0 and score >= 0")
+    def check(self, subgroup=slice(None)):
+        eyes = self.truth.validations[self.walk.score].scores.loc[subgroup]
+        eyes = eyes.query("label >= 0 and score >= 0")
+        if eyes.groupby("label")["patient"].nunique().ge(2).sum() < 2:
+            return self.shows(re.compile("too few|one class"))
         counts = confusion_matrix(eyes["label"], eyes["score"] >= self.walk.threshold)
         shares = np.array([[100 - self.prevalence], [self.prevalence]]) * 100
         expected = shares * counts / counts.sum(axis=1, keepdims=True)
@@ -263,6 +298,10 @@ class ROC(Tab):
 
 class Review(Tab):
     title = "Review"
+
+    def __init__(self, walk):
+        super().__init__(walk)
+        self.masked = {}
 
     def held(self, field):
         return self.walk.given.get((self.walk.eye, self.walk.reviewer, field), "")
@@ -316,6 +355,19 @@ class Review(Tab):
         self.lab.press("unsure")
         self.shows("was not taken")
 
+    def move_after_review(self):
+        self.lab.find(".onh-headline").click()
+        self.hold("verdict", self.judge())
+        self.lab.press("After review")
+        given = {key[:2]: value for key, value in self.walk.given.items() if key[2] == "verdict"}
+        given = {key: value for key, value in (given | self.masked).items() if value}
+        eyes = self.truth.validations[self.walk.score].scores.dropna(subset="score").copy()
+        for (id, verdict), votes in Counter((id, v) for (id, _), v in given.items()).items():
+            if verdict in VERDICTS[1:3] and 2 * votes > sum(id == other for other, _ in given):
+                eyes.loc[id, "label"] = int(verdict == "glaucoma")
+        area = roc_auc_score(*eyes.query("label >= 0")[["label", "score"]].to_numpy().T)
+        self.shows(re.compile(rf"With verdicts as labels\s+{area:.3f}"))
+
     def move_mask(self):
         mask = self.lab.page.get_by_role("checkbox", name="Masked")
         mask.check()
@@ -329,6 +381,8 @@ class Review(Tab):
         self.shows("Diagnosis")
         self.walk.eye = self.lab.find(".onh-which b").inner_text()
         self.hold("verdict", "glaucoma")
+        if "Masked verdict: glaucoma" in self.lab.find(".onh-note").inner_text():
+            self.masked[self.walk.eye, self.walk.reviewer] = "glaucoma"
         self.hold("note", text)
         mask.uncheck()
 

@@ -1,6 +1,5 @@
 """The Cohort panel: which measures tell the groups apart, and how they go together."""
 
-from collections.abc import Iterable
 from functools import partial
 from html import escape
 
@@ -8,13 +7,14 @@ import ipywidgets as w
 import pandas as pd
 import plotly.graph_objects as go
 
+from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.errors import OnhError
-from onh_toolkit.eye.measures import SECTOR_NAMES, describe
-from onh_toolkit.plots.case import plot_standing, ring
-from onh_toolkit.plots.groups import plot_age, plot_correlations, plot_effects
-from onh_toolkit.plots.style import text
-from onh_toolkit.stats.groups import age_effects, correlations, group_table
-from onh_widgets.controls import Pages, box, set_options
+from onh_toolkit.eye.measures import describe, without_sectors
+from onh_toolkit.plots.case import plot_standing
+from onh_toolkit.plots.groups import plot_correlations, plot_effects
+from onh_toolkit.stats.groups import correlations, group_table
+from onh_widgets.cohort_map import CohortMap
+from onh_widgets.controls import Pages, box, set_options, set_visible
 from onh_widgets.filters import Filters
 from onh_widgets.panel import Panel
 from onh_widgets.plot import Plot, Point, compact
@@ -22,10 +22,11 @@ from onh_widgets.words import Result
 
 MAX_RANKED = 16
 HEIGHT = 370
+EXPLORATORY = "This subgroup was picked out from the data, so its results are exploratory."
 
 
 class CohortPanel(Panel):
-    """The measures by group, against age and against one another.
+    """The measures by group and against one another, and a map of all the eyes.
 
     Parameters
     ----------
@@ -39,6 +40,8 @@ class CohortPanel(Panel):
         The eyes that pass `filters.value`, and the measures in order of d′.
     measure
         Its `value` is the column on show.
+    map
+        Its menus are `x`, `y` and `colour`.
     """
 
     title = "Cohort"
@@ -48,32 +51,35 @@ class CohortPanel(Panel):
         self.filters, self.measure = Filters(self), w.Dropdown(description="Measure")
         self.effects = Plot("effects", self._pick)
         self.groups = Plot("groups", self.does(self.select_point))
-        self.ages = Plot("ages", self.does(self.select_point))
+        self.map = CohortMap(self)
         self.matrix, self.facts = Plot("matrix", self._pick), Result(_dom_classes=["onh-caption"])
-        self.views = Pages(
-            {"By group": self.groups, "Against age": self.ages, "Correlations": self.matrix}
-        )
+        self.views = Pages({"By group": self.groups, "Map": self.map, "Correlations": self.matrix})
         self.watch(self.measure, self.views.menu)
-        one_measure = box("plain", self.measure, self.facts, self.views.menu, self.views)
+        one_measure = box("plain", self.views.menu, self.measure, self.facts, self.views)
         return [self.filters, box("columns", self.effects, one_measure)]
 
     @property
     def subject(self) -> object:
         return self.state.revision, self.state.judged
 
+    @property
+    def subgroup(self) -> Cohort:
+        """The eyes that were lassoed in the map, with a caution that they are exploratory."""
+        return self.state.cohort.select(self.state.visible(self.state.subgroup), EXPLORATORY)
+
     def draw(self) -> None:
         state, view = self.state, self.views.menu.value
-        column, facts = self.measure.value, self._describe()
         selected = self.eye if state.chosen and self.eye in self.rows.index else None
         if selected is not None:
             state.reveal(selected)
-            facts += f" Ringed: {selected}."
-        self.facts.value = escape(facts)
+        for part in (self.effects, self.measure, self.facts):
+            set_visible(part, view != "Map")
+        if view == "Map":
+            return self.map.show(self.rows, selected)
+        self.facts.value = escape(self._describe() + f" Ringed: {selected}." * bool(selected))
         if view == "By group":
-            standing = partial(plot_standing, self.rows, column, selected)
+            standing = partial(plot_standing, self.rows, self.measure.value, selected)
             self.groups.attempt(lambda: compact(standing(), height=HEIGHT))
-        elif view == "Against age":
-            self.ages.attempt(lambda: self._plot_age(column, selected))
         else:
             self.matrix.attempt(self._plot_matrix)
 
@@ -86,7 +92,8 @@ class CohortPanel(Panel):
             raise OnhError(f"no eye passes the filters on {', '.join(self.filters.value)}")
         self.ranking: pd.DataFrame | None = None
         self.effects.attempt(self._plot_effects)
-        ranked = _best(self.results.measures if self.ranking is None else self.ranking.index)
+        order = self.results.measures if self.ranking is None else self.ranking.index
+        ranked = without_sectors(order)[:MAX_RANKED]
         names = {name: describe(name, eyes).title() for name in self.results.columns}
         if not names:
             raise OnhError("the cohort has no images, and its table no columns of numbers")
@@ -96,23 +103,13 @@ class CohortPanel(Panel):
 
     def _plot_effects(self) -> go.Figure:
         ranking = self.ranking = group_table(self.rows, self.results.measures, published=True)
-        best = ranking.loc[_best(ranking.index)]
+        best = ranking.loc[without_sectors(ranking.index)[:MAX_RANKED]]
         figure = plot_effects(best).update_traces(customdata=list(best.index))
         return compact(figure, height=460, legend={"orientation": "h", "y": -0.12})
 
     def _plot_matrix(self) -> go.Figure:
         figure = plot_correlations(correlations(self.rows, self._correlated))
         return compact(figure.update_traces(texttemplate=""), height=HEIGHT)
-
-    def _plot_age(self, column: str, selected: str | None) -> go.Figure:
-        figure = plot_age(self.rows, [column])
-        effect = age_effects(self.rows, [column]).iloc[0]
-        if selected in self.rows.index and self.rows.at[selected, "label"] == 0:
-            figure.add_trace(ring(*self.rows.loc[selected, ["age", column]]))
-        line = f"r = {effect['r']:.2f}, slope {effect['slope']:.2g}/year, p = {effect['p']:.2g}"
-        figure.layout.annotations[0].update(text=effect["note"] or line)
-        title = text(describe(column, self.rows).title())
-        return compact(figure, height=HEIGHT, margin_t=55, yaxis_title=title)
 
     def _describe(self) -> str:
         if self.ranking is None:
@@ -128,10 +125,3 @@ class CohortPanel(Panel):
     def _pick(self, point: Point) -> None:
         if (name := point["data"] or point["y"]) in self.results.columns:
             self.measure.value = name
-
-
-def _best(ranked: Iterable[str]) -> list[str]:
-    """Take the first measures, leaving out the sectors of one that is there for the whole disc."""
-    names = list(ranked)
-    sectors = {f"{name}_{sector}" for name in names for sector in SECTOR_NAMES}
-    return [name for name in names if name not in sectors][:MAX_RANKED]

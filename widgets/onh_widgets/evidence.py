@@ -21,12 +21,14 @@ from onh_toolkit.plots.fit import fit_views
 from onh_toolkit.plots.sas import map_view
 from onh_toolkit.published import GRADES
 from onh_widgets.bscan import BScanViewer
-from onh_widgets.controls import Pages, box
+from onh_widgets.controls import Pages, box, set_visible
 from onh_widgets.panel import Panel
 from onh_widgets.plot import Plot, Point, compact
 from onh_widgets.words import Result, html_table, notice, sentence
 
 SIDE = 315
+AFTER_REVIEW = {"auc": "ROC area", "auc_low": "95% from", "auc_high": "to"}
+AFTER_REVIEW |= {n: n.capitalize() for n in ["sensitivity", "specificity", "normal", "glaucoma"]}
 
 
 class EvidencePages(Pages):
@@ -51,6 +53,7 @@ class EvidencePages(Pages):
         }
         self._views = of_images if self.state.cohort.has_images else {}
         self._views |= {"Similar eyes": self._neighbours, "Agreement": self._agreement}
+        self._views["After review"] = self._after_review
         page = box("plain", self.caption, self.picture)
         super().__init__({view: self.bscan if view == "B-scan" else page for view in self._views})
 
@@ -64,6 +67,7 @@ class EvidencePages(Pages):
         case = self._case = self.state.case
         self.caption.clear()
         self.picture.attempt(partial(self._views[self.menu.value], case), self._reason)
+        set_visible(self.picture, bool(self.picture.figure or self.picture.message))
         if not self.state.concealed:
             self.shares.attempt(partial(self._shares, case), self._reason)
 
@@ -139,6 +143,11 @@ class EvidencePages(Pages):
             "<small>Cohen's kappa over all five verdicts, with a 95% interval from resampling "
             "people. A masked verdict counts in place of any later one.</small>"
         )
+
+    def _after_review(self, case: Case) -> None:
+        review = self.state.results.review(self.state.score, self.state.threshold)
+        table = review.table.reindex(columns=[*AFTER_REVIEW]).rename(columns=AFTER_REVIEW)
+        self.caption.value = f"{html_table(table.rename(str.capitalize))}<p>{review.paragraph}</p>"
 
     def _open(self, point: Point) -> None:
         if self.menu.value == "Similar eyes":

@@ -1,5 +1,7 @@
 """The part of the ROC panel that tries other features in the Bayes classifier."""
 
+from typing import Any
+
 import ipywidgets as w
 import pandas as pd
 from sklearn.base import clone
@@ -18,7 +20,7 @@ class FeatureTrials(w.VBox):
 
     def __init__(self, panel: Panel, methods: Ticks) -> None:
         self.state, self.models, self._methods = panel.state, panel.results.models, methods
-        self._usual = self.models[BAYES]
+        self.usual: Any = None if BAYES in panel.results.trained else self.models.get(BAYES)
         self.ticks, self.table = Ticks({}), Result()
         self.areas: dict[tuple[str, ...], float] = {}
         self.reset = panel.button("Reset the features", self._reset)
@@ -29,7 +31,7 @@ class FeatureTrials(w.VBox):
 
     def offer(self, columns: dict[str, str]) -> None:
         """List the columns, with the classifier's features ticked."""
-        features = self.models[BAYES].get_params().get("features")
+        features = self.usual and self.models[BAYES].get_params().get("features")
         used = self.state.surface_model.features if features is None else features
         self.ticks.set_options(columns, [name for name in used if name in columns])
 
@@ -44,11 +46,11 @@ class FeatureTrials(w.VBox):
         self.table.value = html_table(table.assign(Change=table["Area"] - self.areas[first]))
 
     def _try(self) -> None:
-        self._use(clone(self._usual).set_params(features=self.ticks.value))
+        self._use(clone(self.usual).set_params(features=self.ticks.value))
 
     def _reset(self) -> None:
         self.areas.clear()
-        self._use(self._usual)
+        self._use(self.usual)
 
     def _use(self, model: BayesClassifier) -> None:
         self.models[BAYES] = model

@@ -54,6 +54,8 @@ def _outcome(state: State, label: int) -> tuple[str, str]:
         return "No score", f"{name}: {reason or 'no value'}."
     call = int(row["score"] >= state.threshold)
     outcome = OUTCOMES.get((label, call), f"called {GROUPS[call]}").capitalize()
+    if row.filter(["trained_on"]).count():
+        outcome, reason = "Training eye", "the model learnt from this person: in no accuracy figure"
     value = f"{row['score'] * factor:z.{1 if unit == 'µm' else 3}f} {unit}".strip()
     scored = f"{name} <b>{escape(value)}</b>; {escape(state.rule())} is called glaucoma."
     return outcome, f"{scored} ({reason})" if reason else scored

@@ -20,6 +20,7 @@ class Plot(Scripted):
     """A place for one figure after another. The page draws the newest and drops the rest.
 
     on_click: gets a clicked point's `x`, `y`, `data` (its customdata) and `name` (its trace's).
+        From a figure with a lasso, it also gets the `lasso`'s data, and that under a `hover`.
     settle: draw only once the changes pause, for a figure too slow to follow a drag.
     edits: a click changes something, so a double click must not count as one.
     """

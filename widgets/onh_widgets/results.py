@@ -19,6 +19,7 @@ class Results(Analysis):
     def __init__(self, analysis: Analysis, work: Work) -> None:
         vars(self).update(vars(analysis))
         self.models, self.reversed, self.work = dict(self.models), set(self.reversed), work
+        self.names, self.cautions = dict(self.names), list(self.cautions)
 
     def remember(self, key: Hashable, work: str, compute: Callable[[], Any]) -> Any:
         return self.work.result(key, work, compute)

@@ -87,7 +87,7 @@ class ReviewPanel(Panel):
             notes.save_note(id, note, edited_from)
         if verdict is not None:
             notes.save_verdict(id, verdict, self.state.masked)
-            if self.state.masked or self.evidence.menu.value == "Agreement":
+            if self.state.masked or self.evidence.menu.value in ("Agreement", "After review"):
                 self.reload()  # there is now more to show
         self.state.news += 1
 

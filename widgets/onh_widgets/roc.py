@@ -6,20 +6,22 @@ from html import escape
 import ipywidgets as w
 import numpy as np
 import pandas as pd
+import plotly.graph_objects as go
 
 from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.measures import describe
 from onh_toolkit.plots import style
 from onh_toolkit.plots.case import ring
-from onh_toolkit.plots.roc import plot_roc
+from onh_toolkit.plots.roc import plot_intervals, plot_roc
 from onh_toolkit.stats.accuracy import OUTCOMES, calls
+from onh_toolkit.stats.misses import joint_model
 from onh_toolkit.stats.roc import ROC
 from onh_widgets.controls import Pages, Ticks, box, set_options, set_visible
 from onh_widgets.features import BAYES, FeatureTrials
 from onh_widgets.panel import Panel
-from onh_widgets.plot import Plot, compact
+from onh_widgets.plot import Plot, Point, compact
 from onh_widgets.sliders import Slider, round_step
-from onh_widgets.state import THRESHOLD_STEPS
+from onh_widgets.state import SENT, THRESHOLD_STEPS
 from onh_widgets.words import Result, html_table, notice, sentence
 from onh_widgets.work import Unfinished
 
@@ -65,6 +67,7 @@ class ROCPanel(Panel):
         state, names = self.state, self.results.menu()
         first = [name for name in names if name in (state.score, *self.results.device_scores)]
         self.methods, self.measures = Ticks(names, first), Ticks({})
+        self.only, self.misses = w.Checkbox(indent=False), Plot("misses", self.does(self._send_row))
         self.trials = FeatureTrials(self, self.methods)
         self.features = self.trials.ticks
         self.score = w.Dropdown(description="Threshold on")
@@ -79,6 +82,7 @@ class ROCPanel(Panel):
         self.faults, self.rates, self.summary, self.ids = (Result() for _ in range(4))
         self.picked: list[str] = []
         self.watch(self.methods, self.measures, self.prevalence)
+        self.on(lambda: state.set_trait("subgroup_only", self.only.value), self.only)
         self.on(self._set_direction, self.lower)
         self.on(lambda: state.use_score(self.score.value), self.score)
         self.on(self._set_threshold, self.threshold)
@@ -88,32 +92,49 @@ class ROCPanel(Panel):
         controls = self.score, self.lower, self.threshold, matrix, self.prevalence, self.rates
         self.pages = Pages(
             {
-                "Threshold": box("spaced", *controls, self.ids),
+                "Threshold": box("spaced", *controls),
                 "Intervals": self.summary,
-                "Bayes features": self.trials,
+                "Misses": self.misses,
+                **({"Bayes features": self.trials} if self.trials.usual else {}),
                 "Single measures": box("list", self.measures),
             }
         )
-        beside = box("card spaced", self.pages.menu, self.pages)
-        return [self.methods, box("columns", self.curves, box("spaced", beside, self.faults))]
+        self.watch(self.pages.menu)
+        card = box("card spaced", self.pages.menu, self.pages)
+        beside = box("spaced", self.only, card, self.faults, self.ids)
+        return [self.methods, box("columns", self.curves, beside)]
 
     def review(self, outcome: str) -> None:
         """Put the eyes of one cell, such as "false positive", up for review."""
-        self.picked = self.state.review(outcome)
+        ids = pd.Index(self.state.queued(outcome)).intersection(self._within, sort=False)
+        self._list(outcome, self.state.review(SENT if self._within else outcome, ids))
+
+    def _list(self, title: str, ids: list[str]) -> None:
+        self.picked = ids
         if not self.state.in_workbench:
-            listed = self.picked if len(self.picked) <= 12 else [*self.picked[:12], "…"]
-            self.ids.value = escape(f"{outcome.capitalize()}: {', '.join(listed)}")
+            listed = ids if len(ids) <= 12 else [*ids[:12], "…"]
+            self.ids.value = escape(f"{title.capitalize()}: {', '.join(listed)}")
 
     @property
     def subject(self) -> object:
-        return self.state.revision, self.state.score, self.methods.value, self.measures.value
+        state = self.state
+        ticked = self.methods.value, self.measures.value
+        return state.revision, state.score, ticked, state.subgroup, state.subgroup_only
+
+    @property
+    def _within(self) -> tuple[str, ...]:
+        """The subgroup that the panel keeps to, if any."""
+        return self.state.subgroup if self.state.subgroup_only else ()
 
     def clear(self) -> None:
         self.rocs: dict[str, ROC] = {}
         self.counts: dict[str, int] = {}
 
     def load(self) -> None:
-        results, score = self.results, self.state.score
+        results, score, subgroup = self.results, self.state.score, self.state.subgroup
+        self.only.description = f"Only the subgroup of {len(subgroup):,} eyes (exploratory)"
+        self.only.value = self.state.subgroup_only
+        set_visible(self.only, bool(subgroup))
         names = {name: describe(name, results.eyes).title(False) for name in results.columns}
         self.trials.offer(names)
         self.methods.set_options(results.menu(*results.comparators), self.methods.value)
@@ -138,7 +159,7 @@ class ROCPanel(Panel):
         usable, colours, news = [], dict[str, str](), {}
         for name in [*self.methods.value, *self.measures.value]:
             try:
-                rocs = self.results.rocs(name)
+                rocs = self.results.rocs(name, self._within)
             except OnhError as error:
                 news[f"{self.results.title(name)}: {sentence(error)}"] = True
                 continue
@@ -158,7 +179,7 @@ class ROCPanel(Panel):
         self._figure = plot_roc(self.rocs, colours=colours).add_trace(ring(0, 0))
         compact(self._figure, height=460, legend=legend, showlegend=True)
         self.summary.value = _summary(self.rocs)
-        if BAYES in self.rocs:
+        if BAYES in self.rocs and not self._within:
             self.trials.note(self.rocs[BAYES].summary.at["auc", "estimate"])
 
     def _offer_scores(self, usable: list[str]) -> None:
@@ -181,7 +202,8 @@ class ROCPanel(Panel):
     def draw(self) -> None:
         state, prevalence = self.state, self.prevalence.value
         self.threshold.value = state.threshold
-        called = calls(self.results.scores(state.score), state.threshold)
+        scores = self.results.scores(state.score).loc[list(self._within) or slice(None)]
+        called = calls(scores, state.threshold)
         labels, made = called["label"].to_numpy(), called["call"].to_numpy()
         rate, expected = {}, {}
         for (label, call), outcome in OUTCOMES.items():
@@ -201,6 +223,26 @@ class ROCPanel(Panel):
             f"which gives the counts in {PER:,}, a call of glaucoma is right in <b>{ppv}</b> of "
             f"eyes and a call of normal in <b>{npv}</b>."
         )
+        if trained_on := scores.filter(["trained_on"]).count().sum():
+            self.rates.value += f" {trained_on:,} scans of people it learnt from are left out."
+        if self.pages.menu.value == "Misses":
+            self.misses.attempt(lambda: self._plot_misses(scores))
+
+    def _plot_misses(self, scores: pd.DataFrame) -> go.Figure:
+        table = joint_model(scores, self.results.eyes, self.state.threshold)
+        table.index = [
+            f"{mistake.capitalize()}: {describe(trait).title(False)}, {odds:.2g} ({len(ids)} eyes)"
+            for (mistake, trait), odds, ids in table[["odds_ratio", "ids"]].itertuples()
+        ]
+        self._missed = table["ids"].rename(style.text)
+        axis = "Odds ratio, per SD of a number"
+        figure = plot_intervals(table, "odds_ratio", "Click a row to review its eyes", axis, 1)
+        figure.update_xaxes(type="log", autorange=True, dtick="D2")
+        figure.update_yaxes(ticklabelposition="inside top", ticks="", showgrid=True)
+        return compact(figure, height=400, hovermode="y", margin_l=8)
+
+    def _send_row(self, point: Point) -> None:
+        self._list("these mistakes", self.state.review(ids=self._missed[point["y"]]))
 
 
 def _share(right: float, wrong: float) -> str:

@@ -8,7 +8,6 @@ from typing import Any
 import traitlets
 
 from onh_toolkit.analysis.analysis import Analysis, Case
-from onh_toolkit.classifiers.adapter import adapted
 from onh_toolkit.classifiers.bayes import BayesClassifier
 from onh_toolkit.classifiers.stepwise import StepwiseClassifier
 from onh_toolkit.cohort.cohort import Cohort
@@ -25,8 +24,9 @@ from onh_widgets.sliders import round_step
 from onh_widgets.work import Work
 
 # A queue that holds one outcome would tell a masked reviewer the diagnosis.
-MASKED_QUEUES = ("mistakes", "all eyes", "undiagnosed", "no score", "reviewed")
-QUEUES = (*MASKED_QUEUES, *OUTCOMES.values())
+SAMPLE, SENT = "mistakes and a sample", "sent here"
+MASKED_QUEUES = ("mistakes", SAMPLE, "all eyes", "undiagnosed", "no score", "reviewed")
+QUEUES = (*MASKED_QUEUES, *OUTCOMES.values(), SENT)
 THRESHOLD_STEPS = 1000
 
 
@@ -36,7 +36,7 @@ class State(traitlets.HasTraits):
     Parameters
     ----------
     cohort : Cohort or Analysis
-        An analysis brings its own methods, folds, test cohort, `disc` and `surface_model`.
+        An analysis brings its own methods, trained models, test cohort and settings.
     models : mapping of str to classifier, optional
         Your own untrained classifiers by name, to stand beside the toolkit's.
     disc : bool, default False
@@ -56,6 +56,10 @@ class State(traitlets.HasTraits):
         A method's title or a column, and the value at or above which it calls glaucoma.
     queue : str
         Which of `QUEUES` is up for review.
+    subgroup : tuple of str
+        The ids that were lassoed in the map. With `subgroup_only`, ROC shows only these.
+    sent : tuple of str
+        The ids in the queue "sent here".
     revision : int
         Rises when a correction, a model or the reviewer has changed what panels show.
     news : int
@@ -72,6 +76,8 @@ class State(traitlets.HasTraits):
     score = traitlets.Unicode()
     threshold = traitlets.Float(0.5)
     queue = traitlets.Enum(QUEUES, "mistakes")
+    subgroup, sent = traitlets.Tuple(), traitlets.Tuple()
+    subgroup_only = traitlets.Bool(False)
     masked = traitlets.Bool(False)
     reviewer = traitlets.Unicode()
     revision = traitlets.Int()
@@ -94,11 +100,13 @@ class State(traitlets.HasTraits):
             raise OnhError("a panel needs a cohort with eyes in it, such as load_cohort('demo')")
         self.work = Work(lambda: self.set_trait("news", self.news + 1))
         results = self.results = Results(cohort, self.work)
-        results.models |= {title: adapted(model) for title, model in (models or {}).items()}
+        for title, model in (models or {}).items():
+            results.names[title] = title  # so that it may take the place of one of ours
+            results.add(title, model)
         self.cohort, self.surface_model = results.judged, results.surface_model
         self.notes = ReviewNotes(self.cohort)
         self.in_workbench, self._results_revision = False, results.revision
-        self.on_review: Callable[[], Any] = lambda: None
+        self.open_tab: Callable[[str], Any] = lambda title: None
         # Ids and their order can give the diagnosis away. This order cannot.
         self.shuffled = sorted(self.cohort.table.index, key=lambda id: zlib.crc32(id.encode()))
         self.eye = self.shuffled[0]
@@ -106,7 +114,7 @@ class State(traitlets.HasTraits):
         fitted = self.cohort.has_images or {*self.surface_model.features} <= {*self.cohort.table}
         usual = (BayesClassifier if fitted else StepwiseClassifier).title
         scores = [*results.models, *results.device_scores] or results.columns
-        self.score = usual if usual in scores else scores[0]
+        self.score = usual if usual in scores and not results.trained else scores[0]
         self._shown_to_nobody: set[str] = set()
         self.reviewer, self.masked = reviewer, masked
         self.queue = "all eyes" if masked else "mistakes"
@@ -135,7 +143,7 @@ class State(traitlets.HasTraits):
     def _change_mask(self, _: Any) -> None:
         self.notes.masked = self.masked
         if self.masked and self.queue not in MASKED_QUEUES:
-            self.queue = "mistakes"
+            self.queue = SAMPLE
 
     @property
     def case(self) -> Case:
@@ -223,40 +231,45 @@ class State(traitlets.HasTraits):
 
         self.work.ahead(("maps", title, validation.classifiers), "Preparing the maps", prepare)
 
-    def queued(self) -> list[str]:
-        """List the ids in `queue`. Calls come most confident first, unless they are masked."""
-        table = self.cohort.table
-        if self.queue == "all eyes":
+    def queued(self, queue: str | None = None) -> list[str]:
+        """List a queue, by default the present one. Unmasked calls come most confident first."""
+        table, queue = self.cohort.table, queue or self.queue
+        if queue == "all eyes":
             ids = table.index
-        elif self.queue == "undiagnosed":
+        elif queue == SENT:
+            ids = self.sent
+        elif queue == "undiagnosed":
             ids = table.index[table["label"] < 0]
-        elif self.queue == "reviewed":
+        elif queue == "reviewed":
             ids = table.index.intersection([*self.notes.having("verdict", "note")])
-        elif self.queue == "no score":
+        elif queue == "no score":
             scores = self.results.scores(self.score)["score"]
             ids = scores.index[scores.isna()]
         else:
             called = calls(self.results.scores(self.score), self.threshold)
-            if self.queue == "mistakes":
-                called = called[called["label"] != called["call"]]
+            wrong, right = called[~called["correct"]], called[called["correct"]]
+            if queue == "mistakes":
+                called = wrong
+            elif queue == SAMPLE:  # as many right calls as mistakes, the same for every reviewer
+                called = called.drop(right.sample(frac=1, random_state=0).index[len(wrong) :])
             else:
-                label, call = next(cell for cell, name in OUTCOMES.items() if name == self.queue)
+                label, call = next(cell for cell, name in OUTCOMES.items() if name == queue)
                 called = called[(called["label"] == label) & (called["call"] == call)]
             confidence = (called["score"] - self.threshold).abs()
             ids = confidence.sort_values(ascending=False, kind="stable").index
         wanted = set(ids)
         return [id for id in self.shuffled if id in wanted] if self.masked else list(ids)
 
-    def review(self, queue: str) -> list[str]:
-        """Put a queue up for review, starting at its first eye."""
+    def review(self, queue: str = SENT, ids: Iterable[str] = ()) -> list[str]:
+        """Put a queue, or these ids, up for review, starting at the first eye."""
         if self.masked and queue not in MASKED_QUEUES:
-            raise OnhError("these eyes share a diagnosis: switch off the mask in Review first")
+            raise OnhError("this choice hints at a diagnosis: switch off the mask in Review first")
         with self.hold_trait_notifications():
-            self.queue = queue
-            ids = self.queued()
-            self.eye = ids[0] if ids else self.eye
-        self.on_review()
-        return ids
+            self.queue, self.sent = queue, tuple(ids)
+            queued = self.queued()
+            self.eye = queued[0] if queued else self.eye
+        self.open_tab("Review")
+        return queued
 
     def mend(self, **changes: Any) -> None:
         """Keep a `start` or an `outline` for the selected eye. None undoes that one."""

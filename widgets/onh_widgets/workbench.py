@@ -50,7 +50,7 @@ class Workbench(Selecting):
     ) -> None:
         self.state = State(cohort, models, disc, **options)
         cohort, self.state.in_workbench = self.state.cohort, True
-        self.state.on_review = lambda: self.tab("Review")
+        self.state.open_tab = self.tab
         self.panels: dict[str, Panel] = {}
         self._kinds = {kind.title: kind for kind in PANELS}
         revisited = len(set(number_eyes(cohort.table))) < len(cohort)
@@ -62,7 +62,7 @@ class Workbench(Selecting):
         self._pages = w.VBox()
         progress = self.state.work.progress
         parts = [
-            box("row spread", w.HTML(_heading(cohort)), progress),
+            box("row spread", w.HTML(_heading(self.state)), progress),
             self.tabs,
             self._pages,
             w.HTML(f"<small>{escape(cohort.credit)}</small>"),
@@ -95,8 +95,9 @@ class Workbench(Selecting):
         self.panels[title].run()
 
 
-def _heading(cohort: Cohort) -> str:
+def _heading(state: State) -> str:
+    cohort, lines = state.cohort, [*state.cohort.cautions, *state.results.cautions]
     counts = repr(cohort).splitlines()[0].rpartition(": ")[2]
-    cautions = "".join(f"<br><small>{escape(line)}</small>" for line in cohort.cautions)
+    cautions = "".join(f"<br><small>{escape(line)}</small>" for line in lines)
     badge = SYNTHETIC if cohort.synthetic else ""
     return f'<b class="onh-title">{escape(cohort.name)}</b> {badge} {escape(counts)}{cautions}'

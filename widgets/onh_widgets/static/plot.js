@@ -2,6 +2,7 @@
 
 const CONFIG = { displayModeBar: false, showTips: false, doubleClick: "reset" };
 const PAUSE_MS = 400;
+const HOVER_MS = 150; // a dot that the mouse only passes over is not opened
 const DOUBLE_CLICK_MS = 300; // as in plotly
 
 // A colour's counterpart in the dark theme. A faint band needs more ink there.
@@ -28,7 +29,7 @@ function draw(model, el, assets) {
   let turn = Promise.resolve();
   let waiting = false;
   let cleared = false; // since the last drawing, which may be another eye's
-  let pause, click;
+  let pause, click, rest;
 
   function newest() {
     const dark = document.body.dataset.jpThemeLight === "false";
@@ -53,7 +54,12 @@ function draw(model, el, assets) {
     graph.on("plotly_hover", (hover) => {
       const dot = hover.event && nearest(hover);
       if (dot && dot !== hover.points[0]) Plotly.Fx.hover(graph, [dot]);
+      clearTimeout(rest);
+      if (dot && graph.layout.dragmode === "lasso") rest = setTimeout(() => model.send({ hover: dot.customdata }), HOVER_MS);
     });
+    const lassoed = (found) => model.send({ lasso: (found?.points ?? []).flatMap((dot) => dot.customdata ?? []) });
+    graph.on("plotly_selected", (found) => found?.lassoPoints && lassoed(found)).on("plotly_deselect", lassoed);
+    graph.on("plotly_unhover", () => clearTimeout(rest));
   }
 
   function clicked(found) {

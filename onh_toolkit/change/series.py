@@ -15,11 +15,11 @@ from onh_toolkit.cohort.scans import LazyScans
 from onh_toolkit.errors import ScanError
 from onh_toolkit.eye import finder
 from onh_toolkit.eye.channels import Kind, channel
-from onh_toolkit.eye.finder import RAYS, TYPICAL_RADIUS_MM, reach
+from onh_toolkit.eye.finder import TYPICAL_RADIUS_MM, reach
 from onh_toolkit.eye.images import fill_holes, fit_plane, sample
 from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.status import Cause, Outcome, Status
-from onh_toolkit.eye.topography import Array, sector_masks
+from onh_toolkit.eye.topography import RAYS, Array, sector_masks
 
 MAX_SCANS = 200
 MAX_PIXELS = 128  # a side: finer detail is noise

@@ -12,11 +12,11 @@ from onh_toolkit.cohort.scans import LazyScans, ScanMeasure, Scans, as_scans
 from onh_toolkit.disc.stereometry import PARAMETERS as STEREOMETRY
 from onh_toolkit.disc.stereometry import disc_surface
 from onh_toolkit.errors import OnhError, attempt
-from onh_toolkit.eye.finder import RAYS, find_outline, outline_source
+from onh_toolkit.eye.finder import find_outline, outline_source
 from onh_toolkit.eye.measures import GATE_PREFIX, OURS, Family, Measure, declare, declared
 from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.status import OUTCOME_COLUMNS, SCORED, Cause, Outcome, Status
-from onh_toolkit.eye.topography import SECTORS
+from onh_toolkit.eye.topography import CIRCLE, SECTORS
 from onh_toolkit.gate.image import QUALITY
 from onh_toolkit.oct.faults import volume_doubt
 from onh_toolkit.oct.measures import (
@@ -257,7 +257,7 @@ def _measure_disc(circle_mm: float | None, opening: bool, scan: Scan) -> dict[st
     if circle_mm is None:
         outline, origin = find_outline(scan, opening), outline_source(scan, opening)
     else:
-        outline, origin = circle_mm * np.column_stack([RAYS.real, RAYS.imag]), "circle"
+        outline, origin = circle_mm * CIRCLE, "circle"
     return disc_surface(scan, outline).parameters() | Outcome().row | {"outline_from": origin}
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from onh_toolkit.eye.finder import RAYS, reach
-from onh_toolkit.eye.topography import Array
+from onh_toolkit.eye.finder import reach
+from onh_toolkit.eye.topography import RAYS, Array
 
 PULL_RADIANS = 0.5  # the SD of the arc that follows a pull
 

@@ -16,7 +16,7 @@ from onh_toolkit.errors import ScanError
 from onh_toolkit.eye.images import gradient, less_parabola, resample
 from onh_toolkit.eye.relief import relief_of
 from onh_toolkit.eye.status import Cause
-from onh_toolkit.eye.topography import Array, Topography, centred_axis, once_per_scan
+from onh_toolkit.eye.topography import RAYS, Array, Topography, centred_axis, once_per_scan
 
 STEP_MM, BLUR_MM = 0.07, 0.05
 SEARCH_MM = 8.0  # of a wider field, only the middle is searched
@@ -26,7 +26,6 @@ WALL_SLOPE = 1.0
 # In OCT the disc is the gap in the bright layers that lie this deep under the rest of the retina.
 OCT_SLABS = ("slab_270", "slab_360", "slab_450")
 MIN_CONTRAST = 0.36  # what the best circle in one image of noise seldom reaches
-RAYS = np.exp(2j * np.pi * np.arange(72) / 72)
 EDGE_RADII = np.arange(0.3, 1.7, 0.035)
 TYPICAL_RADIUS_MM = 0.85  # of a circle that stands in for an outline
 PULL_MM = 0.1  # how far from the outline an edge still pulls on it

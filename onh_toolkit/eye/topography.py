@@ -29,6 +29,9 @@ SECTORS = {
     "NI": (225, 270),
     "TI": (270, 315),
 }
+RAYS = np.exp(2j * np.pi * np.arange(72) / 72)  # the directions of an outline's points, as x + iy
+CIRCLE = np.column_stack([RAYS.real, RAYS.imag])
+
 MAX_DEPTH_RANGE_MM = 5.0
 MIN_VALID_SHARE = 0.5
 CENTRAL_MM = 2.9

@@ -13,10 +13,9 @@ import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 
 from onh_toolkit.eye.scan import Scan
-from onh_toolkit.eye.topography import Array
+from onh_toolkit.eye.topography import CIRCLE, Array
 from onh_toolkit.plots import style
 from onh_toolkit.plots.style import DECORATION, Axes, Trace
-from onh_toolkit.surface.models import CIRCLE
 
 SIDE_NAMES = {"OD": "right eye", "OS": "left eye"}
 MAX_PIXELS = 256  # a side: a view is no larger, and each pixel costs the browser time

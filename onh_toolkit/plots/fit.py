@@ -15,7 +15,7 @@ from onh_toolkit.plots.style import ACCENT, Trace
 from onh_toolkit.surface.model import Params, region_radius
 from onh_toolkit.surface.models import SWINDALE, SurfaceModel
 from onh_toolkit.surface.reference_grid import cup_region
-from onh_toolkit.surface.result import Step, SurfaceFit
+from onh_toolkit.surface.result import SurfaceFit
 from onh_toolkit.surface.window import WINDOW_MM, Window
 
 OVER_DEPTH = "#ffffff"
@@ -73,14 +73,14 @@ def fit_views(scan: Scan, fit: SurfaceFit, step: int = -1, region: bool = False)
     """Give the image, the model and the residual at a step, with the cup's edge or region R."""
     window, now = _window(fit), fit.steps[step]
     x, y = window.x, window.y
-    model = now.model.surface(now.params, x, y)
+    model = fit.model_at(step).surface(now.params, x, y)
     unexplained = np.abs(window.z - SWINDALE.surface(fit.steps[0].params, x, y))
     reach = max(float(np.nanpercentile(unexplained, 98)), 0.05)
     key = "Image − model (mm)"
     residual = [eye.image(window.z - model, x, y, style.DIVERGING_SCALE, (-reach, reach), key)]
     if now.stage == "deepest" and fit.deepest is not None:
         residual.append(eye.points(fit.deepest[:, 0], fit.deepest[:, 1], "deepest", size=4))
-    cup = [_region_r(fit, width=1.5), _centre(fit.paper.params)] if region else _cup(now)
+    cup = [_region_r(fit, width=1.5), _centre(fit.paper.params)] if region else _cup(fit, step)
     return [
         View("Image", scan.eye, [_depth(window.z, fit), *cup]),
         View("Model", scan.eye, [_depth(model, fit), *cup]),
@@ -210,12 +210,12 @@ def _depth(z: Array, fit: SurfaceFit) -> Trace:
     return eye.image(z, window.x, window.y, limits=depth_limits(fit), key=style.DEPTH)
 
 
-def _cup(step: Step) -> list[Trace]:
+def _cup(fit: SurfaceFit, step: int) -> list[Trace]:
     """Mark the cup's edge at half depth, if the model knows it, and its centre."""
-    p = step.params
-    if step.model.is_papers and not p["zm"]:
+    p, model = fit.steps[step].params, fit.model_at(step)
+    if model.is_papers and not p["zm"]:
         return []
-    return [eye.curve(step.model.cup_edge(p), "r0", OVER_DEPTH, width=1.5), _centre(p)]
+    return [eye.curve(model.cup_edge(p), "r0", OVER_DEPTH, width=1.5), _centre(p)]
 
 
 def _centre(p: Params) -> Trace:

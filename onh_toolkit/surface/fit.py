@@ -10,26 +10,14 @@ from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.status import Cause, Outcome, Status
 from onh_toolkit.eye.topography import check_scan, once_per_scan
 from onh_toolkit.published import CUPLESS_FP
-from onh_toolkit.surface.missed_cups import (
-    CENTRAL_MM,
-    DISC_MM,
-    MIDDLE,
-    disc_relief,
-    missed_cup,
-)
+from onh_toolkit.surface.missed_cups import CENTRAL_MM, DISC_MM, disc_relief, missed_cup
 from onh_toolkit.surface.model import PARAMETERS, Params
-from onh_toolkit.surface.models import SWINDALE, SurfaceModel
+from onh_toolkit.surface.models import LIMITS, SWINDALE, SurfaceModel
 from onh_toolkit.surface.other_models import fit_model
 from onh_toolkit.surface.oval import OVAL
 from onh_toolkit.surface.result import RESOLUTION_MM, SurfaceFit
-from onh_toolkit.surface.safeguards import (
-    EDGE_MM,
-    LIMITS,
-    Request,
-    deepest_hollow,
-    follow_cup,
-    without_cup,
-)
+from onh_toolkit.surface.safeguards import Request, deepest_hollow, follow_cup, without_cup
+from onh_toolkit.surface.window import MIDDLE
 
 MODELS = {model.name: model for model in (SWINDALE, OVAL)}
 
@@ -77,9 +65,8 @@ def fit_surface(
     initial = checked_params(scan.start if initial is None else initial, model)
     request = Request(initial, checked_params(fixed, model), safeguards=not as_published)
     paper = _paper_fit(scan, request.only(PARAMETERS))
-    paper = replace(
-        paper, params=dict(paper.params), blur_mm=None if as_published else RESOLUTION_MM
-    )
+    blur_mm = None if as_published else RESOLUTION_MM
+    paper = replace(paper, params=dict(paper.params), blur_mm=blur_mm)
     return paper if model.is_papers else fit_model(scan, model, paper, request)
 
 
@@ -138,7 +125,7 @@ def _from_given(scan: Scan, request: Request) -> SurfaceFit:
         is_alike = radius / 2 < request.initial.get("r0", radius) < 2 * radius
         if is_alike and "x0" in request.initial and dist(start, unaided.centre) < 2 * radius:
             return unaided
-    if unaided.window and unaided.window.margin(*start) >= EDGE_MM:
+    if unaided.window and not unaided.window.is_at_edge(start):
         start = home
     fit = follow_cup(scan, start, request)
     if fit.status == Status.OK and ("x0" in request.fixed or _is_on_disc(scan, fit, unaided)):

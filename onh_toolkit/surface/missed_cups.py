@@ -14,11 +14,10 @@ from onh_toolkit.surface.model import PARAMETERS, Params, model_surface
 from onh_toolkit.surface.result import SurfaceFit
 from onh_toolkit.surface.safeguards import Request, follow_cup, without_cup
 from onh_toolkit.surface.stages import iterate
-from onh_toolkit.surface.window import BLOCK_MM, Window, cut_window
+from onh_toolkit.surface.window import BLOCK_MM, MIDDLE, Window, cut_window
 
 CENTRAL_MM = 0.8
 DISC_MM = 0.6  # centres farther apart than this are not of the same cup
-MIDDLE = (0.0, 0.0)
 DEEP_CUP_MM, WIDE_CUP_MM, NARROW_CUP_MM = 0.6, 0.75, 0.6
 GOOD_FIT, FAIR_FIT, POOR_FIT = 0.4, 0.5, 0.55  # what is left unexplained
 RETINA_MM = (1.1, 2.2)  # the ring about the disc that gives the retina's level
@@ -83,7 +82,7 @@ def missed_cup(scan: Scan, fit: SurfaceFit) -> SurfaceFit | None:
 
 def disc_relief(scan: Scan) -> DiscRelief:
     """Measure how far the disc rises above the retina round it, and sinks below it."""
-    field = cut_window(scan, (0, 0), size=6.0, block=2 * BLOCK_MM)
+    field = cut_window(scan, MIDDLE, size=6.0, block=2 * BLOCK_MM)
     x, y, valid = field.x, field.y, ~np.isnan(field.z)
     residual = less_parabola(x, y, field.z)
     fine, coarse = smooth(x, y, residual, 0.08), smooth(x, y, residual, 0.3)

@@ -29,12 +29,12 @@ def cup_in_background(p: Params, u: Array, v: Array, cup: Array | None = None) -
     return p["zm"] * cup + (p["a"] + p["c"] * u) * u + (p["b"] + p["d"] * v) * v
 
 
-def derivatives(p: Params, x: Array, y: Array) -> Array:
+def derivatives(params: Params, x: Array, y: Array) -> Array:
     """Stack the derivative of z by each of `PARAMETERS`, and then z itself, at the points x, y.
 
     The optimiser spends its time here, so each row is computed in its place.
     """
-    rows = np.empty((11, len(x)), x.dtype)
+    p, rows = params, np.empty((11, len(x)), x.dtype)
     by_x0, by_y0, cup, by_r0, by_s, u, v, uu, vv, one, z = rows
     np.square(np.subtract(x, p["x0"], u), uu)
     np.square(np.subtract(y, p["y0"], v), vv)

@@ -8,21 +8,13 @@ from joblib import wrap_non_picklable_objects
 
 from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.measures import HIGHER, OURS, Measure
-from onh_toolkit.eye.topography import Array
+from onh_toolkit.eye.topography import CIRCLE, Array
+from onh_toolkit.surface import model as equation
 from onh_toolkit.surface.bayes import FEATURES
 from onh_toolkit.surface.indices import INDICES
-from onh_toolkit.surface.model import (
-    PARAMETERS,
-    Params,
-    cup_in_background,
-    derivatives,
-    mean_params,
-    model_surface,
-)
 from onh_toolkit.surface.solver import UNLIMITED
 
-_ANGLES = np.linspace(0, 2 * np.pi, 72, endpoint=False)
-CIRCLE = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+LIMITS = {"zm": (0.0, 2.5), "r0": (0.05, 1.3), "s": (0.005, 0.4)}  # mm; the paper has none
 
 
 class Parameter(NamedTuple):
@@ -94,11 +86,11 @@ class SurfaceModel:
     def __init__(
         self,
         name: str,
-        depth: Callable[[Params, Array, Array], Array],
+        depth: Callable[[equation.Params, Array, Array], Array],
         parameters: Iterable[Parameter | tuple[Any, ...]],
         *,
         features: Sequence[str] | None = None,
-        no_cup: Params | None = None,
+        no_cup: equation.Params | None = None,
         reach: float = 0.0,
     ) -> None:
         own = [_checked(parameter) for parameter in parameters]
@@ -107,7 +99,7 @@ class SurfaceModel:
         self.names = tuple(parameter.name for parameter in self.parameters)
         self.columns = (*self.names, "f", *INDICES)
         self.features = tuple(features or (*self.names[2:-1], "z500", "grT", "fR"))
-        taken = [*self.names, *_TABLE_COLUMNS, *(OURS.keys() - set(PARAMETERS))]
+        taken = [*self.names, *_TABLE_COLUMNS, *(OURS.keys() - set(equation.PARAMETERS))]
         if repeated := [name for name in self.names if taken.count(name) > 1]:
             raise OnhError(
                 f"the name {repeated[0]!r} is taken: names must differ from one another, from x0, "
@@ -120,19 +112,18 @@ class SurfaceModel:
     @property
     def measures(self) -> dict[str, Measure]:
         """What each parameter means, for tables and figures."""
-        return {
-            name: OURS[name]
-            if name in OURS and not label
-            else Measure(name, label or name, unit, sign)
-            for name, unit, _, _, label, sign in self.parameters
-        }
+        measures = {}
+        for name, unit, _, _, label, direction in self.parameters:
+            own = Measure(name, label or name, unit, direction)
+            measures[name] = own if label else OURS.get(name, own)
+        return measures
 
     @property
     def typical(self) -> dict[str, float]:
         """The starting values for the paper's mean normal eye."""
-        return self.start_from(mean_params("normal"))
+        return self.start_from(equation.mean_params("normal"))
 
-    def start_from(self, paper: Params) -> dict[str, float]:
+    def start_from(self, paper: equation.Params) -> dict[str, float]:
         """Give the starting values for an eye, from the paper's parameters for it."""
         starts = {
             each.name: paper[each.start] if isinstance(each.start, str) else each.start
@@ -140,15 +131,15 @@ class SurfaceModel:
         }
         return {p.name: float(np.clip(starts[p.name], *p.limits)) for p in self.parameters}
 
-    def surface(self, params: Params, x: Array, y: Array) -> Array:
+    def surface(self, params: equation.Params, x: Array, y: Array) -> Array:
         """Compute the depth in mm, (rows, columns), at the columns `x` and the rows `y`."""
         return self.at(params, *np.meshgrid(x, y))
 
-    def at(self, params: Params, x: Array, y: Array) -> Array:
+    def at(self, params: equation.Params, x: Array, y: Array) -> Array:
         """Compute the depth in mm at the points `x`, `y`, which have one shape."""
         return self.depth(params, x - params["x0"], y - params["y0"]) + params["z0"]
 
-    def jacobian(self, params: Params, x: Array, y: Array) -> Array:
+    def jacobian(self, params: equation.Params, x: Array, y: Array) -> Array:
         """Stack the depth's derivative by each parameter, and then the depth itself."""
         x, y = x.astype(float), y.astype(float)
         depth = self.at(params, x, y)
@@ -160,11 +151,11 @@ class SurfaceModel:
             rows.append((self.at({**params, name: params[name] + step}, x, y) - depth) / step)
         return np.array([*rows, depth])
 
-    def cup_edge(self, params: Params) -> Array:
+    def cup_edge(self, params: equation.Params) -> Array:
         """Give (n, 2) points where the cup has half its depth; none if the model does not say."""
         return np.empty((0, 2))
 
-    def canonical(self, params: Params) -> dict[str, float]:
+    def canonical(self, params: equation.Params) -> dict[str, float]:
         """Choose the parameters to report, where several sets give the same surface."""
         return dict(params)
 
@@ -215,13 +206,9 @@ class Swindale(SurfaceModel):
 
     is_papers = True
 
-    def surface(self, params: Params, x: Array, y: Array) -> Array:
-        return model_surface(params, x, y)
+    surface, jacobian = staticmethod(equation.model_surface), staticmethod(equation.derivatives)
 
-    def jacobian(self, params: Params, x: Array, y: Array) -> Array:
-        return derivatives(params, x, y)
-
-    def cup_edge(self, params: Params) -> Array:
+    def cup_edge(self, params: equation.Params) -> Array:
         return params["r0"] * CIRCLE + (params["x0"], params["y0"])
 
 
@@ -235,9 +222,9 @@ def _checked(values: Parameter | tuple[Any, ...]) -> Parameter:
     if not low <= high:
         raise OnhError(f"the limits of {name} must be (low, high), not {parameter.limits}")
     if isinstance(start, str):
-        if start not in PARAMETERS:
+        if start not in equation.PARAMETERS:
             raise OnhError(
-                f"{name} starts from {start!r}, which is none of {', '.join(PARAMETERS)}"
+                f"{name} starts from {start!r}, which is none of {', '.join(equation.PARAMETERS)}"
             )
     elif not low <= start <= high:
         raise OnhError(f"{name} starts at {start}, outside its limits of {low:g} and {high:g}")
@@ -246,21 +233,6 @@ def _checked(values: Parameter | tuple[Any, ...]) -> Parameter:
 
 _TRIAL_POINTS = np.random.default_rng(0).normal(size=(2, 256)) * np.linspace(0, 2, 256)
 _TABLE_COLUMNS = ("id", "patient", "eye", "label", "status", "reason", "cause", "modality", "mound")
-_X0 = Parameter("x0", "mm", UNLIMITED, "x0")
-_Y0 = Parameter("y0", "mm", UNLIMITED, "y0")
-_Z0 = Parameter("z0", "mm", UNLIMITED, "z0")
-
-SWINDALE = Swindale(
-    "swindale",
-    cup_in_background,
-    [
-        Parameter("zm", "mm", (0.0, 2.5), "zm"),
-        Parameter("r0", "mm", (0.05, 1.3), "r0"),
-        Parameter("s", "mm", (0.005, 0.4), "s"),
-        Parameter("a", "mm/mm", UNLIMITED, "a"),
-        Parameter("b", "mm/mm", UNLIMITED, "b"),
-        Parameter("c", "1/mm", UNLIMITED, "c"),
-        Parameter("d", "1/mm", UNLIMITED, "d"),
-    ],
-    features=FEATURES,
-)
+_PAPERS = [Parameter(n, OURS[n].unit, LIMITS.get(n, UNLIMITED), n) for n in equation.PARAMETERS]
+_X0, _Y0, *_SHAPE, _Z0 = _PAPERS
+SWINDALE = Swindale("swindale", equation.cup_in_background, _SHAPE, features=FEATURES)

@@ -1,5 +1,6 @@
 """Fit any other surface model, starting from the paper's fit of the same eye."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -10,11 +11,9 @@ from onh_toolkit.eye.status import Status
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.surface.model import Params
 from onh_toolkit.surface.models import SurfaceModel
-from onh_toolkit.surface.result import Step, SurfaceFit
-from onh_toolkit.surface.safeguards import EDGE_MM, Request, at_limits
-from onh_toolkit.surface.solver import (
-    levenberg_marquardt,
-)
+from onh_toolkit.surface.result import SurfaceFit
+from onh_toolkit.surface.safeguards import Request, at_limits
+from onh_toolkit.surface.stages import Step, iterate
 from onh_toolkit.surface.window import WINDOW_MM, Window, is_wide
 
 PATCH_MM = 0.3  # wider than a vessel, so that a patch cannot be told from the pixels beside it
@@ -35,21 +34,16 @@ def fit_model(scan: Scan, model: SurfaceModel, paper: SurfaceFit, request: Reque
         fixed |= model.no_cup
     fixed |= request.fixed
     surround = with_surround(scan, paper.window, model.reach)
-    steps, converged = descend(model, surround, {**start, **request.initial, **fixed}, tuple(fixed))
-    params = steps[-1].params
+    fit = replace(fit, surround=surround)
+    steps, converged = _iterate(model, surround, {**start, **request.initial, **fixed}, fixed)
+    steps[0], params = steps[0]._replace(stage="start"), steps[-1].params
     if not request.fixed:
         params = model.canonical(params)
-    fit = replace(
-        fit,
-        params=params,
-        f=steps[-1].rms,
-        steps=(*paper.steps, *steps[:-1], replace(steps[-1], params=params)),
-        held=tuple(fixed),
-        surround=surround,
-    )
+    steps = [*paper.steps, *steps[:-1], steps[-1]._replace(params=params)]
+    fit = replace(fit, params=params, f=steps[-1].rms, steps=tuple(steps), held=tuple(fixed))
     if not converged:
         return fit.failed(f"the fit of the {model.name} model did not converge")
-    if paper.window.margin(params["x0"], params["y0"]) < EDGE_MM:
+    if paper.window.is_at_edge(fit.centre):
         return fit.failed(f"the centre of the {model.name} model ran to the edge of the window")
     notes = [paper.reason if paper.held else "", at_limits(model, params, fit.held)]
     return replace(fit, reason="; ".join(filter(None, notes)))
@@ -66,32 +60,19 @@ def left_out_misfit(fit: SurfaceFit) -> float:
     for quarter in range(4):
         hidden = quarters == quarter
         rest = replace(window, z=np.where(hidden, np.nan, window.z))
-        params = descend(fit.model, rest, fit.params, fit.held)[0][-1].params
+        params = _iterate(fit.model, rest, fit.params, fit.held)[0][-1].params
         residuals.append((window.z - fit.model.surface(params, window.x, window.y))[hidden])
     return rms(np.concatenate(residuals))
 
 
-def descend(
-    model: SurfaceModel, window: Window, start: Params, held: tuple[str, ...]
+def _iterate(
+    model: SurfaceModel, window: Window, start: Params, held: Iterable[str]
 ) -> tuple[list[Step], bool]:
-    """Run Levenberg-Marquardt on weighted pixels. Give every step, and if they converged."""
-    rows, columns = np.nonzero(window.pixel_weights)
-    x, y = window.x[columns].astype(np.float32), window.y[rows].astype(np.float32)
-    root = np.sqrt(window.pixel_weights[rows, columns], dtype=np.float32)
-    level = float(window.z[rows, columns].mean())  # single precision must not be spent on it
-    z = (window.z[rows, columns] - level).astype(np.float32)
-
-    def jacobian(p: Params) -> Array:
-        stack = model.jacobian({**p, "z0": p["z0"] - level}, x, y)
-        stack[-1] -= z
-        return stack * root
-
+    """Call `iterate` within a model's limits, with some of its parameters held."""
     limits = {each.name: each.limits for each in model.parameters}
     limits |= {name: (start[name], start[name]) for name in held}
     with np.errstate(all="ignore"):  # a trial step on which a user's function fails is not taken
-        path, converged = levenberg_marquardt(jacobian, {n: start[n] for n in model.names}, limits)
-    steps = [Step("iteration", params, rms(misfit[root == 1]), model) for params, misfit in path]
-    return [replace(steps[0], stage="start"), *steps[1:]], converged
+        return iterate(window, {name: start[name] for name in model.names}, limits, model.jacobian)
 
 
 def with_surround(scan: Scan, window: Window, reach: float) -> Window:

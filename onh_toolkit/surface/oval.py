@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from onh_toolkit.eye.measures import LOWER
-from onh_toolkit.eye.topography import Array
+from onh_toolkit.eye.topography import CIRCLE, Array
 from onh_toolkit.surface.model import Params
-from onh_toolkit.surface.models import CIRCLE, Parameter, SurfaceModel
+from onh_toolkit.surface.models import LIMITS, Parameter, SurfaceModel
 from onh_toolkit.surface.solver import UNLIMITED
+from onh_toolkit.surface.stages import NO_CUP
 
 RIM_MM = 0.8  # about the disc's radius, inside which the fibres stop piling up
 CORE_MM = 0.1  # within this of the centre, the wall's width stops depending on direction
@@ -112,39 +113,27 @@ class Oval(SurfaceModel):
         return (-45, 45) if name == "turn" else super().slider_range(name)
 
 
-OVAL = Oval(
-    "oval",
-    oval_depth,
-    [
-        Parameter("cup_depth", "mm", (0.0, 2.5), "zm", "Cup depth"),
-        Parameter("cup_radius", "mm", (0.05, 1.3), "r0", "Cup radius"),
-        Parameter("aspect", "", (0.4, 2.5), 1.0, "Cup height over width"),
-        Parameter("turn", "°", UNLIMITED, 0.0, "Cup turn, top to temporal"),
-        Parameter("wall_width", "mm", (0.005, 0.4), "s", "Wall width", LOWER),
-        Parameter("wall_nasal", "ln", (-2.0, 2.0), 0.0, "Wall widening, nasal"),
-        Parameter("wall_superior", "ln", (-2.0, 2.0), 0.0, "Wall widening, superior"),
-        Parameter("disc_hollow", "mm", (0.0, 0.5), 0.0, "Hollow of the whole disc"),
-        Parameter("fibres", "mm²", UNLIMITED, 0.0, "Fibre cross-section per radian", LOWER),
-        Parameter("fibres_nasal", "mm²", UNLIMITED, 0.0, "Fibre excess, nasal", LOWER),
-        Parameter("fibres_superior", "mm²", UNLIMITED, 0.0, "Fibre excess, superior"),
-        Parameter("fibres_poles", "mm²", UNLIMITED, 0.0, "Fibre excess, both poles", LOWER),
-        Parameter("fibres_oblique", "mm²", UNLIMITED, 0.0, "Fibre excess, NS and TI"),
-        Parameter("slant_nasal", "mm/mm", UNLIMITED, "a", "Nasotemporal slant"),
-        Parameter("slant_superior", "mm/mm", UNLIMITED, "b", "Vertical slant"),
-        Parameter("globe_horizontal", "1/mm", UNLIMITED, "c", "Globe curvature, horizontal"),
-        Parameter("globe_vertical", "1/mm", UNLIMITED, "d", "Globe curvature, vertical"),
-        Parameter("globe_oblique", "1/mm", UNLIMITED, 0.0, "Globe curvature, oblique"),
-    ],
-    features=("cup_radius", "cup_depth", *FIBRES[:2], "fibres_poles", "z500", "grT", "fR"),
-    no_cup={
-        "cup_depth": 0.0,
-        "cup_radius": 0.444,
-        "aspect": 1.0,
-        "turn": 0.0,
-        "wall_width": 0.116,
-        "wall_nasal": 0.0,
-        "wall_superior": 0.0,
-        "disc_hollow": 0.0,
-    },
-    reach=2.5,
-)
+_PARAMETERS = [
+    Parameter("cup_depth", "mm", LIMITS["zm"], "zm", "Cup depth"),
+    Parameter("cup_radius", "mm", LIMITS["r0"], "r0", "Cup radius"),
+    Parameter("aspect", "", (0.4, 2.5), 1.0, "Cup height over width"),
+    Parameter("turn", "°", UNLIMITED, 0.0, "Cup turn, top to temporal"),
+    Parameter("wall_width", "mm", LIMITS["s"], "s", "Wall width", LOWER),
+    Parameter("wall_nasal", "ln", (-2.0, 2.0), 0.0, "Wall widening, nasal"),
+    Parameter("wall_superior", "ln", (-2.0, 2.0), 0.0, "Wall widening, superior"),
+    Parameter("disc_hollow", "mm", (0.0, 0.5), 0.0, "Hollow of the whole disc"),
+    Parameter("fibres", "mm²", UNLIMITED, 0.0, "Fibre cross-section per radian", LOWER),
+    Parameter("fibres_nasal", "mm²", UNLIMITED, 0.0, "Fibre excess, nasal", LOWER),
+    Parameter("fibres_superior", "mm²", UNLIMITED, 0.0, "Fibre excess, superior"),
+    Parameter("fibres_poles", "mm²", UNLIMITED, 0.0, "Fibre excess, both poles", LOWER),
+    Parameter("fibres_oblique", "mm²", UNLIMITED, 0.0, "Fibre excess, NS and TI"),
+    Parameter("slant_nasal", "mm/mm", UNLIMITED, "a", "Nasotemporal slant"),
+    Parameter("slant_superior", "mm/mm", UNLIMITED, "b", "Vertical slant"),
+    Parameter("globe_horizontal", "1/mm", UNLIMITED, "c", "Globe curvature, horizontal"),
+    Parameter("globe_vertical", "1/mm", UNLIMITED, "d", "Globe curvature, vertical"),
+    Parameter("globe_oblique", "1/mm", UNLIMITED, 0.0, "Globe curvature, oblique"),
+]
+_FEATURES = ("cup_radius", "cup_depth", *FIBRES[:2], "fibres_poles", "z500", "grT", "fR")
+_NO_CUP = {"cup_radius": NO_CUP["r0"], "wall_width": NO_CUP["s"], "aspect": 1.0}
+_NO_CUP |= dict.fromkeys(("cup_depth", "turn", "wall_nasal", "wall_superior", "disc_hollow"), 0.0)
+OVAL = Oval("oval", oval_depth, _PARAMETERS, features=_FEATURES, no_cup=_NO_CUP, reach=2.5)

@@ -11,22 +11,16 @@ from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.status import Status
 from onh_toolkit.eye.topography import Array, centred_axis, require_valid, sector_masks
 from onh_toolkit.published import PIXEL_MM
-from onh_toolkit.surface.indices import (
-    INDICES,
-    CupRegion,
-    parabola_misfit,
-    region_indices,
-    region_r,
-)
+from onh_toolkit.surface import indices
 from onh_toolkit.surface.result import SurfaceFit
 
 # The blur lowers the classifier's indices by up to 0.4 SD, and the paper's tables had none.
 UNBLURRED = {f"{name}_unblurred": name for name in ("z500", "grT", "fp", "fR")}
 
 
-def cup_region(scan: Scan, fit: SurfaceFit) -> CupRegion:
+def cup_region(scan: Scan, fit: SurfaceFit) -> indices.CupRegion:
     """Cut out region R, with depths less z0. The paper's model places it, whatever was fitted."""
-    return region_r(*_image(scan, fit), fit.paper.params)
+    return indices.region_r(*_image(scan, fit), fit.paper.params)
 
 
 def surface_indices(scan: Scan, fit: SurfaceFit, sectors: bool = False) -> dict[str, float]:
@@ -35,18 +29,18 @@ def surface_indices(scan: Scan, fit: SurfaceFit, sectors: bool = False) -> dict[
     Raises `ScanError` if the fit failed or R is mostly holes.
     """
     (x, y, z), p = _image(scan, fit), fit.paper.params
-    region = region_r(x, y, z, p)
+    region = indices.region_r(x, y, z, p)
     for side, name in ((region.u > 0, "nasal"), (region.u <= 0, "temporal")):
         half = region.inside & side
         share = np.count_nonzero(half & region.measured) / np.count_nonzero(half)
         require_valid(share, f"the cup's {name} half")
     model = fit.model.surface(fit.params, region.x.astype(z.dtype), region.y.astype(z.dtype))
-    found = region_indices(region, model - p["z0"])
+    found = indices.region_indices(region, model - p["z0"])
     step = 2 if fit.blur_mm else 1  # a blurred image has nothing between that could change fp
-    found["fp"] = parabola_misfit(x[:-1:step], y[1::step], z[1::step, :-1:step])
+    found["fp"] = indices.parabola_misfit(x[:-1:step], y[1::step], z[1::step, :-1:step])
     parts = sector_masks(region.u, region.v) if sectors else {}
     by_sector = {f"gr_{name}": region.steepness(part) for name, part in parts.items()}
-    return {name: found[name] for name in INDICES} | by_sector
+    return {name: found[name] for name in indices.INDICES} | by_sector
 
 
 def all_indices(scan: Scan, fit: SurfaceFit) -> dict[str, Any]:

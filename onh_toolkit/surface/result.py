@@ -10,20 +10,11 @@ import pandas as pd
 from onh_toolkit.eye.status import Cause, Outcome, Status
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.surface.models import SWINDALE, SurfaceModel
+from onh_toolkit.surface.stages import Step
 from onh_toolkit.surface.uncertainty import standard_errors
 from onh_toolkit.surface.window import Window
 
 RESOLUTION_MM = 0.025
-
-
-@dataclass(frozen=True)
-class Step:
-    """One moment of a fit: parabola, deepest, refit, iteration, cupless, or a model's start."""
-
-    stage: str
-    params: dict[str, float]
-    rms: float
-    model: SurfaceModel = field(default=SWINDALE, repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +94,11 @@ class SurfaceFit:
             if each.name not in self.held and self.params[each.name] not in each.limits
         ]
         return errors | standard_errors(self.model, self.params, free, self.surround or self.window)
+
+    def model_at(self, step: int) -> SurfaceModel:
+        """Say whose parameters a step holds: the paper's model's, until another model starts."""
+        so_far = self.steps[: step + 1 or None]
+        return self.model if any(each.stage == "start" for each in so_far) else SWINDALE
 
     def failed(self, reason: str, cause: Cause = Cause.NO_FIT) -> Self:
         """Take away this attempt's result, but keep its steps."""

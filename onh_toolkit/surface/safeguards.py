@@ -11,17 +11,14 @@ from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.status import Cause, Outcome, Status
 from onh_toolkit.eye.topography import require_valid
 from onh_toolkit.surface.model import PARAMETERS, Params, region_radius
-from onh_toolkit.surface.models import SWINDALE, SurfaceModel
-from onh_toolkit.surface.result import Step, SurfaceFit
-from onh_toolkit.surface.solver import UNLIMITED
+from onh_toolkit.surface.models import LIMITS, SWINDALE, SurfaceModel
+from onh_toolkit.surface.result import SurfaceFit
 from onh_toolkit.surface.stages import fit_cupless, fit_stages
-from onh_toolkit.surface.window import BLOCK_MM, Window, cut_window, is_wide
+from onh_toolkit.surface.window import BLOCK_MM, MIDDLE, Window, cut_window, is_wide
 
-LIMITS = {each.name: each.limits for each in SWINDALE.parameters if each.limits != UNLIMITED}
 MIN_CUP_MM = 0.06
 MIN_EXPLAINED = 0.15  # of the variance that the parabola leaves
 CLEAR_CUP = 0.85  # a fit that leaves less than this unexplained needs no restart
-EDGE_MM = 0.3  # a centre nearer than this to the window's edge has half its cup outside
 OFF_CENTRE_MM, MAX_MOVES = 0.1, 3
 
 
@@ -50,12 +47,12 @@ def deepest_hollow(scan: Scan) -> tuple[float, float]:
     On real eyes, starting from the disc finder's centre instead lost a cup and gained none.
     """
     if not is_wide(scan):
-        return 0.0, 0.0
-    wide = cut_window(scan, (0, 0), size=np.inf, block=2 * BLOCK_MM)
+        return MIDDLE
+    wide = cut_window(scan, MIDDLE, size=np.inf, block=2 * BLOCK_MM)
     x, y = wide.x, wide.y
     residual = less_parabola(x, y, wide.z)
     hollow = smooth(x, y, residual, 0.25) - smooth(x, y, residual, 0.7)
-    return peak(x, y, hollow * closeness(x, y, (0, 0), 1.2))
+    return peak(x, y, hollow * closeness(x, y, MIDDLE, 1.2))
 
 
 def follow_cup(scan: Scan, centre: tuple[float, float], request: Request) -> SurfaceFit:
@@ -70,7 +67,7 @@ def follow_cup(scan: Scan, centre: tuple[float, float], request: Request) -> Sur
         elif request.given or fit.cause == Cause.HOLES:
             break
         else:
-            moved = cut_window(scan, (0.0, 0.0))
+            moved = cut_window(scan, MIDDLE)
         if np.abs(np.subtract(moved.centre, window.centre)).max() <= OFF_CENTRE_MM:
             break
         again = fit_window(moved, request)
@@ -92,9 +89,9 @@ def fit_window(window: Window, request: Request) -> SurfaceFit:
     limits |= {name: (value, value) for name, value in request.fixed.items()}
     fits, held = [], tuple(request.fixed)
     for start in starts:
-        stages, converged, deepest = fit_stages(window, start, limits)
-        steps, (_, params, f) = tuple(Step(*stage) for stage in stages), stages[-1]
-        fit = SurfaceFit(params, Status.OK, "", f, steps, window, deepest, held=held)
+        steps, converged, deepest = fit_stages(window, start, limits)
+        _, params, f = steps[-1]
+        fit = SurfaceFit(params, Status.OK, "", f, tuple(steps), window, deepest, held=held)
         outcome = attempt(_judged, fit, window, converged)
         fits.append(replace(fit, **vars(outcome)))
         if outcome.cause == Cause.HOLES:
@@ -112,9 +109,9 @@ def without_cup(
     for radius in (0.3, 0.6):  # a hole may hide the cup
         if hole := attempt(_require_seen, window, centre, radius, "the middle of the disc"):
             return tried.failed(hole.reason, hole.cause)
-    _, params, f = stage = fit_cupless(window, centre, fixed)
+    _, params, f = step = fit_cupless(window, centre, fixed)
     reason = f"no cup: the surface is within {f:.3f} mm (RMS) of a parabola"
-    steps, held = (*tried.steps, Step(*stage)), (*PARAMETERS[:5], *fixed)
+    steps, held = (*tried.steps, step), (*PARAMETERS[:5], *fixed)
     return SurfaceFit(params, Status.NO_CUP, reason, f, steps, window, tried.deepest, held=held)
 
 
@@ -133,7 +130,7 @@ def _judged(fit: SurfaceFit, window: Window, converged: bool) -> Outcome:
     stands_out = fit.held or fit.unexplained**2 < 1 - MIN_EXPLAINED
     if p["zm"] < MIN_CUP_MM or min(p["s"], region_radius(p)) <= 0 or not stands_out:
         raise ScanError("no cup stands out from the surface", Cause.NO_FIT)
-    if window.margin(*fit.centre) < EDGE_MM:
+    if window.is_at_edge(fit.centre):
         raise ScanError("the cup's centre ran to the edge of the image", Cause.NO_FIT)
     if p["r0"] >= LIMITS["r0"][1]:
         raise ScanError("the cup grew larger than any disc", Cause.NO_FIT)

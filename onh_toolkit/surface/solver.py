@@ -24,42 +24,46 @@ def levenberg_marquardt(
     Returns the parameters and residuals at the start and after each step, and if they converged.
     """
 
-    def evaluate(values: Array) -> tuple[Array, tuple[dict[str, float], Array]]:
-        """Give J'J, J'r and r'r as one matrix, and this point of the path."""
+    def evaluate(values: Array) -> tuple[dict[str, float], Array, Array]:
+        """Give the parameters by name, the stack, and J'r followed by r'r."""
         params = dict(zip(start, values.tolist(), strict=True))
         rows = jacobian(params)
-        products = (rows @ rows[:, :, None])[..., 0]  # faster than one product of matrices
-        return products.astype(float), (params, rows[-1].copy())
+        return params, rows, rows.dot(rows[-1]).astype(float)
 
     low, high = np.array([limits.get(name, UNLIMITED) for name in start]).T
-    values = np.clip(list(start.values()), low, high)
-    system, point = evaluate(values)
-    path, curvature, damping, near = [point], system[:-1, :-1], 1e-3, False
+    values = np.minimum(np.maximum(list(start.values()), low), high)
+    params, rows, sums = evaluate(values)
+    path, curvature, damping, near = [(params, rows[-1].copy())], _normal(rows), 1e-3, False
     for _ in range(MAX_STEPS):
-        gradient, cost = system[-1, :-1], system.item(-1)
+        gradient, cost = sums[:-1], sums.item(-1)
         held = np.where(gradient > 0, low, high) == values
         damped = curvature.copy()
-        diagonal = damped.reshape(-1)[:: len(system)]
+        diagonal = damped.ravel()[:: len(sums)]
         diagonal += np.where(held, 1e30, damping * (diagonal + 1e-6))
         _, step, singular = dposv(damped, gradient)
         promised = float(gradient.dot(step))
-        if not singular and promised <= TOLERANCE * cost + 1e-12 * len(point[1]):
+        if not singular and promised <= TOLERANCE * cost + 1e-12 * rows.shape[1]:
             return path, True
         trial = np.minimum(np.maximum(values - step, low), high)
-        tried, point = (system, point) if singular else evaluate(trial)
-        if (gained := cost - tried.item(-1)) > 0:
+        params, new_rows, new_sums = (params, rows, sums) if singular else evaluate(trial)
+        if (gained := cost - new_sums.item(-1)) > 0:
             # Nielsen's rule: a step that gains far less than promised has overshot.
             damping *= max(0.1, 1 - (2 * min(gained / promised, 1) - 1) ** 3)
             was_near, near = near, gained < NEAR * cost
             if not (was_near and near):
-                curvature = tried[:-1, :-1]
+                curvature = _normal(new_rows)
             if near:
-                curvature = _secant(curvature, trial - values, tried[-1, :-1] - gradient)
-            values, system = trial, tried
-            path.append(point)
+                curvature = _secant(curvature, trial - values, new_sums[:-1] - gradient)
+            values, rows, sums = trial, new_rows, new_sums
+            path.append((params, rows[-1].copy()))
         else:
-            curvature, damping = system[:-1, :-1], max(damping * 5, 1e-2)
+            curvature, damping = _normal(rows), max(damping * 5, 1e-2)
     return path, False
+
+
+def _normal(rows: Array) -> Array:
+    """Compute J'J. A row at a time is twice as fast as one product of matrices."""
+    return (rows[:-1] @ rows[:-1, :, None])[..., 0].astype(float)
 
 
 def _secant(curvature: Array, step: Array, change: Array) -> Array:

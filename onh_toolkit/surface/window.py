@@ -14,6 +14,8 @@ from onh_toolkit.eye.topography import Array, Topography
 WINDOW_MM = 236 * published.PIXEL_MM  # the paper's image less its border of 10 pixels
 BLOCK_MM = 4 * published.PIXEL_MM
 BORDER_SHARE = 10 / 256
+EDGE_MM = 0.3  # a centre nearer than this to the window's edge has half its cup outside
+MIDDLE = (0.0, 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +41,10 @@ class Window:
     def centre(self) -> tuple[float, float]:
         return sum(self.x_bounds) / 2, sum(self.y_bounds) / 2
 
-    def margin(self, x: float, y: float) -> float:
-        """Measure how far inside the window a point lies."""
-        (left, right), (bottom, top) = self.x_bounds, self.y_bounds
-        return min(x - left, right - x, y - bottom, top - y)
+    def is_at_edge(self, point: tuple[float, float]) -> bool:
+        """Say whether a point lies outside the window, or within `EDGE_MM` of its edge."""
+        (x, y), (left, right), (bottom, top) = point, self.x_bounds, self.y_bounds
+        return min(x - left, right - x, y - bottom, top - y) < EDGE_MM
 
 
 def cut_window(

@@ -227,7 +227,7 @@ class FitPanel(Panel):
             self.solid.show(self._solid(step).update_layout(LARGE_3D))
         elif fit.steps:
             now, limits = fit.steps[step], plots.depth_limits(fit)
-            profile = plots.plot_profile(scan, now.params, limits=limits, model=now.model)
+            profile = plots.plot_profile(scan, now.params, limits=limits, model=fit.model_at(step))
             self.profile.show(profile.update_layout(height=HEIGHT))
             self.errors.show(plots.plot_error(fit, step).update_layout(height=HEIGHT))
         else:
@@ -237,8 +237,8 @@ class FitPanel(Panel):
     def _fit_at(self, step: int) -> SurfaceFit | None:
         if self.stage == "raw":
             return None
-        now = self.fit.steps[step]
-        return replace(self.fit, params=now.params, model=now.model, status=Status.OK)
+        params, model = self.fit.steps[step].params, self.fit.model_at(step)
+        return replace(self.fit, params=params, model=model, status=Status.OK)
 
     def _images(self, step: int) -> go.Figure:
         if self.stage == "raw":

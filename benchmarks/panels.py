@@ -94,6 +94,7 @@ def lasso_ms(lab):
     """Time a lasso from the button's release until every picture has been drawn again."""
     lab.press("Cohort")
     lab.press("Map")
+    lab.drawn("map")
     lab.page.evaluate(WATCH_LASSO)
     times = []
     for right in [0.5, 0.6] * 4:

@@ -37,6 +37,8 @@ class ReviewStudy:
         their _low and _high. `caution` says why a row flatters the method, if it does.
     verdicts : Series
         The settled verdict on each reviewed scan, or "disputed".
+    steps : dict of str to ids
+        The scans that were reviewed, and of those the unmasked, relabelled, poor and disputed.
     counts : dict of str to int
     paragraph : str
         The counts, the rule and any caution, in words for a paper.
@@ -55,17 +57,16 @@ class ReviewStudy:
         poor = self.verdicts.index[self.verdicts == POOR]
         right = calls(scores, threshold)["correct"]
         reviewed = right.index.isin(notes.index)
-        counts = self.counts = {
-            "reviewed": len(self.verdicts),
-            "unmasked": notes.index[notes["masked_verdict"] == ""].nunique(),
-            "mistakes": sum(~right),
-            "mistakes_reviewed": sum(~right & reviewed),
-            "right": sum(right),
-            "right_reviewed": sum(right & reviewed),
-            "disputed": sum(self.verdicts == DISPUTED),
-            "relabelled": sum(labels != scores["label"]),
-            "poor": len(poor),
+        self.steps = {
+            "reviewed": self.verdicts.index,
+            "unmasked": notes.index[notes["masked_verdict"] == ""].unique(),
+            "relabelled": labels.index[labels != scores["label"]],
+            "poor": poor,
+            "disputed": self.verdicts.index[self.verdicts == DISPUTED],
         }
+        counts = self.counts = {step: len(ids) for step, ids in self.steps.items()}
+        counts |= {"mistakes": sum(~right), "mistakes_reviewed": sum(~right & reviewed)}
+        counts |= {"right": sum(right), "right_reviewed": sum(right & reviewed)}
         flattering = {
             SELECTIVE: sum(~right & reviewed) * len(right) > sum(~right) * sum(reviewed),
             UNMASKED: counts["unmasked"],

@@ -14,13 +14,14 @@ NOTHING_FROM_OUTSIDE = (
     "default-src 'self' 'unsafe-inline' 'unsafe-eval' blob: data:; frame-ancestors 'self'"
 )
 REVIEW_CELL = """
-import os, pathlib, urllib.parse, onh_toolkit.cli.options, onh_widgets, onh_widgets.work
+import os, pathlib, urllib.parse, onh_toolkit, onh_widgets, onh_widgets.work
+from onh_toolkit.cli.options import opened_model
 os.chdir({folder!r})
 cohort = onh_toolkit.load_cohort({name!r}, {root!r}, {manifest!r})
 page = dict(urllib.parse.parse_qsl(os.environ.get("QUERY_STRING", ""), keep_blank_values=True))
 reviewer, masked = page.get("reviewer", {reviewer!r}), {masked!r} or page.get("masked") == "true"
 if {model!r}:
-    model = onh_toolkit.cli.options.opened_model(pathlib.Path({model!r}), {any_device!r})
+    model = opened_model(pathlib.Path({model!r}), {any_device!r})
     cohort = onh_toolkit.Analysis(cohort, [], trained={{model.title: model}}, disc=False)
 with onh_widgets.work.in_background():
     panel = onh_widgets.ReviewPanel(cohort, reviewer=reviewer, masked=masked)

@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 from onh_toolkit.cohort.cache import digest
 from onh_toolkit.cohort.cohort import Cohort
+from onh_toolkit.cohort.notes import ReviewNotes
 from onh_toolkit.errors import OnhError
 from onh_toolkit.report.result import PAGE, PER_SCAN, Report, refuse_other_report, table_file
 from onh_toolkit.surface.models import SurfaceModel
@@ -86,7 +87,7 @@ def analyse(
     options |= {"visits": visits, "surface_model": surface_model}
     options |= {"as_published": as_published, "any_device": any_device}
     call = _repeating_call(cohort, test, options)
-    key = digest((cohorts, options, call))
+    key = digest((cohorts, options, call, ReviewNotes(cohorts[-1]).table))
     if (report := cohort.cache.get(key)) is None:
         from onh_toolkit.report.writing import write_report
 

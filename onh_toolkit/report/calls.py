@@ -65,15 +65,6 @@ def _probabilities(analysis: Analysis, score: Comparator) -> pd.DataFrame:
     return score.scores
 
 
-def _covariates(analysis: Analysis, score: Comparator) -> pd.DataFrame:
-    return accuracy.mistake_covariates(score.scores, analysis.eyes, None, score.name == "bayes")
-
-
-def _confident_covariates(analysis: Analysis, score: Comparator) -> pd.DataFrame:
-    scores = _probabilities(analysis, score)
-    return accuracy.mistake_covariates(scores, analysis.eyes, confidence=0.9)
-
-
 def _calibration_summary(analysis: Analysis, score: Comparator) -> pd.Series:
     prior = _prior(analysis, score)
     summary = accuracy.calibration_summary(_probabilities(analysis, score), prior)
@@ -92,8 +83,7 @@ TABLES: dict[str, Callable[[Analysis, Comparator], Any]] = {
     "selection": _selection,
     "bands": lambda a, s: accuracy.confidence_bands(_probabilities(a, s), s.name == "bayes"),
     "mistakes": lambda a, s: accuracy.confident_mistakes(_probabilities(a, s)),
-    "mistake_covariates": _covariates,
-    "confident_mistake_covariates": _confident_covariates,
+    "misses": lambda a, s: a.misses(s.source).drop(columns="ids"),
     "calibration": lambda a, s: accuracy.calibration(_probabilities(a, s), _prior(a, s)),
     "calibration_summary": _calibration_summary,
 }

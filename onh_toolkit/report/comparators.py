@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from onh_toolkit.analysis.analysis import Analysis
+from onh_toolkit.analysis.review import ReviewStudy
 from onh_toolkit.classifiers.columns import shape_columns
 from onh_toolkit.errors import OnhError, attempt
 from onh_toolkit.eye.measures import Family, columns_of
@@ -122,6 +123,12 @@ class Comparators:
         methods = [title for title in self.ranked if title in self.methods]
         others = [title for title in self.ranked if title not in methods]
         return self.primary or (*methods[:1], *others[:1])
+
+    @cached_property
+    def review(self) -> ReviewStudy | None:
+        """The question's method after review, if any of its eyes has a verdict."""
+        review = self.analysis.review(self.question[0]) if self.methods else None
+        return review if review and review.counts["reviewed"] else None
 
     def in_role(self, *roles: Role) -> dict[str, Comparator]:
         return {title: each for title, each in self.scored.items() if each.role in roles}

@@ -50,7 +50,7 @@ def make_tables(
     makers: dict[str, Callable[[], pd.DataFrame]] = {
         "measures": lambda: _measures(compared),
         "dictionary": lambda: dictionary(_measures(compared), analysis),
-        "flow": lambda: counts.flow(eyes),
+        "flow": lambda: counts.flow(eyes, compared.review.steps if compared.review else None),
         "demographics": lambda: groups.demographics(eyes, published=True),
         "training_flow": lambda: counts.flow(_training_eyes(analysis)),
         "training_demographics": lambda: groups.demographics(_training_eyes(analysis)),
@@ -85,6 +85,8 @@ def make_tables(
         "failures": lambda: _reasons(compared, lambda table: ~table["status"].isin(SCORED)),
         "doubts": lambda: _reasons(compared, lambda table: table["status"] == Status.OK),
     }
+    if compared.review:
+        makers["after_review"] = each(lambda score: analysis.after_review(score.source), "methods")
     return {name: compared.attempt(name, make) for name, make in makers.items()}
 
 

@@ -1,5 +1,7 @@
 """Where every eye went, and what the failures cost."""
 
+from collections.abc import Mapping
+
 import pandas as pd
 
 from onh_toolkit import published as paper
@@ -22,13 +24,15 @@ FAILURES = {
 }
 
 
-def flow(eyes: pd.DataFrame) -> pd.DataFrame:
+def flow(eyes: pd.DataFrame, review: Mapping[str, pd.Index] | None = None) -> pd.DataFrame:
     """Count each group's scans at each step from the cohort's list to the measures.
 
     Parameters
     ----------
     eyes : DataFrame
         As `eye_table` gives it.
+    review : mapping of str to ids, optional
+        The `steps` of `Analysis.review`, which get a row each.
 
     Returns
     -------
@@ -48,6 +52,8 @@ def flow(eyes: pd.DataFrame) -> pd.DataFrame:
             "of which cupless": status == Status.NO_CUP,
             "of which manual (mended fits)": measured & eyes["manual"],
         }
+    for step, ids in (review or {}).items():
+        steps["Reviewed" if step == "reviewed" else f"of which {step}"] = eyes.index.isin(ids)
     marks = pd.DataFrame(steps)
     table = pd.DataFrame({g: marks[eyes["label"] == k].sum() for k, g in paper.GROUPS.items()})
     owners = pd.DataFrame({"eyes": number_eyes(eyes), "people": eyes["patient"]})

@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 
 import onh_toolkit as onh
 from onh_toolkit.cli import app
+from onh_toolkit.cohort.notes import ReviewNotes
 from onh_toolkit.datasets.synthetic import demo_cohort
 from onh_toolkit.eye.measures import SECTOR_NAMES
 
@@ -400,3 +401,22 @@ def test_an_input_is_never_overwritten(tmp_path, name):
     with pytest.raises(onh.OnhError, match="own files"):
         onh.analyse(onh.Cohort(small_table(), inputs=(tmp_path / name,)), tmp_path, **QUICK)
     assert [path.read_text() for path in tmp_path.rglob("*.*")] == ["mine"]
+
+
+def test_a_verdict_reaches_the_next_report_and_leaves_its_answer_alone(tmp_path):
+    rng, label = np.random.default_rng(0), np.arange(80) % 2
+    table = pd.DataFrame({"rim_area": rng.normal(-1.5 * label), "age": rng.normal(60, 9, 80)})
+    cohort = onh.Cohort(table.assign(label=label), notes=tmp_path)
+    before = onh.analyse(cohort, methods=["stepwise"], folds=3, n_boot=50)
+    scores = before.tables["scores"]
+    missed = scores.query("label == 1 and stepwise_score < 0.5").index[:2]
+    for id in missed:
+        ReviewNotes(cohort).save_verdict(id, "normal")
+    after = onh.analyse(cohort, methods=["stepwise"], folds=3, n_boot=50)
+    assert "after_review" not in before.tables and "Verdicts" not in before.methods
+    assert after.summary == before.summary
+    area = roc_auc_score(label & ~scores.index.isin(missed), scores["stepwise_score"])
+    assert after.tables["after_review"]["auc"].iloc[1] == approx(area)
+    assert after.tables["flow"].at["of which relabelled", "glaucoma"] == 2
+    assert "changed 2 of the labels" in after.methods and "flatters" in after.methods
+    assert f"{area:.3f}" in after.html and "Odds ratio" in after.html

@@ -1,14 +1,18 @@
 """A trained model in the panels, review as a study, and the map of the cohort."""
 
 import re
+from pathlib import Path
 
+import nbformat
 import pytest
 from onh_widgets import CohortPanel, ReviewPanel, State, Workbench
 from pytest import approx
 from sklearn.metrics import roc_auc_score
+from typer.testing import CliRunner
 
 import onh_toolkit as onh
 from onh_toolkit.analysis.review import SELECTIVE, UNMASKED
+from onh_toolkit.cli import app
 from onh_toolkit.surface.model import model_surface
 from onh_toolkit.surface.models import SWINDALE
 
@@ -135,3 +139,21 @@ def test_a_masked_map_holds_only_judged_eyes_whatever_was_lassoed(cohort, on_sho
     panel.map.dots.on_click({"hover": ids[0]})
     assert set(re.findall(r"S\d+-O[DS]", on_show(panel))) == set(ids[18:22])
     assert list(panel.subgroup.table.index) == list(ids[18:20])
+
+
+def test_onh_review_opens_a_saved_model_as_it_is(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("data_manifest.yaml").write_text("version: 1\ncohorts: {few: {synthetic: {people: 6}}}")
+    cohort, model, page = onh.load_cohort("few"), onh.BayesClassifier.published(), {}
+    onh.save_model(model, "model.npz")
+
+    def run_the_cell(arguments, **_):
+        code = nbformat.read(arguments[-1], 4).cells[0].source
+        exec(code.replace("onh_widgets.work.in_background()", "open(os.devnull)"), page)
+
+    monkeypatch.setattr("voila.app.Voila.launch_instance", run_the_cell)
+    assert CliRunner().invoke(app, ["review", "few", "--model", "model.npz"]).exit_code == 0
+    panel = page["panel"]
+    score = model.score_table(onh.measure(cohort)).at[panel.eye, "score"]
+    assert panel.error is None and f"<b>{score:.3f}</b>" in panel.headline.value
+    assert CliRunner().invoke(app, ["review", "few", "--model", "none.npz"]).exit_code != 0

@@ -19,8 +19,8 @@ GROUPS = {
     "Scans and cohorts": "Scan read_scan Cohort load_cohort Status Cause OnhError",
     "Measures": "fit_surface measure SurfaceModel Parameter compare_models find_centre "
     "find_outline measure_disc measure_layers",
-    "Classifiers": "BayesClassifier SASClassifier SASSearch GPSClassifier MRAClassifier "
-    "StepwiseClassifier save_model load_model",
+    "Classifiers": "BayesClassifier SASClassifier SASSearch ShapeRimClassifier RimClassifier "
+    "GPSClassifier MRAClassifier StepwiseClassifier save_model load_model",
     "Results": "cross_validate roc_analysis Analysis analyse person_page save_figure",
     "Change over time": "detect_change FollowUp analyse_change",
 }

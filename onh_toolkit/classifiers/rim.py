@@ -99,9 +99,17 @@ class RimClassifier(TableClassifier):
 class ShapeRimClassifier(SASClassifier):
     """The mean of two log-odds: SAS's, and a linear rule's on rim width and thickness. For OCT.
 
-    It takes the settings of `SASClassifier`, and keeps its maps and healthy reference. Its
-    `score_table` has each half's `shape_score` and `rim_score`. An eye that only one half can
-    score gets that half's score, and its `reason` says so.
+    It keeps SAS's maps and healthy reference. Its `score_table` has each half's `shape_score` and
+    `rim_score`. An eye that only one half can score gets that half's score, and says so.
+
+    Parameters
+    ----------
+    prior, any_device
+        As for `SASClassifier`, and for both halves.
+    channels, wavelet, best_basis, coefficients, width, components, field_mm, levels, centre
+        As for `SASClassifier`.
+    max_eyes, guarded, as_published
+        Likewise.
 
     Attributes
     ----------

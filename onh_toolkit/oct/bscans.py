@@ -23,6 +23,7 @@ class Cut:
 
     Examples
     --------
+    >>> from onh_toolkit import Scan
     >>> scan = Scan.from_arrays(np.zeros((64, 64)), (0.05, 0.05), "OD")
     >>> Cut.row(scan, 0.52).title
     'Row at 0.53 mm'

@@ -68,6 +68,7 @@ def analyse(
 
     Examples
     --------
+    >>> import pandas as pd
     >>> rim = {"rim_area": [1.5, 1.1, 1.6, 0.9, 1.2, 1.3] * 4, "label": [0, 1] * 12}
     >>> report = analyse(Cohort(pd.DataFrame(rim)), methods=["stepwise"], folds=4)
     >>> print(report.tables["single_measures"].at["rim_area", "auc"].round(2))

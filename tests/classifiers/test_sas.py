@@ -153,7 +153,7 @@ def test_as_published_every_stage_is_the_papers():
     assert paper.bases_["depth"].packet.splits == ("", "a", "aa", "aaa", "aaaa")
     assert [len(basis.kept) for basis in paper.bases_.values()] == [8 * 8 + 1615] * 2
     joined = np.hstack([kernel.training_components for kernel in paper.reduction_.kernels])
-    features = paper.transform(scans)
+    features = paper.transform(scans).to_numpy()
     assert joined.shape[1] == 28 // 4 + 3
     np.testing.assert_allclose(features, PCA(0.95).fit_transform(joined)[:, :7], atol=1e-4)
     free = GaussianProcess.fit(features[Y[:28] >= 0], Y[:28][Y[:28] >= 0], guarded=False)

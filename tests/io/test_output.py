@@ -59,11 +59,11 @@ def test_a_csv_tells_excel_that_it_is_utf8(tmp_path):
     pd.testing.assert_frame_equal(pd.read_csv(path, index_col="id"), table)
 
 
-def test_a_journal_waits_for_its_lock(tmp_path, monkeypatch):
+def test_a_journal_loses_no_entry_to_another_writer_or_to_a_stuck_lock(tmp_path, monkeypatch):
     path = tmp_path / "review.jsonl"
     with ThreadPoolExecutor(4) as writers:
         list(writers.map(lambda number: journal.append(path, id=number), range(12)))
     monkeypatch.setattr(journal, "LOCK_WAIT_SECONDS", 0)
-    with FileLock(tmp_path / ".review.jsonl.lock"), pytest.raises(OnhError, match=r"review\.jsonl"):
-        journal.append(path, id=99)
-    assert sorted(entry["id"] for entry in journal.read(path)) == list(range(12))
+    with FileLock(tmp_path / ".review.jsonl.lock"):
+        journal.append(path, id=12)
+    assert sorted(entry["id"] for entry in journal.read(path)) == list(range(13))

@@ -67,8 +67,8 @@ class BayesClassifier(TableClassifier):
     title = "Bayes classifier"
     explains = True
     default_features = SWINDALE.features
-    # A model from a file of format 1 has neither, and so keeps its scores.
-    monotone_ = unblurred_ = False
+    # A model from an older file lacks some of these, and so keeps its scores.
+    monotone_ = unblurred_ = own_pixels_ = False
 
     def __init__(
         self,
@@ -117,13 +117,13 @@ class BayesClassifier(TableClassifier):
         correlation = (total - np.outer(half, half)) / np.outer(within_sd, within_sd)
         model.covariances_ = correlation * sds[:, :, None] * sds[:, None, :]
         model.pooling_, model.monotone_, model.unblurred_ = 0.0, True, True
-        model.device_ = Device("hrt", paper.PIXEL_MM)
+        model.device_, model.own_pixels_ = Device("hrt", paper.PIXEL_MM), True
         return model
 
     def inputs(self, cohort: Cohort) -> pd.DataFrame:
-        return feature_table(
-            cohort, self._wanted(), self.surface_model, self.as_published, self._opening
-        )
+        # Up to format 2, even `as_published` learnt from indices on the reference grid.
+        own_pixels = self.as_published and (self.own_pixels_ or not hasattr(self, "means_"))
+        return feature_table(cohort, self._wanted(), self.surface_model, own_pixels, self._opening)
 
     def score_table(self, X: Any) -> pd.DataFrame:
         result, values, usable = self._screen(X)
@@ -197,7 +197,7 @@ class BayesClassifier(TableClassifier):
             raise ModelError(f"{', '.join(np.array(self.features_)[constant])} is constant")
         groups = GaussianGroups.fit(values, labels)
         self.means_, self.covariances_, own = groups.means, groups.covariances, groups.covariances
-        self.pooling_, self.monotone_, self.unblurred_ = 0.0, True, False
+        self.pooling_, self.monotone_, self.unblurred_, self.own_pixels_ = 0.0, True, False, True
         if self._is_guarded():
             # On groups that are far from Gaussian, a shared covariance can fit even the training
             # eyes' labels better. Only then is the paper's rule left.

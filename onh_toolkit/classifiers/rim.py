@@ -170,6 +170,10 @@ class ShapeRimClassifier(SASClassifier):
         count = sum(half.notna().all(axis=1).to_numpy(float) for half in halves)
         return pd.concat(halves, axis=1).fillna(0).div(np.where(count, count, np.nan), axis=0)
 
+    def _gated(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Let a batch lack SAS's channels, as a file of layers does: the rule may yet score it."""
+        return self.device_.judge(table, table, self.any_device)
+
     @property
     def _rule(self) -> RimClassifier:
         return self.rim_.set_params(prior=self._prior, any_device=self.any_device)

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from onh_toolkit.eye.finder import rough_centre
+from onh_toolkit.errors import attempt
+from onh_toolkit.eye.finder import find_outline, rough_centre
 from onh_toolkit.eye.scan import Scan
-from onh_toolkit.eye.status import Status
+from onh_toolkit.eye.status import Outcome, Status
 from onh_toolkit.oct.opening import DEGREES
 from onh_toolkit.plots import bscan, eye, sas, style
 from onh_toolkit.plots.disc import disc_picture
@@ -26,8 +27,8 @@ def disc_views(scan: Scan, fit: SurfaceFit, path: HealthyPath | None) -> list[ey
     """Give the depth with the fitted cup, beside the abnormality map or else the disc's picture."""
     part = cut_window(scan, rough_centre(scan), FIELD_MM, block=0)
     field = eye.field(*part.x_bounds, *part.y_bounds)
-    outline = scan.opening if scan.outline is None else scan.outline
-    edge = eye.curve([] if outline is None else outline[:, :2], colour=bscan.OPENING, width=1.2)
+    ring = attempt(find_outline, scan)
+    edge = eye.curve([] if isinstance(ring, Outcome) else ring, colour=bscan.OPENING, width=1.2)
     depth = style.MICRONS * (part.z - eye.value_range(part.z)[0])
     heights = eye.image(depth, part.x, part.y, key="Depth (µm)")
     heights["colorbar"]["tickformat"] = ".0f"

@@ -31,7 +31,7 @@ from onh_toolkit.published import GRADES, GROUPS
 from onh_toolkit.report.page import render
 from onh_toolkit.report.result import framed
 from onh_toolkit.report.text import SPELT_OUT
-from onh_toolkit.stats.norms import COVARIATES, NormativeData, grades
+from onh_toolkit.stats.norms import COVARIATES, MIN_HEALTHY, NormativeData, grades
 
 PROFILE_HEIGHT = 190
 SHOWN = ["bmo_area", "quality", "disc_area", "rim_area", "cup_disc_ratio", "r0", "z500", "f"]
@@ -122,7 +122,8 @@ def person_page(
     person = cohort.select(cohort.table["patient"] == patient)
     title = model if isinstance(model, str) else _usual_method(analysis)
     if title and title not in analysis.models:
-        raise OnhError(f"there is no method {title!r}: {nearest(title, analysis.models)}")
+        hint = nearest(title, analysis.models) if analysis.models else "open it with load_model"
+        raise OnhError(f"there is no method {title!r}: {hint}")
     own = Analysis(person, [], surface_model=analysis.surface_model)
     scores = analysis.scores(title) if title else own.eyes[OUTCOME_COLUMNS].assign(score=np.nan)
     rows = person.table.reindex(columns=["eye", "date", "label"])
@@ -144,7 +145,9 @@ def person_page(
         method=trained and SPELT_OUT.get(trained.title, trained.title),
         eye_figure=eye.eye_figure,
         describe=describe,
+        percentiles=[c.layers["percentile"].count() for c in columns.values() if len(c.layers)],
         known=pd.notna,
+        MIN_HEALTHY=MIN_HEALTHY,
         SECTORS=SECTORS,
         GRADES=GRADES,
         GROUPS=GROUPS,

@@ -74,6 +74,7 @@ def test_an_eye_that_only_one_half_can_score_says_so(cohorts, model):
     )
     assert rim["score"] == pytest.approx(rim["rim_score"]) and "rim alone" in rim["reason"]
     assert "alone" not in whole["reason"]
+    assert model.score_table(scans[1])["score"].item() == pytest.approx(rim["score"])
 
 
 def test_an_analysis_builds_it_on_sass_folds_with_the_same_scores(cohorts):
@@ -133,10 +134,12 @@ def test_one_file_gets_a_page_with_no_manifest_or_model(real_data, model_file, t
     plain = page()
     assert f"Rim width {1000 * layers['mrw']:.0f} " in plain and "Left eye No scan" in plain
     assert f"{layers['bmo_area']:.2f} mm²" in plain and "threshold" not in plain
+    assert "no percentiles: they need 10 healthy people" in plain
     assert plain == text_of(onh.person_page(scan).html)
     scored = page(f"--model {model_file}")
     assert f"Rim width {1000 * layers['mrw']:.0f} (<1)" in scored
     assert "More like glaucoma" in scored and "with under 8 eyes" in scored
+    assert "green is from the 5th percentile" in scored and "no percentiles" not in scored
 
 
 def test_both_eyes_share_each_colour_scale(cohorts, model):

@@ -48,6 +48,16 @@ def rewritten(path, change):
     np.savez(path, **arrays | {"description": json.dumps(description)})
 
 
+def test_a_released_as_published_model_keeps_the_indices_that_it_learnt_from(tmp_path):
+    on_the_grid, path = onh.measure(COHORT), tmp_path / "model.npz"
+    model = onh.BayesClassifier(as_published=True).fit(on_the_grid, COHORT.table["label"])
+    onh.save_model(model, path)
+    rewritten(path, lambda description: description["model"]["state"].pop("own_pixels"))
+    released, expected = onh.load_model(path), model.predict_proba(on_the_grid)
+    np.testing.assert_allclose(released.predict_proba(released.inputs(COHORT)), expected)
+    assert not np.allclose(model.predict_proba(model.inputs(COHORT)), expected, atol=0.01)
+
+
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [

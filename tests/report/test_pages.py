@@ -198,6 +198,7 @@ def test_a_persons_page_says_whether_the_model_saw_them(analysis, odd_cohort, ma
     expected = analysis.scores("Bayes classifier")["score"][left_out.scores.index]
     np.testing.assert_array_equal(left_out.scores["score"], expected)
     assert "other people" in left_out.html and "no fair test" not in left_out.html
+    assert re.search(r"fold \d of", left_out.html)
     [whole] = analysis.resubstitution("Bayes classifier").classifiers
     assert "no fair test" in onh.person_page(odd_cohort, "S010", whole).html
     assert "the file is empty" in onh.person_page(analysis, markup).html

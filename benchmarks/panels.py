@@ -1,13 +1,14 @@
 """The panels' speed. `cases` times the kernel's share of each move.
 
-`python benchmarks/panels.py` times the whole way from slider to picture in JupyterLab, in
-headless Chromium, beside a plain FigureWidget that is given a numpy array.
+`python benchmarks/panels.py [NYU_OCT_FOLDER]` times the whole way from slider to picture in
+JupyterLab, in headless Chromium, beside a plain FigureWidget that is given a numpy array.
 """
 
 import itertools
 import runpy
 import shutil
 import statistics
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -99,6 +100,7 @@ def lasso_ms(lab):
     times = []
     for right in [0.5, 0.6] * 4:
         lab.lasso("map", 0.02, right)
+        lab.page.wait_for_function("window.answered > released")
         lab.settled()
         times.append(lab.page.evaluate("[answered - released, finished - released]"))
     return np.median(times[1:], axis=0)  # the first also gathers the maps
@@ -160,6 +162,12 @@ def in_browser():
             print(f"{tab}, {slider}: {ours:.0f} ms; plain {plain:.0f} ms; {plain / ours:.1f}x")
 
         print("Lasso: numbers {:.0f} ms, pictures {:.0f} ms".format(*lasso_ms(lab)))
+
+        for root in (str(Path(each).resolve()) for each in sys.argv[1:]):
+            lab.open("real", WORKBENCH.replace('"demo"', f'"nyu-oct", {root!r}'))
+            lab.page.set_default_timeout(0)  # its eyes may have to be measured first
+            lab.command("notebook:run-all-cells")
+            print("Lasso, real eyes: numbers {:.0f} ms, pictures {:.0f} ms".format(*lasso_ms(lab)))
 
         lab.open("large", LARGE)
         lab.command("notebook:run-all-cells")

@@ -66,7 +66,7 @@ def plot_round_the_disc(maps: Maps) -> go.Figure:
 
 def plot_patterns(patterns: Patterns) -> go.Figure:
     """Draw the patterns of damage as right eyes, each with its replication between halves."""
-    images = [eye.image(image, patterns.x, patterns.y) for image in patterns.maps]
+    images = [eye.image(image, patterns.x, patterns.y, "Reds") for image in patterns.maps]
     titles = [f"{n}: r {r:.2f}" for n, r in enumerate(patterns.replication, 1)]
     views = [eye.View(title, "OD", [image]) for title, image in zip(titles, images, strict=True)]
     heading = "Patterns of damage, and their r between halves of the people"

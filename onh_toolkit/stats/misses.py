@@ -40,8 +40,8 @@ def joint_model(
         have a yes-or-no trait, or that lie beyond a number's mean on its side of higher odds.
     """
     called = calls(scores, threshold)
-    if "tilt" not in eyes and {"a", "b", "r0"} <= {*eyes}:  # the surface model's two slants
-        eyes = eyes.assign(tilt=np.hypot(eyes["a"], eyes["b"]))
+    if "Tilt" not in eyes and {"a", "b", "r0"} <= {*eyes}:  # the surface model's two slants
+        eyes = eyes.assign(Tilt=np.hypot(eyes["a"], eyes["b"]))
     traits = traits_of(eyes, _usual_traits(eyes) if columns is None else columns)
     eye = number_eyes(eyes)
     positive = scores["score"].reindex(eyes.index).ge(threshold).groupby(eye).transform("any")
@@ -58,7 +58,7 @@ def joint_model(
 
 def _usual_traits(eyes: pd.DataFrame) -> list[str]:
     measured = eyes.select_dtypes("number").dropna(axis=1, how="all")
-    choices = ["mrw", "rim_area"], ["bmo_area", "disc_area"], ["tilt"]
+    choices = ["mrw", "rim_area"], ["bmo_area", "disc_area"], ["Tilt"]
     first = [name for names in choices for name in measured.filter(names).columns[:1]]
     return first + [name for name in covariates(eyes) if name not in [*first, "disc_area", "eye"]]
 

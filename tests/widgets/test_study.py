@@ -5,7 +5,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from onh_widgets import CohortPanel, ReviewPanel, State, Workbench
+from onh_widgets import CohortPanel, ReferencePanel, ReviewPanel, State, Workbench
 from pytest import approx
 from sklearn.metrics import roc_auc_score
 from typer.testing import CliRunner
@@ -157,3 +157,11 @@ def test_onh_review_opens_a_saved_model_as_it_is(tmp_path, monkeypatch):
     score = model.score_table(onh.measure(cohort)).at[panel.eye, "score"]
     assert panel.error is None and f"<b>{score:.3f}</b>" in panel.headline.value
     assert CliRunner().invoke(app, ["review", "few", "--model", "none.npz"]).exit_code != 0
+
+
+def test_the_healthy_reference_is_a_trained_models_and_marks_its_training_eyes(cohort, on_show):
+    part = cohort.select(cohort.table.query("label >= 0").index[:24])
+    model = onh.SASClassifier().fit(part.scans, part.table["label"], part.table["patient"])
+    panel = ReferencePanel(onh.Analysis(part, [], trained={"Mine": model}))
+    assert f"SAS {model.score_table(part.scans).at[panel.eye, 'score']:.2f}" in on_show(panel)
+    assert "a training eye" in on_show(panel)

@@ -111,7 +111,10 @@ class EvidencePages(Pages):
 
     def _grades(self, case: Case) -> go.Figure:
         self.state.require_verdict()
-        view = grades_view(case.scan, case.score(MRAClassifier.title), case.outline)
+        models = self.state.results.models
+        if not (titles := [name for name in models if isinstance(models[name], MRAClassifier)]):
+            raise OnhError("no method here grades the sectors: add MRA")
+        view = grades_view(case.scan, case.score(titles[0]), case.outline)
         key = " &emsp; ".join(f"<b>{mark}</b> {GRADES[grade]}" for grade, mark in MARKS.items())
         self.caption.value = f"{key} &emsp; <small>The middle mark is for the whole disc.</small>"
         return eye_figure([view], side=SIDE)

@@ -6,7 +6,6 @@ import ipywidgets as w
 import numpy as np
 import plotly.graph_objects as go
 
-from onh_toolkit.classifiers.sas import SASClassifier
 from onh_toolkit.plots.fit import plot_steps
 from onh_toolkit.plots.landscape import plot_landscape
 from onh_toolkit.plots.reference import plot_profile, plot_section, reference_views
@@ -19,7 +18,6 @@ from onh_widgets.plot import Plot, Point, compact
 from onh_widgets.sliders import Player, Slider
 from onh_widgets.words import Result
 
-SAS = SASClassifier.title
 PATHS = {"Own departure": "damage", "Paper's descent": "gradient"}
 PROFILES = {"Hours": "hour", "Sectors": "sector"}
 DIFFERENCES = {
@@ -58,9 +56,7 @@ class ReferencePanel(Panel):
     """
 
     title = "Healthy reference"
-    intro = (
-        "What would this eye look like if it were healthy? The model never trained on this person."
-    )
+    intro = "What would this eye look like if it were healthy? A training eye is marked as one."
 
     def build(self) -> list[w.Widget]:
         self.stepper = Stepper(self.does(self.state.find))
@@ -104,7 +100,8 @@ class ReferencePanel(Panel):
         if state.concealed:
             self.stepper.show(state.shuffled, self.eye, "Masked eye")
         state.require_verdict()
-        ranked = self.results.scores(SAS)["score"].sort_values(ascending=False, kind="stable").index
+        scores = self.results.scores(self.results.mapper)["score"]
+        ranked = scores.sort_values(ascending=False, kind="stable").index
         if not state.chosen:
             self.eye = ranked[0]
         self.stepper.show(state.shuffled if state.masked else ranked, self.eye, self.eye)
@@ -123,6 +120,8 @@ class ReferencePanel(Panel):
         views = reference_views(path, channel, step, angle)
         self.pictures.show_views(views, 190, scene=(path, channel, angle))
         diagnosis = GROUPS[self.state.cohort.table.at[self.eye, "label"]]
+        if self.state.case.score(self.results.mapper).filter(["trained_on"]).count():
+            diagnosis += ", a training eye"
         moved = f" At step {step} it would be SAS {path.scores[step]:.2f}." if step else ""
         self.headline.value = (
             f'<span class="onh-big">SAS {path.scores[0]:.2f}</span> Diagnosis <b>{diagnosis}</b>. '
@@ -142,10 +141,10 @@ class ReferencePanel(Panel):
 
     def _plot_landscape(self, path: HealthyPath) -> go.Figure:
         if self._landscape is None:
-            features = self.results.features(SAS, self.eye)
+            features = self.results.features(self.results.mapper, self.eye)
             others = features.loc[self.state.visible(features.index)]
-            model, labels = self.state.case.model(SAS), self.state.cohort.table["label"]
-            figure = plot_landscape(model, path, others, labels)
+            model = self.state.case.model(self.results.mapper)
+            figure = plot_landscape(model, path, others, self.state.cohort.table["label"])
             self._landscape = compact(figure, **PAGE)
         *_, line, ring = self._landscape.data
         ring.update(x=line.x[[self.step]], y=line.y[[self.step]])

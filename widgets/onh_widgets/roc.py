@@ -237,9 +237,11 @@ class ROCPanel(Panel):
         self._missed = table["ids"].rename(style.text)
         axis = "Odds ratio, per SD of a number"
         figure = plot_intervals(table, "odds_ratio", "Click a row to review its eyes", axis, 1)
-        figure.update_xaxes(type="log", autorange=True, dtick="D2")
-        figure.update_yaxes(ticklabelposition="inside top", ticks="", showgrid=True)
-        return compact(figure, height=400, hovermode="y", margin_l=8)
+        figure.update_xaxes(type="log", autorange=True, tickvals=[0.01, 0.1, 0.3, 1, 3, 10, 100])
+        figure.update_yaxes(visible=False, autorange=False, range=[len(table) - 0.5, -1])
+        above = {"xref": "paper", "x": 0, "yanchor": "bottom", "yshift": 2, "showarrow": False}
+        figure.layout.annotations = [above | {"y": row, "text": row} for row in self._missed.index]
+        return compact(figure, height=max(400, 30 * len(table)), hovermode="y", margin_l=8)
 
     def _send_row(self, point: Point) -> None:
         self._list("these mistakes", self.state.review(ids=self._missed[point["y"]]))

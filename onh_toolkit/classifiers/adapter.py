@@ -1,6 +1,7 @@
 """Any scikit-learn classifier, given this package's protocol."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from onh_toolkit.eye.topography import Array
 from onh_toolkit.gate.device import Device
 
 
+@dataclass(eq=False, repr=False)
 class SklearnAdapter(ColumnClassifier):
     """Shows the estimator no failed or undiagnosed eye, and moves its scores to the prior.
 
@@ -26,15 +28,10 @@ class SklearnAdapter(ColumnClassifier):
 
     default_features = SURFACE
 
-    def __init__(
-        self,
-        estimator: Any,
-        features: Sequence[str] | None = None,
-        prior: float = 0.5,
-        any_device: bool = False,
-    ) -> None:
-        self.estimator, self.features = estimator, features
-        self.prior, self.any_device = prior, any_device
+    estimator: Any
+    features: Sequence[str] | None = None
+    prior: float = 0.5
+    any_device: bool = False
 
     @property
     def title(self) -> str:  # type: ignore[override]
@@ -52,9 +49,8 @@ class SklearnAdapter(ColumnClassifier):
         self.learnt_prior_ = _learnt_prior(self.estimator_, labels)
         self.slope_ = 1.0
         if not self.gives_probability:  # the move needs the margin's scale in log-odds
-            line = LogisticRegression(fit_intercept=False).fit(
-                self._margin(values)[:, None], labels
-            )
+            margins = self._margin(values)[:, None]
+            line = LogisticRegression(fit_intercept=False).fit(margins, labels)
             self.slope_ = max(line.coef_.item(), 1.0)
 
     def _score(self, values: Array) -> Array:

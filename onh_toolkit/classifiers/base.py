@@ -37,8 +37,6 @@ class EyeClassifier(ClassifierMixin, BaseEstimator):
         Its X is scans, not a table.
     gives_probability : bool
         The score is a probability of glaucoma, and does not merely rank the eyes.
-    gives_grades : bool
-        The score table has a `grade`.
     selects_features : bool
         Training picks `features_` from the candidates, and gives them `weights_`.
     explains : bool
@@ -50,7 +48,6 @@ class EyeClassifier(ClassifierMixin, BaseEstimator):
     title: ClassVar[str]
     reads_images: ClassVar[bool] = False
     gives_probability: ClassVar[bool] = True
-    gives_grades: ClassVar[bool] = False
     selects_features: ClassVar[bool] = False
     explains: ClassVar[bool] = False
     maps_abnormality: ClassVar[bool] = False
@@ -84,10 +81,6 @@ class EyeClassifier(ClassifierMixin, BaseEstimator):
             A row an eye: `score` (NaN if there is none), `status`, `reason`, `cause`, and any
             columns of the method's own.
         """
-        raise NotImplementedError
-
-    def embedding(self, X: Any) -> pd.DataFrame:
-        """The eyes as this trained model sees them: a row an eye, and a column a feature."""
         raise NotImplementedError
 
     def variants(self, cohort: Cohort) -> dict[str, dict[str, Any]]:
@@ -184,9 +177,8 @@ class TableClassifier(EyeClassifier):
         self
         """
         table = self._as_table(X, training=True)
-        labels, people = labels_and_people(
-            column_or_1d(aligned(y, table.index), warn=True), groups, table.index
-        )
+        y = column_or_1d(aligned(y, table.index), warn=True)
+        labels, people = labels_and_people(y, groups, table.index)
         self.features_ = self._candidates(table) if _has_headings(X) else list(table)
         values = feature_values(table, self.features_)
         self.n_features_in_, self.from_opening_ = len(self.features_), True
@@ -203,6 +195,7 @@ class TableClassifier(EyeClassifier):
         return result
 
     def embedding(self, X: Any) -> pd.DataFrame:
+        """Tabulate the eyes as this trained model sees them, with a column for each feature."""
         table = self._as_table(X)
         return pd.DataFrame(feature_values(table, self.features_), table.index, self.features_)
 
@@ -285,14 +278,10 @@ def require_both_groups(labels: Array) -> None:
         )
 
 
-def checked_prior(prior: float) -> float:
+def prior_log_odds(prior: float) -> float:
     if not 0 < prior < 1:
         raise ModelError(f"the prior must lie between 0 and 1, not {prior}")
-    return prior
-
-
-def prior_log_odds(prior: float) -> float:
-    return float(logit(checked_prior(prior)))
+    return float(logit(prior))
 
 
 def feature_values(table: pd.DataFrame, features: Sequence[str]) -> Array:

@@ -1,6 +1,7 @@
 """The first paper's classifier as an estimator."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from onh_toolkit import published as paper
-from onh_toolkit.classifiers.base import TableClassifier, checked_prior, prior_log_odds
+from onh_toolkit.classifiers.base import TableClassifier, prior_log_odds
 from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.cohort.measuring import feature_table
 from onh_toolkit.cohort.people import labels_and_people
@@ -25,6 +26,7 @@ from onh_toolkit.surface.reference_grid import UNBLURRED
 RULES = ("guarded", "quadratic")
 
 
+@dataclass(eq=False, repr=False)
 class BayesClassifier(TableClassifier):
     """P(glaucoma) from columns of a table of measures.
 
@@ -70,21 +72,12 @@ class BayesClassifier(TableClassifier):
     # A model from an older file lacks some of these, and so keeps its scores.
     monotone_ = unblurred_ = own_pixels_ = False
 
-    def __init__(
-        self,
-        features: Sequence[str] | None = None,
-        prior: float = 0.5,
-        rule: str = "guarded",
-        any_device: bool = False,
-        surface_model: str | SurfaceModel = "swindale",
-        as_published: bool = False,
-    ) -> None:
-        self.features = features
-        self.prior = prior
-        self.rule = rule
-        self.any_device = any_device
-        self.surface_model = surface_model
-        self.as_published = as_published
+    features: Sequence[str] | None = None
+    prior: float = 0.5
+    rule: str = "guarded"
+    any_device: bool = False
+    surface_model: str | SurfaceModel = "swindale"
+    as_published: bool = False
 
     @classmethod
     def published(cls, **settings: Any) -> Self:
@@ -201,16 +194,16 @@ class BayesClassifier(TableClassifier):
         if self._is_guarded():
             # On groups that are far from Gaussian, a shared covariance can fit even the training
             # eyes' labels better. Only then is the paper's rule left.
+            pooled = {share: own + share * (own.mean(axis=0) - own) for share in (0.0, 0.5, 1.0)}
             weights, errors = 1 / np.bincount(labels)[labels], {}
-            for pooling in (0.0, 0.5, 1.0):
-                self.covariances_ = own + pooling * (own.mean(axis=0) - own)
-                scores = posterior(self._groups().faded(values))
-                errors[pooling] = weights @ (scores - labels) ** 2
+            for share, covariances in pooled.items():
+                scores = posterior(GuardedGroups(self.means_, covariances).faded(values))
+                errors[share] = weights @ (scores - labels) ** 2
             self.pooling_ = min(errors, key=errors.__getitem__)
-            self.covariances_ = own + self.pooling_ * (own.mean(axis=0) - own)
+            self.covariances_ = pooled[self.pooling_]
 
     def _score(self, values: Array) -> Array:
-        return posterior(self._shares(values), checked_prior(self.prior))
+        return posterior(self._shares(values), prior_log_odds(self.prior))
 
     def _shares(self, values: Array) -> Array:
         """Split the log-likelihood ratio among the features."""

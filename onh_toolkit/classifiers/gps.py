@@ -1,6 +1,7 @@
 """A score in the style of the Glaucoma Probability Score, refitted on the user's own eyes."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -15,6 +16,7 @@ from onh_toolkit.surface.guarded import clip_to_features
 MAX_CANDIDATES = 150  # keeps time and memory in proportion to the number of eyes
 
 
+@dataclass(eq=False, repr=False)
 class GPSClassifier(TableClassifier):
     """Two curvatures, cup size, cup depth and wall width in a relevance vector machine.
 
@@ -40,14 +42,10 @@ class GPSClassifier(TableClassifier):
     title = "GPS-style"
     default_features = ("c", "d", "r0", "zm", "s")
 
-    def __init__(
-        self,
-        features: Sequence[str] | None = None,
-        width: float = 2.0,
-        prior: float = 0.5,
-        any_device: bool = False,
-    ) -> None:
-        self.features, self.width, self.prior, self.any_device = features, width, prior, any_device
+    features: Sequence[str] | None = None
+    width: float = 2.0
+    prior: float = 0.5
+    any_device: bool = False
 
     def _learn(self, values: Array, labels: Array) -> None:
         if not self.width > 0:

@@ -8,10 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import expit, stdtrit
 
-from onh_toolkit.classifiers.base import (
-    TableClassifier,
-    feature_values,
-)
+from onh_toolkit.classifiers.base import TableClassifier, feature_values
 from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.cohort.measuring import beside_users, disc_measure, measure_disc
 from onh_toolkit.cohort.people import labels_and_people
@@ -65,6 +62,7 @@ class Norms:
         return OUTSIDE * (t - inner) / (outer - inner)
 
 
+@dataclass(eq=False, repr=False)
 class MRAClassifier(TableClassifier):
     """Is the rim smaller than in normal eyes of this disc size and age, anywhere?
 
@@ -91,14 +89,13 @@ class MRAClassifier(TableClassifier):
 
     title = "MRA-style"
     gives_probability = False
-    gives_grades = explains = True
+    explains = True
     features = None
     default_features = ("disc_area", *REGIONS.values())
 
-    def __init__(
-        self, regression: str = "linear", circle_mm: float | None = None, any_device: bool = False
-    ) -> None:
-        self.regression, self.circle_mm, self.any_device = regression, circle_mm, any_device
+    regression: str = "linear"
+    circle_mm: float | None = None
+    any_device: bool = False
 
     def inputs(self, cohort: Cohort) -> pd.DataFrame:
         if not len(cohort.scans):
@@ -192,10 +189,8 @@ class MRAClassifier(TableClassifier):
     def _variables(self, table: pd.DataFrame) -> tuple[Array, Array]:
         """Disc area and age, and the log rim area of each region."""
         areas = feature_values(table, self.default_features)
-        if (areas < 0).any():
-            raise ModelError(
-                f"the eye {table.index[(areas < 0).any(axis=1)][0]} has a negative area"
-            )
+        if (negative := (areas < 0).any(axis=1)).any():
+            raise ModelError(f"the eye {table.index[negative][0]} has a negative area")
         age = feature_values(table.reindex(columns=["age"]), ["age"])
         return np.hstack([areas[:, :1], age]), np.log(areas[:, 1:] + RIM_FLOOR)
 

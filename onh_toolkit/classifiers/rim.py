@@ -1,6 +1,7 @@
 """OCT's rim width as a classifier: alone, and together with SAS."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +27,7 @@ NO_RETINA = "the retina's thickness is unknown, and was taken as the average"
 SUREST = 1e-12  # a score nearer than this to 0 or 1 has been rounded
 
 
+@dataclass(eq=False, repr=False)
 class RimClassifier(TableClassifier):
     """Logistic regression on OCT's rim width and retinal thickness, with balanced groups.
 
@@ -50,10 +52,9 @@ class RimClassifier(TableClassifier):
     explains = True
     default_features = ("mrw", "mrw_TI", "retina")
 
-    def __init__(
-        self, features: Sequence[str] | None = None, prior: float = 0.5, any_device: bool = False
-    ) -> None:
-        self.features, self.prior, self.any_device = features, prior, any_device
+    features: Sequence[str] | None = None
+    prior: float = 0.5
+    any_device: bool = False
 
     def inputs(self, cohort: Cohort) -> pd.DataFrame:
         if not cohort.has_images:
@@ -191,9 +192,9 @@ def _joint_outcome(shape: Any, rim: Any) -> tuple[str, str, str]:
 def normative_data(rims: pd.DataFrame, y: ArrayLike, groups: ArrayLike | None) -> NormativeData:
     """Keep the healthy eyes of a `rim_table`, with their ages if it has been given any."""
     known = rims.filter([*LAYER_MEASURES, *ROUND_RIM, "age"]).select_dtypes("number")
-    return NormativeData.of(
-        known.dropna(axis=1, how="all"), *labels_and_people(y, groups, rims.index)
-    )
+    known = known.dropna(axis=1, how="all")
+    labels, people = labels_and_people(y, groups, rims.index)
+    return NormativeData(list(known), known.to_numpy(float)[labels == 0], people[labels == 0])
 
 
 def cohort_norms(cohort: Cohort) -> NormativeData:

@@ -1,7 +1,7 @@
 """The second paper's classifier: the shape abnormality score."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from itertools import compress, islice
 from operator import attrgetter
@@ -13,12 +13,7 @@ from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 from sklearn.utils.validation import check_is_fitted
 
-from onh_toolkit.classifiers.base import (
-    EyeClassifier,
-    checked_prior,
-    prior_log_odds,
-    require_both_groups,
-)
+from onh_toolkit.classifiers.base import EyeClassifier, prior_log_odds, require_both_groups
 from onh_toolkit.classifiers.sas_screening import Screened, familiar_distance, outcome_table, screen
 from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.cohort.jobs import one_thread
@@ -30,31 +25,23 @@ from onh_toolkit.eye.status import OUTCOME_COLUMNS, UNMEASURED, Cause, Outcome, 
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.gate.device import Device, site_columns
 from onh_toolkit.gate.image import WIDTH
-from onh_toolkit.sas.descent import (
-    Descent,
-    GradientRoute,
-    StraightRoute,
-    follow_gradient,
-    go_straight,
-)
+from onh_toolkit.sas import training
+from onh_toolkit.sas.descent import Descent, Route, follow_gradient, go_straight
 from onh_toolkit.sas.gp import log_odds_of
 from onh_toolkit.sas.images import PAPER_MM, Grid, Prepared, prepare
 from onh_toolkit.sas.kernel import squared_distances
 from onh_toolkit.sas.limits import AbnormalityMaps
 from onh_toolkit.sas.recipe import Recipe
 from onh_toolkit.sas.reference import HealthyEyes, HealthyPath
-from onh_toolkit.sas.training import (
-    CHUNK,
-    PAPER_CHANNELS,
-    TrainingSet,
-    TunedRecipe,
-    chosen_channels,
-    subset,
-)
 
-VARIANTS = {"topography": ["depth"], "reflectance": ["reflectance"], "combined": PAPER_CHANNELS}
+VARIANTS = {
+    "topography": ["depth"],
+    "reflectance": ["reflectance"],
+    "combined": training.PAPER_CHANNELS,
+}
 
 
+@dataclass(eq=False, repr=False)
 class SASClassifier(EyeClassifier):
     """The shape abnormality score of Zhu et al. (2014): wavelets, kernel PCA, a Gaussian process.
 
@@ -105,28 +92,20 @@ class SASClassifier(EyeClassifier):
     title = "SAS"
     reads_images = explains = maps_abnormality = True
 
-    def __init__(
-        self,
-        channels: Sequence[str] | None = None,
-        prior: float | None = None,
-        wavelet: str = "sym4",
-        best_basis: bool | None = None,
-        coefficients: int = 1615,
-        width: float | tuple[float, float] = 3.0,
-        components: tuple[int, int] | None = None,
-        field_mm: float | None = None,
-        levels: int | None = None,
-        centre: bool | None = None,
-        max_eyes: int = 1500,
-        any_device: bool = False,
-        guarded: bool | None = None,
-        as_published: bool = False,
-    ) -> None:
-        self.channels, self.prior, self.any_device = channels, prior, any_device
-        self.wavelet, self.best_basis, self.coefficients = wavelet, best_basis, coefficients
-        self.width, self.components, self.max_eyes = width, components, max_eyes
-        self.field_mm, self.levels, self.centre = field_mm, levels, centre
-        self.guarded, self.as_published = guarded, as_published
+    channels: Sequence[str] | None = None
+    prior: float | None = None
+    wavelet: str = "sym4"
+    best_basis: bool | None = None
+    coefficients: int = 1615
+    width: float | tuple[float, float] = 3.0
+    components: tuple[int, int] | None = None
+    field_mm: float | None = None
+    levels: int | None = None
+    centre: bool | None = None
+    max_eyes: int = 1500
+    any_device: bool = False
+    guarded: bool | None = None
+    as_published: bool = False
 
     def inputs(self, cohort: Cohort) -> LazyScans:
         if not cohort.has_images:
@@ -139,9 +118,6 @@ class SASClassifier(EyeClassifier):
         # Past `max_eyes`, the images would not stay in memory.
         grid = getattr(self, "grid_", None) or self._grid(scans)
         return [partial(prepare, grid=grid)] if len(scans) <= self.max_eyes else []
-
-    def embedding(self, X: Scans) -> pd.DataFrame:
-        return self.transform(X)
 
     def variants(self, cohort: Cohort) -> dict[str, dict[str, Any]]:
         used = set(self.channels_)
@@ -166,10 +142,7 @@ class SASClassifier(EyeClassifier):
         recipe, eyes = self.recipe, self.training_set(X, y, groups)
         self.__dict__.pop("_healthy", None)  # it was an earlier fit's
         self.grid_, self.channels_, self.labels_ = eyes.grid, eyes.channels, eyes.labels
-        self.people_ = eyes.people
-        self.device_ = Device.of(
-            eyes.offered, eyes.offered["label"].to_numpy(), eyes.used, self.any_device
-        )
+        self.people_, self.device_ = eyes.people, eyes.device
         self.bases_, kernels = {}, {}
         for name in eyes.channels:
             basis, points = recipe.basis(*eyes.decompose(recipe, name))
@@ -213,6 +186,8 @@ class SASClassifier(EyeClassifier):
         """
         table, features = self._each_eye(X, attrgetter("features"))
         return pd.DataFrame(features, table.index)
+
+    embedding = transform
 
     def explain(self, X: Scans) -> pd.DataFrame:
         """Split each eye's log-odds among the channels.
@@ -320,27 +295,30 @@ class SASClassifier(EyeClassifier):
         """The paper's recipe or ours, with the settings that were given."""
         given = {each.name: getattr(self, each.name) for each in fields(Recipe)}
         settings = {name: value for name, value in given.items() if value is not None}
-        return Recipe(**settings) if self.as_published else TunedRecipe(**settings)
+        return Recipe(**settings) if self.as_published else training.TunedRecipe(**settings)
 
-    def training_set(self, X: Scans, y: ArrayLike, groups: ArrayLike | None) -> TrainingSet:
+    def training_set(
+        self, X: Scans, y: ArrayLike, groups: ArrayLike | None
+    ) -> training.TrainingSet:
         """Check and prepare the eyes that `fit` would learn from."""
         scans = as_scans(X)
         labels, people = labels_and_people(y, groups, scans.ids)
         require_both_groups(labels)
-        checked_prior(0.5 if self.prior is None else self.prior)
-        grid, rows = self._grid(scans), subset(labels, people, self.max_eyes)
+        prior_log_odds(
+            0.5 if self.prior is None else self.prior
+        )  # a wrong prior is refused before the slow part
+        grid, rows = self._grid(scans), training.subset(labels, people, self.max_eyes)
         records = list(scans[rows].records(partial(prepare, grid=grid)))
         prepared = [eye for _, [eye] in records if isinstance(eye, Prepared)]
         if not prepared:
             raise ModelError(f"no scan can be used: {records[0].results[0].reason}")
-        channels = chosen_channels(prepared, self._named_channels)
-        table = outcome_table(records, channels).assign(label=labels[rows])
+        channels = training.chosen_channels(prepared, self._named_channels)
+        table, labels, people = outcome_table(records, channels), labels[rows], people[rows]
         used = table["status"].eq(Status.OK).to_numpy()
-        require_both_groups(labels[rows][used])
+        require_both_groups(labels[used])
+        device = Device.of(table, labels, used, self.any_device)
         eyes = [record.results[0] for record in compress(records, used)]
-        return TrainingSet(
-            eyes, labels[rows][used], people[rows][used], channels, grid, table, used
-        )
+        return training.TrainingSet(eyes, labels[used], people[used], channels, grid, device)
 
     def score_features(self, features: Array) -> Array:
         """Compute SAS at any (points, features), such as those of `transform`."""
@@ -380,7 +358,7 @@ class SASClassifier(EyeClassifier):
         if self.as_published:
             grid = Grid.suiting(PAPER_MM, 0.01, self.field_mm or PAPER_MM, self.levels or 5)
             # At the paper's 10 µm, all of a volume's channels would take 3 MB an eye.
-            only = tuple(sorted({*PAPER_CHANNELS, *(self._named_channels or ())}))
+            only = tuple(sorted({*training.PAPER_CHANNELS, *(self._named_channels or ())}))
             return replace(grid, centred=bool(self.centre), corrected=False, only=only)
         known = [each.readings for each, _ in scans.sample().records(progress=False) if each.passed]
         extents = [(each[WIDTH], each["pixel_mm"]) for each in known] or [(2.9, 0.01)]
@@ -396,7 +374,7 @@ class SASClassifier(EyeClassifier):
         if not len(scans := as_scans(X)):
             raise ModelError("there are no scans to score")
         stream, tables, results = scans.records(partial(prepare, grid=self.grid_)), [], []
-        while eyes := list(islice(stream, CHUNK)):
+        while eyes := list(islice(stream, training.CHUNK)):
             screened = screen(eyes, self.bases_, self.reduction_)
             tables.append(screened.table)
             results.append(compute(screened))
@@ -417,9 +395,9 @@ class SASClassifier(EyeClassifier):
         own = [each[0] for each in screened.points]
         return eye, Descent(own, self.bases_, self.reduction_, self.process_, self.score_features)
 
-    def _path(self, route: StraightRoute | GradientRoute, eye: Prepared, scan: Scan) -> HealthyPath:
+    def _path(self, route: Route, eye: Prepared, scan: Scan) -> HealthyPath:
         scores = self.score_features(route.features)
-        return HealthyPath(scores, route, eye, scan.eye, self.grid_, self.channels_, {})
+        return HealthyPath(scores, *route, eye, scan.eye, self.grid_, self.channels_, {})
 
     def _gated(self, table: pd.DataFrame) -> pd.DataFrame:
         """Mark the eyes that the gate refuses. A fault that all share is the caller's."""

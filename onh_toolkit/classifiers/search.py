@@ -1,7 +1,7 @@
 """The second paper's cross-validated search over wavelets, kernel widths and component counts."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, Self
 
@@ -20,17 +20,15 @@ from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.cohort.jobs import counted, one_thread
 from onh_toolkit.cohort.scans import LazyScans, ScanMeasure, Scans
 from onh_toolkit.errors import ModelError
-from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.topography import Array
-from onh_toolkit.gate.device import Device
 from onh_toolkit.sas.gp import log_odds_of
 from onh_toolkit.sas.kernel import KernelPCA
-from onh_toolkit.sas.limits import AbnormalityMaps
 from onh_toolkit.sas.recipe import Recipe, of_channel
-from onh_toolkit.sas.reference import HealthyPath
 from onh_toolkit.sas.training import TrainingSet
 
 Fold = tuple[Array, Array, dict[str, Array]]
+OF_WINNER = {"device_", "embedding", "explain"}
+OF_WINNER |= {"healthy_reference", "baseline_reference", "abnormality_maps"}
 WAVELETS = (
     *(f"db{order}" for order in range(1, 7)),
     *(f"sym{order}" for order in range(2, 7)),
@@ -38,6 +36,7 @@ WAVELETS = (
 )
 
 
+@dataclass(eq=False, repr=False)
 class SASSearch(EyeClassifier):
     """A `SASClassifier` whose settings are chosen by ROC area, in folds that keep people whole.
 
@@ -59,7 +58,7 @@ class SASSearch(EyeClassifier):
     Attributes
     ----------
     best_ : SASClassifier
-        The winner, trained on all the eyes.
+        The winner, trained on all the eyes. The search has its `explain` and its maps.
     results : DataFrame
         The candidates. The winner's area there flatters it: to estimate accuracy, give the search
         itself to `cross_validate`.
@@ -76,17 +75,12 @@ class SASSearch(EyeClassifier):
     title = "SAS, tuned"
     reads_images = explains = maps_abnormality = True
 
-    def __init__(
-        self,
-        model: SASClassifier | None = None,
-        wavelets: Sequence[str] = WAVELETS,
-        widths: Sequence[float | tuple[float, float]] = (1.5, 3.0, 6.0),
-        components: Sequence[tuple[int, int]] = ((13, 3), (26, 3), (26, 10), (40, 20)),
-        folds: int = 10,
-        any_device: bool = False,
-    ) -> None:
-        self.model, self.wavelets, self.widths = model, wavelets, widths
-        self.components, self.folds, self.any_device = components, folds, any_device
+    model: SASClassifier | None = None
+    wavelets: Sequence[str] = WAVELETS
+    widths: Sequence[float | tuple[float, float]] = (1.5, 3.0, 6.0)
+    components: Sequence[tuple[int, int]] = ((13, 3), (26, 3), (26, 10), (40, 20))
+    folds: int = 10
+    any_device: bool = False
 
     def inputs(self, cohort: Cohort) -> LazyScans:
         if hasattr(self, "best_"):
@@ -102,6 +96,7 @@ class SASSearch(EyeClassifier):
         if not all(map(len, (self.wavelets, self.widths, self.components))) or self.folds < 2:
             raise ModelError("a search needs a wavelet, a width, component counts and two folds")
         model = clone(self.model or SASClassifier())
+        model.any_device |= self.any_device
         eyes, usual = model.training_set(X, y, groups), model.recipe
         labels, people = eyes.labels, eyes.people
         fewest = min(len(set(people[labels == label])) for label in (0, 1))
@@ -122,10 +117,6 @@ class SASSearch(EyeClassifier):
         return self
 
     @property
-    def device_(self) -> Device:
-        return self._winner.device_
-
-    @property
     def results(self) -> pd.DataFrame:
         """A row a candidate, in the order tried: wavelet, width, components and auc."""
         check_is_fitted(self, "best_")
@@ -134,24 +125,9 @@ class SASSearch(EyeClassifier):
     def score_table(self, X: Scans) -> pd.DataFrame:
         return self._winner.score_table(X)
 
-    def embedding(self, X: Scans) -> pd.DataFrame:
-        return self._winner.embedding(X)
-
-    def explain(self, X: Scans) -> pd.DataFrame:
-        """The winner's `SASClassifier.explain`."""
-        return self._winner.explain(X)
-
-    def healthy_reference(self, scan: Scan, method: str | None = None) -> HealthyPath:
-        """The winner's `SASClassifier.healthy_reference`."""
-        return self._winner.healthy_reference(scan, method)
-
-    def baseline_reference(self, scan: Scan, baseline: Scans) -> HealthyPath:
-        """The winner's `SASClassifier.baseline_reference`."""
-        return self._winner.baseline_reference(scan, baseline)
-
-    def abnormality_maps(self, X: Scans, channel: str = "depth") -> AbnormalityMaps:
-        """The winner's `SASClassifier.abnormality_maps`."""
-        return self._winner.abnormality_maps(X, channel)
+    def __getattr__(self, name: str) -> Any:
+        """Pass each name of `OF_WINNER` on to the winner."""
+        return getattr(self._winner, name) if name in OF_WINNER else super().__getattribute__(name)
 
     @property
     def _winner(self) -> SASClassifier:
@@ -173,9 +149,7 @@ class SASSearch(EyeClassifier):
                 widest = replace(recipe, width=width, components=most)
                 whole = {name: widest.kernel(name, each[train]) for name, each in points.items()}
                 for c, counts in enumerate(components):
-                    kernels = {
-                        name: _first(whole[name], of_channel(counts, name)) for name in whole
-                    }
+                    kernels = {name: _first(each, name, counts) for name, each in whole.items()}
                     reduction, process = recipe.classifier(kernels, eyes.labels[train])
                     probit = process.probit(reduction.transform([p[rows] for p in points.values()]))
                     # Each fold has its own share of glaucoma, which must not rank the eyes.
@@ -201,8 +175,9 @@ def _fold_points(recipe: Recipe, eyes: TrainingSet, held: list[Array]) -> Iterat
         yield rows, train, points
 
 
-def _first(kernel: KernelPCA, count: float) -> KernelPCA:
-    first = slice(int(count))
+def _first(kernel: KernelPCA, name: str, counts: Sequence[int]) -> KernelPCA:
+    """Keep only as many components as `counts` gives the channel of this name."""
+    first = slice(int(of_channel(counts, name)))
     return replace(kernel, weights=kernel.weights[:, first], variances=kernel.variances[first])
 
 

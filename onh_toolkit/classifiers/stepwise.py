@@ -1,6 +1,7 @@
 """A linear discriminant that chooses its own measures, a step at a time."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
@@ -14,6 +15,7 @@ from onh_toolkit.eye.topography import Array
 TOLERANCE = 1e-3  # the share of its variance that a measure must not share with those chosen
 
 
+@dataclass(eq=False, repr=False)
 class StepwiseClassifier(ColumnClassifier):
     """Forward stepwise linear discriminant analysis by Wilks' lambda, the first paper's comparator.
 
@@ -49,16 +51,11 @@ class StepwiseClassifier(ColumnClassifier):
     title = "Stepwise discriminant"
     selects_features = True
 
-    def __init__(
-        self,
-        features: Sequence[str] | None = None,
-        f_enter: float = 4.0,
-        f_remove: float = 3.0,
-        prior: float = 0.5,
-        any_device: bool = False,
-    ) -> None:
-        self.features, self.f_enter, self.f_remove = features, f_enter, f_remove
-        self.prior, self.any_device = prior, any_device
+    features: Sequence[str] | None = None
+    f_enter: float = 4.0
+    f_remove: float = 3.0
+    prior: float = 0.5
+    any_device: bool = False
 
     def _train(self, values: Array, labels: Array, people: Array) -> None:
         prior_log_odds(self.prior)

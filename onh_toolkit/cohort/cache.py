@@ -135,7 +135,6 @@ def _parts(value: Any) -> Iterable[Any]:
             return value.__module__, value.__qualname__
         if is_dataclass(value):
             return [getattr(value, each.name) for each in fields(value)]
-        return value.get_params(deep=False).items()
     raise TypeError(f"no digest can follow {type(value)}")
 
 

@@ -16,13 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 import onh_toolkit
 from onh_toolkit.classifiers.base import EyeClassifier
-from onh_toolkit.classifiers.bayes import BayesClassifier
-from onh_toolkit.classifiers.gps import GPSClassifier
-from onh_toolkit.classifiers.mra import MRAClassifier, Norms
-from onh_toolkit.classifiers.rim import RimClassifier, ShapeRimClassifier
-from onh_toolkit.classifiers.sas import SASClassifier
-from onh_toolkit.classifiers.search import SASSearch
-from onh_toolkit.classifiers.stepwise import StepwiseClassifier
+from onh_toolkit.classifiers.mra import Norms
 from onh_toolkit.errors import ModelError
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.gate.device import Device
@@ -39,14 +33,14 @@ FORMAT_VERSION = 3
 MAX_BYTES = 2**31
 # Files name each class by its kind, and its state by its attributes: neither may ever change.
 KINDS: dict[str, type] = {
-    "bayes": BayesClassifier,
-    "gps": GPSClassifier,
-    "mra": MRAClassifier,
-    "rim": RimClassifier,
-    "shape_rim": ShapeRimClassifier,
-    "sas": SASClassifier,
-    "sas_search": SASSearch,
-    "stepwise": StepwiseClassifier,
+    "bayes": onh_toolkit.BayesClassifier,
+    "gps": onh_toolkit.GPSClassifier,
+    "mra": onh_toolkit.MRAClassifier,
+    "rim": onh_toolkit.RimClassifier,
+    "shape_rim": onh_toolkit.ShapeRimClassifier,
+    "sas": onh_toolkit.SASClassifier,
+    "sas_search": onh_toolkit.SASSearch,
+    "stepwise": onh_toolkit.StepwiseClassifier,
     "coefficient_selection": WaveletBasis,
     "device": Device,
     "gaussian_process": GaussianProcess,
@@ -127,9 +121,8 @@ def load_model(path: str | PathLike[str]) -> Any:
     except ModelError as error:
         raise ModelError(f"cannot load {path}: {error}") from error
     except Exception as error:  # a damaged archive fails in a dozen ways
-        raise ModelError(
-            f"cannot load {path}: it is damaged, or not an onh-toolkit model ({error})"
-        ) from error
+        why = f"it is damaged, or not an onh-toolkit model ({error})"
+        raise ModelError(f"cannot load {path}: {why}") from error
 
 
 def _read(path: Path) -> Any:
@@ -169,7 +162,7 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
         arrays[name := f"array_{len(arrays)}"] = value
         return {"array": name}
     if isinstance(value, dict):
-        return {"dict": _encode_items(value, arrays)}
+        return {"dict": {name: _encode(item, arrays) for name, item in value.items()}}
     if isinstance(value, tuple):
         return {"tuple": [_encode(item, arrays) for item in value]}
     if isinstance(value, list | range | np.ndarray | pd.Index):
@@ -184,15 +177,8 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
         state = {KEY_OF.get(name, name[:-1]): item for name, item in learnt if name.endswith("_")}
     else:
         settings, state = {}, {each.name: getattr(value, each.name) for each in fields(value)}
-    return {
-        "kind": KIND_OF[type(value)],
-        "settings": _encode_items(settings, arrays),
-        "state": _encode_items(state, arrays),
-    }
-
-
-def _encode_items(items: dict[str, Any], arrays: dict[str, Array]) -> dict[str, Any]:
-    return {name: _encode(item, arrays) for name, item in items.items()}
+    settings, state = (_encode(each, arrays)["dict"] for each in (settings, state))
+    return {"kind": KIND_OF[type(value)], "settings": settings, "state": state}
 
 
 def _decode(value: Any, arrays: Any) -> Any:

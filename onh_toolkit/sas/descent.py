@@ -1,7 +1,8 @@
 """The paper's descent from an eye to its healthy reference; and after it, our straight path."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,29 +12,21 @@ from onh_toolkit.sas.gp import GaussianProcess
 
 Score = Callable[[Array], Array]  # (n, features) to n scores
 Images = Mapping[str, Array]  # by channel
-STRAIGHT_STEPS = 20
+SHARES = np.linspace(0, 1, 21)  # of the difference, at the steps of a straight path
 PAPER_GOAL = 1e-6
 MAX_STEPS = 60
 LEAST_FALL = 1e-3  # of the probit, in one step of the paper's descent
 
 
-@dataclass(frozen=True, eq=False)
-class GradientRoute:
-    """A path through the features, which go back to images through the pre-image."""
+class Route(NamedTuple):
+    """The (steps, features) of a path. `map(channel, step)` is the eye less what it has become."""
 
     features: Array
     stop_reason: str
-    reduction: Reduction
-    bases: Mapping[str, WaveletBasis]
-
-    def map(self, channel: str, step: int) -> Array:
-        number = list(self.bases).index(channel)
-        start, now = (self.reduction.pre_image(self.features[at], number) for at in (0, step))
-        return self.bases[channel].image(start - now)
+    map: Callable[[str, int], Array]
 
 
-@dataclass(frozen=True, eq=False)
-class Descent:
+class Descent(NamedTuple):
     """One eye, and the parts of a trained model that move it. points: one for each channel."""
 
     points: list[Array]
@@ -43,7 +36,7 @@ class Descent:
     score: Score
 
 
-def follow_gradient(descent: Descent) -> GradientRoute:
+def follow_gradient(descent: Descent) -> Route:
     """Descend the gradient of SAS, in the probit: a probability near 1 is flat to rounding."""
     start = descent.reduction.transform([point[None] for point in descent.points])[0]
     training, process = descent.reduction.training_features, descent.process
@@ -65,28 +58,20 @@ def follow_gradient(descent: Descent) -> GradientRoute:
             path.append(best)
             continue
         break
-    return GradientRoute(np.array(path), reason, descent.reduction, descent.bases)
+    return Route(np.array(path), reason, partial(_pre_image_map, descent, path))
+
+
+def _pre_image_map(descent: Descent, path: list[Array], channel: str, step: int) -> Array:
+    """Take the first features and a step's back to images, and subtract them."""
+    number = list(descent.bases).index(channel)
+    start, now = (descent.reduction.pre_image(path[at], number) for at in (0, step))
+    return descent.bases[channel].image(start - now)
 
 
 # Our addition, from here on.
 
 
-@dataclass(frozen=True, eq=False)
-class StraightRoute:
-    """A path that takes a growing share of each channel's difference away from the eye."""
-
-    features: Array
-    stop_reason: str
-    shares: Array
-    differences: Images
-
-    def map(self, channel: str, step: int) -> Array:
-        return self.shares[step] * self.differences[channel]
-
-
-def undo_damage(
-    descent: Descent, departures: Images, typical: Images, call: float
-) -> StraightRoute:
+def undo_damage(descent: Descent, departures: Images, typical: Images, call: float) -> Route:
     """Take away the eye's whole departure, by steps at each of which the score falls.
 
     typical: the groups' mean difference. call: the score that divides them.
@@ -99,24 +84,26 @@ def undo_damage(
         if last < first:
             break
     else:
-        start = _features_without(descent, departures, np.zeros(1))
-        return StraightRoute(start, "no repair lowers the score", np.zeros(1), departures)
+        return go_straight(descent, departures, "no repair lowers the score", SHARES[:1])
     reason = "the eye's whole departure from health is removed"
     if last >= call:
         reason += ", though the score is still not a healthy one"
-    route = go_straight(descent, differences, reason)
-    scores = descent.score(route.features)
+    features = _features_without(descent, differences, SHARES)
+    scores = descent.score(features)
     lowest_before = np.append(np.inf, np.minimum.accumulate(scores)[:-1])
     falls = (scores < lowest_before) & (scores > scores[-1])  # a passing rise is stepped over
     falls[[0, -1]] = True
-    return StraightRoute(route.features[falls], reason, route.shares[falls], differences)
+    return Route(features[falls], reason, partial(_share_map, differences, SHARES[falls]))
 
 
-def go_straight(descent: Descent, differences: Images, stop_reason: str) -> StraightRoute:
-    """Take the differences away in equal steps, whatever the score does."""
-    shares = np.linspace(0, 1, STRAIGHT_STEPS + 1)
+def go_straight(descent: Descent, differences: Images, why: str, shares: Array = SHARES) -> Route:
+    """Take a growing share of the differences away, whatever the score does."""
     features = _features_without(descent, differences, shares)
-    return StraightRoute(features, stop_reason, shares, differences)
+    return Route(features, why, partial(_share_map, differences, shares))
+
+
+def _share_map(differences: Images, shares: Array, channel: str, step: int) -> Array:
+    return shares[step] * differences[channel]
 
 
 def _features_without(descent: Descent, differences: Images, shares: Array) -> Array:

@@ -6,6 +6,7 @@ all. They come from healthy training eyes, each mapped by a model that left its 
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -94,13 +95,15 @@ class AbnormalityMaps:
 
     def profiles(self, by: str = "sector") -> pd.DataFrame:
         """Average each eye's map by "sector" or clock "hour", within 1.25 mm of the centre."""
-        grid = self.limits.model.grid
-        return pd.DataFrame(region_means(self.values, grid, by), self.ids, list(regions(grid, by)))
+        return region_table(self.values, self.ids, self.limits.model.grid, by)
 
 
-def profile(
-    values: Array, grid: Grid, by: str, limits: HealthyLimits | None = None
-) -> pd.DataFrame:
+def region_table(maps: Array, names: Any, grid: Grid, by: str) -> pd.DataFrame:
+    """Tabulate `region_means`, with a row for each map and a column for each region."""
+    return pd.DataFrame(region_means(maps, grid, by), names, list(regions(grid, by)))
+
+
+def profile(values: Array, grid: Grid, by: str, limits: HealthyLimits | None) -> pd.DataFrame:
     """Average one map in each region, and count the limits that it passes."""
     means = region_means(values, grid, by)
     bounds = np.full((2, len(means)), np.nan) if limits is None else limits.profile_limits(by)

@@ -1,6 +1,6 @@
 """An eye's path to its reference, and the maps of what differs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -10,10 +10,10 @@ import pandas as pd
 from onh_toolkit.eye.channels import Kind, channel
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.sas.damage import DamageModel, at_nodes
-from onh_toolkit.sas.descent import Descent, GradientRoute, Score, StraightRoute, undo_damage
+from onh_toolkit.sas.descent import Descent, Route, Score, undo_damage
 from onh_toolkit.sas.features import Reduction, WaveletBasis
 from onh_toolkit.sas.images import Grid, Prepared, plane_surface
-from onh_toolkit.sas.limits import HealthyLimits, profile
+from onh_toolkit.sas.limits import HealthyLimits, profile, region_table
 
 DIRECTIONS = {Kind.DEPTH: 1, Kind.THICKNESS: -1, Kind.BRIGHTNESS: 0}
 
@@ -44,21 +44,15 @@ class HealthyPath:
     """
 
     scores: Array
-    route: StraightRoute | GradientRoute
+    features: Array
+    stop_reason: str
+    _map: Callable[[str, int], Array]
     eye: Prepared
     side: str
     grid: Grid
     channels: list[str]
     limits: Mapping[str, HealthyLimits]
     reference_name: str = "healthy reference"
-
-    @property
-    def features(self) -> Array:
-        return self.route.features
-
-    @property
-    def stop_reason(self) -> str:
-        return self.route.stop_reason
 
     @cached_property
     def x(self) -> Array:
@@ -87,7 +81,7 @@ class HealthyPath:
         """
         if channel not in self.channels:
             return np.full_like(self.x, np.nan)
-        return self.route.map(channel, step)
+        return self._map(channel, step)
 
     def surface(self, step: int = -1) -> Array:
         """Give the depth at a step, in mm as the scan measures it: with tilt, and holes filled."""
@@ -133,11 +127,8 @@ class HealthyPath:
 
     def sectors(self, step: int = -1) -> pd.DataFrame:
         """Average each channel's map at a step: a row for each sector, and a column a channel."""
-        maps = {name: self.map(name, step) for name in self.channels}
-        means = {
-            name: profile(each, self.grid, "sector")["departure"] for name, each in maps.items()
-        }
-        return pd.DataFrame(means)
+        maps = np.array([self.map(name, step) for name in self.channels])
+        return region_table(maps, self.channels, self.grid, "sector").T.rename_axis("sector")
 
     def __repr__(self) -> str:
         return (
@@ -167,10 +158,8 @@ class HealthyEyes:
             nodes = at_nodes(self.bases[name], self.grid, points)
             healthy = nodes[self.labels == 0]
             typical = nodes[self.labels == 1].mean(axis=0) - healthy.mean(axis=0)
-            direction, levelled = (
-                DIRECTIONS[channel(name).kind],
-                name == "depth" and self.grid.corrected,
-            )
+            direction = DIRECTIONS[channel(name).kind]
+            levelled = name == "depth" and self.grid.corrected
             model = DamageModel(self.grid, healthy, typical, direction, levelled)
             self._limits[name] = HealthyLimits(model, self.people[self.labels == 0])
         return self._limits[name]
@@ -179,7 +168,7 @@ class HealthyEyes:
         """Compute one channel's (eyes, size, size) maps from (eyes, coefficients) points."""
         return self.limits(name).model.maps(at_nodes(self.bases[name], self.grid, points))
 
-    def route(self, descent: Descent, call: float) -> StraightRoute:
+    def route(self, descent: Descent, call: float) -> Route:
         """Make the default path, which takes every channel's departure away."""
         named = zip(self.bases, descent.points, strict=True)
         departures = {name: self.departures(name, point[None])[0] for name, point in named}

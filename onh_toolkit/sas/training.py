@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,7 @@ from scipy.special import entr
 from onh_toolkit.errors import ModelError
 from onh_toolkit.eye.channels import Kind, channel
 from onh_toolkit.eye.topography import Array
+from onh_toolkit.gate.device import Device
 from onh_toolkit.sas.features import Reduction, WaveletBasis
 from onh_toolkit.sas.gp import GaussianProcess
 from onh_toolkit.sas.images import Grid, Prepared
@@ -59,15 +59,14 @@ class TunedRecipe(Recipe):
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """The usable eyes. offered: the gate's row of every scan; used: which of those they are."""
+    """The usable eyes, and what the gate has learnt from them."""
 
     eyes: list[Prepared]
     labels: Array
     people: Array
     channels: list[str]
     grid: Grid
-    offered: pd.DataFrame
-    used: Array
+    device: Device
 
     def decompose(
         self, recipe: Recipe, name: str, train: Array | slice = slice(None)
@@ -75,15 +74,11 @@ class TrainingSet:
         """Choose one channel's packet on the `train` rows, and give every eye's coefficients."""
         images = np.array([eye.images[name] for eye in self.eyes])
         if name in self.eyes[0].gains:
-            images *= self._gains
+            images *= np.array([eye.gain(self.channels) for eye in self.eyes], "f4")[:, None, None]
         packet = recipe.packet(images[train], self.grid.levels)
         for start in range(0, len(images), CHUNK):  # a whole copy would double the memory
             images[start : start + CHUNK] = packet.transform(images[start : start + CHUNK])
         return packet, images
-
-    @cached_property
-    def _gains(self) -> Array:
-        return np.array([eye.gain(self.channels) for eye in self.eyes], np.float32)[:, None, None]
 
 
 def chosen_channels(eyes: list[Prepared], named: list[str] | None) -> list[str]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -28,11 +27,6 @@ class NormativeData:
     values: Array
     people: Array
 
-    @classmethod
-    def of(cls, eyes: pd.DataFrame, labels: Array, people: Array) -> Self:
-        """Keep the healthy rows of a table of numbers."""
-        return cls(list(eyes), eyes.to_numpy(float)[labels == 0], people[labels == 0])
-
     def percentiles(self, eyes: pd.DataFrame) -> pd.DataFrame:
         """Place new eyes from 0 to 100, in each measure that they share with the healthy ones."""
         return percentiles(*self._with(eyes))[-len(eyes) :].set_axis(eyes.index)
@@ -49,12 +43,8 @@ class NormativeData:
         both = pd.concat([healthy, eyes[list(healthy)].astype(float)], ignore_index=True)
         labels = np.r_[np.zeros(len(healthy), int), np.full(len(eyes), -1)]
         people = np.r_[self.people + 1, np.zeros(len(eyes), int)]
-        return (
-            both.drop(columns=COVARIATES, errors="ignore"),
-            labels,
-            people,
-            both.filter(COVARIATES),
-        )
+        covariates = both.filter(COVARIATES)
+        return both.drop(columns=list(covariates)), labels, people, covariates
 
 
 def percentiles(

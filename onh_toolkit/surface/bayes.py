@@ -3,7 +3,7 @@
 from typing import Self
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from onh_toolkit.eye.topography import Array
 
@@ -39,6 +39,6 @@ class GaussianGroups:
         return (values - self.means[:, None]) @ self.whitening
 
 
-def posterior(log_ratios: Array, prior: float = 0.5) -> Array:
+def posterior(log_ratios: Array, prior_log_odds: float = 0.0) -> Array:
     """Apply Bayes' rule to (eyes, features) log-likelihood ratios, and give P(G)."""
-    return expit(log_ratios.sum(axis=1) + logit(prior))
+    return expit(log_ratios.sum(axis=1) + prior_log_odds)

@@ -224,3 +224,12 @@ def test_a_slip_at_one_site_is_refused_on_every_route(model, people, maps, alter
     for name, route in ROUTES.items():
         reason = getattr(attempt(route, cohort, model), "reason", "")
         assert reason.startswith("where site is south") and setting in reason, name
+
+
+def test_any_device_reaches_the_classifier_that_a_search_trains(people, cubes):
+    large, labels = volumes(cubes, pixel=1.5 * VOXEL), people.table["label"].to_numpy()[80:]
+    search = onh.SASSearch(wavelets=["haar"], widths=[3.0], components=[(4, 2)], folds=2)
+    with pytest.raises(ModelError, match="pixel_mm"):
+        search.fit(large, labels)
+    search.set_params(any_device=True).fit(large, labels)
+    assert search.score_table(large)["score"].count() > 30

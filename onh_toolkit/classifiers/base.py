@@ -211,13 +211,12 @@ class TableClassifier(EyeClassifier):
         values = feature_values(table, self.features_)
         outcomes = table.reindex(columns=OUTCOME_COLUMNS).to_numpy(object, na_value="", copy=True)
         status = outcomes[:, 0]
-        unmeasured = pd.Series(status).isin(UNMEASURED).to_numpy()
+        unmeasured = np.isin(status, UNMEASURED)
         status[~unmeasured & (status != str(Status.NO_CUP))] = str(Status.OK)
         for row in np.flatnonzero(~unmeasured & ~np.isfinite(values).all(axis=1)):
             absent = ", ".join(map(str, np.array(self.features_)[~np.isfinite(values[row])]))
             outcomes[row] = str(Status.FAILED), f"no value for {absent}", str(Cause.MISSING_VALUE)
-        result = pd.DataFrame(outcomes, table.index, OUTCOME_COLUMNS, dtype=str)
-        result = self.device_.judge(result, table, self.any_device)
+        result = self.device_.judge(outcomes, table, self.any_device)
         result.insert(0, "score", np.nan)
         return result, values, result["status"].isin(SCORED).to_numpy()
 

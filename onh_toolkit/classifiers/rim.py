@@ -17,7 +17,7 @@ from onh_toolkit.cohort.measuring import rim_table, shows_rim
 from onh_toolkit.cohort.people import labels_and_people
 from onh_toolkit.cohort.scans import Scans, as_scans
 from onh_toolkit.errors import ModelError
-from onh_toolkit.eye.status import OUTCOME_COLUMNS, Status, clauses
+from onh_toolkit.eye.status import OUTCOME_COLUMNS, Outcome, Status
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.gate.device import site_columns
 from onh_toolkit.oct.measures import LAYER_MEASURES, ROUND_RIM
@@ -183,10 +183,10 @@ class ShapeRimClassifier(SASClassifier):
 def _joint_outcome(shape: Any, rim: Any) -> tuple[str, str, str]:
     """Give one eye's status, reason and cause, from its row in each half's score table."""
     if np.isnan(shape.score) == np.isnan(rim.score):
-        return shape.status, "; ".join(clauses(rim.reason, shape.reason)), shape.cause or rim.cause
+        return shape.status, Outcome.joined(rim.reason, shape.reason), shape.cause or rim.cause
     name, own, other = ("rim", rim, shape) if np.isnan(shape.score) else ("shape", shape, rim)
-    why = clauses(f"scored by its {name} alone", other.reason, own.reason)
-    return own.status, "; ".join(why), other.cause
+    why = Outcome.joined(f"scored by its {name} alone", other.reason, own.reason)
+    return own.status, why, other.cause
 
 
 def normative_data(rims: pd.DataFrame, y: ArrayLike, groups: ArrayLike | None) -> NormativeData:

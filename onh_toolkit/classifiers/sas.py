@@ -14,7 +14,7 @@ from scipy.special import expit, logit
 from sklearn.utils.validation import check_is_fitted
 
 from onh_toolkit.classifiers.base import EyeClassifier, prior_log_odds, require_both_groups
-from onh_toolkit.classifiers.sas_screening import Screened, familiar_distance, outcome_table, screen
+from onh_toolkit.classifiers.sas_screening import Screened, familiar_distance, outcome_table
 from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.cohort.jobs import one_thread
 from onh_toolkit.cohort.people import labels_and_people
@@ -172,7 +172,7 @@ class SASClassifier(EyeClassifier):
         table = table.assign(score=score, low=np.minimum(low, score), high=np.maximum(high, score))
         return table[["score", *OUTCOME_COLUMNS, "low", "high", "novelty"]]
 
-    def transform(self, X: Scans) -> pd.DataFrame:
+    def transform(self, X: Scans) -> Array:
         """Compute the features that the Gaussian process sees.
 
         Parameters
@@ -181,13 +181,14 @@ class SASClassifier(EyeClassifier):
 
         Returns
         -------
-        DataFrame
-            By id, a column a feature. NaN for an eye with no score.
+        ndarray of shape (eyes, features)
+            NaN for an eye with no score.
         """
-        table, features = self._each_eye(X, attrgetter("features"))
-        return pd.DataFrame(features, table.index)
+        return self._each_eye(X, attrgetter("features"))[1]
 
-    embedding = transform
+    def embedding(self, X: Scans) -> pd.DataFrame:
+        """Tabulate `transform` by id."""
+        return pd.DataFrame(self.transform(scans := as_scans(X)), scans.ids)
 
     def explain(self, X: Scans) -> pd.DataFrame:
         """Split each eye's log-odds among the channels.
@@ -375,7 +376,7 @@ class SASClassifier(EyeClassifier):
             raise ModelError("there are no scans to score")
         stream, tables, results = scans.records(partial(prepare, grid=self.grid_)), [], []
         while eyes := list(islice(stream, training.CHUNK)):
-            screened = screen(eyes, self.bases_, self.reduction_)
+            screened = Screened(eyes, self.bases_, self.reduction_)
             tables.append(screened.table)
             results.append(compute(screened))
         table, values = self._gated(pd.concat(tables, ignore_index=True)), np.concatenate(results)
@@ -387,7 +388,7 @@ class SASClassifier(EyeClassifier):
     ) -> tuple[Prepared, Descent]:
         check_is_fitted(self, "process_")
         records = as_scans(scan).records(partial(prepare, grid=self.grid_, centre=centre))
-        screened = screen(list(records), self.bases_, self.reduction_)
+        screened = Screened(list(records), self.bases_, self.reduction_)
         status, reason, cause = self._gated(screened.table).loc[0, OUTCOME_COLUMNS]
         if status != Status.OK:
             raise ScanError(f"there is no healthy reference: {reason}", Cause(cause))
@@ -401,7 +402,8 @@ class SASClassifier(EyeClassifier):
 
     def _gated(self, table: pd.DataFrame) -> pd.DataFrame:
         """Mark the eyes that the gate refuses. A fault that all share is the caller's."""
-        judged = self.device_.judge(table, table, self.any_device)
+        outcomes = table[OUTCOME_COLUMNS].to_numpy(object, copy=True)
+        judged = table.assign(**self.device_.judge(outcomes, table, self.any_device))
         lacking = table["cause"].eq(Cause.MISSING_CHANNEL)
         if lacking.any() and table["status"].isin(UNMEASURED).all():
             raise ModelError(table.loc[lacking, "reason"].iloc[0])

@@ -1,7 +1,6 @@
 """New eyes as points, with a status for each that cannot be scored."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,43 +9,37 @@ from onh_toolkit.cohort.scans import Record
 from onh_toolkit.eye.status import OUTCOME_COLUMNS, Cause, Outcome, Status
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.sas.features import Reduction, WaveletBasis
-from onh_toolkit.sas.images import Prepared
+
+SAME_POINT = 1e-5  # a smaller squared distance is rounding
 
 
-class Screened(NamedTuple):
-    """Some eyes, with their outcomes, gate columns and novelty in `table`.
+class Screened:
+    """Prepared eyes, encoded. Novelty comes before kernel PCA, which hides how far an image lies.
 
+    images: each eye's `Prepared`, or the `Outcome` of its failure.
+    table: their outcomes, the gate's columns and `novelty`.
     points: (eyes, coefficients) for each channel. These and `features` are NaN for an unusable eye.
     """
 
-    images: Sequence[Prepared | Outcome]
-    table: pd.DataFrame
-    points: list[Array]
-    features: Array
-
-
-def screen(
-    records: Sequence[Record], bases: Mapping[str, WaveletBasis], reduction: Reduction
-) -> Screened:
-    """Encode prepared eyes. Novelty comes before kernel PCA, which hides how far an image lies."""
-    channels, eyes = list(bases), [record.results[0] for record in records]
-    table = outcome_table(records, channels)
-    ok = np.flatnonzero(table["status"] == Status.OK)
-    usable: list[Any] = [eyes[row] for row in ok.tolist()]
-    points, components, novelty = [], [], np.empty((len(bases), len(eyes)))
-    for number, (name, basis) in enumerate(bases.items()):
-        points.append(np.full((len(eyes), len(basis.kept)), np.nan))
-        if usable:
-            images = np.array([eye.image(name, channels) for eye in usable])
-            points[number][ok] = basis.encode(basis.packet.transform(images))
-        distances = reduction.kernels[number].distances(points[number])
-        novelty[number] = np.sqrt(distances.min(axis=1)) / basis.familiar
-        components.append(reduction.kernels[number].components(distances))
-    table["novelty"] = novelty.max(axis=0)
-    for row in np.flatnonzero(table["novelty"] > 1):
-        reason = f"its {channels[novelty[:, row].argmax()]} image is unlike any training eye's"
-        table.loc[row, OUTCOME_COLUMNS] = Outcome(Status.UNFAMILIAR, reason, Cause.NOVEL).row
-    return Screened(eyes, table, points, reduction.features(components))
+    def __init__(
+        self, records: Sequence[Record], bases: Mapping[str, WaveletBasis], reduction: Reduction
+    ) -> None:
+        channels, self.images = list(bases), [record.results[0] for record in records]
+        table = self.table = outcome_table(records, channels)
+        ok = np.flatnonzero(table["status"] == Status.OK).tolist()
+        self.points = [np.full((len(table), len(each.kept)), np.nan) for each in bases.values()]
+        components, novelty = [], np.empty((len(bases), len(table)))
+        for number, (name, basis) in enumerate(bases.items()):
+            if ok:
+                images = np.array([self.images[row].image(name, channels) for row in ok])
+                self.points[number][ok] = basis.encode(basis.packet.transform(images))
+            distances = reduction.kernels[number].distances(self.points[number])
+            novelty[number] = np.sqrt(distances.min(axis=1)) / basis.familiar
+            components.append(reduction.kernels[number].components(distances))
+        self.features, table["novelty"] = reduction.features(components), novelty.max(axis=0)
+        for row in np.flatnonzero(table["novelty"] > 1):
+            reason = f"its {channels[novelty[:, row].argmax()]} image is unlike any training eye's"
+            table.loc[row, OUTCOME_COLUMNS] = Outcome(Status.UNFAMILIAR, reason, Cause.NOVEL).row
 
 
 def outcome_table(records: Sequence[Record], channels: Sequence[str]) -> pd.DataFrame:
@@ -64,7 +57,7 @@ def outcome_table(records: Sequence[Record], channels: Sequence[str]) -> pd.Data
 def familiar_distance(squares: Array, people: Array) -> float:
     """Set the limit of novelty from the training eyes' squared distances to one another."""
     # A new eye has no fellow eye or copy among the training eyes, so neither counts here.
-    others = (people[:, None] != people) & (squares >= 1e-5)
+    others = (people[:, None] != people) & (squares >= SAME_POINT)
     nearest = np.where(others, squares, np.inf).min(axis=1)
     median, far = np.sqrt(np.quantile(nearest, [0.5, 0.99], method="higher"))
     return float(max(3 * median, 1.5 * far))

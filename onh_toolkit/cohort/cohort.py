@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from onh_toolkit.cohort.cache import Cache
+from onh_toolkit.cohort.cache import Cache, digest
 from onh_toolkit.cohort.corrections import CorrectionStore
 from onh_toolkit.cohort.dates import parse_dates
 from onh_toolkit.cohort.people import checked_labels, count_scans, matched_rows, number_eyes
@@ -19,17 +19,8 @@ from onh_toolkit.cohort.sources import Source
 from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.measures import STRUCTURAL, columns_of, declare, users_measure
 from onh_toolkit.eye.scan import Scan
+from onh_toolkit.gate import leaks
 from onh_toolkit.gate.device import Device, site_columns
-from onh_toolkit.gate.leaks import (
-    DIGEST,
-    FINGERPRINT,
-    completed_patients,
-    leaks_within,
-    respellings,
-    row_digests,
-    shared_people,
-    shared_scans,
-)
 from onh_toolkit.io.text import nearest, some
 
 AnyPath = str | os.PathLike[str]
@@ -234,9 +225,8 @@ class Cohort:
     def verdicts(self) -> pd.DataFrame:
         """Tabulate the gate's verdict and readings of each scan, beside its site."""
         rows = [record.verdict.row for record in self.scans.records()]
-        return pd.DataFrame(rows or None, self.table.index).join(
-            self.table[site_columns(self.table)]
-        )
+        sites = self.table[site_columns(self.table)]
+        return pd.DataFrame(rows or None, self.table.index).join(sites)
 
     def digests(self, columns: Sequence[str] | None = None) -> pd.DataFrame:
         """Give each row the digests that it shares with any row that holds the same scan.
@@ -245,24 +235,32 @@ class Cohort:
         """
         if not self.has_images:
             columns = columns_of(self.table, *STRUCTURAL) if columns is None else columns
-            return row_digests(self.table, columns).to_frame("measures")
+            return leaks.row_digests(self.table, columns).to_frame("measures")
         scans, rows = self.scans, []
         for source, record in zip(scans.sources, scans.records(), strict=True):
-            depth, files = record.verdict.readings.get(DIGEST), source.files
+            depth, files = record.verdict.readings.get(leaks.DIGEST), source.files
             # A file's digest is the same whatever the settings, but a bundle holds several eyes.
             is_one_scan = len(files) == 1 and files[0].suffix.lower() not in (".npz", ".mat")
             content = source.content() if depth and is_one_scan else None
             rows.append((depth, content, record.verdict.fingerprint))
-        return pd.DataFrame(rows, self.table.index, ["depth", "file", FINGERPRINT], dtype=object)
+        return pd.DataFrame(
+            rows, self.table.index, ["depth", "file", leaks.FINGERPRINT], dtype=object
+        )
 
     def leaks(self, other: "Cohort | None" = None) -> list[str]:
         """List each way in which one person counts as two, here or between two cohorts."""
+        memory, key = Cache(on_disk=False), digest(("leaks", self, other))
+        if (found := memory.get(key)) is None:  # each method of an analysis asks again
+            memory.put(key, found := self._leaks(other))
+        return found
+
+    def _leaks(self, other: "Cohort | None") -> list[str]:
         if other is None:
-            return leaks_within(self.table["patient"], self.digests())
+            return leaks.leaks_within(self.table["patient"], self.digests())
         columns = [name for name in columns_of(self.table, *STRUCTURAL) if name in other.table]
         return (
-            shared_people(self.table["patient"], other.table["patient"])
-            or shared_scans(self.digests(columns), other.digests(columns))
+            leaks.shared_people(self.table["patient"], other.table["patient"])
+            or leaks.shared_scans(self.digests(columns), other.digests(columns))
             or self.leaks() + other.leaks()
         )
 
@@ -276,7 +274,7 @@ class Cohort:
         The rest are missing: a model keeps no id, so any could be a later scan of a training eye.
         """
         if device.digest_columns:
-            digests = row_digests(self.table, device.digest_columns)
+            digests = leaks.row_digests(self.table, device.digest_columns)
         else:
             digests = self.digests().iloc[:, 0]
         learnt = digests.isin(device.digests).groupby(number_eyes(self.table)).transform("any")
@@ -341,10 +339,9 @@ def _patient_cautions(table: pd.DataFrame) -> list[str]:
             "side count as one person, and all others as different people. If a person has other "
             "eyes or visits here, cross-validated accuracy is too high: add a `patient` column."
         )
-    if merged := [" = ".join(names) for names in respellings(patients.dropna().astype(str))]:
-        cautions.append(
-            f"Patients that differ only in case, zeros or punctuation count as one: {some(merged)}."
-        )
+    if merged := [" = ".join(names) for names in leaks.respellings(patients.dropna().astype(str))]:
+        alike = "Patients that differ only in case, zeros or punctuation"
+        cautions.append(f"{alike} count as one: {some(merged)}.")
     return cautions
 
 
@@ -368,14 +365,12 @@ def _completed(
         repeated = table.index[table.index.duplicated()].unique()
         raise OnhError(f"these ids stand more than once: {some(list(repeated))}")
     labels = checked_labels(table.get("label", pd.Series(-1, table.index)).fillna(-1), len(table))
-    patients = completed_patients(table.get("patient", pd.Series(None, table.index)))
+    patients = leaks.completed_patients(table.get("patient", pd.Series(None, table.index)))
     directions = dict(measures) if isinstance(measures, Mapping) else dict.fromkeys(measures)
     if absent := [name for name in directions if name not in table]:
         raise OnhError(f"the measures {some(absent)} are not columns of the table")
-    return declare(
-        table.assign(patient=patients, label=labels),
-        [users_measure(name, direction) for name, direction in directions.items()],
-    )
+    own = [users_measure(name, direction) for name, direction in directions.items()]
+    return declare(table.assign(patient=patients, label=labels), own)
 
 
 def _inode(file: Path) -> tuple[int, int]:

@@ -19,12 +19,7 @@ from onh_toolkit.eye.status import OUTCOME_COLUMNS, SCORED, Cause, Outcome, Stat
 from onh_toolkit.eye.topography import CIRCLE, SECTORS
 from onh_toolkit.gate.image import QUALITY
 from onh_toolkit.oct.faults import volume_doubt
-from onh_toolkit.oct.measures import (
-    LAYER_MEASURES,
-    ROUND_RIM,
-    SECTOR_SETS,
-    layer_measures,
-)
+from onh_toolkit.oct.measures import LAYER_MEASURES, ROUND_RIM, SECTOR_SETS, layer_measures
 from onh_toolkit.published import CUPLESS_FP
 from onh_toolkit.surface.fit import as_model, fit_surface
 from onh_toolkit.surface.models import SWINDALE, SurfaceModel
@@ -248,8 +243,7 @@ def _measure_surface(
     about = {"f": fit.f, "mound": fit.mound, "manual": bool(scan.start)}
     outcome = fit.outcome
     if (doubt := volume_doubt(scan)).reason and outcome.status in SCORED:
-        reason = "; ".join(filter(None, [doubt.reason, outcome.reason]))
-        outcome = Outcome(outcome.status, reason, doubt.cause)
+        outcome = Outcome(outcome.status, Outcome.joined(doubt.reason, outcome.reason), doubt.cause)
     return row | fit.params | about | outcome.row
 
 
@@ -294,9 +288,8 @@ def _disc_table(gate: pd.DataFrame, fits: pd.DataFrame, discs: pd.DataFrame) -> 
 
 def _layer_table(gate: pd.DataFrame, layers: pd.DataFrame) -> pd.DataFrame:
     numbers = [*LAYER_MEASURES, "quality"]
-    table = layers.assign(quality=gate.get(QUALITY)).reindex(
-        columns=[*numbers, *OUTCOME_COLUMNS, "outline_from"]
-    )
+    columns = [*numbers, *OUTCOME_COLUMNS, "outline_from"]
+    table = layers.assign(quality=gate.get(QUALITY)).reindex(columns=columns)
     return table.astype(dict.fromkeys(numbers, float))
 
 

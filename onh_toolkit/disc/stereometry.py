@@ -19,6 +19,7 @@ AREA_MM2 = (0.2, 12.0)
 RING_MM = 1.35  # tilt is measured on this circle, which just fits a 10° image
 PLANE_BEHIND_MM, PLANE_DEGREES = 0.05, (350, 356)  # Burk et al. (2000)
 DEEPEST_SHARE = 0.05
+RESOLVED_MM = 0.001  # no device resolves less
 
 # The disc is cut into wedges of 3°, which the sectors hold whole, and each wedge into cells.
 DEGREES = np.arange(1.5, 360, 3)
@@ -97,10 +98,8 @@ def disc_surface(scan: Topography, outline: Array) -> DiscSurface:
     _, a, b = fit_plane(ring, sample(scan.x, scan.y, filled, ring), np.ones(len(ring)))
     level = filled - a * scan.x - b * scan.y[:, None]
     bundle = -np.exp(-1j * np.radians(np.linspace(*PLANE_DEGREES, 7)))
-    plane = (
-        sample(scan.x, scan.y, level, centre + bundle * reach(corners, bundle)).mean()
-        + PLANE_BEHIND_MM
-    )
+    on_outline = centre + bundle * reach(corners, bundle)
+    plane = sample(scan.x, scan.y, level, on_outline).mean() + PLANE_BEHIND_MM
     depth, retina = (sample(scan.x, scan.y, level, each) - plane for each in (points, ring))
     return DiscSurface(centre, radii, depth, float(retina.mean()))
 
@@ -125,7 +124,7 @@ def _in_image(scan: Topography, points: Array) -> Array:
 def _depths(below: Array, area: Array) -> dict[str, float]:
     """Compute the mean, maximum and skew of the depths behind the outline's own surface."""
     deepest_area = DEEPEST_SHARE * area.sum()
-    behind = below > 0.001  # no device resolves less than a µm
+    behind = below > RESOLVED_MM
     if not behind.any():
         return {"mean_cup_depth": 0.0, "max_cup_depth": 0.0, "cup_shape": 0.0}
     below, area = below[behind], area[behind]

@@ -14,7 +14,6 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Channel:
-    name: str
     label: str
     kind: Kind
 
@@ -24,21 +23,14 @@ class Channel:
 
 
 CHANNELS = {
-    channel.name: channel
-    for channel in [
-        Channel("depth", "Depth", Kind.DEPTH),
-        Channel("bm_depth", "Depth behind Bruch's membrane opening", Kind.DEPTH),
-        Channel("thickness", "Retinal thickness", Kind.THICKNESS),
-        Channel("rnfl", "Nerve fibre layer thickness", Kind.THICKNESS),
-        Channel("reflectance", "Reflectance", Kind.BRIGHTNESS),
-        *(
-            Channel(f"slab_{top}", f"Slab {top} µm deep", Kind.BRIGHTNESS)
-            for top in range(0, 720, 90)
-        ),
-    ]
+    "depth": Channel("Depth", Kind.DEPTH),
+    "bm_depth": Channel("Depth behind Bruch's membrane opening", Kind.DEPTH),
+    "thickness": Channel("Retinal thickness", Kind.THICKNESS),
+    "rnfl": Channel("Nerve fibre layer thickness", Kind.THICKNESS),
+    **{f"slab_{top}": Channel(f"Slab {top} µm deep", Kind.BRIGHTNESS) for top in range(0, 720, 90)},
 }
 
 
 def channel(name: str) -> Channel:
     """The channel of this name. An image that a user adds is taken as brightness."""
-    return CHANNELS.get(name, Channel(name, name.capitalize(), Kind.BRIGHTNESS))
+    return CHANNELS.get(name, Channel(name.capitalize(), Kind.BRIGHTNESS))

@@ -120,14 +120,9 @@ def less_parabola(x: Array, y: Array, z: Array, use: Array | None = None) -> Arr
     return z - fit_parabola(x, y, z, ~np.isnan(z) if use is None else use)[1]
 
 
-def plane_terms(points: Array) -> Array:
-    """1, x and y along a new last axis: a plane is these times its offset and two slopes."""
-    return np.stack([np.ones(points.shape), points.real, points.imag], axis=-1)
-
-
 def fit_plane(points: Array, depth: Array, weights: Array) -> Array:
     """Fit a plane's offset and two slopes by weighted least squares."""
-    terms = plane_terms(points.ravel())
+    terms = np.column_stack([np.ones(points.size), points.real.ravel(), points.imag.ravel()])
     weighted = terms.T * weights.ravel()
     return np.linalg.lstsq(weighted @ terms, weighted @ depth.ravel())[0]
 

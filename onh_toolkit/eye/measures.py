@@ -109,18 +109,12 @@ _ALSO_BY_SECTOR = [
     Measure("rnfl", "Nerve fibre layer thickness", "mm", LOWER, Family.LAYER),
     Measure("retina", "Retinal thickness", "mm", LOWER, Family.LAYER),
 ]
-OURS = {
-    measure.name: measure
-    for measure in [
-        *_WHOLE,
-        *_ALSO_BY_SECTOR,
-        *(
-            replace(whole, name=f"{whole.name}_{sector}", label=f"{whole.label}, {side}")
-            for whole in _ALSO_BY_SECTOR
-            for sector, side in SECTOR_NAMES.items()
-        ),
-    ]
-}
+_BY_SECTOR = [
+    replace(whole, name=f"{whole.name}_{sector}", label=f"{whole.label}, {side}")
+    for whole in _ALSO_BY_SECTOR
+    for sector, side in SECTOR_NAMES.items()
+]
+OURS = {measure.name: measure for measure in [*_WHOLE, *_ALSO_BY_SECTOR, *_BY_SECTOR]}
 
 # Other people's headings, as one word, once the words for a sector, a summary or a unit are gone.
 _QUALIFIER = re.compile(
@@ -135,11 +129,7 @@ _KNOWN = [
     (Family.SHAPE, LOWER, r"heightvariation(contour)?|hvc|va[sr][gtsni]|volumeabove\w+"),
     (Family.SHAPE, HIGHER, r"(cup|dis[ck])(area|vol(ume)?|size|diameter|radius)|volumebelow\w+"),
     (Family.SHAPE, HIGHER, r"(max(imum)?)?cupdepth|cupshape(measure)?|csm|referenceheight"),
-    (
-        Family.SHAPE,
-        HIGHER,
-        rf"({_CUT})?(cdr?|cupdis[ck])(area)?(ratio)?",
-    ),
+    (Family.SHAPE, HIGHER, rf"({_CUT})?(cdr?|cupdis[ck])(area)?(ratio)?"),
     (Family.SHAPE, HIGHER, rf"({_HRT_STEMS})[gtsni]|hic|mdic|emd"),
     (Family.LAYER, LOWER, r"c?p?rnflt?(thickness|crosssection(al)?area)?|rnf|retinalthickness"),
     (Family.LAYER, LOWER, r"(bmo)?(mrw|mra(rea)?)|min(imum)?rim(width|area)"),

@@ -1,6 +1,5 @@
 """A rough look at an image, which assumes no model of the cup and not even that there is one."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +16,6 @@ ANGLES = np.arange(24) * np.pi / 12  # from nasal through superior
 RIM = RADII < 1.35
 
 
-@dataclass(frozen=True, eq=False)
 class Relief:
     """The surface on a coarse grid, about whatever stands out most from the back of the eye.
 
@@ -29,65 +27,40 @@ class Relief:
         The depth in mm, and where it is not filled in.
     residual : ndarray
         The depth less the parabola that fits it best, whose terms (a, b, c, d, z0) are `parabola`.
+    smooth, local : ndarray
+        The residual without vessels and noise; and only its hollows and mounds as wide as a disc.
+    centre : (float, float)
+        The middle of the chief hollow or mound.
+    near : ndarray
+        The pixels that would belong to the disc.
+    rings, profile : ndarray
+        The depth less the camera's tilt at (`RADII`, `ANGLES`); and its median at each radius.
+    height, cup_depth : float
+        From the disc's highest point to its deepest; and from the top of the rim to the centre.
     """
 
-    x: Array
-    y: Array
-    depth: Array
-    measured: Array
-    residual: Array
-    parabola: Array
+    def __init__(self, scan: Topography) -> None:
+        x, y = self.x, self.y = _axis(scan.x), -_axis(scan.y)
+        self.depth, self.measured = resample(scan, scan.depth, x, y, BLUR_MM)
+        self.parabola, surface = fit_parabola(x, y, self.depth, self.measured)
+        self.residual = (self.depth - surface) * self.measured
+        self.smooth = _blur(self.residual, 0.16)
+        self.local = self.smooth - _blur(self.residual, 0.7)
 
-    @cached_property
-    def smooth(self) -> Array:
-        """The residual without its vessels and noise."""
-        return _blur(self.residual, 0.16)
+        self.centre = _chief_place(x, y, self.local * self.measured)
+        self.near = self.within(DISC_MM)
+        self.height = float(np.ptp(self.smooth[self.near]))
 
-    @cached_property
-    def local(self) -> Array:
-        """The hollows and mounds that are about as wide as a disc."""
-        return self.smooth - _blur(self.residual, 0.7)
-
-    @cached_property
-    def centre(self) -> tuple[float, float]:
-        """The middle of the chief hollow or mound."""
-        height = self.local * self.measured * closeness(self.x, self.y, (0, 0), 1.3)
-        power = _blur(height**2, 0.25)
-        weights = np.maximum(power - power.max() / 2, 1e-30)
-        weights /= weights.sum()
-        return float(weights.sum(axis=0) @ self.x), float(weights.sum(axis=1) @ self.y)
-
-    @cached_property
-    def near(self) -> Array:
-        """The pixels that would belong to the disc."""
-        return self.within(DISC_MM)
-
-    @cached_property
-    def rings(self) -> Array:
-        """The depth at (`RADII`, `ANGLES`), less the camera's tilt."""
         a, b = self.parabola[:2]
-        return self.polar(self.depth - a * self.x - b * self.y[:, None])
-
-    @cached_property
-    def profile(self) -> Array:
-        """The typical depth at each of `RADII`."""
-        return np.median(self.rings, axis=1)
-
-    @cached_property
-    def height(self) -> float:
-        """From the highest to the deepest point of what would be the disc."""
-        return float(np.ptp(self.smooth[self.near]))
+        self.rings = self.polar(self.depth - a * x - b * y[:, None])
+        self.profile = np.median(self.rings, axis=1)
+        self.cup_depth = float(self.profile[0] - self.profile[RIM].min())
 
     @cached_property
     def roughness(self) -> float:
         """The 90th centile of the distance from the neighbours' median. A wall is not rough."""
         deviations = np.abs(self.residual - ndimage.median_filter(self.residual, 3))
         return float(np.quantile(deviations[self.measured], 0.9))
-
-    @property
-    def cup_depth(self) -> float:
-        """How far the centre lies behind the top of the rim."""
-        return float(self.profile[0] - self.profile[RIM].min())
 
     def within(self, radius: float) -> Array:
         """Mark the pixels within so many mm of the centre."""
@@ -102,11 +75,16 @@ class Relief:
 
 @once_per_scan
 def relief_of(scan: Topography) -> Relief:
-    """Resample a scan's surface on the coarse grid, and take out the back of the eye."""
-    x, y = _axis(scan.x), -_axis(scan.y)
-    depth, measured = resample(scan, scan.depth, x, y, BLUR_MM)
-    parabola, surface = fit_parabola(x, y, depth, measured)
-    return Relief(x, y, depth, measured, (depth - surface) * measured, parabola)
+    """Give a scan's `Relief`, which is worked out only once."""
+    return Relief(scan)
+
+
+def _chief_place(x: Array, y: Array, relief: Array) -> tuple[float, float]:
+    """Find the middle of the greatest hollow or mound, with a preference for mid-image."""
+    power = _blur((relief * closeness(x, y, (0, 0), 1.3)) ** 2, 0.25)
+    weights = np.maximum(power - power.max() / 2, 1e-30)
+    weights /= weights.sum()
+    return float(weights.sum(axis=0) @ x), float(weights.sum(axis=1) @ y)
 
 
 def _axis(positions: Array) -> Array:

@@ -10,14 +10,11 @@ from numpy.typing import ArrayLike
 from onh_toolkit.errors import ScanError
 from onh_toolkit.eye.topography import Array, Topography, checked_image, checked_spacing
 
-SIDES = {
-    spelling: side
-    for side, spellings in {
-        "OD": "od,r,re,rt,ra,dx,right,right eye,dexter,rechts,droit,droite,derecho,destro",
-        "OS": "os,l,le,lt,la,sx,og,left,left eye,sinister,links,gauche,izquierdo,sinistro",
-    }.items()
-    for spelling in spellings.split(",")
+_SPELLINGS = {
+    "OD": "od,r,re,rt,ra,dx,right,right eye,dexter,rechts,droit,droite,derecho,destro",
+    "OS": "os,l,le,lt,la,sx,og,left,left eye,sinister,links,gauche,izquierdo,sinistro",
 }
+SIDES = {word: side for side, words in _SPELLINGS.items() for word in words.split(",")}
 
 
 def parse_eye(eye: object) -> str:
@@ -154,10 +151,8 @@ class Scan(Topography):
 
         cube = np.asarray(cube)
         if cube.ndim != 3 or np.shape(spacing) != (3,):
-            raise ScanError(
-                f"a volume needs three axes and a spacing (dx, dy, dz), not {cube.shape} "
-                f"and {spacing}"
-            )
+            given = f"{cube.shape} and {spacing}"
+            raise ScanError(f"a volume needs three axes and a spacing (dx, dy, dz), not {given}")
         # Mirrored first, so that an eye and its mirror image give the same bits.
         found = read_cube(cube[..., :: _mirror(eye)], spacing)
         return cls._of(found, eye, modality, id, outline)

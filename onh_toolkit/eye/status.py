@@ -63,6 +63,11 @@ class Outcome:
         """The three columns, as plain text."""
         return {"status": str(self.status), "reason": self.reason, "cause": str(self.cause)}
 
+    @staticmethod
+    def joined(*reasons: str) -> str:
+        """Join reasons into one, with each clause once."""
+        return "; ".join(clauses(*reasons))
+
 
 def clauses(*reasons: str) -> list[str]:
     """Split reasons into their clauses, each once."""

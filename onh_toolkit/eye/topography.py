@@ -32,7 +32,7 @@ SECTORS = {
 RAYS = np.exp(2j * np.pi * np.arange(72) / 72)  # the directions of an outline's points, as x + iy
 CIRCLE = np.column_stack([RAYS.real, RAYS.imag])
 
-MAX_DEPTH_RANGE_MM = 5.0
+MIN_DEPTH_RANGE_MM, MAX_DEPTH_RANGE_MM = 0.004, 5.0
 MIN_VALID_SHARE = 0.5
 CENTRAL_MM = 2.9
 MIN_WIDTH_MM = 2.0
@@ -128,14 +128,10 @@ class Topography:
         if "rnfl" in self.layers:
             channels["rnfl"] = self.layers["rnfl"] - self.depth
         if self.opening is not None:
-            a, b, c = self._opening_plane
+            x, y, depth = self.opening.T
+            a, b, c = np.linalg.lstsq(np.column_stack([x, y, np.ones(len(x))]), depth)[0]
             channels["bm_depth"] = self.depth - (a * self.x + b * self.y[:, None] + c)
         return channels
-
-    @cached_property
-    def _opening_plane(self) -> Array:
-        x, y, depth = np.asarray(self.opening).T
-        return np.linalg.lstsq(np.column_stack([x, y, np.ones(len(x))]), depth)[0]
 
     @property
     def pixel_mm(self) -> float:
@@ -223,7 +219,7 @@ def check_scan(scan: Topography) -> None:
             "are they in µm or grey levels, or is a filler value not declared as missing?",
             Cause.SCALE,
         )
-    if 0 < span < 0.004:
+    if 0 < span < MIN_DEPTH_RANGE_MM:
         raise ScanError(
             f"the depths span only {span:.2g} mm: is the depth scale 1000 times too small?",
             Cause.SCALE,

@@ -2,49 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from onh_toolkit.errors import ModelError
-from onh_toolkit.eye.status import (
-    OUTCOME_COLUMNS,
-    SCORED,
-    UNMEASURED,
-    Cause,
-    Outcome,
-    Status,
-    clauses,
-)
+from onh_toolkit.eye.status import OUTCOME_COLUMNS, SCORED, UNMEASURED, Cause, Outcome, Status
 from onh_toolkit.eye.topography import Array
-from onh_toolkit.gate.image import (
-    COLUMNS,
-    DOUBT,
-    DOUBT_CAUSE,
-    HARMONICS,
-    PLAIN_RELIEF_MM,
-    QUALITY,
-    SIDE,
-    SYNTHETIC,
-)
+from onh_toolkit.gate import image, orientation
 from onh_toolkit.gate.leaks import DIGEST, row_digests
-from onh_toolkit.gate.orientation import (
-    FACING,
-    LEAST_EYES,
-    Pattern,
-    learn_patterns,
-    orientation_fault,
-    unlike_others,
-)
-from onh_toolkit.gate.scale import CUP, RETINA, learn_sizes, scale_fault
+from onh_toolkit.gate.orientation import FACING, LEAST_EYES, Pattern
+from onh_toolkit.gate.scale import CUP, RETINA, SIZES, learn_sizes, scale_fault
+
+Batch = dict[str, Array]  # the gate's columns: pandas would take most of a fold's time
+TEXTS = [*OUTCOME_COLUMNS, "modality", image.SIDE, image.DOUBT, image.DOUBT_CAUSE, DIGEST]
+NUMBERS = ["pixel_mm", image.QUALITY, FACING, *SIZES]
 
 MAX_PIXEL_RATIO = 2.05  # twice, and rounding
 MAX_JUDGED = 600  # more eyes tell no more of a setting
 SHARED_CAUSES = (Cause.INVERTED, Cause.SCALE)
+MISSING_CAUSES = (Cause.MISSING_CHANNEL, Cause.MISSING_VALUE)  # another device explains these
 LEAST_FAILURES, LEAST_SHARE = 6, 0.6
 SITE_HEADINGS, LEAST_SITE_EYES = ("site", "centre", "center", "clinic"), 20
 NOISY_SHARE, CLEAN_DB = 0.25, 8.0  # from this quality up, noise hardly ever fills a cup
+NEARLY_NOISY = "are too noisy, and this one is nearly so: scan the eye again"
+NO_PLAIN_CUP = "show no optic disc, and this one has no plain cup: leave the others out to score it"
 OVERRIDE = "any_device=True (--any-device)"
 UNJUDGED = f"with under {LEAST_EYES} eyes together, a wrong side, axis or scale may go unseen"
 
@@ -88,153 +71,150 @@ class Device:
         features: Sequence[str] = (),
     ) -> Self:
         """Learn from the `used` rows of a whole batch, or raise `SettingError`."""
-        cls().require_settings(eyes, any_device)
-        outcomes = eyes.reindex(columns=["status", "reason"])
-        if len(eyes) and outcomes["status"].isin(UNMEASURED).all():
-            first = outcomes["reason"].iloc[0]
+        batch = _batch(eyes) | {"label": labels}
+        cls().require_settings(batch, any_device)
+        if len(eyes) and np.isin(batch["status"], UNMEASURED).all():
+            first = batch["reason"][0]
             raise ModelError(f"too few eyes: no scan can be used. In the first, {first}")
-        known = eyes.reindex(columns=COLUMNS).assign(label=labels)[used]
-        modalities, pixels = sorted(known["modality"].dropna().unique()), known["pixel_mm"].dropna()
-        if len(modalities) > 1:
+        known = _rows(batch, used)
+        if len(modalities := sorted(set(known["modality"]) - {""})) > 1:
             raise ModelError(f"cannot train on mixed modalities: {', '.join(modalities)}")
-        rows, terms = _independent(known)
+        rows, pixels = _independent(known), known["pixel_mm"][~np.isnan(known["pixel_mm"])]
         columns = () if DIGEST in eyes else tuple(features)
-        digests = row_digests(eyes[used], columns) if columns else known[DIGEST]
+        digests = row_digests(eyes[used], columns).dropna() if columns else known[DIGEST]
         return cls(
             modalities[0] if modalities else None,
-            float(pixels.median()) if len(pixels) else None,
-            learn_patterns(terms, rows["label"].to_numpy()),
-            learn_sizes(rows[rows["label"] == 0]),
-            sorted(digests.dropna().unique()),  # so that their order tells nothing
+            float(np.median(pixels)) if len(pixels) else None,
+            orientation.learn_patterns(rows["harmonics"], rows["label"]),
+            learn_sizes(_rows(rows, rows["label"] == 0)),
+            sorted(set(digests) - {""}),  # so that their order tells nothing
             columns,
         )
 
-    def refusals(self, eyes: pd.DataFrame, any_device: bool = False) -> dict[int, Outcome]:
+    def refusals(self, eyes: pd.DataFrame | Batch, any_device: bool = False) -> dict[int, Outcome]:
         """List the eyes that must not be scored, by position. Raise if that leaves no eye."""
-        known = eyes.reindex(columns=["modality", "pixel_mm"])
-        reasons = [("" if any_device else self._objection(*eye)) for eye in known.to_numpy()]
+        batch = _batch(eyes)
+        devices = zip(batch["modality"], batch["pixel_mm"], strict=True)
+        reasons = [("" if any_device else self._objection(*device)) for device in devices]
         refused = np.array([bool(reason) for reason in reasons], bool)
-        if refused.any() and refused[known.notna().any(axis=1)].all():
-            raise SettingError(
-                f"{reasons[refused.argmax()]}; train on eyes like these, or set {OVERRIDE}"
-            )
-        self.require_settings(eyes[~refused], any_device)
-        return _marginal_passes(eyes) | {
+        has_device = (batch["modality"] != "") | ~np.isnan(batch["pixel_mm"])
+        if refused.any() and refused[has_device].all():
+            first = reasons[refused.argmax()]
+            raise SettingError(f"{first}; train on eyes like these, or set {OVERRIDE}")
+        self.require_settings(_rows(batch, ~refused), any_device)
+        return _marginal_passes(batch) | {
             row: Outcome(Status.REFUSED, reasons[row], Cause.OTHER_DEVICE)
             for row in np.flatnonzero(refused).tolist()
         }
 
-    def judge(self, outcomes: pd.DataFrame, eyes: pd.DataFrame, any_device: bool) -> pd.DataFrame:
-        """Put the `refusals` into a score table's outcomes, and each doubt beside its score."""
-        status, reason, cause = outcomes[OUTCOME_COLUMNS].to_numpy(object, copy=True).T
-        measured = ~outcomes["status"].isin(UNMEASURED).to_numpy()
-        for row, refusal in self.refusals(eyes, any_device).items():
-            if measured[row] or cause[row] in (Cause.MISSING_CHANNEL, Cause.MISSING_VALUE):
-                status[row], reason[row], cause[row] = refusal.row.values()
-        doubts, causes = eyes.reindex(columns=[DOUBT, DOUBT_CAUSE]).to_numpy(object, na_value="").T
-        batch = UNJUDGED if 0 < len(_real_eyes(eyes)[0]) < LEAST_EYES else ""
-        for row in np.flatnonzero(np.isin(status, SCORED) & (doubts + batch != "")).tolist():
-            reason[row] = "; ".join(clauses(doubts[row], reason[row], batch))
-            cause[row] = causes[row] or cause[row]
-        judged = pd.DataFrame({"status": status, "reason": reason, "cause": cause}, dtype=str)
-        return outcomes.assign(**judged.set_axis(outcomes.index))
+    def judge(self, outcomes: Array, eyes: pd.DataFrame, any_device: bool) -> pd.DataFrame:
+        """Put the `refusals`, and each scored eye's doubt, into (eyes, `OUTCOME_COLUMNS`) texts."""
+        batch, (status, reason, cause) = _batch(eyes), outcomes.T
+        for row, refusal in self.refusals(batch, any_device).items():
+            if status[row] not in UNMEASURED or cause[row] in MISSING_CAUSES:
+                outcomes[row] = list(refusal.row.values())
+        doubts = batch[image.DOUBT]
+        too_few = UNJUDGED if 0 < len(_real_eyes(batch)[FACING]) < LEAST_EYES else ""
+        for row in np.flatnonzero(np.isin(status, SCORED) & (doubts + too_few != "")).tolist():
+            reason[row] = Outcome.joined(doubts[row], reason[row], too_few)
+            cause[row] = batch[image.DOUBT_CAUSE][row] or cause[row]
+        return pd.DataFrame(outcomes, eyes.index, OUTCOME_COLUMNS, dtype=str)
 
-    def require_settings(self, eyes: pd.DataFrame, any_device: bool = False) -> None:
+    def require_settings(self, eyes: pd.DataFrame | Batch, any_device: bool = False) -> None:
         """Raise `SettingError` if the batch, or one site of it, has a wrong side, axis or scale."""
-        if SIDE in eyes:
-            self.require_sites(eyes, any_device)  # first, since a mixture could mislead
-            self._require_settings(eyes, any_device)
-
-    def require_sites(self, eyes: pd.DataFrame, any_device: bool = False) -> None:
-        """Call `require_settings` for each site that is only a part of the batch."""
-        for column in site_columns(eyes) if SIDE in eyes else ():
-            for site, own in eyes.groupby(column, observed=True):
-                if LEAST_SITE_EYES <= len(own) < len(eyes):
-                    try:
-                        self._require_settings(own, any_device)
-                    except SettingError as error:
-                        raise SettingError(f"where {column} is {site}, {error}") from None
-
-    def _require_settings(self, eyes: pd.DataFrame, any_device: bool) -> None:
-        _refuse_shared_failure(eyes)
-        rows, terms = _real_eyes(eyes)
-        known = self if rows["modality"].eq(self.modality).all() else Device()
-        ratio = rows["pixel_mm"].median() / known.pixel_mm if known.pixel_mm else 1.0
+        self.require_sites(batch := _batch(eyes), any_device)  # first: a mixture could mislead
+        _refuse_shared_failure(batch)
+        rows = _real_eyes(batch)
+        if (count := len(rows[FACING])) < LEAST_EYES:
+            return
+        known = self if (rows["modality"] == self.modality).all() else Device()
+        ratio = np.median(rows["pixel_mm"]) / known.pixel_mm if known.pixel_mm else 1.0
         # A wrong scale moves the rings that orientation is judged on, so it comes first.
         if not any_device and (fault := scale_fault(rows, known.sizes, ratio)):
             raise SettingError(f"{fault}. If the scales are right, set {OVERRIDE}")
-        facings, sides = rows[FACING].to_numpy(float), rows[SIDE].to_numpy()
-        kind = "volume" if rows[RETINA].count() > len(rows) / 2 else "map"
-        if fault := orientation_fault(terms, facings, sides, kind, self.patterns):
+        kind = "volume" if np.isfinite(rows[RETINA]).sum() > count / 2 else "map"
+        signs = rows["harmonics"], rows[FACING], rows[image.SIDE]
+        if fault := orientation.orientation_fault(*signs, kind, self.patterns):
             raise SettingError(fault)
 
-    def _objection(self, modality: Any, pixel_mm: float) -> str:
-        if modality == SYNTHETIC:
+    def require_sites(self, eyes: pd.DataFrame | Batch, any_device: bool = False) -> None:
+        """Call `require_settings` for each site that is only a part of the batch."""
+        batch = _batch(eyes)
+        readings = {name: batch[name] for name in batch.keys() - site_columns(batch)}
+        for column in site_columns(batch):
+            for site in sorted(set(batch[column]) - {""}, key=str):
+                if LEAST_SITE_EYES <= (own := batch[column] == site).sum() < len(own):
+                    try:
+                        self.require_settings(_rows(readings, own), any_device)
+                    except SettingError as error:
+                        raise SettingError(f"where {column} is {site}, {error}") from None
+
+    def _objection(self, modality: str, pixel_mm: float) -> str:
+        if modality == image.SYNTHETIC:
             return ""
-        if self.modality and pd.notna(modality) and modality != self.modality:
+        if self.modality and modality and modality != self.modality:
             return f"the model learnt from the modality {self.modality}, not {modality}"
         if self.pixel_mm and abs(np.log(pixel_mm / self.pixel_mm)) > np.log(MAX_PIXEL_RATIO):
-            return (
-                f"the model learnt from pixels of {self.pixel_mm:.4f} mm, but `pixel_mm` is "
-                f"{pixel_mm:.4f}"
-            )
+            learnt = f"the model learnt from pixels of {self.pixel_mm:.4f} mm"
+            return f"{learnt}, but `pixel_mm` is {pixel_mm:.4f}"
         return ""
 
 
-def site_columns(table: pd.DataFrame) -> list[str]:
+def site_columns(table: pd.DataFrame | Batch) -> list[str]:
     """List the columns that tell where each scan was taken: each site exports in its own way."""
     return [name for name in table if str(name).strip().casefold() in SITE_HEADINGS]
 
 
-def _refuse_shared_failure(eyes: pd.DataFrame) -> None:
+def _batch(eyes: pd.DataFrame | Batch) -> Batch:
+    """Take the gate's columns out of a table. What is missing becomes '' or NaN."""
+    if isinstance(eyes, dict):
+        return eyes
+    names = [*TEXTS, *site_columns(eyes)]
+    texts = eyes.reindex(columns=names).to_numpy(object, na_value="")
+    numbers = eyes.reindex(columns=[*NUMBERS, *image.HARMONICS]).to_numpy(float, na_value=np.nan)
+    batch = dict(zip([*names, *NUMBERS], [*texts.T, *numbers.T], strict=False))
+    return batch | {"harmonics": numbers[:, len(NUMBERS) :]}
+
+
+def _rows(batch: Batch, which: Array) -> Batch:
+    return {name: values[which] for name, values in batch.items()}
+
+
+def _refuse_shared_failure(batch: Batch) -> None:
     """Raise if most scans fail in one way: the few that a wrong setting lets through are wrong."""
-    if (passed := eyes[SIDE].count()) > len(eyes) - LEAST_FAILURES:
-        return
-    failures = eyes.reindex(columns=["cause", "reason"])
+    passed = np.count_nonzero(batch[image.SIDE])
     for cause in SHARED_CAUSES:
-        reasons = failures.loc[failures["cause"].eq(str(cause)).to_numpy(), "reason"]
+        reasons = batch["reason"][batch["cause"] == cause]
         total = len(reasons) + passed
         if passed and len(reasons) >= max(LEAST_FAILURES, LEAST_SHARE * total):
             raise SettingError(
                 f"{len(reasons)} of {total} scans fail in one way, so the rest cannot be trusted "
-                f"either. In the first, {reasons.iloc[0]}"
+                f"either. In the first, {reasons[0]}"
             )
 
 
-def _marginal_passes(eyes: pd.DataFrame) -> dict[int, Outcome]:
+def _marginal_passes(batch: Batch) -> dict[int, Outcome]:
     """Refuse the scans that barely pass a test that many of their batch fail."""
-    known = eyes.reindex(columns=["cause", "status", SIDE, QUALITY, CUP])
-    passed, causes = known[SIDE].notna(), known["cause"][known["status"].eq(Status.FAILED)]
-    tests = {
-        Cause.QUALITY: (
-            NOISY_SHARE,
-            passed & (known[QUALITY].astype(float) < CLEAN_DB),
-            "are too noisy, and this one is nearly so: scan the eye again",
-        ),
-        Cause.NO_DISC: (
-            LEAST_SHARE,
-            passed & ~known[CUP].astype(float).gt(PLAIN_RELIEF_MM),
-            "show no optic disc, and this one has no plain cup: leave the others out to score it",
-        ),
-    }
+    passed, causes = batch[image.SIDE] != "", batch["cause"][batch["status"] == Status.FAILED]
+    noisy, flat = batch[image.QUALITY] < CLEAN_DB, ~(batch[CUP] > image.PLAIN_RELIEF_MM)
     refused: dict[int, Outcome] = {}
-    for cause, (share, is_marginal, sentence) in tests.items():
-        failures = causes.eq(cause).sum()
+    for cause, share, is_marginal, sentence in [
+        (Cause.QUALITY, NOISY_SHARE, noisy, NEARLY_NOISY),
+        (Cause.NO_DISC, LEAST_SHARE, flat, NO_PLAIN_CUP),
+    ]:
+        failures = np.sum(causes == cause)
         if failures >= max(LEAST_FAILURES, share * (failures + passed.sum())):
             outcome = Outcome(Status.REFUSED, f"{failures} scans of this batch {sentence}", cause)
-            refused |= dict.fromkeys(np.flatnonzero(is_marginal).tolist(), outcome)
+            refused |= dict.fromkeys(np.flatnonzero(passed & is_marginal).tolist(), outcome)
     return refused
 
 
-def _real_eyes(eyes: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
-    screened = eyes.reindex(columns=COLUMNS)
-    return _independent(screened[screened["modality"].ne(SYNTHETIC)])
+def _real_eyes(batch: Batch) -> Batch:
+    return _independent(_rows(batch, batch["modality"] != image.SYNTHETIC))
 
 
-def _independent(eyes: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
-    """Pick the screened rows, with an eye's many visits counted once, and their harmonics."""
-    rows = np.flatnonzero(eyes[HARMONICS[0]].notna())
+def _independent(batch: Batch) -> Batch:
+    """Pick the rows that passed the gate, with an eye's many visits counted once."""
+    rows = np.flatnonzero(~np.isnan(batch["harmonics"][:, 0]))
     rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), MAX_JUDGED)).astype(int)]
-    terms = eyes[HARMONICS].to_numpy(float)[rows]
-    kept = unlike_others(terms)
-    return eyes.iloc[rows[kept]], terms[kept]
+    return _rows(batch, rows[orientation.unlike_others(batch["harmonics"][rows])])

@@ -10,22 +10,14 @@ from onh_toolkit.eye.relief import RIM, STEP_MM, Relief, relief_of
 from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.status import Cause, Outcome, Status
 from onh_toolkit.eye.topography import Array, check_scan, once_per_scan, require_valid
+from onh_toolkit.gate import orientation
 from onh_toolkit.gate.leaks import DIGEST, fingerprint, scan_digest
-from onh_toolkit.gate.orientation import (
-    FACING,
-    ONE_MIRRORED,
-    PLAINLY_BACKWARDS,
-    asymmetry,
-    facing,
-    harmonics,
-)
-from onh_toolkit.gate.scale import SIZES, sizes
+from onh_toolkit.gate.scale import sizes
 from onh_toolkit.oct.faults import check_volume, volume_doubt
 
 SIDE, QUALITY, WIDTH = "gate_side", "gate_quality_db", "gate_width_mm"
 HARMONICS = [f"gate_harmonic_{number}" for number in range(24)]
 DOUBT, DOUBT_CAUSE = "gate_doubt", "gate_doubt_cause"  # these go with the eye's score
-COLUMNS = ("modality", "pixel_mm", SIDE, QUALITY, DOUBT, DIGEST, FACING, *HARMONICS, *SIZES)
 SYNTHETIC = "synthetic"  # made-up eyes are on no device, and have no settings to get wrong
 
 MAX_ROUGHNESS_MM = 0.075  # twice the roughest real eye's
@@ -37,10 +29,13 @@ LEAST_CONVEXITY = 0.06  # 1/mm; the back of the eye is concave, but a disc with 
 MAX_RIM, MAX_MOUND = (0.25, 1.0), (0.33, 0.8)  # the second only where it holds no cup
 PLAIN_RELIEF_MM = 0.4  # this much is a disc, however uneven the eye around it
 WIDE_MM = 5.0
+LUMPY = "no cup or mound stands out from the lumps around it; if one does, give its `outline`"
+MIDDLE_MM, EDGE_MM, NEAR_DISC_MM = 0.7, 0.5, 1.5
+MAX_GREY_LEVEL = 255.01  # with rounding
 
 
 class Verdict(NamedTuple):
-    """Whether one scan may be used, and the `COLUMNS` by which `Device` judges its batch."""
+    """Whether one scan may be used, and the readings by which `Device` judges its batch."""
 
     outcome: Outcome
     readings: dict[str, Any]
@@ -84,13 +79,13 @@ def _readings(scan: Scan) -> dict[str, Any]:
     if scan.signal is None:  # a volume's layers tell which way up it is
         _refuse_steep_mound(relief)
     if absence := _why_no_disc(scan, relief):
-        middle = np.hypot(relief.x, relief.y[:, None]) < 0.7  # a hole there may hide the cup
+        middle = np.hypot(relief.x, relief.y[:, None]) < MIDDLE_MM  # a hole there may hide the cup
         require_valid(relief.measured[middle].mean(), "the middle of the image")
         raise ScanError(f"the image shows no optic disc: {absence}", Cause.NO_DISC)
-    terms, doubts = harmonics(relief), [volume_doubt(scan)]
-    forwards = facing(scan, relief, terms)
-    if forwards < PLAINLY_BACKWARDS and scan.modality != SYNTHETIC:
-        doubts.append(Outcome(reason=ONE_MIRRORED, cause=Cause.ORIENTATION))
+    terms, doubts = orientation.harmonics(relief), [volume_doubt(scan)]
+    forwards = orientation.facing(scan, relief, terms)
+    if forwards < orientation.PLAINLY_BACKWARDS and scan.modality != SYNTHETIC:
+        doubts.append(Outcome(reason=orientation.ONE_MIRRORED, cause=Cause.ORIENTATION))
     doubts = [doubt for doubt in doubts if doubt.reason]
     return {
         "modality": scan.modality,
@@ -99,9 +94,9 @@ def _readings(scan: Scan) -> dict[str, Any]:
         WIDTH: scan.width_mm,
         DOUBT: "; ".join(doubt.reason for doubt in doubts),
         DOUBT_CAUSE: str(doubts[0].cause) if doubts else "",
-        FACING: round(forwards, 2),
+        orientation.FACING: round(forwards, 2),
         **dict(zip(HARMONICS, terms.round(3).tolist(), strict=True)),
-        **sizes(scan, relief, float(asymmetry(terms))),
+        **sizes(scan, relief, float(orientation.asymmetry(terms))),
     }
 
 
@@ -110,7 +105,7 @@ def _refuse_grey_levels(scan: Scan) -> None:
     microns = sample[~np.isnan(sample)] * 1000
     if (microns < 0).any() and (microns > 0).any():  # grey levels have one sign
         return
-    if 0 < np.abs(microns).max(initial=0) < 255.01 and np.allclose(microns, microns.round()):
+    if 0 < abs(microns).max(initial=0) < MAX_GREY_LEVEL and np.allclose(microns, microns.round()):
         raise ScanError(
             "every depth is a whole number of µm up to 255, so these seem to be 8-bit grey levels: "
             "set `depth_mm` to the mm in one level",
@@ -121,15 +116,13 @@ def _refuse_grey_levels(scan: Scan) -> None:
 def _refuse_steps(scan: Scan, relief: Relief) -> None:
     """Refuse a straight cliff from one side of the image to the other, which no retina has."""
     x, y = relief.centre
-    for name, lines, offsets in (
-        ("rows", scan.depth, scan.y - y),
-        ("columns", scan.depth.T, scan.x - x),
-    ):
+    directions = {"rows": (scan.depth, scan.y - y), "columns": (scan.depth.T, scan.x - x)}
+    for name, (lines, offsets) in directions.items():
         steps = np.diff(lines[:, :: max(1, lines.shape[1] // 32)], axis=0)
         # The step that most of a line shares; a cup's wall crosses only a part of it.
         ranked, third = np.sort(np.where(np.isnan(steps), 0, steps)), steps.shape[1] // 3
         typical = np.clip(0, ranked[:, third], ranked[:, -1 - third])
-        jumps = np.abs(typical - np.median(typical)) * (np.abs(offsets[1:]) < 1.5)
+        jumps = np.abs(typical - np.median(typical)) * (np.abs(offsets[1:]) < NEAR_DISC_MM)
         if jumps.max() > MAX_STEP_MM:
             raise ScanError(
                 f"the surface jumps by {jumps.max():.2f} mm between neighbouring {name}: B-scans "
@@ -177,11 +170,9 @@ def _why_no_disc(scan: Scan, relief: Relief) -> str:
     if height > PLAIN_RELIEF_MM:
         return ""
     x, y = relief.centre
-    if min(relief.x[-1] - abs(x), relief.y[0] - abs(y)) < 0.5:
+    if min(relief.x[-1] - abs(x), relief.y[0] - abs(y)) < EDGE_MM:
         return "nothing stands out from the retina but at the image's edge"
     around = np.abs(relief.local)[relief.measured & ~relief.near]
     if scan.width_mm > WIDE_MM and np.abs(relief.local[relief.near]).max() < 5 * np.median(around):
-        return (
-            "no cup or mound stands out from the lumps around it; if one does, give its `outline`"
-        )
+        return LUMPY
     return ""

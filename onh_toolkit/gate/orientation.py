@@ -24,6 +24,7 @@ REVERSED_BY = {
     "upended": np.r_[SIN[0, :-1], SIN[1], SIN[2]],
 }
 SHAPE = np.concatenate(list(REVERSED_BY.values()))
+SAME_EYE = 0.9  # the cosine between two scans' asymmetries, above which they are of one eye
 ROUND_MM = 0.02  # an eye with less asymmetry than this has little say
 RETINA_RING_MM = 2.3
 LEAST_EYES = 8
@@ -33,6 +34,8 @@ FACING = "gate_facing"
 BACKWARDS, PLAINLY_BACKWARDS = -1.0, -2.5
 USUAL_BACKWARDS = {"map": 0.09, "volume": 0.03}  # the shares that are allowed for
 MOST_BACKWARDS = 0.2  # a smaller share is only named, eye by eye
+BACKWARDS_P, PATTERN_P = 0.002, 0.01  # significance levels
+LEAST_AGREEMENT = 0.4  # in SDs, for a group to show a pattern
 
 TRANSPOSED = (
     "the rims are highest at the sides, not above and below, so rows and columns seem swapped: "
@@ -94,7 +97,8 @@ def directions(terms: Array) -> Array:
 def unlike_others(terms: Array) -> Array:
     """Mark the rows that repeat no earlier eye. Two people's eyes are hardly ever so alike."""
     unit = terms[:, SHAPE] / np.maximum(asymmetry(terms), 1e-9)[:, None]
-    return np.triu(unit @ unit.T > 0.9, 1).sum(axis=0) == 0
+    rows, columns = np.nonzero(unit @ unit.T > SAME_EYE)
+    return np.bincount(columns[rows < columns], minlength=len(terms)) == 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,10 +119,8 @@ class Pattern:
             return None
         precision = np.linalg.inv(ledoit_wolf(eyes)[0] + 1e-4 * np.eye(size))
         pattern = cls(eyes.mean(axis=0), precision)
-        for group in groups:
-            if len(group) >= LEAST_EYES and not pattern._shown_by(group):
-                return None
-        return pattern
+        is_shown = all(pattern._shown_by(group) for group in groups if len(group) >= LEAST_EYES)
+        return pattern if is_shown else None
 
     def agreement(self, eyes: Array) -> Array:
         """Score each eye in SDs of the training eyes: above 0 where it lies as they did."""
@@ -133,7 +135,8 @@ class Pattern:
 
     def _shown_by(self, eyes: Array) -> bool:
         evidence = len(eyes) * self._length(eyes.mean(axis=0))
-        return bool(chdtrc(len(self.mean), evidence) < 0.01 and self.agreement(eyes).mean() > 0.4)
+        is_significant = chdtrc(len(self.mean), evidence) < PATTERN_P
+        return bool(is_significant and self.agreement(eyes).mean() > LEAST_AGREEMENT)
 
     def _length(self, vector: Array) -> float:
         return float(vector @ self.precision @ vector)
@@ -150,8 +153,6 @@ def orientation_fault(
     terms: Array, facings: Array, sides: Array, kind: str, patterns: dict[str, Pattern]
 ) -> str:
     """Say what is wrong and how to correct it, or ''. Anatomy judges, and any `patterns` too."""
-    if len(terms) < LEAST_EYES:
-        return ""
     eyes = directions(terms)
 
     def reversed_in(slip: str, rows: Array | slice = slice(None)) -> bool:
@@ -166,7 +167,7 @@ def orientation_fault(
             return ONE_SIDE_MIRRORED.format(side=side)
     # The mean would hide a half that is mirrored, so such eyes are counted too.
     count, total = np.sum(facings < BACKWARDS), len(facings)
-    is_chance = bdtrc(count - 1, total, USUAL_BACKWARDS[kind]) > 0.002
+    is_chance = bdtrc(count - 1, total, USUAL_BACKWARDS[kind]) > BACKWARDS_P
     some = count > MOST_BACKWARDS * total and not is_chance
     if some and np.mean(facings > -BACKWARDS) > MOST_BACKWARDS:
         return SOME_MIRRORED.format(count=count, total=total)

@@ -1,15 +1,16 @@
 """Whether a batch of eyes has the right scales, by sizes that glaucoma changes little."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from scipy.ndimage import binary_erosion
 
 from onh_toolkit.eye.finder import disc_images
 from onh_toolkit.eye.images import resample
 from onh_toolkit.eye.relief import BLUR_MM, RADII, RIM, STEP_MM, Relief
 from onh_toolkit.eye.scan import Scan
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.gate.orientation import LEAST_EYES
 
 LEAST_Z = 2.0
@@ -80,29 +81,31 @@ def sizes(scan: Scan, relief: Relief, asymmetry: float) -> dict[str, float]:
     return {name: round(float(value), 4) for name, value in found.items()}
 
 
-def learn_sizes(healthy: pd.DataFrame) -> dict[str, tuple[float, int]]:
+def learn_sizes(healthy: Mapping[str, Array]) -> dict[str, tuple[float, int]]:
     """Give the median of each size that enough healthy eyes show, and the number of eyes."""
-    known = {name: healthy[name].dropna() for name in SIZES}
-    return {
-        name: (float(values.median()), len(values))
-        for name, values in known.items()
-        if len(values) >= LEAST_EYES
-    }
+    known = _known(healthy)
+    return {name: (float(np.median(values)), len(values)) for name, values in known.items()}
+
+
+def _known(eyes: Mapping[str, Array]) -> dict[str, Array]:
+    """Take the known values of each size that enough eyes show."""
+    known = {name: eyes[name][~np.isnan(eyes[name])] for name in SIZES}
+    return {name: values for name, values in known.items() if len(values) >= LEAST_EYES}
 
 
 def scale_fault(
-    eyes: pd.DataFrame, learnt: dict[str, tuple[float, int]], pixel_ratio: float = 1.0
+    eyes: Mapping[str, Array], learnt: dict[str, tuple[float, int]], pixel_ratio: float
 ) -> str:
     """Say what is wrong and how to correct it, or ''.
 
     `pixel_ratio` is these eyes' pixel size over that of the eyes from which sizes were learnt.
     """
-    shown = {name for name in SIZES if eyes[name].count() > len(eyes) / 2}
+    shown, known = {name for name in SIZES if np.isnan(eyes[name]).mean() < 0.5}, _known(eyes)
     # The disease changes the cup, so that is asked only where the retina's thickness is unknown.
     for name in [ASPECT, RETINA, DISC] if RETINA in shown else [ASPECT, DISC, CUP, WALL]:
-        size, values = SIZES[name], eyes[name].dropna().to_numpy(float)
-        if name not in shown or len(values) < LEAST_EYES:
+        if name not in shown or name not in known:
             continue
+        size, values = SIZES[name], known[name]
         lower, median, upper = np.quantile(values, [0.25, 0.5, 0.75])
         found = f"in the typical eye {size.phrase.format(median)}"
         spread = max(size.spread, 0.74 * np.log(upper / lower))

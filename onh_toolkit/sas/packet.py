@@ -45,12 +45,10 @@ class Packet:
         splits, nodes = [], [("", images)]
         for name, values in nodes:
             children = _split(values, wavelet)
-            parts = {
-                name + letter: children[square(letter, len(children[0]))] for letter in QUADRANTS
-            }
             if not name.strip("a") or np.mean(pays(values, children)) > 0.5:
                 splits.append(name)
-                nodes += parts.items() if len(name) + 1 < levels else []
+                for letter in QUADRANTS if len(name) + 1 < levels else ():
+                    nodes.append((name + letter, children[square(letter, len(children[0]))]))
         return cls(wavelet, images.shape[-1], tuple(splits))
 
     @property
@@ -175,7 +173,6 @@ def atoms(packet: Packet, name: str, axis: int) -> Array:
     """Make the (node, image) matrix of a node along the rows (axis 0) or columns."""
     matrix = np.eye(packet.size)
     for letter in name:
-        matrix = (
-            np.split(_filters(packet.wavelet, len(matrix)), 2)[QUADRANTS[letter][axis]] @ matrix
-        )
+        bands = np.split(_filters(packet.wavelet, len(matrix)), 2)
+        matrix = bands[QUADRANTS[letter][axis]] @ matrix
     return matrix

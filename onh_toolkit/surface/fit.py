@@ -10,7 +10,7 @@ from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.status import Cause, Outcome, Status
 from onh_toolkit.eye.topography import check_scan, once_per_scan
 from onh_toolkit.published import CUPLESS_FP
-from onh_toolkit.surface.missed_cups import CENTRAL_MM, DISC_MM, disc_relief, missed_cup
+from onh_toolkit.surface.missed_cups import CENTRAL_MM, DISC_MM, DiscRelief, missed_cup
 from onh_toolkit.surface.model import PARAMETERS, Params
 from onh_toolkit.surface.models import LIMITS, SWINDALE, SurfaceModel
 from onh_toolkit.surface.other_models import fit_model
@@ -19,6 +19,8 @@ from onh_toolkit.surface.result import RESOLUTION_MM, SurfaceFit
 from onh_toolkit.surface.safeguards import Request, deepest_hollow, follow_cup, without_cup
 from onh_toolkit.surface.window import MIDDLE
 
+# A user's cup that is far from the automatic one must explain this share as much, and have a rim.
+MIN_SHARE, CLOSED_RIM_MM = 0.25, 0.1
 MODELS = {model.name: model for model in (SWINDALE, OVAL)}
 
 
@@ -145,9 +147,9 @@ def _is_on_disc(scan: Scan, fit: SurfaceFit, unaided: SurfaceFit) -> bool:
     """Whether a user's cup is near the automatic one, or else a clear and closed hollow."""
     if unaided.status == Status.FAILED or dist(fit.centre, unaided.centre) < DISC_MM:
         return True
-    if unaided.mound or _explained(fit) < 0.25 * _explained(unaided):
+    if unaided.mound or _explained(fit) < MIN_SHARE * _explained(unaided):
         return False
-    return disc_relief(scan).rim(fit.params) > 0.1
+    return DiscRelief(scan).rim(fit.params) > CLOSED_RIM_MM
 
 
 def _explained(fit: SurfaceFit) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 from onh_toolkit.eye.images import block_means, rms
 from onh_toolkit.eye.scan import Scan
-from onh_toolkit.eye.status import Status
+from onh_toolkit.eye.status import Outcome, Status
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.surface.model import Params
 from onh_toolkit.surface.models import SurfaceModel
@@ -46,7 +46,7 @@ def fit_model(scan: Scan, model: SurfaceModel, paper: SurfaceFit, request: Reque
     if paper.window.is_at_edge(fit.centre):
         return fit.failed(f"the centre of the {model.name} model ran to the edge of the window")
     notes = [paper.reason if paper.held else "", at_limits(model, params, fit.held)]
-    return replace(fit, reason="; ".join(filter(None, notes)))
+    return replace(fit, reason=Outcome.joined(*notes))
 
 
 def left_out_misfit(fit: SurfaceFit) -> float:

@@ -20,7 +20,7 @@ UNBLURRED = {f"{name}_unblurred": name for name in ("z500", "grT", "fp", "fR")}
 
 def cup_region(scan: Scan, fit: SurfaceFit) -> indices.CupRegion:
     """Cut out region R, with depths less z0. The paper's model places it, whatever was fitted."""
-    return indices.region_r(*_image(scan, fit), fit.paper.params)
+    return indices.CupRegion(*_image(scan, fit), fit.paper.params)
 
 
 def surface_indices(scan: Scan, fit: SurfaceFit, sectors: bool = False) -> dict[str, float]:
@@ -29,7 +29,7 @@ def surface_indices(scan: Scan, fit: SurfaceFit, sectors: bool = False) -> dict[
     Raises `ScanError` if the fit failed or R is mostly holes.
     """
     (x, y, z), p = _image(scan, fit), fit.paper.params
-    region = indices.region_r(x, y, z, p)
+    region = indices.CupRegion(x, y, z, p)
     for side, name in ((region.u > 0, "nasal"), (region.u <= 0, "temporal")):
         half = region.inside & side
         share = np.count_nonzero(half & region.measured) / np.count_nonzero(half)

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import onh_toolkit as onh
-from onh_toolkit.gate.image import COLUMNS, HARMONICS, screen_scan
+from onh_toolkit.gate.device import NUMBERS, TEXTS
+from onh_toolkit.gate.image import HARMONICS, screen_scan
 from onh_toolkit.gate.orientation import COS, SHAPE, SIN, SLANT
 from onh_toolkit.gate.scale import CUP, DISC
 from onh_toolkit.surface.model import mean_params, model_surface
@@ -84,7 +85,7 @@ def test_an_image_that_is_no_sound_disc_gets_no_score(depth, cause, words):
 )
 def test_a_disc_passes_with_or_without_a_cup(depth):
     verdict = screen_scan(scan_of(depth))
-    assert verdict.passed and set(COLUMNS) <= set(verdict.readings)
+    assert verdict.passed and {*TEXTS, *NUMBERS, *HARMONICS} <= set(verdict.row)
 
 
 @pytest.mark.parametrize("field", [2.9, 4.35, 6.0])

@@ -10,7 +10,7 @@ from skimage import feature, transform
 import onh_toolkit as onh
 from onh_toolkit.classifiers.mra import REGIONS
 from onh_toolkit.datasets.synthetic import demo_cohort, synthetic_eye
-from onh_toolkit.disc.stereometry import disc_surface
+from onh_toolkit.disc.stereometry import DiscSurface
 from onh_toolkit.eye.finder import RADII, find_oval
 
 
@@ -23,7 +23,7 @@ def hough(scan):
 
 
 def stereometry(scan):
-    return disc_surface(scan, scan.outline).parameters()
+    return DiscSurface(scan, scan.outline).parameters()
 
 
 def scored(model, X, y):

@@ -15,7 +15,7 @@ GROUPS = DIAGNOSES | {-1: "undiagnosed"}
 
 
 def label(column: str, unit: bool = True) -> str:
-    """A column's name for people.
+    """Give a column's name for people.
 
     Parameters
     ----------

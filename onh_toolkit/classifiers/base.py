@@ -22,6 +22,7 @@ from onh_toolkit.eye.status import OUTCOME_COLUMNS, SCORED, UNMEASURED, Cause, S
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.gate.device import Device
 
+THRESHOLD = 0.5  # the score from which an eye is called glaucomatous
 LEAST_EYES = 3  # in each group
 LEAST_COMPLETE = 0.9  # the share of eyes that must have a feature that nobody asked for
 
@@ -54,7 +55,7 @@ class EyeClassifier(ClassifierMixin, BaseEstimator):
     classes_: ClassVar[Array] = np.array([0, 1])
 
     def inputs(self, cohort: Cohort) -> Any:
-        """This classifier's X for a cohort.
+        """Make this classifier's X for a cohort.
 
         Parameters
         ----------
@@ -84,7 +85,7 @@ class EyeClassifier(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def variants(self, cohort: Cohort) -> dict[str, dict[str, Any]]:
-        """Other settings, by name, that a report should compare this trained model with."""
+        """Name the other settings that a report should compare this trained model with."""
         return {}
 
     def scan_measures(self, scans: LazyScans) -> list[ScanMeasure]:
@@ -92,7 +93,7 @@ class EyeClassifier(ClassifierMixin, BaseEstimator):
         return []
 
     def predict_proba(self, X: Any) -> Array:
-        """The probability of each group.
+        """Estimate the probability of each group.
 
         Parameters
         ----------
@@ -107,7 +108,7 @@ class EyeClassifier(ClassifierMixin, BaseEstimator):
         return np.column_stack([1 - score, score])
 
     def decision_function(self, X: Any) -> Array:
-        """The log-odds of glaucoma, by which scikit-learn's scorers rank the eyes.
+        """Compute the log-odds of glaucoma, by which scikit-learn's scorers rank the eyes.
 
         Parameters
         ----------
@@ -133,13 +134,13 @@ class EyeClassifier(ClassifierMixin, BaseEstimator):
             1 for glaucoma, 0 for normal, and -1 for an eye with no score.
         """
         score = self.predict_proba(X)[:, 1]
-        return np.where(np.isnan(score), -1, score >= 0.5)
+        return np.where(np.isnan(score), -1, score >= THRESHOLD)
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The share of the diagnosed eyes that are called rightly. No score counts as wrong."""
+        """Compute the accuracy on the diagnosed eyes. An eye with no score counts as wrong."""
         scores = self.score_table(X)["score"]
         labels, weights = np.asarray(aligned(y, scores.index)), aligned(sample_weight, scores.index)
-        calls = np.where(scores.isna(), -1, scores >= 0.5)
+        calls = np.where(scores.isna(), -1, scores >= THRESHOLD)
         weights = np.where(labels < 0, 0, 1 if weights is None else weights)
         return float(accuracy_score(labels, calls, sample_weight=weights))
 
@@ -205,7 +206,7 @@ class TableClassifier(EyeClassifier):
         return self.from_opening_ or not hasattr(self, "features_")
 
     def _screen(self, X: Any) -> tuple[pd.DataFrame, Array, Array]:
-        """The score table without its scores, the features, and which rows can be scored."""
+        """Give the score table without its scores, the features, and which rows can be scored."""
         check_is_fitted(self, "features_")
         table = self._as_table(X)
         values = feature_values(table, self.features_)
@@ -221,7 +222,7 @@ class TableClassifier(EyeClassifier):
         return result, values, result["status"].isin(SCORED).to_numpy()
 
     def _as_table(self, X: Any, training: bool = False) -> pd.DataFrame:
-        """An array's columns are the features, or else are named by their position."""
+        """Convert X to a table. An array's columns are the features, or are named by position."""
         if isinstance(X, pd.Series):
             return X.to_frame().T
         if _has_headings(X):
@@ -247,11 +248,11 @@ class TableClassifier(EyeClassifier):
         return [wanted] if isinstance(wanted, str) else list(wanted)
 
     def _candidates(self, table: pd.DataFrame) -> list[str]:
-        """The columns of a table to learn from."""
+        """Choose the columns of a table to learn from."""
         return self._wanted()
 
     def _train(self, values: Array, labels: Array, people: Array) -> None:
-        """`_learn`, for a classifier that needs to know the people too."""
+        """Call `_learn`. A classifier that needs to know the people overrides this instead."""
         self._learn(values, labels)
 
     def _learn(self, values: Array, labels: Array) -> None:
@@ -262,7 +263,7 @@ class TableClassifier(EyeClassifier):
 
 
 def _has_headings(X: Any) -> bool:
-    """Whether X is a table, a mapping of columns or a list of rows as mappings."""
+    """Say whether X is a table, a mapping of columns or a list of rows as mappings."""
     first = next(iter(X), None) if isinstance(X, list) else X
     return isinstance(first, pd.DataFrame | pd.Series | dict) and not issparse(X)
 
@@ -284,7 +285,7 @@ def prior_log_odds(prior: float) -> float:
 
 
 def feature_values(table: pd.DataFrame, features: Sequence[str]) -> Array:
-    """The features as floats, NaN for an eye that failed."""
+    """Take the features as floats, with NaN for an eye that failed."""
     if absent := [name for name in features if name not in table]:
         raise ModelError(f"the table is missing the columns {', '.join(absent)}")
     try:

@@ -69,7 +69,7 @@ class GPSClassifier(TableClassifier):
         return expit(log_odds + prior_log_odds(self.prior))
 
     def _basis(self, values: Array) -> Array:
-        """A constant, the features, and a Gaussian kernel about each relevance vector.
+        """Stack a constant, the features, and a Gaussian kernel about each relevance vector.
 
         Far from every training eye the kernels all vanish, and a grossly damaged eye would get an
         average score: hence the linear terms, and no value counts as beyond the training range.

@@ -52,7 +52,7 @@ class Norms:
         return cls(mean, centre, spread, inverse @ inverse.T, freedom)
 
     def log_odds(self, covariates: Array, log_rim: Array) -> Array:
-        """(eyes, regions): 0 at the 95% prediction limit and `OUTSIDE` at the 99.9% one."""
+        """Score (eyes, regions): 0 at the 95% prediction limit and `OUTSIDE` at the 99.9% one."""
         design = _design(covariates, self.mean)
         uncertain = np.sqrt(1 + np.sum(design @ self.leverage * design, axis=1, keepdims=True))
         # Quantile lines can meet, and then every eye would be far outside them.
@@ -105,7 +105,7 @@ class MRAClassifier(TableClassifier):
         return discs.join(cohort.table.filter(["age", *site_columns(cohort.table)]))
 
     def variants(self, cohort: Cohort) -> dict[str, dict[str, Any]]:
-        """A fixed circle in place of the outline, to show what the outline adds."""
+        """Offer a fixed circle in place of the outline, to show what the outline adds."""
         if len(cohort.scans) and self.circle_mm is None:
             return {"fixed circle": {"circle_mm": TYPICAL_RADIUS_MM}}
         return {}
@@ -173,7 +173,7 @@ class MRAClassifier(TableClassifier):
         )
 
     def explain(self, X: Any) -> pd.DataFrame:
-        """The log-odds of each region's rim: above 0 is borderline. The greatest is the score's."""
+        """Give each region's log-odds: above 0 is borderline, and the greatest is the score's."""
         result, log_odds = self._assess(X)
         return pd.DataFrame(log_odds, result.index, list(REGIONS.values()))
 
@@ -187,7 +187,7 @@ class MRAClassifier(TableClassifier):
         return result, np.where(usable[:, None], log_odds, np.nan)
 
     def _variables(self, table: pd.DataFrame) -> tuple[Array, Array]:
-        """Disc area and age, and the log rim area of each region."""
+        """Take the disc area and age, and the log rim area of each region."""
         areas = feature_values(table, self.default_features)
         if (negative := (areas < 0).any(axis=1)).any():
             raise ModelError(f"the eye {table.index[negative][0]} has a negative area")

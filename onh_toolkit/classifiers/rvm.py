@@ -11,11 +11,11 @@ from onh_toolkit.eye.topography import Array
 
 BIAS_PRECISION = 1e-2  # the bias is always kept, under this broad prior
 LEAST_GAIN = 0.01  # in log evidence
-MAX_STEPS = 500
+MAX_STEPS, MAX_TURNS, LEAST_STRIDE = 500, 20, 1e-3
 
 
 def sparse_logistic(basis: Array, labels: Array) -> tuple[Array, Array]:
-    """The weights and prior precisions of the columns of `basis`, whose first is the constant.
+    """Fit the weights and prior precisions of the columns of `basis`, whose first is constant.
 
     A column that is not relevant has the weight 0 and an infinite precision.
     """
@@ -38,8 +38,8 @@ def sparse_logistic(basis: Array, labels: Array) -> tuple[Array, Array]:
         excess = quality**2 - sparsity
         best = np.divide(sparsity**2, excess, out=np.full(len(excess), np.inf), where=excess > 0)
         gain = _evidence(best, sparsity, quality) - _evidence(precision, sparsity, quality)
-        # The gain is approximate, so a column can go in and out for ever: it gets 20 turns.
-        gain[0] = gain[changes >= 20] = 0
+        # The gain is approximate, so a column could go in and out for ever.
+        gain[0] = gain[changes >= MAX_TURNS] = 0
         column = gain.argmax()
         if gain[column] < LEAST_GAIN or step == MAX_STEPS:
             break
@@ -49,20 +49,20 @@ def sparse_logistic(basis: Array, labels: Array) -> tuple[Array, Array]:
 
 
 def _evidence(precision: Array, sparsity: Array, quality: Array) -> Array:
-    """What each column adds to the log evidence, given the others."""
+    """Compute what each column adds to the log evidence, given the others."""
     return (quality**2 / (precision + sparsity) - np.log1p(sparsity / precision)) / 2
 
 
 def _posterior(
     design: Array, labels: Array, precision: Array, weights: Array
 ) -> tuple[Array, Array]:
-    """The most probable weights, by Newton's method, and Laplace's covariance about them."""
+    """Find the most probable weights by Newton's method, and Laplace's covariance about them."""
     for _ in range(100):
         p = expit(design @ weights)
         covariance = np.linalg.inv((design.T * (p * (1 - p))) @ design + np.diag(precision))
         step = covariance @ ((labels - p) @ design - precision * weights)
         stride = np.abs(design @ step).max()
         weights = weights + step / max(1, stride / 4)  # a long step could overshoot
-        if stride < 1e-3:
+        if stride < LEAST_STRIDE:
             break
     return weights, covariance

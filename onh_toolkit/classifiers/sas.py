@@ -172,7 +172,7 @@ class SASClassifier(EyeClassifier):
         table = table.assign(score=score, low=np.minimum(low, score), high=np.maximum(high, score))
         return table[["score", *OUTCOME_COLUMNS, "low", "high", "novelty"]]
 
-    def transform(self, X: Scans) -> Array:
+    def transform(self, X: Scans) -> pd.DataFrame:
         """Compute the features that the Gaussian process sees.
 
         Parameters
@@ -181,14 +181,13 @@ class SASClassifier(EyeClassifier):
 
         Returns
         -------
-        ndarray of shape (eyes, features)
-            NaN for an eye with no score.
+        DataFrame
+            By id, a column a feature. NaN for an eye with no score.
         """
-        return self._each_eye(X, attrgetter("features"))[1]
+        table, features = self._each_eye(X, attrgetter("features"))
+        return pd.DataFrame(features, table.index)
 
-    def embedding(self, X: Scans) -> pd.DataFrame:
-        """Tabulate `transform` by id."""
-        return pd.DataFrame(self.transform(scans := as_scans(X)), scans.ids)
+    embedding = transform
 
     def explain(self, X: Scans) -> pd.DataFrame:
         """Split each eye's log-odds among the channels.

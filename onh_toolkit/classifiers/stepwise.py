@@ -112,14 +112,14 @@ class _Regression:
         self.with_label = self.columns[:, -1] @ self.columns  # of what is unexplained
 
     def gains(self) -> Array:
-        """What each measure would explain of the label, over what would then be left."""
+        """Divide what each measure would explain of the label by what would then be left."""
         own = self.unexplained[:-1]
         explained = self.with_label[:-1] ** 2 / np.maximum(own, TOLERANCE)
         ratio = explained / np.maximum(self.unexplained[-1] - explained, 1e-12)
         return np.where(own > TOLERANCE, ratio, -np.inf)
 
     def losses(self) -> Array:
-        """The same ratio for each chosen measure, given the others."""
+        """Compute the ratio of `gains` for each chosen measure, given the others."""
         explained = self.slopes[:, -1] ** 2 / np.diagonal(self.inverse)
         return explained / max(self.unexplained[-1], 1e-12)
 

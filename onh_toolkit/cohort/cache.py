@@ -158,7 +158,7 @@ def is_on() -> bool:
 
 
 def folder() -> Path:
-    """`ONH_CACHE`, else the user's cache folder. Deleting it loses only time."""
+    """Find the cache: `ONH_CACHE`, else the user's cache folder. Deleting it loses only time."""
     if os.environ.get("ONH_CACHE") and is_on():
         return Path(os.environ["ONH_CACHE"])
     return Path(platformdirs.user_cache_dir("onh-toolkit"))

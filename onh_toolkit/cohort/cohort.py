@@ -148,7 +148,7 @@ class Cohort:
         return known.assign(visit=days.rank(method="dense").astype("Int64"))
 
     def series(self) -> list[pd.DataFrame]:
-        """Each eye's rows of `visits`, earliest first."""
+        """List each eye's rows of `visits`, earliest first."""
         eyes = self.visits.groupby(number_eyes(self.table))
         return [rows.sort_values("date", kind="stable") for _, rows in eyes]
 

@@ -10,7 +10,7 @@ import pandas as pd
 from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.cohort.scans import LazyScans, ScanMeasure, Scans, as_scans
 from onh_toolkit.disc.stereometry import PARAMETERS as STEREOMETRY
-from onh_toolkit.disc.stereometry import disc_surface
+from onh_toolkit.disc.stereometry import DiscSurface
 from onh_toolkit.errors import OnhError, attempt
 from onh_toolkit.eye.finder import find_outline, outline_source
 from onh_toolkit.eye.measures import GATE_PREFIX, OURS, Family, Measure, declare, declared
@@ -156,7 +156,7 @@ def rim_table(scans: Scans) -> pd.DataFrame:
 
 
 def shows_rim(scans: LazyScans) -> bool:
-    """Whether a sample of the scans has a rim width, as OCT does and a depth map does not."""
+    """Say whether a sample of the scans has a rim width, as OCT does and a depth map does not."""
     return len(scans) > 0 and measure_layers(scans.sample(), progress=False)["mrw"].notna().any()
 
 
@@ -252,7 +252,7 @@ def _measure_disc(circle_mm: float | None, opening: bool, scan: Scan) -> dict[st
         outline, origin = find_outline(scan, opening), outline_source(scan, opening)
     else:
         outline, origin = circle_mm * CIRCLE, "circle"
-    return disc_surface(scan, outline).parameters() | Outcome().row | {"outline_from": origin}
+    return DiscSurface(scan, outline).parameters() | Outcome().row | {"outline_from": origin}
 
 
 def _tabulate(

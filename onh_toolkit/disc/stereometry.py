@@ -1,6 +1,6 @@
 """Areas, volumes and depths inside a disc outline, whole and by sector."""
 
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -19,7 +19,7 @@ AREA_MM2 = (0.2, 12.0)
 RING_MM = 1.35  # tilt is measured on this circle, which just fits a 10° image
 PLANE_BEHIND_MM, PLANE_DEGREES = 0.05, (350, 356)  # Burk et al. (2000)
 DEEPEST_SHARE = 0.05
-RESOLVED_MM = 0.001  # no device resolves less
+RESOLVED_MM, SPILL_MM = 0.001, 0.1  # no device resolves less; an outline may leave the image so far
 
 # The disc is cut into wedges of 3°, which the sectors hold whole, and each wedge into cells.
 DEGREES = np.arange(1.5, 360, 3)
@@ -28,19 +28,26 @@ CUTS = np.linspace(0, 1, 97)
 SECTOR_RAYS = sector_masks(RAYS.real, RAYS.imag)
 
 
-@dataclass(frozen=True, eq=False)
 class DiscSurface:
-    """The surface inside an outline, without its tilt.
+    """A scan inside an outline, without its tilt and small holes. A bad outline raises `ScanError`.
 
     radii: from the centre to the outline along each of `RAYS`.
     depth: (rays, cuts) in mm behind the reference plane: the cup is positive, the rim negative.
     retina: the mean depth, behind the same plane, of the ring that gives the tilt.
     """
 
-    centre: complex
-    radii: Array
-    depth: Array
-    retina: float
+    def __init__(self, scan: Topography, outline: Array) -> None:
+        centre, corners = polygon(outline)
+        self.centre, self.radii = centre, reach(corners, RAYS)
+        points = centre + np.outer(RAYS * self.radii, CUTS)
+        _require_seen(scan, points)
+        filled = fill_holes(scan.depth)
+        ring = _in_image(scan, centre + RAYS * max(RING_MM, self.radii.max()))
+        _, a, b = fit_plane(ring, sample(scan.x, scan.y, filled, ring), np.ones(len(ring)))
+        level = partial(sample, scan.x, scan.y, filled - a * scan.x - b * scan.y[:, None])
+        bundle = -np.exp(-1j * np.radians(np.linspace(*PLANE_DEGREES, 7)))
+        plane = level(centre + bundle * reach(corners, bundle)).mean() + PLANE_BEHIND_MM
+        self.depth, self.retina = level(points) - plane, float((level(ring) - plane).mean())
 
     def at(self, x: Array, y: Array) -> Array:
         """Look up `depth` at the columns `x` and rows `y`; NaN outside the outline."""
@@ -80,28 +87,15 @@ class DiscSurface:
         return result
 
 
-def disc_surface(scan: Topography, outline: Array) -> DiscSurface:
-    """Sample the scan inside an outline, or raise `ScanError`. Small holes are filled."""
-    centre, corners = polygon(outline)
-    radii = reach(corners, RAYS)
-    points = centre + np.outer(RAYS * radii, CUTS)
-    if (np.abs(_in_image(scan, points[:, -1]) - points[:, -1]) > 0.1 + scan.pixel_mm).any():
+def _require_seen(scan: Topography, points: Array) -> None:
+    """Raise `ScanError` if the disc's (rays, cuts) points leave the image, or lie in holes."""
+    if (np.abs(_in_image(scan, points[:, -1]) - points[:, -1]) > SPILL_MM + scan.pixel_mm).any():
         raise ScanError("the disc's outline runs out of the image", Cause.NO_OUTLINE)
-    holes, filled = np.isnan(scan.depth), fill_holes(scan.depth)
-    if holes.any():
+    if (holes := np.isnan(scan.depth)).any():
         seen = 1 - sample(scan.x, scan.y, holes, points[:, ::4])
         shares = np.average(seen, axis=1, weights=CUTS[::4])
         for name, rays in SECTOR_RAYS.items():
             require_valid(shares[rays].mean(), f"the disc's sector {name}")
-
-    ring = _in_image(scan, centre + RAYS * max(RING_MM, radii.max()))
-    _, a, b = fit_plane(ring, sample(scan.x, scan.y, filled, ring), np.ones(len(ring)))
-    level = filled - a * scan.x - b * scan.y[:, None]
-    bundle = -np.exp(-1j * np.radians(np.linspace(*PLANE_DEGREES, 7)))
-    on_outline = centre + bundle * reach(corners, bundle)
-    plane = sample(scan.x, scan.y, level, on_outline).mean() + PLANE_BEHIND_MM
-    depth, retina = (sample(scan.x, scan.y, level, each) - plane for each in (points, ring))
-    return DiscSurface(centre, radii, depth, float(retina.mean()))
 
 
 def polygon(outline: Array) -> tuple[complex, Array]:

@@ -32,5 +32,5 @@ CHANNELS = {
 
 
 def channel(name: str) -> Channel:
-    """The channel of this name. An image that a user adds is taken as brightness."""
+    """Look up the channel of this name. An image that a user adds is taken as brightness."""
     return CHANNELS.get(name, Channel(name.capitalize(), Kind.BRIGHTNESS))

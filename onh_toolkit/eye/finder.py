@@ -5,7 +5,7 @@ In brightness images, it is the circle across which brightness changes most and 
 
 import functools
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
@@ -34,8 +34,7 @@ TERMS = np.column_stack([np.ones(len(RAYS)), RAYS.real, RAYS.imag, (RAYS**2).rea
 ROUNDNESS = np.array([0, 0, 0, 5.0, 5.0])  # as strong as this many rays with a clear edge
 
 
-@dataclass(frozen=True, eq=False)
-class RoughCircle:
+class RoughCircle(NamedTuple):
     """A circle near the disc's edge. Points and vectors are complex: x + iy.
 
     edges: at the columns `x` and rows `y`, vectors of length under 1 that point out of the disc.
@@ -191,7 +190,7 @@ def _axis(positions: Array) -> Array:
 
 
 def _edges(images: Array, measured: Array, hollow: Array) -> Array:
-    """The mean gradient, saturating so that a short sharp edge cannot outweigh a long one."""
+    """Average the gradients, saturating so that a short sharp edge cannot outweigh a long one."""
     slopes, wall = gradient(images, STEP_MM) * measured, gradient(hollow, STEP_MM)
     # Light that rises down a steep wall marks the cup's edge, not the disc's.
     descent = np.maximum((slopes.conj() * wall).real, 0) / (np.abs(slopes) + 1e-30)
@@ -208,7 +207,7 @@ def _hollow(scan: Topography, x: Array, y: Array) -> Array:
 
 @functools.lru_cache(maxsize=8)
 def _filters(shape: tuple[int, int]) -> tuple[Array, ...]:
-    """The spectra of d/dx, d/dy, the sum inside each of `RADII`, and a blur wider than a cup."""
+    """Make the spectra of d/dx, d/dy, the sum inside each of `RADII`, and a wide blur."""
     kx = 2 * np.pi * fft.rfftfreq(shape[1], STEP_MM).astype(np.float32)
     ky = -2 * np.pi * fft.fftfreq(shape[0], STEP_MM).astype(np.float32)[:, None]
     k, size = np.hypot(kx, ky) + 1e-6, RADII[:, None, None]

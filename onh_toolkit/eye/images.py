@@ -178,7 +178,7 @@ def _inside(position: Array, count: int) -> Array:
 
 
 def _between(axis: Array, positions: Array) -> tuple[Array, Array]:
-    """The pixel before each position on an even axis, and the share of the way to the next."""
+    """Find the pixel before each position on an even axis, and the share of the way to the next."""
     place = np.clip((positions - axis[0]) / (axis[1] - axis[0]), 0, len(axis) - 1)
     before = np.fmin(place, len(axis) - 2).astype(int)
     return before, place - before
@@ -188,7 +188,7 @@ def _between(axis: Array, positions: Array) -> tuple[Array, Array]:
 def _weights(
     places: tuple[float, ...], count: int, blur: float
 ) -> tuple[list[tuple[Array, slice]], slice]:
-    """The matrix from a slice of the pixels to fractional pixel positions, and that slice.
+    """Make the matrix from a slice of the pixels to fractional positions, and give that slice.
 
     The matrix is banded, so it comes as blocks of rows, each with the columns that it needs.
     """
@@ -212,7 +212,7 @@ def _weights(
 
 @functools.lru_cache(maxsize=64)
 def _kernel(blur: float) -> tuple[Array, Array]:
-    """Keys' cubic blurred by a Gaussian, against the distance in pixels."""
+    """Tabulate Keys' cubic, blurred by a Gaussian, against the distance in pixels."""
     reach = 2 + int(np.ceil(3.5 * blur))
     distances = np.arange(-32 * reach, 32 * reach + 1) / 32
     t = np.abs(np.arange(-64, 65) / 32)

@@ -50,7 +50,7 @@ class Measure:
     family: Family = Family.SHAPE
 
     def title(self, unit: bool = True) -> str:
-        """The label, with the symbol unless the heading spells it out, and the unit."""
+        """Write the label, with the symbol unless the heading spells it out, and the unit."""
         title = self.label
         spelt_out = "_" in self.name or f" {self.name} ".lower() in f" {self.label} ".lower()
         if not spelt_out and self.family is not Family.LAYER:
@@ -192,7 +192,7 @@ def describe(column: object, table: pd.DataFrame | None = None) -> Measure:
 
 
 def columns_of(table: pd.DataFrame, *families: Family) -> list[str]:
-    """The table's columns that belong to any of the families."""
+    """List the table's columns that belong to any of the families."""
     return [name for name in table if describe(name, table).family in families]
 
 
@@ -204,7 +204,7 @@ def without_sectors(columns: Iterable[str]) -> list[str]:
 
 
 def users_measure(column: str, in_glaucoma: str | None) -> Measure:
-    """A column that the user says measures the nerve, and is "higher" or "lower" in glaucoma."""
+    """Describe a user's own measure of the nerve, which is "higher" or "lower" in glaucoma."""
     directions = {"higher": HIGHER, "lower": LOWER, None: describe(column).direction}
     if in_glaucoma not in directions:
         raise OnhError(f"{column} must be higher or lower in glaucoma, not {in_glaucoma!r}")
@@ -212,12 +212,12 @@ def users_measure(column: str, in_glaucoma: str | None) -> Measure:
 
 
 def declared(table: pd.DataFrame) -> dict[str, Measure]:
-    """The measures that a table carries, beyond those known by their headings."""
+    """Give the measures that a table carries, beyond those known by their headings."""
     return table.attrs.get("measures", {})
 
 
 def declare(table: pd.DataFrame, measures: Iterable[Measure]) -> pd.DataFrame:
-    """The table, carrying these measures too. Its slices keep them; a join does not."""
+    """Attach these measures to a table. Its slices keep them; a join does not."""
     known = _Declared(declared(table) | {measure.name: measure for measure in measures})
     if known:
         table = table.copy(deep=False)

@@ -232,7 +232,7 @@ class Scan(Topography):
 
 
 def _mirror(eye: object) -> int:
-    """The sign of x that brings this eye into the right-eye frame."""
+    """Give the sign of x that brings this eye into the right-eye frame."""
     return -1 if parse_eye(eye) == "OS" else 1
 
 

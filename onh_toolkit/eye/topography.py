@@ -18,7 +18,7 @@ Array = NDArray[Any]
 Result = TypeVar("Result")
 
 FIELD_MM = (1.0, 30.0)  # from less than one disc to more than the whole eye
-MAX_SIDE = 4096
+MIN_SIDE, MAX_SIDE = 8, 4096
 FILLER = 1e30  # devices mark a missing value with the largest float
 # Degrees from temporal through superior, the same in both eyes.
 SECTORS = {
@@ -44,7 +44,7 @@ def sector_masks(x: Array, y: Array) -> dict[str, Array]:
     y = np.where(y == 0, 1e-30, y)  # so that the centre itself lies in a sector
 
     def is_past(degrees: float) -> Array:
-        """Whether a point lies in the half turn that begins at this angle, ties included."""
+        """Mark the points in the half turn that begins at this angle, ties included."""
         cos, sin = (round(part(math.radians(degrees)), 12) for part in (math.cos, math.sin))
         return y * cos >= -x * sin
 
@@ -160,8 +160,9 @@ def once_per_scan(function: Callable[[Any], Result]) -> Callable[[Topography], R
 
 def checked_spacing(shape: tuple[int, ...], spacing: ArrayLike) -> tuple[float, float]:
     """Return (dx, dy) as floats, or raise if no image of an eye has this size."""
-    if len(shape) != 2 or not 8 <= min(shape) <= max(shape) <= MAX_SIDE:
-        raise ScanError(f"an image needs two axes of 8 to {MAX_SIDE} pixels, not the shape {shape}")
+    if len(shape) != 2 or not MIN_SIDE <= min(shape) <= max(shape) <= MAX_SIDE:
+        sides = f"{MIN_SIDE} to {MAX_SIDE} pixels"
+        raise ScanError(f"an image needs two axes of {sides}, not the shape {shape}")
     if np.shape(spacing) != (2,):
         raise ScanError(f"the spacing must be (dx, dy) in mm, not {spacing!r}")
     dx, dy = np.asarray(spacing, float).tolist()

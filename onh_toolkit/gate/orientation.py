@@ -25,6 +25,7 @@ REVERSED_BY = {
 }
 SHAPE = np.concatenate(list(REVERSED_BY.values()))
 SAME_EYE = 0.9  # the cosine between two scans' asymmetries, above which they are of one eye
+LOW_POLES = 0.04  # of the asymmetry: rims this much lower at the poles than at the sides are wrong
 ROUND_MM = 0.02  # an eye with less asymmetry than this has little say
 RETINA_RING_MM = 2.3
 LEAST_EYES = 8
@@ -127,7 +128,7 @@ class Pattern:
         return eyes @ self.precision @ self.mean / np.sqrt(self._length(self.mean))
 
     def is_reversed(self, eyes: Array) -> bool:
-        """Whether the reversed pattern explains the eyes, as a defect that they share would not."""
+        """Say whether the reversed pattern explains the eyes, as a shared defect would not."""
         if not _is_negative(self.agreement(eyes), spread=1.0):
             return False
         mean, chance = eyes.mean(axis=0), len(self.mean) / len(eyes)
@@ -178,13 +179,13 @@ def orientation_fault(
 
 
 def _seem_transposed(eyes: Array) -> bool:
-    """Fibres arch into the poles, so the rim is highest there; and cups are taller than wide."""
+    """Say whether the rims are highest at the sides. A real one is highest at the poles."""
     wide_cup, high_poles = eyes[:, COS[1, :2]].mean(axis=1), eyes[:, COS[1, 2:]].mean(axis=1)
-    return _is_negative(high_poles - wide_cup, spread=0.18) and high_poles.mean() < -0.04
+    return _is_negative(high_poles - wide_cup, spread=0.18) and high_poles.mean() < -LOW_POLES
 
 
 def _is_negative(signs: Array, spread: float) -> bool:
-    """Whether the mean is clearly under 0, and beyond chance. `spread` is real eyes' SD."""
+    """Say whether the mean is clearly under 0, and beyond chance. `spread` is real eyes' SD."""
     if len(signs) < LEAST_EYES:
         return False
     return bool(signs.mean() < -spread * max(LEAST_Z / np.sqrt(len(signs)), 0.35))

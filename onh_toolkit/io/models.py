@@ -15,6 +15,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 import onh_toolkit
+from onh_toolkit.classifiers import METHODS, by_name
 from onh_toolkit.classifiers.base import EyeClassifier
 from onh_toolkit.classifiers.mra import Norms
 from onh_toolkit.errors import ModelError
@@ -33,14 +34,8 @@ FORMAT_VERSION = 3
 MAX_BYTES = 2**31
 # Files name each class by its kind, and its state by its attributes: neither may ever change.
 KINDS: dict[str, type] = {
-    "bayes": onh_toolkit.BayesClassifier,
-    "gps": onh_toolkit.GPSClassifier,
-    "mra": onh_toolkit.MRAClassifier,
-    "rim": onh_toolkit.RimClassifier,
-    "shape_rim": onh_toolkit.ShapeRimClassifier,
-    "sas": onh_toolkit.SASClassifier,
+    **{method.replace("-", "_"): by_name(method) for method in METHODS},
     "sas_search": onh_toolkit.SASSearch,
-    "stepwise": onh_toolkit.StepwiseClassifier,
     "coefficient_selection": WaveletBasis,
     "device": Device,
     "gaussian_process": GaussianProcess,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from onh_toolkit.disc.stereometry import RAYS, SECTOR_RAYS, DiscSurface, disc_surface
+from onh_toolkit.disc.stereometry import RAYS, SECTOR_RAYS, DiscSurface
 from onh_toolkit.eye.finder import disc_images, find_outline
 from onh_toolkit.eye.images import resample
 from onh_toolkit.eye.measures import SECTOR_NAMES
@@ -94,7 +94,7 @@ def disc_picture(scan: Scan, half_mm: float = np.inf) -> Trace:
 
 def _disc(scan: Scan, outline: Array | None) -> tuple[DiscSurface, Array, Trace]:
     """Give the disc's surface, the (n, 2) points of its edge, and an image to draw them on."""
-    disc = disc_surface(scan, find_outline(scan) if outline is None else outline)
+    disc = DiscSurface(scan, find_outline(scan) if outline is None else outline)
     points = disc.centre + RAYS * disc.radii
     edge = np.column_stack([points.real, points.imag])
     # The image's size is in whole mm, so that edits seldom move it.

@@ -180,7 +180,7 @@ def plot_thumbnails(model: SASClassifier, scans: Scans, cells: int = 9) -> go.Fi
     plotly.graph_objects.Figure
     """
     lazy = as_scans(scans)[:: len(as_scans(scans)) // 400 + 1]
-    features = model.transform(lazy)[:, :2]
+    features = model.transform(lazy).to_numpy()[:, :2]
     rows = np.flatnonzero(np.isfinite(features[:, 0]))
     cell = np.ptp(features[rows], axis=0) / cells
     offsets = features[rows] / cell - np.round(features[rows] / cell)

@@ -132,6 +132,6 @@ def _from_coefficients(packet: Packet, grid: Grid) -> Array:
 
 @cache
 def _interpolation(grid: Grid) -> Array:
-    """The (size, side) matrix of cubic splines through the nodes of one axis."""
+    """Make the (size, side) matrix of cubic splines through the nodes of one axis."""
     zoom = (2 ** (grid.levels - 1), 1)
     return ndimage.zoom(np.eye(2 * grid.cells), zoom, mode="reflect", grid_mode=True)

@@ -16,7 +16,8 @@ from scipy.special import log_ndtr, ndtri
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.sas.kernel import squared_distances
 
-DAMPING = 0.8
+MAX_SWEEPS, QUICK_SWEEPS = 200, 30
+DAMPING, LATE_DAMPING = 0.8, 0.4  # the second, if the quick sweeps have not converged
 TUNING_EYES = 320  # enough to place a guarded kernel, at an eighth of the cost of twice as many
 
 
@@ -173,7 +174,7 @@ def _propagate(
 ) -> tuple[float, Array, Array]:
     """Move the sites to EP's fixed point. Gives the log evidence there, and what `_solve` does."""
     precision, shift = sites
-    for sweep in range(200):
+    for sweep in range(MAX_SWEEPS):
         np.maximum(precision, 1e-8, out=precision)
         inverse, weights = _solve(kernel, sites, mean)
         kept = np.einsum("ij,ij->j", inverse, inverse)
@@ -181,9 +182,9 @@ def _propagate(
         cavity_mean = mean + kernel @ weights - cavity_variance * weights
         matched, log_mass = _matched(labels, cavity_mean, cavity_variance)
         change = matched - sites
-        if np.abs(change).max() < tolerance or sweep == 199:
+        if np.abs(change).max() < tolerance or sweep == MAX_SWEEPS - 1:
             break
-        sites += change * (DAMPING if sweep < 30 else 0.4)
+        sites += change * (DAMPING if sweep < QUICK_SWEEPS else LATE_DAMPING)
 
     # The tilted masses, times the Gaussian evidence of the sites over that of their cavities.
     gap = shift - precision * cavity_mean

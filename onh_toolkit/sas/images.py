@@ -17,7 +17,8 @@ from onh_toolkit.eye.status import Cause
 from onh_toolkit.eye.topography import Array, centred_axis, require_valid
 
 CELL_MM = 0.32  # a coefficient of the paper's deepest node: 32 pixels of 10 µm
-PAPER_MM, WIDE_MM = 2.56, 3.84
+PAPER_MM, WIDE_MM, WIDE_SCAN_MM = 2.56, 3.84, 5.0  # a wide scan gets the wide field
+MAX_PIXELS, MIDDLE_MM = 1024, 0.6
 RIM_MM = 1.0  # tilt is judged outside this radius, where damage does not reach
 
 
@@ -44,12 +45,12 @@ class Grid:
         cls, width_mm: float, pixel_mm: float, field_mm: float | None, levels: int | None
     ) -> Self:
         """Choose a grid as fine as the scans, over the paper's field or a wider one."""
-        usual = WIDE_MM if width_mm > 5 else min(0.9 * width_mm, PAPER_MM)
+        usual = WIDE_MM if width_mm > WIDE_SCAN_MM else min(0.9 * width_mm, PAPER_MM)
         cells = int((field_mm or usual) / CELL_MM + 0.1)
         fitting = min(round(np.log2(CELL_MM / pixel_mm)), int(np.log2(256 / max(cells, 8))))
         grid = cls(max(cells, 4), levels or max(fitting, 2), on_opening=True, on_outline=True)
-        if grid.levels < 1 or grid.size > 1024:
-            raise ModelError("field_mm and levels must give a grid of 8 to 1024 pixels a side")
+        if grid.levels < 1 or grid.size > MAX_PIXELS:
+            raise ModelError(f"field_mm and levels must give a grid of 8 to {MAX_PIXELS} pixels")
         return grid
 
     @property
@@ -63,7 +64,7 @@ class Grid:
     @cached_property
     def middle(self) -> Array:
         """The pixels that lie inside any disc."""
-        return np.hypot(self.axis, self.axis[:, None]) < 0.6
+        return np.hypot(self.axis, self.axis[:, None]) < MIDDLE_MM
 
 
 @dataclass(frozen=True, eq=False)

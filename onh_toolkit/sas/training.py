@@ -35,7 +35,7 @@ class TunedRecipe(Recipe):
     guarded: bool = True
 
     def split_pays(self, parents: Array, children: Array) -> Array:
-        """Averaging shifts loses energy, so the children's cost is taken as one distribution."""
+        """Compare entropies, with the children taken together: averaging shifts loses energy."""
         return entropy(children) < entropy(parents)
 
     def basis(self, packet: Packet, coefficients: Array) -> tuple[WaveletBasis, Array]:

@@ -144,7 +144,7 @@ def _from_given(scan: Scan, request: Request) -> SurfaceFit:
 
 
 def _is_on_disc(scan: Scan, fit: SurfaceFit, unaided: SurfaceFit) -> bool:
-    """Whether a user's cup is near the automatic one, or else a clear and closed hollow."""
+    """Say whether a user's cup is near the automatic one, or else a clear and closed hollow."""
     if unaided.status == Status.FAILED or dist(fit.centre, unaided.centre) < DISC_MM:
         return True
     if unaided.mound or _explained(fit) < MIN_SHARE * _explained(unaided):

@@ -170,7 +170,7 @@ class SurfaceModel:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        """Cached classifiers are pickled, and pickle alone cannot take a notebook's function."""
+        """Wrap the depth function, since pickle alone cannot take one from a notebook."""
         return vars(self) | {"depth": wrap_non_picklable_objects(self.depth, keep_wrapper=False)}
 
     def __repr__(self) -> str:

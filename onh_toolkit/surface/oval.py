@@ -20,7 +20,7 @@ _FALLS = np.array([1, 2, 2, 3, 3], np.float32)  # the power of the thinning in e
 
 
 def oval_depth(p: Params, x: Array, y: Array) -> Array:
-    """The depth in mm at `x`, `y` from the cup's centre."""
+    """Compute the depth in mm at `x`, `y` from the cup's centre."""
     across, along = _cup_axes(p, x, y)
     squared = x * x + y * y
     side = (p["wall_nasal"] * x + p["wall_superior"] * y) / np.sqrt(squared + CORE_MM**2)
@@ -40,7 +40,7 @@ def oval_depth(p: Params, x: Array, y: Array) -> Array:
 
 
 def _cup_axes(p: Params, x: Any, y: Any) -> tuple[Any, Any]:
-    """Positions across and along the cup, stretched so that it is round."""
+    """Convert to positions across and along the cup, stretched so that it is round."""
     turn, stretch = math.radians(p["turn"]), math.sqrt(p["aspect"])
     cos, sin = math.cos(turn), math.sin(turn)
     return cos * stretch * x + sin * stretch * y, cos / stretch * y - sin / stretch * x
@@ -104,7 +104,7 @@ class Oval(SurfaceModel):
         return radii[:, None] * CIRCLE + (params["x0"], params["y0"])
 
     def canonical(self, params: Params) -> dict[str, float]:
-        """A quarter turn swaps height and width: the height is the axis nearer to the vertical."""
+        """Turn by quarters until the cup's height is its axis nearer to the vertical."""
         quarters = round(params["turn"] / 90)
         aspect = 1 / params["aspect"] if quarters % 2 else params["aspect"]
         return {**params, "aspect": aspect, "turn": params["turn"] - 90 * quarters}

@@ -85,15 +85,10 @@ class SurfaceFit:
 
         It is NaN for a parameter that was held or is at a limit, and in a fit that failed.
         """
-        errors = dict.fromkeys(self.params, np.nan)
-        if self.status == Status.FAILED or self.window is None:
+        errors, window = dict.fromkeys(self.params, np.nan), self.surround or self.window
+        if self.status == Status.FAILED or window is None:
             return errors
-        free = [
-            each.name
-            for each in self.model.parameters
-            if each.name not in self.held and self.params[each.name] not in each.limits
-        ]
-        return errors | standard_errors(self.model, self.params, free, self.surround or self.window)
+        return errors | standard_errors(self.model, self.params, self.held, window)
 
     def model_at(self, step: int) -> SurfaceModel:
         """Say whose parameters a step holds: the paper's model's, until another model starts."""

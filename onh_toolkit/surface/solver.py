@@ -63,7 +63,7 @@ def levenberg_marquardt(
 
 def _normal(rows: Array) -> Array:
     """Compute J'J. A row at a time is twice as fast as one product of matrices."""
-    return (rows[:-1] @ rows[:-1, :, None])[..., 0].astype(float)
+    return (rows @ rows[:-1, :, None])[:, :-1, 0].astype(float)
 
 
 def _secant(curvature: Array, step: Array, change: Array) -> Array:

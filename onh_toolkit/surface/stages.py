@@ -62,18 +62,18 @@ def iterate(
 ) -> tuple[list[Step], bool]:
     """Run Levenberg-Marquardt on a model's derivatives. Give every step, and if they converged."""
     weights = window.pixel_weights
-    used, grid = weights > 0, np.empty((4, *weights.shape), np.float32)
+    used, grid = weights > 0, np.empty((3, *weights.shape), np.float32)
     level = float(window.z[used].mean())  # single precision must not be spent on it
-    grid[0], grid[1], grid[2], grid[3] = window.x, window.y[:, None], window.z - level, weights
-    x, y, z, weights = (each[used] for each in grid)
+    grid[0], grid[1], grid[2] = window.x, window.y[:, None], window.z - level
+    x, y, z = (each[used] for each in grid)
     # Only a window with a surround has weights, and the surround is no part of the misfit.
-    has_surround = isinstance(window.weights, np.ndarray)
-    inner = weights == 1 if has_surround else slice(None)
+    root = np.sqrt(weights[used], dtype=np.float32) if np.ndim(window.weights) else None
+    inner = slice(None) if root is None else root == 1
 
     def jacobian(p: Params) -> Array:
         rows = model({**p, "z0": p["z0"] - level}, x, y)
         rows[-1] -= z
-        return rows * np.sqrt(weights) if has_surround else rows
+        return rows if root is None else rows * root
 
     path, converged = levenberg_marquardt(jacobian, start, limits)
     return [Step("iteration", p, rms(misfit[inner])) for p, misfit in path], converged

@@ -22,9 +22,9 @@ NOISE_LENGTHS = [
 
 
 def standard_errors(
-    model: SurfaceModel, params: Params, free: Sequence[str], window: Window
+    model: SurfaceModel, params: Params, held: Sequence[str], window: Window
 ) -> dict[str, float]:
-    """The sandwich estimate for the `free` parameters, with the noise learnt from the residual.
+    """Compute the free parameters' sandwich estimate, with the noise learnt from the residual.
 
     The fit absorbs just the noise that moves the parameters, so the residual's own covariance
     would give too small an error. Instead each part's variance is chosen so that the residual
@@ -37,7 +37,8 @@ def standard_errors(
     x, y = (grid.ravel() for grid in np.meshgrid(window.x, window.y))
     images = model.jacobian(params, x, y).reshape(-1, *weights.shape)
     residual = root * np.nan_to_num(window.z - images[-1])
-    slopes = root * images[[model.names.index(name) for name in free]]
+    is_free = [p.name not in held and params[p.name] not in p.limits for p in model.parameters]
+    free, slopes = np.array(model.names)[is_free], root * images[:-1][is_free]
     # A parameter that moves no pixel, such as the radius of a cup with no depth, is unknown.
     sizes = np.linalg.norm(slopes, axis=(1, 2))
     moves = sizes > 1e-7
@@ -62,9 +63,9 @@ def standard_errors(
     inverse = turn.T / np.maximum(stretch, 1e-12) / sizes[moves, None]
     covariance = inverse @ np.tensordot(variances, absorbed, 1) @ inverse.T
     errors = np.sqrt(np.maximum(np.diagonal(covariance), 0))
-    return dict(zip(np.array(free)[moves].tolist(), errors.tolist(), strict=True))
+    return dict(zip(free[moves].tolist(), errors.tolist(), strict=True))
 
 
 def _form(down: Array, across: Array, image: Array) -> float:
-    """The quadratic form of an image, for a matrix that is separable by rows and columns."""
+    """Compute an image's quadratic form, for a matrix that is separable by rows and columns."""
     return float(np.vdot(image, down @ image @ across))

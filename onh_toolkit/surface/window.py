@@ -58,7 +58,7 @@ def cut_window(
 
 
 def is_wide(scan: Topography) -> bool:
-    """Whether the window is only a part of the image."""
+    """Say whether the window is only a part of the image."""
     return max(scan.x[-1], scan.y[0]) > 0.58 * WINDOW_MM
 
 

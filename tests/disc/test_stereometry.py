@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from onh_toolkit import Scan
-from onh_toolkit.disc.stereometry import disc_surface
+from onh_toolkit.disc.stereometry import DiscSurface
 from onh_toolkit.errors import ScanError
 from onh_toolkit.eye.topography import SECTORS
 from onh_toolkit.io.outlines import ellipse
@@ -19,7 +19,7 @@ def scan_of(depth):
 
 
 def measured(depth, outline=CIRCLE):
-    return disc_surface(scan_of(depth), outline).parameters()
+    return DiscSurface(scan_of(depth), outline).parameters()
 
 
 def test_a_cone_has_its_textbook_values():
@@ -69,7 +69,7 @@ def test_cup_shape_is_the_skew_of_the_heights():
 
 def test_the_plane_follows_the_temporal_outline_but_mean_depth_does_not():
     saddle = 0.1 * (X**2 - Y**2) / 0.81
-    disc = disc_surface(scan_of(saddle), CIRCLE)
+    disc = DiscSurface(scan_of(saddle), CIRCLE)
     temporal = 0.1 * np.cos(2 * np.radians(np.linspace(350, 356))).mean()
     assert disc.depth[0, 0] == pytest.approx(-temporal - 0.05, rel=0.01)
     assert disc.parameters()["height_variation"] == pytest.approx(0.2, rel=0.01)
@@ -83,7 +83,7 @@ def test_a_pit_is_cup_in_its_own_sector_alone(sector):
     low, high = SECTORS[sector]
     angle = np.radians(low + (high - low) % 360 / 2)
     x, y = -0.6 * np.cos(angle), 0.6 * np.sin(angle)
-    disc = disc_surface(scan_of(0.3 * (np.hypot(X - x, Y - y) < 0.15)), CIRCLE)
+    disc = DiscSurface(scan_of(0.3 * (np.hypot(X - x, Y - y) < 0.15)), CIRCLE)
     values = disc.parameters()
     assert values[f"cup_area_{sector}"] == pytest.approx(values["cup_area"])
     assert disc.at(np.array([x, -x, 1.2]), np.array([y]))[0] == pytest.approx(

@@ -43,14 +43,16 @@ def check_volume(scan: Topography) -> None:
             "or take it out if it is there",
             Cause.INVERTED,
         )
-    if signal.thickness < THICKNESS_MM[0] or signal.thickness > THICKNESS_MM[1]:
-        raise ScanError(
-            f"the retina round the disc is {signal.thickness:.2f} mm thick, but a real one is "
-            "about 0.27 mm: is `depth_mm` right?",
-            Cause.SCALE,
-        )
+    require_thickness(signal.thickness)
     if signal.outside > OUTSIDE_REFUSED:
         raise ScanError(LEAVES.format(signal.outside), Cause.OUT_OF_VOLUME)
+
+
+def require_thickness(mm: float) -> None:
+    """Raise `ScanError` if no real retina has this typical thickness."""
+    if mm < THICKNESS_MM[0] or mm > THICKNESS_MM[1]:
+        found = f"the retina round the disc is {mm:.2f} mm thick, but a real one is about 0.27 mm"
+        raise ScanError(f"{found}: is `depth_mm` right?", Cause.SCALE)
 
 
 def volume_doubt(scan: Topography) -> Outcome:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from onh_toolkit.errors import ScanError
-from onh_toolkit.eye.finder import centroid, find_centre, outline_source
+from onh_toolkit.eye.finder import centroid, find_centre, outline_source, rough_centre
 from onh_toolkit.eye.status import Cause, Outcome, Status
 from onh_toolkit.eye.topography import SECTORS, Array, Topography
 from onh_toolkit.oct.faults import volume_doubt
@@ -53,7 +53,7 @@ def _profiles(scan: Topography) -> dict[str, Array]:
     if not scan.layers:
         raise ScanError(_no_membrane(scan), Cause.UNRESOLVED_LAYER)
     profiles = dict.fromkeys(PROFILES, np.full(len(RAYS), np.nan))
-    centre = complex(*find_centre(scan))
+    centre = complex(*(find_centre if scan.images else rough_centre)(scan))
     if (ends := rim_ends(scan)) is not None:
         profiles["mrw"] = np.abs(nearest_ilm(scan, *ends, RAYS))
     for name, layer in {"rnfl": "rnfl", "retina": "bm"}.items():

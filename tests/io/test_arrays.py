@@ -192,6 +192,17 @@ def test_real_layers_give_the_rim_width_that_separate_code_does(study, real_data
     assert found["bmo_area"] == pytest.approx(2.02, abs=0.05)
 
 
+def test_layers_with_a_wrong_scale_or_no_opening_say_so(tmp_path):
+    radius = np.hypot(*np.meshgrid(*[np.linspace(-3, 3, 128)] * 2))
+    ilm = 0.6 + 0.6 / (1 + np.exp((radius - 0.5) / 0.08))
+    np.savez(path := tmp_path / "a.npz", ilm=ilm, bm=np.where(radius > 0.85, 0.9, np.nan))
+    np.savez(bridged := tmp_path / "b.npz", ilm=ilm, bm=np.full_like(ilm, 0.9))
+    with pytest.raises(ScanError, match=r"0\.15 mm thick"):
+        read_scan(path, "OD", pixel_mm=0.047, depth_mm=0.5)
+    closed = read_scan(bridged, "OD", pixel_mm=0.047, depth_mm=1)
+    assert "no opening was found" in measure_layers(closed)["reason"].item()
+
+
 def test_a_reflectance_image_is_turned_like_its_depths(tmp_path, microns, scales):
     np.save(path := tmp_path / "a.npy", microns.T)
     scan = read_scan(path, "OD", axes="columns rows", flip="rows", reflectance=path, **scales)

@@ -17,6 +17,7 @@ from onh_toolkit.io.readers.base import STACK_AXES, about, macula_error, raster_
 from onh_toolkit.io.readers.bundles import BUNDLES, read_bundle, read_npy
 from onh_toolkit.io.readers.pictures import JPEGS, LOSSLESS, read_picture
 from onh_toolkit.io.text import naming, read_text
+from onh_toolkit.oct.faults import require_thickness
 
 TEXTS = (".txt", ".csv", ".tsv", ".asc", ".dat")
 MIN_PATCH_PIXELS, MIN_PATCH, MAX_PATCH = 16, 0.002, 0.7  # the last two are shares of the image
@@ -55,11 +56,12 @@ def from_array(
     for name, layer in layers.items():
         if layer.shape == maps["ilm"].shape and np.sum(layer < layers["ilm"]) > layer.size / 2:
             raise ScanError(f"{name} lies above ilm: is it a thickness, or depth_mm's sign wrong?")
-    lines, given = (
-        raster_lines(len(maps["ilm"]), maps["ilm"].shape[1], dx, dy),
-        about(settings, eye),
-    )
-    return Scan.from_bscans(None, lines, abs(depth_mm), layers=layers, reflectance=light, **given)
+    (rows, columns), given = maps["ilm"].shape, about(settings, eye)
+    lines = raster_lines(rows, columns, dx, dy)
+    scan = Scan.from_bscans(None, lines, abs(depth_mm), layers=layers, reflectance=light, **given)
+    if "bm" in scan.layers:
+        require_thickness(float(np.nanmedian(scan.channels["thickness"])))
+    return scan
 
 
 def read_reflectance(settings: ScanSettings) -> Array:

@@ -170,3 +170,10 @@ def test_a_later_scan_of_a_training_eye_is_never_called_unseen(scans):
     later = [onh.datasets.synthetic_eye(n)[0] for n in (30, 31)]
     visits = cohort_of([scans[0], *later], patient=["a", "a", "b"])
     assert visits.trained_on(model.device_).tolist() == [True, True, pd.NA]
+
+
+def test_remembered_leaks_follow_an_edit_of_the_table(scans):
+    cohort = cohort_of([scans[0], scans[1], scans[0]])
+    assert len(cohort.leaks()) == len(cohort.leaks()) == 1
+    cohort.table["patient"] = ["a", "b", "a"]
+    assert cohort.leaks() == []

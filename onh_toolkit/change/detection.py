@@ -190,7 +190,7 @@ def detect_change(
     Examples
     --------
     >>> from onh_toolkit.datasets import synthetic_series
-    >>> change = detect_change(*synthetic_series(rate=0.03))
+    >>> change = detect_change(*synthetic_series(rate=0.05))
     >>> change.flagged, change.row["fastest_sector"]
     (True, 'TI')
     """

@@ -13,6 +13,7 @@ from onh_toolkit.eye.topography import Array
 DISC_MM, MARGIN_MM = 1.05, 0.3  # the retina begins this far from the centre, and fades in
 SKIRT_MM = 0.7
 MAX_BEND = 0.02  # by how much a camera moves the disc, as a share of the field's width
+CLEAR_BEND = 0.05  # a bend that explains less of a plane's misfit is partly noise, and is shrunk
 OUTLIER = 12  # a squared misfit of this many times the median halves a pixel's weight
 
 
@@ -62,9 +63,11 @@ def _bend(offsets: Array, difference: Array, weights: Array) -> Array:
     x, y, skirt = offsets.real, offsets.imag, np.exp(-(np.abs(offsets / SKIRT_MM) ** 2))
     shapes = [x, y], [x, y, x * x, x * y, y * y], [x, y, skirt, skirt * x, skirt * y]
     plane, bent, lost = (_fit(difference, terms, weights) for terms in shapes)
-    fits_better = np.sum(weights * (abs(difference - bent) - abs(difference - lost))) < 0
+    flat, curved, skirted = (np.sum(weights * abs(difference - z)) for z in (plane, bent, lost))
     is_slight = abs(np.average(bent - plane, weights=skirt)) < MAX_BEND * np.ptp(x)
-    return bent if fits_better and is_slight else plane
+    if curved >= min(flat, skirted) or not is_slight:
+        return plane
+    return plane + (bent - plane) * min((1 - curved / flat) / CLEAR_BEND, 1)
 
 
 def _fit(values: Array, terms: list[Array], weights: Array, axis: int | None = None) -> Array:

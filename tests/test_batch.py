@@ -131,6 +131,20 @@ def test_large_results_reach_the_disk_only_if_their_whole_batch_fits(tmp_path, m
     assert [store.get(str(batch)) is not None for batch in batches] == [True, True, False]
 
 
+@pytest.mark.parametrize("listing", ["files: '{patient}_{eye}.npy'", "table: eyes.csv"])
+def test_a_second_run_finds_its_measures_on_the_disk(listing, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ONH_CACHE", str(tmp_path / "cache"))
+    np.save("a_OD.npy", onh.datasets.synthetic_eye()[0].depth)
+    (tmp_path / "eyes.csv").write_text("file,eye\na_OD.npy,OD")
+    entry = f"{listing}, scan: {{pixel_mm: 0.0227, depth_mm: 1}}"
+    (tmp_path / "data_manifest.yaml").write_text(f"cohorts: {{mine: {{{entry}}}}}")
+    first = onh.measure(onh.load_cohort("mine"))
+    cache._memory.clear()  # as in a new process
+    monkeypatch.setattr("onh_toolkit.cohort.measuring.fit_surface", None)
+    assert onh.measure(onh.load_cohort("mine"))["r0"].item() == first["r0"].item()
+
+
 def test_the_cache_can_be_switched_off(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))

@@ -70,6 +70,7 @@ def load_with_faults(
     origin = {"name": name} | ({} if path == packaged(FILE_NAME) else {"manifest": str(path)})
     notes = _notes_folder(name, home, is_packaged="manifest" not in origin)
     about: dict[str, Any] = {"name": name, "credit": entry.credit, "notes": notes}
+    about["inputs"] = (path,)  # only a cohort that is made with inputs is cached on the disk
     if entry.synthetic:
         from onh_toolkit.datasets.synthetic import demo_cohort
 
@@ -83,7 +84,6 @@ def load_with_faults(
         folder = Folder(home if root is None else _absolute(root))
         origin["root"] = str(folder.root)
         cohort, faults = _from_files(entry, folder, about)
-    cohort.inputs = (path, *cohort.inputs)
     cohort.origin, cohort.loaded_table = origin, cohort.table.copy()
     return cohort, faults
 
@@ -124,7 +124,7 @@ def _from_files(
     if "file" in table:
         rows = table[["id", "file", "eye", *reader.settings]].to_dict("records")
         sources = [_source(*row, shared, folder) for row in zip(rows, reader.fields(), strict=True)]
-    cautions, inputs = reader.cautions, (path,) if path else ()
+    cautions, inputs = reader.cautions, about["inputs"] + ((path,) if path else ())
     if unmatched:
         cautions.append(f"Files left out because they do not fit {where}: {some(unmatched)}.")
     about |= {"measures": reader.measures, "cautions": cautions, "inputs": inputs}

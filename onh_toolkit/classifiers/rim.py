@@ -125,6 +125,7 @@ class ShapeRimClassifier(SASClassifier):
     """
 
     title = "Shape and rim"
+    needs_channels = False  # a file of layers has none, and the rule can still score it
 
     def inputs(self, cohort: Cohort) -> Any:
         scans = super().inputs(cohort)
@@ -170,10 +171,6 @@ class ShapeRimClassifier(SASClassifier):
         halves = super().explain(scans), self._rule.explain(rim_table(scans))
         count = sum(half.notna().all(axis=1).to_numpy(float) for half in halves)
         return pd.concat(halves, axis=1).fillna(0).div(np.where(count, count, np.nan), axis=0)
-
-    def _gated(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Let a batch lack SAS's channels, as a file of layers does: the rule may yet score it."""
-        return self.device_.judge(table, table, self.any_device)
 
     @property
     def _rule(self) -> RimClassifier:

@@ -90,7 +90,7 @@ class SASClassifier(EyeClassifier):
     """
 
     title = "SAS"
-    reads_images = explains = maps_abnormality = True
+    reads_images = explains = maps_abnormality = needs_channels = True
 
     channels: Sequence[str] | None = None
     prior: float | None = None
@@ -404,6 +404,6 @@ class SASClassifier(EyeClassifier):
         outcomes = table[OUTCOME_COLUMNS].to_numpy(object, copy=True)
         judged = table.assign(**self.device_.judge(outcomes, table, self.any_device))
         lacking = table["cause"].eq(Cause.MISSING_CHANNEL)
-        if lacking.any() and table["status"].isin(UNMEASURED).all():
+        if self.needs_channels and lacking.any() and table["status"].isin(UNMEASURED).all():
             raise ModelError(table.loc[lacking, "reason"].iloc[0])
         return judged

@@ -184,8 +184,11 @@ def _one_scan(path: Path, eye: str | None, settings: list[str], out: Path) -> "o
         raise OnhError(f"there is no file {path}. If that is a cohort, name a patient after it")
     if out.exists() and out.samefile(path):
         raise OnhError(f"{out} is the scan: write somewhere else")
-    if wrong := [each for each in settings if "=" not in each]:
-        raise OnhError(f"--set takes NAME=VALUE, such as pixel_mm=0.03, and not {wrong[0]!r}")
+    taken = ("path=", "eye=") if eye else "path="
+    if wrong := [each for each in settings if "=" not in each or each.startswith(taken)]:
+        raise OnhError(
+            f"--set takes a further setting, such as pixel_mm=0.03, and not {wrong[0]!r}"
+        )
     given = dict(each.split("=", 1) for each in settings)
     return onh.read_scan(path, given.pop("eye", eye), **given)
 

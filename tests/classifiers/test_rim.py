@@ -131,6 +131,8 @@ def test_one_file_gets_a_page_with_no_manifest_or_model(real_data, model_file, t
         assert CliRunner().invoke(app, command, catch_exceptions=False).exit_code == 0
         return text_of(out.read_text(encoding="utf-8"))
 
+    with pytest.raises(onh.OnhError, match="not 'eye=OS'"):
+        page("--set eye=OS")
     plain = page()
     assert f"Rim width {1000 * layers['mrw']:.0f} " in plain and "Left eye No scan" in plain
     assert f"{layers['bmo_area']:.2f} mm²" in plain and "threshold" not in plain

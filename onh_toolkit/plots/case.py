@@ -52,13 +52,7 @@ def ring(x: float, y: float) -> Trace:
     return eye.points([x], [y], "selected", style.INK, **look)
 
 
-def plot_others(
-    cohort: Cohort,
-    others: pd.DataFrame,
-    columns: int = 5,
-    side: int = 150,
-    title: str = "Any fellow eye, and the most similar eyes, with their scores",
-) -> go.Figure:
+def plot_others(cohort: Cohort, others: pd.DataFrame) -> go.Figure:
     """Draw the cups of a few eyes, from a table by id with role, diagnosis and perhaps score.
 
     They share one scale, from each eye's highest point. Each is named by its row's position.
@@ -78,7 +72,7 @@ def plot_others(
         picture |= {"name": str(position), "hovertemplate": f"{style.text(scan.id)}<extra></extra>"}
         score = f" {row['score']:.2f}" if pd.notna(row.get("score")) else ""
         views.append(eye.View(f"{row['role']}: {row['diagnosis']}{score}", scan.eye, [picture]))
-    return eye.eye_figure(views, columns, side, title)
+    return eye.eye_figure(views, columns=3, side=105, title="Click an eye to open it")
 
 
 def plot_shares(shares: pd.Series, values: pd.DataFrame | None = None) -> go.Figure:

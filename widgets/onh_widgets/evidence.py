@@ -133,7 +133,7 @@ class EvidencePages(Pages):
             raise OnhError("there is no fellow or similar eye that may be shown")
         self.state.reveal(*others.index)
         if self.state.cohort.has_images:
-            return plot_others(self.state.cohort, others, 3, 105, "Click an eye to open it")
+            return plot_others(self.state.cohort, others)
         self.caption.value = html_table(others)
         return None
 

@@ -186,9 +186,8 @@ class FitPanel(Panel):
         self.reload()
 
     def _fit(self) -> None:
-        fit = self.fit = fit_surface(
-            self.scan, self.start or self._kept, model=self.state.surface_model
-        )
+        start = self.start or self._kept
+        fit = self.fit = fit_surface(self.scan, start, model=self.state.surface_model)
         region = [] if fit.status == Status.FAILED else ["region"]
         self._stages = ["raw", *(step.stage for step in fit.steps), *region]
         self.player.reset(len(self._stages) - 1, at=len(fit.steps), about=self.eye)

@@ -5,16 +5,23 @@ from html import escape
 from typing import Any
 
 import ipywidgets as w
+import pandas as pd
 
 from onh_toolkit.errors import OnhError
+from onh_toolkit.eye.measures import describe
+from onh_toolkit.plots.eye import SIDE_NAMES
+from onh_toolkit.published import GROUPS
+from onh_toolkit.stats.accuracy import OUTCOMES
+from onh_toolkit.stats.eyes import covariates
 from onh_widgets.controls import Stepper, box, set_options
 from onh_widgets.evidence import EvidencePages
-from onh_widgets.headline import headline
 from onh_widgets.panel import Panel
-from onh_widgets.state import MASKED_QUEUES, QUEUES
+from onh_widgets.state import MASKED_QUEUES, QUEUES, State
 from onh_widgets.verdict import VerdictForm
-from onh_widgets.words import Result
+from onh_widgets.words import Result, sentence
 from onh_widgets.work import Unfinished
+
+MAX_FACTS = 6
 
 
 class ReviewPanel(Panel):
@@ -111,7 +118,7 @@ class ReviewPanel(Panel):
     def draw(self) -> None:
         self._list_eyes()
         self.stepper.show(self.ids, self.eye, "Masked eye" if self.state.concealed else self.eye)
-        self.headline.value = headline(self.state)
+        self.headline.value = _headline(self.state)
         self.evidence.draw()
         self.form.case = self._case()  # last, so that no verdict is taken on an eye not yet shown
         with suppress(Unfinished):
@@ -184,12 +191,9 @@ class ReviewPanel(Panel):
             status.insert(0, f"Masked verdict: {record['masked_verdict']}.")
         if record["verdict"] or record["note"]:
             status.insert(0, "Saved.")
-        shown = {"verdict": record["verdict"], "note": record["note"], "status": " ".join(status)}
-        return {
-            "id": self.eye,
-            "reviewer": self.notes.reviewer,
-            "masked": self.notes.masked,
-        } | shown
+        whose = {"id": self.eye, "reviewer": self.notes.reviewer, "masked": self.notes.masked}
+        saved = {"verdict": record["verdict"], "note": record["note"]}
+        return whose | saved | {"status": " ".join(status)}
 
     def _ask_for_page(self) -> None:
         scans = self.state.case.person.index
@@ -217,3 +221,47 @@ class ReviewPanel(Panel):
     def _export(self) -> None:
         path = self.notes.export()
         self.form.download(path.name, path.read_bytes())
+
+
+def _headline(state: State) -> str:
+    """Give the call, the diagnosis and the score, or for a masked eye only the question."""
+    table = state.cohort.table
+    row = table.loc[state.eye]
+    side = SIDE_NAMES.get(row.get("eye"), "eye").capitalize()
+    if state.concealed:
+        words = "The diagnosis, the score and the evidence show once the verdict is in."
+        if state.notes.of(state.eye)["revealed"]:
+            words = "You have seen it unmasked, so your verdict will not count as masked."
+        return f'<span class="onh-big">What is your verdict?</span><br>{side}. {words}'
+    names = [name for name in covariates(table) if name != "eye" and pd.notna(row[name])]
+    facts = [f"{describe(name, table).title()} {_short(row[name])}" for name in names[:MAX_FACTS]]
+    outcome, scored = _outcome(state, row["label"])
+    return (
+        f'<span class="onh-big">{outcome}</span><br>'
+        f"Diagnosis <b>{GROUPS[row['label']]}</b>. {scored}<br>"
+        f"<small>{escape(' · '.join([side, *facts]))}</small>"
+    )
+
+
+def _short(value: object) -> str:
+    return f"{value:z.3g}" if isinstance(value, float) else str(value)
+
+
+def _outcome(state: State, label: int) -> tuple[str, str]:
+    try:
+        row = state.results.scores(state.score).loc[state.eye]
+    except OnhError as error:
+        return "No score", escape(sentence(error))
+    except Unfinished as news:
+        return "No score yet", escape(str(news))
+    name = escape(state.results.title(state.score).removesuffix(", negated"))
+    reason, (factor, unit) = escape(row.get("reason") or ""), state.units()
+    if pd.isna(row["score"]):
+        return "No score", f"{name}: {reason or 'no value'}."
+    call = int(row["score"] >= state.threshold)
+    outcome = OUTCOMES.get((label, call), f"called {GROUPS[call]}").capitalize()
+    if row.filter(["trained_on"]).count():
+        outcome, reason = "Training eye", "the model learnt from this person: in no accuracy figure"
+    value = f"{row['score'] * factor:z.{1 if unit == 'µm' else 3}f} {unit}".strip()
+    scored = f"{name} <b>{escape(value)}</b>; {escape(state.rule())} is called glaucoma."
+    return outcome, f"{scored} ({reason})" if reason else scored

@@ -2,12 +2,15 @@
 
 import colorsys
 from html import escape
+from typing import Any
 
 import ipywidgets as w
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
+from sklearn.base import clone
 
+from onh_toolkit.classifiers.bayes import BayesClassifier
 from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.measures import describe
 from onh_toolkit.plots import style
@@ -17,7 +20,6 @@ from onh_toolkit.stats.accuracy import OUTCOMES, calls
 from onh_toolkit.stats.misses import joint_model
 from onh_toolkit.stats.roc import ROC
 from onh_widgets.controls import Pages, Ticks, box, set_options, set_visible
-from onh_widgets.features import BAYES, FeatureTrials
 from onh_widgets.panel import Panel
 from onh_widgets.plot import Plot, Point, compact
 from onh_widgets.sliders import Slider, round_step
@@ -28,6 +30,8 @@ from onh_widgets.work import Unfinished
 STATISTICS = {"auc": "Area", "partial_auc": "Partial area", "sensitivity": "Sensitivity"}
 PER = 10_000
 PREVALENCES = np.r_[1:10, 10:100:5, 100:901:25] / 1000
+BAYES = BayesClassifier.title
+MAX_TRIES_SHOWN = 5
 
 
 class Cell(w.Button):
@@ -35,6 +39,49 @@ class Cell(w.Button):
 
     def clear(self) -> None:
         self.description, self.disabled = "–", True  # given no text, the page keeps the old one
+
+
+class FeatureTrials(w.VBox):
+    """Other features for the Bayes classifier. `areas` has each set's ROC area, the usual first."""
+
+    def __init__(self, panel: Panel, methods: Ticks) -> None:
+        self.state, self.models, self._methods = panel.state, panel.results.models, methods
+        self.usual: Any = None if BAYES in panel.results.trained else self.models.get(BAYES)
+        self.ticks, self.table = Ticks({}), Result()
+        self.areas: dict[tuple[str, ...], float] = {}
+        self.reset = panel.button("Reset the features", self._reset)
+        panel.on(self._try, self.ticks)
+        caution = "<small>The best of many tries reads too high.</small>"
+        bottom = box("row spread", w.HTML(caution), self.reset)
+        super().__init__([box("list short", self.ticks), self.table, bottom])
+
+    def offer(self, columns: dict[str, str]) -> None:
+        """List the columns, with the classifier's features ticked."""
+        features = self.usual and self.models[BAYES].get_params().get("features")
+        used = self.state.surface_model.features if features is None else features
+        self.ticks.set_options(columns, [name for name in used if name in columns])
+
+    def note(self, area: float) -> None:
+        """Record the area of the features now ticked, and show it with the latest tries."""
+        now = tuple(sorted(self.ticks.value))
+        self.areas[now] = area
+        first, *later = self.areas
+        shown = dict.fromkeys([first, *later[1 - MAX_TRIES_SHOWN :], now])
+        names = [f"{'▶ Now: ' if each == now else ''}{', '.join(each)}" for each in shown]
+        table = pd.DataFrame({"Area": [self.areas[each] for each in shown]}, names)
+        self.table.value = html_table(table.assign(Change=table["Area"] - self.areas[first]))
+
+    def _try(self) -> None:
+        self._use(clone(self.usual).set_params(features=self.ticks.value))
+
+    def _reset(self) -> None:
+        self.areas.clear()
+        self._use(self.usual)
+
+    def _use(self, model: BayesClassifier) -> None:
+        self.models[BAYES] = model
+        self._methods.tick(BAYES)
+        self.state.revision += 1
 
 
 class ROCPanel(Panel):

@@ -1,8 +1,8 @@
-"""What is selected. Panels that share a `State` move together."""
+"""A cohort's results, and what is selected. Panels that share a `State` move together."""
 
 import re
 import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
 import traitlets
@@ -19,7 +19,6 @@ from onh_toolkit.plots.style import MICRONS
 from onh_toolkit.stats.accuracy import OUTCOMES, calls
 from onh_toolkit.surface.models import SurfaceModel
 from onh_widgets.controls import close_all
-from onh_widgets.results import Results
 from onh_widgets.sliders import round_step
 from onh_widgets.work import Work
 
@@ -28,6 +27,31 @@ SAMPLE, SENT = "mistakes and a sample", "sent here"
 MASKED_QUEUES = ("mistakes", SAMPLE, "all eyes", "undiagnosed", "no score", "reviewed")
 QUEUES = (*MASKED_QUEUES, *OUTCOMES.values(), SENT)
 THRESHOLD_STEPS = 1000
+MENU_NAMES = {
+    "SAS": "Shape abnormality score (SAS)",
+    "GPS-style": "Glaucoma probability (GPS-style)",
+    "MRA-style": "Moorfields regression (MRA-style)",
+}
+
+
+class Results(Analysis):
+    """The panels' own copy of an analysis, so that what is tried in them never changes it."""
+
+    def __init__(self, analysis: Analysis, work: Work) -> None:
+        vars(self).update(vars(analysis))
+        self.models, self.reversed, self.work = dict(self.models), set(self.reversed), work
+        self.names, self.cautions = dict(self.names), list(self.cautions)
+
+    def remember(self, key: Hashable, work: str, compute: Callable[[], Any]) -> Any:
+        return self.work.result(key, work, compute)
+
+    def forget(self) -> None:
+        self.work.forget()
+
+    def menu(self, *others: str) -> dict[str, str]:
+        """Name the methods, the device's scores and any others for a menu."""
+        names = [*self.models, *self.device_scores, *others]
+        return {name: MENU_NAMES.get(name) or self.title(name) for name in names}
 
 
 class State(traitlets.HasTraits):

@@ -30,6 +30,7 @@ from onh_toolkit.eye.topography import Array
 from onh_toolkit.gate.device import Device
 from onh_toolkit.published import GROUPS
 from onh_toolkit.sas.reference import HealthyPath
+from onh_toolkit.stats import validation
 from onh_toolkit.stats.eyes import covariates, device_score, eye_table
 from onh_toolkit.stats.fellows import asymmetry
 from onh_toolkit.stats.maps import Maps, eye_maps, group_maps
@@ -39,15 +40,7 @@ from onh_toolkit.stats.patterns import COMPONENT_NAMES, Patterns, components, da
 from onh_toolkit.stats.roc import ROC, roc_analysis
 from onh_toolkit.stats.similar import similar_eyes
 from onh_toolkit.stats.surface_models import ModelComparison, compare_models
-from onh_toolkit.stats.validation import (
-    Validation,
-    add_rim,
-    apply_trained,
-    cross_validate,
-    resubstitute,
-    take,
-    validate,
-)
+from onh_toolkit.stats.validation import Validation
 from onh_toolkit.surface.fit import as_model, fit_surface
 from onh_toolkit.surface.models import SWINDALE, SurfaceModel
 from onh_toolkit.surface.result import SurfaceFit
@@ -254,7 +247,7 @@ class Analysis:
         return self.eyes
 
     def is_lower(self, column: str) -> bool:
-        """Whether low values mean glaucoma, so that the column is negated as a score."""
+        """Say whether low values mean glaucoma, so that the column is negated as a score."""
         is_lower = describe(column, self.table_of(column)).direction == LOWER
         return is_lower != (column in self.reversed)
 
@@ -273,10 +266,10 @@ class Analysis:
         """Train a model in each fold, and score the eyes that it never saw."""
         model = self.models[title]
         if title in self.trained:
-            return apply_trained(model, self.judged)
+            return validation.apply_trained(model, self.judged)
         if shape := self._shape_half(title):
-            return add_rim(model, self.validation(shape), self.cohort, self.test)
-        return cross_validate(model, self.cohort, self.folds, self.seed, test=self.test)
+            return validation.add_rim(model, self.validation(shape), self.cohort, self.test)
+        return validation.cross_validate(model, self.cohort, self.folds, self.seed, test=self.test)
 
     @remembered("Training on every eye: {}")
     def resubstitution(self, title: str) -> Validation:
@@ -284,8 +277,8 @@ class Analysis:
         if self.test is None and title not in self.trained:
             if shape := self._shape_half(title):
                 whole = self.resubstitution(shape)
-                return add_rim(self.models[title], whole, self.cohort, self.cohort)
-            return resubstitute(self.models[title], self.cohort)
+                return validation.add_rim(self.models[title], whole, self.cohort, self.cohort)
+            return validation.resubstitute(self.models[title], self.cohort)
         [model] = self.validation(title).classifiers  # which has learnt from every eye
         scores = model.score_table(model.inputs(self.cohort)).set_axis(self.cohort.table.index)
         return Validation(scores.join(self.cohort.table[["patient", "label"]]), (model,))
@@ -299,7 +292,7 @@ class Analysis:
         """Train one of a model's `variants` in each fold, and give its `scores`."""
         model = clone(self.models[title]).set_params(**self.variants(title)[variant])
         settings = self.cohort, self.test, self.folds, self.seed
-        return validate(model, *settings, keep_models=False).scores
+        return validation.validate(model, *settings, keep_models=False).scores
 
     @remembered("Reading the inputs: {}")
     def inputs(self, title: str) -> Any:
@@ -392,7 +385,7 @@ class Analysis:
         """Give a model's X for one eye."""
         X = self.inputs(title)
         ids = X.ids if self.models[title].reads_images else X.index
-        return take(X, [ids.get_loc(id)])
+        return validation.take(X, [ids.get_loc(id)])
 
     @property
     def revision(self) -> int:
@@ -511,9 +504,9 @@ class Case:
         return self.analysis.scores(score).loc[self.id]
 
     def model(self, title: str) -> Any:
-        """Give the trained classifier that scored it."""
-        validation = self.analysis.validation(title)
-        return validation.classifiers[validation.fold_of(self.id)]
+        """Give the trained classifier that scored this scan."""
+        folds = self.analysis.validation(title)
+        return folds.classifiers[folds.fold_of(self.id)]
 
     def shares(self, score: str) -> pd.DataFrame:
         """Give each feature's `share` of the log-odds, and a measure's `own` and `normal` value."""
@@ -531,7 +524,7 @@ class Case:
         return shares.assign(own=values.loc[self.id], normal=normal)
 
     def healthy_reference(self, method: str | None = None) -> HealthyPath:
-        """Trace its path to health, by the first model that maps abnormality."""
+        """Trace this scan's path to health, by the first model that maps abnormality."""
         return self.model(self.analysis.mapper).healthy_reference(self.scan, method)
 
     def others(self, score: str) -> pd.DataFrame:

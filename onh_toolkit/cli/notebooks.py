@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from onh_toolkit.cli.options import AnyDevice, Manifest, Name, Root, announced, opened_model
+from onh_toolkit.cli.options import AnyDevice, File, Manifest, Name, Root, announced, opened_model
 
 # Voilà's page would fetch icons from the internet.
 NOTHING_FROM_OUTSIDE = (
@@ -75,10 +75,7 @@ def review(
     masked: Annotated[
         bool, typer.Option("--masked", help="Hide each diagnosis until the verdict is in.")
     ] = False,
-    model: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="A trained model, used as it is."),
-    ] = None,
+    model: Annotated[Path | None, File(help="A trained model, used as it is.")] = None,
     any_device: AnyDevice = False,
 ) -> None:
     """Open the Review panel as a page of its own, with no code on show.
@@ -93,16 +90,7 @@ def review(
     if model:
         opened_model(model, any_device)
     print(f"Verdicts and notes are kept in {cohort.notes}", flush=True)
-    code = REVIEW_CELL.format(
-        folder=str(Path.cwd()),
-        name=name,
-        root=root and str(root),
-        manifest=manifest and str(manifest),
-        reviewer=reviewer,
-        masked=masked,
-        model=model and str(model),
-        any_device=any_device,
-    )
+    code = REVIEW_CELL.format(folder=str(Path.cwd()), **context.params)  # as typed: paths are text
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
     notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
     notebook.metadata.title = f"Review of {name}"

@@ -1,5 +1,6 @@
 """The arguments that several commands share."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,14 +10,12 @@ import onh_toolkit as onh
 from onh_toolkit.classifiers import METHODS
 from onh_toolkit.errors import OnhError
 
+File, Folder, Column = (partial(Option, metavar=name) for name in ("FILE", "FOLDER", "COLUMN"))
 Name = Annotated[str, Argument(metavar="COHORT", help="A cohort in the manifest, or demo.")]
 Manifest = Annotated[
-    Path | None,
-    Option(metavar="FILE", help="By default data_manifest.yaml, then the packaged one."),
+    Path | None, File(help="By default data_manifest.yaml, then the packaged one.")
 ]
-Root = Annotated[
-    Path | None, Option(metavar="FOLDER", help="Where the manifest's paths start from.")
-]
+Root = Annotated[Path | None, Folder(help="Where the manifest's paths start from.")]
 AnyDevice = Annotated[
     bool, Option("--any-device", help="Accept another modality, pixel size or size of eye.")
 ]

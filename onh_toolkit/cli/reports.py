@@ -9,18 +9,23 @@ from typer import Option
 
 import onh_toolkit as onh
 from onh_toolkit.cli import options
-from onh_toolkit.cli.options import AnyDevice, AsPublished, Manifest, Name, Root, announced
+from onh_toolkit.cli.options import (
+    AnyDevice,
+    AsPublished,
+    Column,
+    File,
+    Folder,
+    Manifest,
+    Name,
+    Root,
+)
 from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.status import UNMEASURED, Status
-
-Folder = Annotated[Path, Option(metavar="FOLDER")]
 
 
 def check(
     name: Name,
-    out: Annotated[
-        Path | None, Option(metavar="FILE", help="By default results/check-COHORT.html.")
-    ] = None,
+    out: Annotated[Path | None, File(help="By default results/check-COHORT.html.")] = None,
     manifest: Manifest = None,
     root: Root = None,
 ) -> None:
@@ -46,7 +51,7 @@ def check(
 
 def analyse(
     name: Name,
-    out: Folder = Path("results"),
+    out: Annotated[Path, Folder()] = Path("results"),
     method: Annotated[
         list[str] | None,
         Option(help=f"{options.METHOD_HELP} Repeat it for more; by default, all that apply."),
@@ -61,12 +66,9 @@ def analyse(
     n_boot: Annotated[int, Option(min=1, help="Resamples for each interval.")] = 10_000,
     prevalence: Annotated[float, Option(help="For the predictive values.")] = 0.02,
     device_score: Annotated[
-        list[str] | None,
-        Option(metavar="COLUMN", help="A score in the table to compare; may be repeated."),
+        list[str] | None, Column(help="A score in the table to compare; may be repeated.")
     ] = None,
-    by: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Give accuracy by it; may be repeated.")
-    ] = None,
+    by: Annotated[list[str] | None, Column(help="Give accuracy by it; may be repeated.")] = None,
     visits: Annotated[str, Option(help="Of each eye: first, last or all.")] = "all",
     surface_model: Annotated[str, Option(help="swindale or oval.")] = "swindale",
     as_published: AsPublished = False,
@@ -78,11 +80,9 @@ def analyse(
         str | None, Option(metavar="COHORT", help="Train on the first, and test on this.")
     ] = None,
     test_manifest: Annotated[
-        Path | None, Option(metavar="FILE", help="If the test cohort is in another manifest.")
+        Path | None, File(help="If the test cohort is in another manifest.")
     ] = None,
-    test_root: Annotated[
-        Path | None, Option(metavar="FOLDER", help="Where the test cohort's paths start.")
-    ] = None,
+    test_root: Annotated[Path | None, Folder(help="Where the test cohort's paths start.")] = None,
     any_device: AnyDevice = False,
     manifest: Manifest = None,
     root: Root = None,
@@ -95,7 +95,7 @@ def analyse(
         from onh_toolkit.plots.export import require_format
 
         require_format(figure_format)
-    cohort = announced(name, root, manifest)
+    cohort = options.announced(name, root, manifest)
     held_out = _test_cohort(test, test_root, root, test_manifest or manifest) if test else None
     report = onh.analyse(
         cohort,
@@ -132,8 +132,8 @@ def _test_cohort(
 
     if own_root is None and not find_entry(name, manifest)[0].doi:
         with suppress(OnhError):
-            return announced(name, None, manifest)
-    return announced(name, own_root or root, manifest)
+            return options.announced(name, None, manifest)
+    return options.announced(name, own_root or root, manifest)
 
 
 def case(
@@ -147,10 +147,9 @@ def case(
         Option("--set", metavar="NAME=VALUE", help="How to read a file, such as pixel_mm=0.03."),
     ] = None,
     model: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="From onh train. For a cohort, by default SAS on the others."),
+        Path | None, File(help="From onh train. For a cohort, by default SAS on the others.")
     ] = None,
-    out: Annotated[Path, Option(metavar="FILE")] = Path("page.html"),
+    out: Annotated[Path, File()] = Path("page.html"),
     any_device: AnyDevice = False,
     manifest: Manifest = None,
     root: Root = None,
@@ -163,7 +162,7 @@ def case(
     elif eye or settings:
         raise OnhError("--eye and --set are for one file: a cohort's settings are in its manifest")
     else:
-        source = cohort = announced(name, root, manifest)
+        source = cohort = options.announced(name, root, manifest)
         options.require_free(cohort, out)
         if model is None:
             source = onh.Analysis(cohort, ["sas"], any_device=any_device)
@@ -195,15 +194,13 @@ def _one_scan(path: Path, eye: str | None, settings: list[str], out: Path) -> "o
 
 def change(
     name: Name,
-    out: Folder = Path("change"),
+    out: Annotated[Path, Folder()] = Path("change"),
     method: Annotated[str, Option(help="permutation, or tca for TCA-style.")] = "permutation",
-    model: Annotated[
-        Path | None, Option(metavar="FILE", help="From onh train: follow its score too.")
-    ] = None,
+    model: Annotated[Path | None, File(help="From onh train: follow its score too.")] = None,
     measure: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="A measure to follow; may be repeated.")
+        list[str] | None, Column(help="A measure to follow; may be repeated.")
     ] = None,
-    by: Annotated[str, Option(metavar="COLUMN", help="Give mean rates by it.")] = "label",
+    by: Annotated[str, Column(help="Give mean rates by it.")] = "label",
     any_device: AnyDevice = False,
     manifest: Manifest = None,
     root: Root = None,
@@ -212,7 +209,7 @@ def change(
 
     FOLDER gets change.csv, which has a row for each eye, and report.html.
     """
-    cohort = announced(name, root, manifest)
+    cohort = options.announced(name, root, manifest)
     classifier = None if model is None else options.opened_model(model, any_device)
     report = onh.analyse_change(
         cohort, out, method, model=classifier, measures=measure, by=by, any_device=any_device

@@ -86,7 +86,7 @@ def plot_bscan(
     heading = f"{cut.title}, {SIDE_NAMES[scan.eye]}"
     plots.append(Axes(traces, across, down, heading, equal_scales=True))
     figure = style.subplots("", plots, showlegend=True, legend=LEGEND, font={"size": 11}, **size)
-    return style.mark_synthetic(figure) if scan.modality == "synthetic" else figure
+    return style.mark_synthetic(figure, scan.modality == "synthetic")
 
 
 def bscan_title(scan: Scan) -> str:

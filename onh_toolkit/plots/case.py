@@ -14,10 +14,11 @@ from onh_toolkit.plots.groups import MAX_POINTS
 from onh_toolkit.plots.sas import channel_name
 from onh_toolkit.plots.style import Trace
 from onh_toolkit.published import GROUPS, label
-from onh_toolkit.stats.eyes import numbers
+from onh_toolkit.stats.eyes import MAX_CATEGORIES, numbers
 from onh_toolkit.surface.window import cut_window
 
 MAX_SHARES = 8
+MAX_SVG_POINTS = 2000  # more are drawn by WebGL
 
 
 def plot_standing(eyes: pd.DataFrame, column: str, id: str | None = None) -> go.Figure:
@@ -44,6 +45,30 @@ def plot_standing(eyes: pd.DataFrame, column: str, id: str | None = None) -> go.
     xaxis = style.ticks(f"{group} ({codes.eq(code).sum()})" for code, group in groups.items())
     yaxis = {"title": style.text(label(column))}
     return style.figure("Each eye, by group", traces, showlegend=False, xaxis=xaxis, yaxis=yaxis)
+
+
+def plot_cohort_map(x: pd.Series, y: pd.Series, colour: pd.Series, chosen: pd.Series) -> go.Figure:
+    """Draw a dot for each eye, from Series that share their ids and are named for people.
+
+    If any eyes are `chosen`, the others are faint.
+    """
+    is_scale = colour.nunique() > MAX_CATEGORIES
+    levels = colour.astype(str).mask(is_scale | colour.isna(), "not known")
+    levels = levels.mask(is_scale & colour.notna(), "")
+    colours, traces = style.method_colours(sorted(levels.unique())) | style.GROUP_COLOURS, []
+    for level, own in colour.groupby(levels):
+        ids = own.index
+        dots = style.dots(x[ids], y[ids], level, colours[level], size=6, opacity=0.8)
+        if is_scale and not level:  # many different words get colours too, but no key
+            is_number = pd.api.types.is_numeric_dtype(own)
+            shades = {"color": own if is_number else pd.factorize(own)[0], "showscale": is_number}
+            dots["marker"] |= shades | {"colorscale": "Viridis", "colorbar": {"thickness": 8}}
+        dots |= {"customdata": ids.to_numpy(), "hovertext": ids.map(style.text).to_numpy()}
+        dots |= {"type": "scattergl" if len(x) > MAX_SVG_POINTS else "scatter"}
+        dots |= {"selectedpoints": np.flatnonzero(chosen[ids]) if chosen.any() else None}
+        traces.append(dots | {"hoverinfo": "text", "showlegend": bool(level)})
+    axes = {"xaxis_title": style.text(x.name), "yaxis_title": style.text(y.name)}
+    return style.figure("", traces, dragmode="lasso", legend=style.HORIZONTAL | {"y": 1.1}, **axes)
 
 
 def ring(x: float, y: float) -> Trace:

@@ -41,7 +41,7 @@ def plot_mean_eyes(check: Check) -> go.Figure:
         if name in scan.channels
     ]
     figure = eye_figure(views, len(check.means), side=300, title=check.cohort.name)
-    return style.mark_synthetic(figure) if check.cohort.synthetic else figure
+    return style.mark_synthetic(figure, check.cohort.synthetic)
 
 
 def check_page(check: Check) -> str:

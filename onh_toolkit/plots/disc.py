@@ -46,7 +46,7 @@ def plot_disc(scan: Scan, grades: Mapping[str, Any] | None = None) -> go.Figure:
     if grades is not None:
         views.append(grades_view(scan, grades, outline))
     figure = eye_figure(views, side=340, title=scan.id)
-    return style.mark_synthetic(figure) if scan.modality == "synthetic" else figure
+    return style.mark_synthetic(figure, scan.modality == "synthetic")
 
 
 def outline_view(scan: Scan, outline: Array | None = None) -> View:

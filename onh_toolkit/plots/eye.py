@@ -13,7 +13,7 @@ import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 
 from onh_toolkit.eye.scan import Scan
-from onh_toolkit.eye.topography import CIRCLE, Array
+from onh_toolkit.eye.topography import Array
 from onh_toolkit.plots import style
 from onh_toolkit.plots.style import DECORATION, Axes, Trace
 
@@ -99,11 +99,6 @@ def boundary(mask: Array, x: Array, y: Array, name: str = "", **line: Any) -> Tr
     rows, columns = np.vstack([np.empty((0, 2)), *lines]).T - 1
     corners = np.column_stack([x[0] + columns * (x[1] - x[0]), y[0] + rows * (y[1] - y[0])])
     return curve(corners, name, "#000000", **line)
-
-
-def circle(x0: float, y0: float, radius: float) -> Array:
-    """Give (n, 2) points on a circle, for `curve`."""
-    return radius * CIRCLE + (x0, y0)
 
 
 def points(x: Any, y: Any, name: str = "", colour: str = style.ACCENT, **marker: Any) -> Trace:

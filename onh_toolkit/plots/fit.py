@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from onh_toolkit.errors import ScanError
 from onh_toolkit.eye.scan import Scan
-from onh_toolkit.eye.topography import Array
+from onh_toolkit.eye.topography import CIRCLE, Array
 from onh_toolkit.plots import eye, style
 from onh_toolkit.plots.eye import View
 from onh_toolkit.plots.style import ACCENT, Trace
@@ -224,7 +224,7 @@ def _centre(p: Params) -> Trace:
 
 def _region_r(fit: SurfaceFit, width: float) -> Trace:
     p = fit.paper.params
-    return eye.curve(eye.circle(p["x0"], p["y0"], region_radius(p)), "R", width=width)
+    return eye.curve(region_radius(p) * CIRCLE + (p["x0"], p["y0"]), "R", width=width)
 
 
 def _rulers(p: Params) -> list[Trace]:

@@ -1,4 +1,4 @@
-"""The model surface at each group's mean parameters."""
+"""Each group's mean eye: the model surface at its mean parameters, and its mean map."""
 
 import numpy as np
 import pandas as pd
@@ -6,10 +6,11 @@ import plotly.graph_objects as go
 
 from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.topography import Array
-from onh_toolkit.plots import style
+from onh_toolkit.plots import eye, style
 from onh_toolkit.plots.style import ACROSS, DEPTH, UP, Axes
 from onh_toolkit.published import DIAGNOSES
 from onh_toolkit.stats.eyes import numbers
+from onh_toolkit.stats.maps import Maps
 from onh_toolkit.surface.fit import as_model
 from onh_toolkit.surface.model import mean_params, region_radius
 from onh_toolkit.surface.models import SWINDALE, SurfaceModel
@@ -18,6 +19,7 @@ AXIS = np.linspace(-1.4, 1.4, 141)
 # Where the cup lies in the image is no part of its shape.
 ORIGIN = {"x0": 0.0, "y0": 0.0, "z0": 0.0}
 SHEAR, RISE = 0.35, 0.3  # of the oblique view: how far right and up a mm towards superior goes
+SIDE = 90
 
 
 def plot_mean_meshes(eyes: pd.DataFrame, model: str | SurfaceModel = "swindale") -> go.Figure:
@@ -93,6 +95,40 @@ def plot_mean_profiles(
         xaxis2={"title": UP, "domain": [0.52, 1], "hoverformat": ".2f"},
         yaxis={"title": DEPTH, "autorange": "reversed", "hoverformat": ".3f"},
     )
+
+
+def plot_mean_surfaces(eyes: pd.DataFrame, groups: pd.Series, model: SurfaceModel) -> go.Figure:
+    """Draw the surface model at each group's mean parameters, as right eyes on one scale."""
+    means = numbers(eyes, model.names).dropna().groupby(groups).mean().to_dict("index")
+    depths = {name: model.surface(mean | ORIGIN, AXIS, AXIS) for name, mean in means.items()}
+    limits = eye.value_range(np.array([*depths.values()]))
+    images = {
+        name: eye.image(depth, AXIS, AXIS, limits=limits, key="Mean eye (mm)", pixels=SIDE)
+        for name, depth in depths.items()
+    }
+    return _side_by_side(images)
+
+
+def plot_mean_maps(maps: Maps, groups: pd.Series) -> go.Figure:
+    """Draw the mean of each group's abnormality maps, as right eyes on one scale."""
+    means = style.MICRONS * maps.pixels.T.groupby(groups).mean()
+    limit, shape = max(10, means.abs().max(axis=None)), (len(maps.y), len(maps.x))
+    images = {
+        name: eye.micron_map(mean.to_numpy().reshape(shape), maps.x, maps.y, limit, "Mean map (µm)")
+        for name, mean in means.iterrows()
+    }
+    return _side_by_side(images)
+
+
+def _side_by_side(images: dict[str, style.Trace]) -> go.Figure:
+    if not images:
+        raise OnhError("none of these eyes could be measured")
+    key = {"x": 0.5, "len": 0.7, "y": 0.42}  # one for all, in the room of the axes that they lack
+    views = [
+        eye.View(name, "OD", [image | {"showscale": not n, "colorbar": image["colorbar"] | key}])
+        for n, (name, image) in enumerate(images.items())
+    ]
+    return eye.eye_figure(views, side=SIDE, axes=False).update_layout(margin_l=8, height=190)
 
 
 def _means(eyes: pd.DataFrame, model: SurfaceModel) -> dict[str, dict[str, float]]:

@@ -1,7 +1,5 @@
 """An eye beside its healthy reference: maps, a cross-section, a profile and the way down."""
 
-from typing import Any
-
 import numpy as np
 import plotly.graph_objects as go
 from scipy import ndimage
@@ -63,14 +61,13 @@ def reference_views(
     own, now, reference = (image_at(path, channel, at) for at in (0, step, -1))
     scale = style.LIGHT_SCALE if about.kind is Kind.BRIGHTNESS else style.DEPTH_SCALE
     limits = eye.value_range(np.array([own, reference]))
-    key = f"{about.label} ({about.unit or 'share of the mean'})"
     line = []
     if angle is not None:
         ends = _section_points(path, angle, np.array([-1, 1]) * path.grid.axis[-1])
         line = [eye.curve(np.transpose(ends), "section", "#ffffff", width=1, dash="dash")]
     now_image, reference_image = (  # on one scale, so one colour bar serves both
         eye.image(np.where(path.eye.measured, image, np.nan), x, y, scale, limits, title, 128)
-        for image, title in ((now, key), (reference, ""))
+        for image, title in ((now, _key(about)), (reference, ""))
     )
     return [
         eye.View(f"Step {step}" if step else "This eye", path.side, [now_image, *line]),
@@ -126,23 +123,16 @@ def plot_section(
     )
     between = {"fill": "tonexty", "fillcolor": style.translucent(EYE_COLOUR)}
     traces = [
-        _line(along, own, "this eye", EYE_COLOUR),
-        _line(along, reference, path.reference_name, REFERENCE_COLOUR) | between,
+        style.line(along, own, "this eye", EYE_COLOUR),
+        style.line(along, reference, path.reference_name, REFERENCE_COLOUR) | between,
         style.guide(along, now, color=style.INK) | {"name": "step", "visible": step != 0},
     ]
     low, high = images[:2].min(), images[:2].max()  # of the whole images: turning keeps the scale
     span = [low - (high - low) / 20, high + (high - low) / 20]
     ends = f"{_direction(angle + 180)} ↔ {_direction(angle)}".capitalize()
-    return style.figure(
-        "Cross-section",
-        traces,
-        xaxis={"title": f"{ends} (mm)"},
-        yaxis={
-            "title": f"{about.label} ({about.unit or 'share of the mean'})",
-            "range": span[::-1] if about.kind is Kind.DEPTH else span,
-        },
-        legend=LEGEND,
-    )
+    xaxis = {"title": f"{ends} (mm)"}
+    yaxis = {"title": _key(about), "range": span[::-1] if about.kind is Kind.DEPTH else span}
+    return style.figure("Cross-section", traces, xaxis=xaxis, yaxis=yaxis, legend=LEGEND)
 
 
 def plot_profile(path: HealthyPath, by: str = "hour", channel: str = "depth") -> go.Figure:
@@ -166,7 +156,7 @@ def plot_profile(path: HealthyPath, by: str = "hour", channel: str = "depth") ->
     signs = {Kind.DEPTH: [1], Kind.THICKNESS: [-1]}.get(channels.channel(channel).kind, [1, -1])
     for (chance, line), column in zip(MARKS.items(), ("limit_5", "limit_1"), strict=True):
         for sign in signs if table[column].notna().all() else []:
-            limit = _line(names, sign * table[column], f"{chance} limit", style.INK, **line)
+            limit = style.line(names, sign * table[column].to_numpy(), f"{chance} limit", **line)
             traces.append(limit | {"showlegend": sign == signs[0]})
     across = "Clock hour, as in a right eye" if by == "hour" else "Sector"
     return style.figure(
@@ -183,6 +173,10 @@ def image_at(path: HealthyPath, channel: str, step: int) -> Array:
     return path.eye.image(channel, path.channels) - np.nan_to_num(path.map(channel, step))
 
 
+def _key(about: channels.Channel) -> str:
+    return f"{about.label} ({about.unit or 'share of the mean'})"
+
+
 def _map_key(path: HealthyPath, channel: str) -> str:
     about = channels.channel(channel)
     return f"{MORE[about.kind]} than {path.reference_name.split()[0]} ({about.unit or 'share'})"
@@ -197,8 +191,3 @@ def _direction(angle: float) -> str:
     names = ["temporal", "superotemporal", "superior", "superonasal"]
     names += ["nasal", "inferonasal", "inferior", "inferotemporal"]
     return names[round(angle / 45) % 8]
-
-
-def _line(x: Any, y: Any, name: str, colour: str, **line: Any) -> dict[str, Any]:
-    look = {"mode": "lines", "line": {"color": colour, **line}}
-    return {"type": "scatter", "x": x, "y": np.asarray(y), "name": name, **look}

@@ -156,9 +156,9 @@ def translucent(colour: str, opacity: float = 0.18) -> str:
     return f"rgba({red},{green},{blue},{opacity})"
 
 
-def mark_synthetic(fig: go.Figure) -> go.Figure:
+def mark_synthetic(fig: go.Figure, is_synthetic: bool = True) -> go.Figure:
     """Stamp a figure of synthetic eyes, so that a copy of it cannot pass for real ones."""
-    if any(note.name == SYNTHETIC for note in fig.layout.annotations):
+    if not is_synthetic or any(note.name == SYNTHETIC for note in fig.layout.annotations):
         return fig
     margin = fig.layout.margin.t or TEMPLATE.layout.margin.t
     fig.update_layout(margin_t=margin + STAMP, height=(fig.layout.height or 450) + STAMP)

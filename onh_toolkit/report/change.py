@@ -1,6 +1,5 @@
 """The follow-up report: a table of eyes, and one offline page."""
 
-import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import plotly.graph_objects as go
 
 from onh_toolkit.analysis.follow_up import FollowUp, is_worse
 from onh_toolkit.change.evidence import LEAST_RATE_MM
@@ -65,12 +63,12 @@ class ChangeReport:
     @cached_property
     def html(self) -> str:
         """The page, which needs no network."""
-        changes = {}
+        changes, synthetic = {}, self.follow_up.cohort.synthetic
         for name in self.table.dropna(subset="fastest_rate").index[:EYES_DRAWN]:
             change = self.follow_up.change(name)
             figures = plot_change(change, 170), plot_sector_trend(change, 290)
-            changes[name] = (change.summary, *map(self._marked, figures))
-        overview = self._marked(plot_rates(self.table))
+            changes[name] = (change.summary, *(style.mark_synthetic(f, synthetic) for f in figures))
+        overview = style.mark_synthetic(plot_rates(self.table), synthetic)
         return render("change.html", **self._context, changes=changes, overview=overview)
 
     def save(self, folder: str | PathLike[str]) -> None:
@@ -97,15 +95,12 @@ class ChangeReport:
             "least_rate": LEAST_RATE_MM,
             "readable": _readable,
             "label": lambda name: describe(name, self.follow_up.values).title(),
-            "csv": lambda name: base64.b64encode(self._csv(name)).decode(),
+            "csv": self._csv,
         }
 
     def _csv(self, name: str) -> bytes:
         table = self.tables[name]
         return csv_bytes(table.assign(synthetic=True) if self.follow_up.cohort.synthetic else table)
-
-    def _marked(self, figure: go.Figure) -> go.Figure:
-        return style.mark_synthetic(figure) if self.follow_up.cohort.synthetic else figure
 
 
 def analyse_change(

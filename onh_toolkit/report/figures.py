@@ -37,7 +37,7 @@ def make_figures(compared: Comparators, tables: Tables) -> dict[str, dict[str, A
         makers["surface_models"] = partial(plot_model_comparison, analysis.surface_comparison())
         makers["residuals"] = partial(plot_mean_residuals, analysis.surface_comparison())
     figures = {name: compared.attempt(f"figure {name}", make) for name, make in makers.items()}
-    stamp = style.mark_synthetic if analysis.judged.synthetic else lambda figure: figure
+    stamp = partial(style.mark_synthetic, is_synthetic=analysis.judged.synthetic)
     return {name: stamp(figure).to_dict() for name, figure in figures.items() if figure is not None}
 
 

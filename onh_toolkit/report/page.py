@@ -1,6 +1,7 @@
 """Pages that need no network, and print as they show. Each template extends base.html."""
 
 import functools
+from base64 import b64encode
 from typing import Any
 
 import jinja2
@@ -9,7 +10,7 @@ from markupsafe import Markup
 from plotly.io.json import to_json_plotly
 from plotly.offline import get_plotlyjs
 
-import onh_toolkit
+from onh_toolkit import __version__, published
 from onh_toolkit.plots.layout import laid_out
 from onh_toolkit.report import text
 
@@ -45,7 +46,8 @@ def plot(
 @functools.cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
-    environment.globals |= {"cells": text.cells, "fill": text.fill, "plot": plot}
-    environment.globals |= {"plotly": get_plotlyjs, "version": onh_toolkit.__version__}
+    environment.globals |= {"cells": text.cells, "fill": text.fill, "SPELT_OUT": text.SPELT_OUT}
+    environment.globals |= {"plot": plot, "plotly": get_plotlyjs, "base64": b64encode}
+    environment.globals |= {"paper": published, "version": __version__}
     environment.filters |= {"listed": text.listed, "mid_sentence": text.mid_sentence}
     return environment

@@ -27,10 +27,8 @@ from onh_toolkit.oct.bscans import Cut
 from onh_toolkit.oct.measures import LAYER_MEASURES, ROUND_RIM
 from onh_toolkit.plots import bscan, change, eye
 from onh_toolkit.plots import person as figures
-from onh_toolkit.published import GRADES, GROUPS
 from onh_toolkit.report.page import render
 from onh_toolkit.report.result import framed
-from onh_toolkit.report.text import SPELT_OUT
 from onh_toolkit.stats.norms import COVARIATES, MIN_HEALTHY, NormativeData, grades
 
 PROFILE_HEIGHT = 190
@@ -133,7 +131,6 @@ def person_page(
     sides = rows["eye"].map(eye.SIDE_NAMES).fillna(NO_SIDE)
     columns = {name: _column(each, own, analysis) for name, each in rows.groupby(sides)}
     figures.share_scales([view for column in columns.values() for view in column.views])
-    trained = title and analysis.case(rows.index[0]).model(title)
     page = render(
         "person.html",
         analysis=analysis,
@@ -141,16 +138,13 @@ def person_page(
         names=list(columns) if NO_SIDE in columns else list(eye.SIDE_NAMES.values()),
         columns=columns,
         title=title,
-        model=trained,
-        method=trained and SPELT_OUT.get(trained.title, trained.title),
+        model=title and analysis.case(rows.index[0]).model(title),
         eye_figure=eye.eye_figure,
         describe=describe,
         percentiles=[c.layers["percentile"].count() for c in columns.values() if len(c.layers)],
         known=pd.notna,
         MIN_HEALTHY=MIN_HEALTHY,
         SECTORS=SECTORS,
-        GRADES=GRADES,
-        GROUPS=GROUPS,
     )
     return PersonPage(rows.drop(columns="fold", errors="ignore"), page, cohort)
 

@@ -1,32 +1,53 @@
 """The report's tables. One that holds several scores has their titles as its first index."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from importlib.resources import files
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import yaml
 
 from onh_toolkit import published as paper
 from onh_toolkit.analysis.analysis import Analysis
 from onh_toolkit.errors import OnhError
-from onh_toolkit.eye.measures import GATE_PREFIX, Family, columns_of, declare, declared
+from onh_toolkit.eye.measures import (
+    GATE_PREFIX,
+    SECTOR_NAMES,
+    Family,
+    columns_of,
+    declare,
+    declared,
+    describe,
+)
 from onh_toolkit.eye.status import SCORED, Status
 from onh_toolkit.eye.topography import SECTORS
-from onh_toolkit.report import calls
+from onh_toolkit.published import BAYES, STEPWISE
 from onh_toolkit.report.comparators import Comparator, Comparators, Role
-from onh_toolkit.report.dictionary import dictionary
 from onh_toolkit.stats import accuracy, counts, fellows, groups, norms, severity, subgroups
 from onh_toolkit.stats.added import added_value
 from onh_toolkit.stats.eyes import beside, covariates, eye_table, numbers, require_columns
 from onh_toolkit.stats.maps import share_lost
 from onh_toolkit.stats.roc import compare_methods, flat
 
+Maker = Callable[[], pd.DataFrame]
 USUAL_BY = ("disc_area", "age", "site")
 BY = ["column"]  # the first index of a table that is broken down
 PAPER_SPECIFICITY = 0.85  # at any other, only the published ROC areas can be compared
 N_BOOT = 2000  # for all but the comparison of methods
+BAYES_ACCURACY = (BAYES["sensitivity"] + BAYES["specificity"]) / 2
+# Left out, and resubstituted.
+PUBLISHED_ACCURACY = {
+    "bayes": {
+        "sensitivity": [None, BAYES["sensitivity"]],
+        "specificity": [None, BAYES["specificity"]],
+        "accuracy": [BAYES["leave_one_out_accuracy"], BAYES_ACCURACY],
+    },
+    "stepwise": {"accuracy": [STEPWISE["leave_one_out_accuracy"], STEPWISE["accuracy"]]},
+}
 
 
 def make_tables(
@@ -37,7 +58,7 @@ def make_tables(
     eyes, settings = analysis.eyes, compared.roc_settings
     others = [*analysis.comparators, *eyes[covariates(eyes)].select_dtypes("number")]
 
-    def each(function: Callable[[Comparator], Any], among: str) -> Callable[[], pd.DataFrame]:
+    def each(function: Callable[[Comparator], Any], among: str = "methods") -> Maker:
         return lambda: _stacked(compared, function, getattr(compared, among))
 
     def adjusted(column: str) -> pd.DataFrame:
@@ -47,9 +68,19 @@ def make_tables(
     def predictive(score: Comparator) -> pd.Series:
         return pd.Series(flat(accuracy.predictive_values(score.scores, prevalence)))
 
-    makers: dict[str, Callable[[], pd.DataFrame]] = {
+    def probabilities(score: Comparator) -> pd.DataFrame:
+        if not analysis.models[score.source].gives_probability:
+            raise OnhError("no method gives a probability")
+        return score.scores
+
+    def calibration_summary(score: Comparator) -> pd.Series:
+        prior = _prior(analysis, score)
+        summary = accuracy.calibration_summary(probabilities(score), prior)
+        return pd.Series({**summary, "prior": prior})
+
+    makers: dict[str, Maker] = {
         "measures": lambda: _measures(compared),
-        "dictionary": lambda: dictionary(_measures(compared), analysis),
+        "dictionary": lambda: _dictionary(_measures(compared), analysis),
         "flow": lambda: counts.flow(eyes, compared.review.steps if compared.review else None),
         "demographics": lambda: groups.demographics(eyes, published=True),
         "training_flow": lambda: counts.flow(_training_eyes(analysis)),
@@ -66,7 +97,7 @@ def make_tables(
         "surface_parameters": lambda: analysis.surface_comparison().parameters,
         "by_person": lambda: _by_person(compared),
         "added_value": lambda: _added_value(compared),
-        "failure_effect": each(lambda score: counts.failure_effect(score.scores), "methods"),
+        "failure_effect": each(lambda score: counts.failure_effect(score.scores)),
         "quality_adjusted": lambda: pd.concat({n: adjusted(n) for n in _quality(eyes)}, names=BY),
         "age_adjusted": partial(adjusted, "age"),
         "severity": each(lambda r: severity.by_severity(r.scores, eyes, **settings), "main"),
@@ -75,18 +106,24 @@ def make_tables(
         "rim_loss": lambda: _rim_loss(eyes),
         "damage_by_hour": lambda: _damage(compared, "hours"),
         "damage_by_pixel": lambda: _damage(compared, "pixels"),
-        **{name: each(partial(make, analysis), "methods") for name, make in calls.TABLES.items()},
-        "predictive_values": each(predictive, "methods"),
+        "accuracy": each(partial(_accuracy, analysis)),
+        "selection": each(partial(_selection, analysis)),
+        "bands": each(lambda s: accuracy.confidence_bands(probabilities(s), s.name == "bayes")),
+        "mistakes": each(lambda score: accuracy.confident_mistakes(probabilities(score))),
+        "misses": each(lambda score: analysis.misses(score.source).drop(columns="ids")),
+        "calibration": each(lambda s: accuracy.calibration(probabilities(s), _prior(analysis, s))),
+        "calibration_summary": each(calibration_summary),
+        "predictive_values": each(predictive),
         "subgroups": lambda: _subgroups(compared, by),
         "scores": lambda: _scores(compared),
         "comparison": lambda: _comparison(compared),
         "differences": lambda: compared.comparison.differences,
-        "grades": each(calls.grades, "scored"),
+        "grades": each(_grades, "scored"),
         "failures": lambda: _reasons(compared, lambda table: ~table["status"].isin(SCORED)),
         "doubts": lambda: _reasons(compared, lambda table: table["status"] == Status.OK),
     }
     if compared.review:
-        makers["after_review"] = each(lambda score: analysis.after_review(score.source), "methods")
+        makers["after_review"] = each(lambda score: analysis.after_review(score.source))
     return {name: compared.attempt(name, make) for name, make in makers.items()}
 
 
@@ -101,6 +138,28 @@ def _measures(compared: Comparators) -> pd.DataFrame:
         parts.append(analysis.asymmetry)
     table = pd.concat(parts, axis=1)
     return table.loc[:, ~table.columns.duplicated()]
+
+
+def _dictionary(measures: pd.DataFrame, analysis: Analysis) -> pd.DataFrame:
+    """Give each column's name for people, its unit and its definition in definitions.yaml."""
+    known = yaml.safe_load((files(__package__) / "definitions.yaml").read_bytes())
+
+    def entry(column: str) -> tuple[str, str, str]:
+        measure, (stem, _, end) = describe(column, analysis.eyes), column.rpartition("_")
+        if column in analysis.judged.table and column not in known["always"]:
+            return measure.label, measure.unit, known["users"]
+        if column in (own := known["always"] | known["columns"]):
+            return measure.label, measure.unit, own[column]
+        if stem and end in SECTOR_NAMES:
+            return measure.label, measure.unit, known["sector"].format(stem, SECTOR_NAMES[end])
+        if stem and end in known["endings"]:
+            base = describe(stem, analysis.eyes)
+            unit = "%" if end == "percentile" else base.unit
+            return f"{base.label}, {end}", unit, known["endings"][end].format(stem)
+        return measure.label, measure.unit, known["users" if "(table)" in column else "parameter"]
+
+    columns = pd.Index(["id", *map(str, measures)], name="column")
+    return pd.DataFrame(map(entry, columns), columns, ["name", "unit", "definition"])
 
 
 def _scores(compared: Comparators) -> pd.DataFrame:
@@ -247,3 +306,42 @@ def _subgroups(compared: Comparators, by: Sequence[str] | None) -> pd.DataFrame:
     if not any(part is not None for part in parts.values()):
         raise OnhError("there is no usable column, such as disc area, age or site, to divide by")
     return pd.concat(parts, names=BY)
+
+
+def _grades(score: Comparator) -> pd.DataFrame:
+    """Give the sensitivity and specificity of calling glaucoma from each grade up."""
+    if score.grades is None:
+        raise OnhError("no method gives grades")
+    cuts = [1, 2] if "grade" in score.scores else sorted(score.grades.dropna().unique())[1:]
+    scores = score.scores.assign(score=score.grades)
+    rows = {float(cut): flat(accuracy.rates(accuracy.calls(scores, cut))) for cut in cuts}
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("least_grade")
+
+
+def _accuracy(analysis: Analysis, score: Comparator) -> pd.DataFrame:
+    again = analysis.resubstitution(score.source).scores
+    scorings = {"left out": score.scores, "resubstituted": again}
+    rows = {n: flat(accuracy.accuracy(each, seed=analysis.seed)) for n, each in scorings.items()}
+    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("scoring")
+    printed = PUBLISHED_ACCURACY.get(score.name, {})
+    return beside(table, pd.DataFrame(printed, table.index, dtype=float))
+
+
+def _selection(analysis: Analysis, score: Comparator) -> pd.DataFrame:
+    """List the measures that a method chose, and how many of its folds chose each."""
+    if not analysis.models[score.source].selects_features:
+        raise OnhError("no method chooses its own measures")
+    folds = analysis.validation(score.source).classifiers
+    [whole] = analysis.resubstitution(score.source).classifiers
+    picks = Counter(name for model in folds for name in model.features_)
+    names = pd.Index(dict.fromkeys([*whole.features_, *dict(picks.most_common())]), name="measure")
+    shares = pd.Series(picks, names).fillna(0) / len(folds) if len(folds) > 1 else np.nan
+    weights = pd.Series(whole.weights_, whole.features_)
+    return pd.DataFrame({"share_of_folds": shares, "weight": weights}, names)
+
+
+def _prior(analysis: Analysis, score: Comparator) -> float:
+    settings, labels = analysis.models[score.source].get_params(), analysis.cohort.table["label"]
+    # With no prior given, a method as published keeps the training eyes' share.
+    usual = labels[labels >= 0].mean() if settings.get("as_published") else 0.5
+    return settings.get("prior") or usual

@@ -1,13 +1,11 @@
 """From an `Analysis` to a `Report`: tables first, then figures, then the text."""
 
-import base64
 from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 import pandas as pd
 
-from onh_toolkit import published
 from onh_toolkit.analysis.analysis import Analysis
 from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.cohort.jobs import one_thread
@@ -22,7 +20,7 @@ from onh_toolkit.report.figures import file_name, make_figures
 from onh_toolkit.report.page import FIGURE_WIDTH, paragraphs, plot, render
 from onh_toolkit.report.result import Report
 from onh_toolkit.report.tables import make_tables
-from onh_toolkit.report.text import SPELT_OUT, listed, mid_sentence
+from onh_toolkit.report.text import listed, mid_sentence
 from onh_toolkit.stats.roc import checked_limit
 
 LIBRARIES = ["numpy", "scipy", "pandas", "scikit-learn", "statsmodels", "plotly"]
@@ -30,7 +28,6 @@ LIBRARIES = ["numpy", "scipy", "pandas", "scikit-learn", "statsmodels", "plotly"
 REPORTS_OWN = ("prevalence", "by", "visits", "primary", "specificity")
 WIDTHS = {"roc": 380}  # pixels: it stands beside the answer
 MAX_NAMED = 20
-HELPERS: dict[str, Any] = {"count_scans": count_scans, "paper": published, "SPELT_OUT": SPELT_OUT}
 
 
 @one_thread()
@@ -84,9 +81,10 @@ def _context(compared: Comparators, tables: dict[str, pd.DataFrame]) -> dict[str
         "label": lambda column, unit=True: describe(column, eyes).title(unit),
         "inputs": partial(_inputs, eyes),
         "file_name": lambda title: file_name(compared, title),
-        "csv": lambda name: base64.b64encode(csv_bytes(tables[name])).decode(),
+        "csv": lambda name: csv_bytes(tables[name]),
         "libraries": ", ".join(f"{name} {version(name)}" for name in LIBRARIES),
-    } | HELPERS
+        "count_scans": count_scans,
+    }
 
 
 def _inputs(eyes: pd.DataFrame, model: Any) -> str:

@@ -13,14 +13,7 @@ from onh_toolkit import published as paper
 from onh_toolkit.classifiers.base import prior_log_odds
 from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.topography import Array
-from onh_toolkit.stats.eyes import (
-    Columns,
-    beside,
-    covariates,
-    described,
-    require_columns,
-    traits_of,
-)
+from onh_toolkit.stats.eyes import Columns, beside, described, require_columns, traits_of
 from onh_toolkit.stats.inference import anova, proportion
 from onh_toolkit.stats.resampling import checked_sample
 from onh_toolkit.stats.roc import roc_analysis
@@ -160,7 +153,7 @@ def mistake_covariates(
     published: bool = False,
     confidence: float = 0.5,
 ) -> pd.DataFrame:
-    """What sets the wrongly called eyes of each group apart from its rightly called ones.
+    """Compare the covariates of each group's wrongly and rightly called eyes.
 
     Parameters
     ----------
@@ -182,7 +175,7 @@ def mistake_covariates(
     """
     called = calls(scores)
     called = called[called["correct"] | ((called["score"] - called["label"]).abs() >= confidence)]
-    traits = traits_of(eyes, covariates(eyes) if columns is None else columns).astype(float)
+    traits = traits_of(eyes, columns).astype(float)
     if traits.empty:
         raise OnhError("the table has no covariates, such as age or disc area")
     parts = {}

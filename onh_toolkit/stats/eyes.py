@@ -110,8 +110,12 @@ def beside(table: pd.DataFrame, printed: pd.DataFrame, wanted: bool = True) -> p
     return table.join(known.add_prefix("published_")) if wanted else table
 
 
-def traits_of(eyes: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
-    """Keep numbers as they are, and make a true-or-false column for each category."""
+def traits_of(eyes: pd.DataFrame, columns: Columns = None) -> pd.DataFrame:
+    """Keep numbers as they are, and make a true-or-false column for each category.
+
+    By default the columns are the `covariates`.
+    """
+    columns = covariates(eyes) if columns is None else columns
     require_columns(eyes, columns)
     traits = {}
     for name in columns:

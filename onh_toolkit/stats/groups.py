@@ -14,7 +14,7 @@ from onh_toolkit import published as paper
 from onh_toolkit.cohort.people import number_eyes
 from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.measures import LOWER, declare, declared, describe
-from onh_toolkit.stats.eyes import Columns, beside, covariates, described, notes, numbers, traits_of
+from onh_toolkit.stats.eyes import Columns, beside, described, notes, numbers, traits_of
 from onh_toolkit.stats.inference import anova, holm
 from onh_toolkit.stats.resampling import checked_sample
 from onh_toolkit.stats.roc import compare_methods
@@ -41,7 +41,7 @@ def demographics(
     DataFrame
         Rows of counts, then each column's n, mean, SD and p. A category's mean is its share.
     """
-    traits = traits_of(eyes, covariates(eyes) if columns is None else columns)
+    traits = traits_of(eyes, columns)
     categories = traits.select_dtypes("boolean")
     numbered, days = number_eyes(eyes), eyes.reindex(columns=["date"])["date"].astype(str).str[:10]
     visits = days.groupby([numbered, days], dropna=False).ngroup()

@@ -48,21 +48,16 @@ def eye_trends(values: pd.DataFrame | pd.Series, visits: pd.DataFrame) -> pd.Dat
     """
     days = _by_visit(values, visits)
     keys = [days[name] for name in ["measure", *EYE]]
-    means = days[["years", "value"]].groupby(keys, sort=False, observed=True).mean()
-    centred = days[["years", "value"]] - days[["years", "value"]].groupby(
-        keys, observed=True
-    ).transform("mean")
+    eyes = days[["years", "value"]].groupby(keys, sort=False, observed=True)
+    means, centred = eyes.mean(), days[["years", "value"]] - eyes.transform("mean")
     time, value = centred["years"], centred["value"]
     products = pd.DataFrame({"tt": time * time, "tv": time * value, "vv": value * value, "n": 1})
     sums = products.groupby(keys, sort=False, observed=True).sum()
     rate = sums["tv"] / sums["tt"].where(sums["n"] > 1)
     freedom = (sums["n"] - 2).where(sums["n"] > 2)
     error = np.sqrt((sums["vv"] - rate * sums["tv"]).clip(lower=0) / freedom / sums["tt"])
-    about = {
-        "visits": sums["n"],
-        "years": days["years"].groupby(keys, sort=False, observed=True).max(),
-        "baseline": means["value"] - rate.fillna(0) * means["years"],
-    }
+    baseline = means["value"] - rate.fillna(0) * means["years"]
+    about = {"visits": sums["n"], "years": eyes["years"].max(), "baseline": baseline}
     return pd.DataFrame(about | _with_interval(rate, error, freedom))
 
 

@@ -10,11 +10,11 @@ import plotly.graph_objects as go
 from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.measures import describe, without_sectors
-from onh_toolkit.plots.case import plot_standing, ring
-from onh_toolkit.plots.cohort_map import plot_cohort_map, plot_mean_eyes, plot_mean_maps
+from onh_toolkit.plots.case import plot_cohort_map, plot_standing, ring
 from onh_toolkit.plots.damage import plot_patterns
 from onh_toolkit.plots.eye import View, channel, eye_figure
 from onh_toolkit.plots.groups import plot_correlations, plot_effects
+from onh_toolkit.plots.mean_eyes import plot_mean_maps, plot_mean_surfaces
 from onh_toolkit.published import GROUPS
 from onh_toolkit.stats.accuracy import calls
 from onh_toolkit.stats.groups import correlations, group_table
@@ -212,7 +212,7 @@ class CohortMap(w.VBox):
         table = table.loc[without_sectors(table.sort_values("SDs", key=abs, ascending=False).index)]
         table = table[:MAX_TRAITS].rename(lambda name: describe(name, eyes).title())
         self.differences.value = html_table(table, {"SDs": "{:+.1f}"})
-        self.mean_eyes.attempt(partial(plot_mean_eyes, eyes, groups, results.surface_model))
+        self.mean_eyes.attempt(partial(plot_mean_surfaces, eyes, groups, results.surface_model))
         self.mean_maps.attempt(lambda: plot_mean_maps(results.eye_maps(results.mapper), groups))
 
     def _receive(self, point: Point) -> None:

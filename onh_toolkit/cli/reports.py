@@ -9,16 +9,7 @@ from typer import Option
 
 import onh_toolkit as onh
 from onh_toolkit.cli import options
-from onh_toolkit.cli.options import (
-    AnyDevice,
-    AsPublished,
-    Column,
-    File,
-    Folder,
-    Manifest,
-    Name,
-    Root,
-)
+from onh_toolkit.cli.options import AnyDevice, Column, File, Folder, Manifest, Name, Root
 from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.status import UNMEASURED, Status
 
@@ -71,7 +62,7 @@ def analyse(
     by: Annotated[list[str] | None, Column(help="Give accuracy by it; may be repeated.")] = None,
     visits: Annotated[str, Option(help="Of each eye: first, last or all.")] = "all",
     surface_model: Annotated[str, Option(help="swindale or oval.")] = "swindale",
-    as_published: AsPublished = False,
+    as_published: options.AsPublished = False,
     figures: Annotated[
         bool, Option("--figures", help="Write every figure 85 and 175 mm wide.")
     ] = False,

@@ -16,10 +16,8 @@ from onh_toolkit.eye.topography import SECTORS, Array
 from onh_toolkit.oct.bscans import BScans, Cut
 from onh_toolkit.oct.measures import layer_profiles
 from onh_toolkit.oct.rim import nearest_ilm, rim_ends, sample_known
-from onh_toolkit.plots import style
-from onh_toolkit.plots.disc import disc_picture
+from onh_toolkit.plots import disc, style
 from onh_toolkit.plots.eye import IMAGE_AXIS, SIDE_NAMES, View, curve, view_axes
-from onh_toolkit.plots.style import Axes, Trace
 from onh_toolkit.surface.result import SurfaceFit
 
 COLUMNS = 400
@@ -84,7 +82,7 @@ def plot_bscan(
         plots, size = [view_axes(_en_face(scan, cut), EN_FACE_WIDTH, HEIGHTS)], WITH_EN_FACE
         across["domain"], down["domain"] = SECTION_WIDTH, HEIGHTS
     heading = f"{cut.title}, {SIDE_NAMES[scan.eye]}"
-    plots.append(Axes(traces, across, down, heading, equal_scales=True))
+    plots.append(style.Axes(traces, across, down, heading, equal_scales=True))
     figure = style.subplots("", plots, showlegend=True, legend=LEGEND, font={"size": 11}, **size)
     return style.mark_synthetic(figure, scan.modality == "synthetic")
 
@@ -98,7 +96,7 @@ def bscan_title(scan: Scan) -> str:
     return f"{title}, with Bruch's membrane (blue){opening}"
 
 
-def cut_trace(cut: Cut) -> Trace:
+def cut_trace(cut: Cut) -> style.Trace:
     """Make the cut's line, to be drawn on an en-face `View`."""
     ends = cut.points(np.array(cut.span))
     return curve(np.column_stack([ends.real, ends.imag]), "cut", width=1.5)
@@ -140,7 +138,7 @@ def _bscans(scan: Scan) -> BScans | None:
     return scan.read_bscans and scan.read_bscans()
 
 
-def _section(scan: Scan, distances: Array, points: Array, limits: list[float]) -> Trace:
+def _section(scan: Scan, distances: Array, points: Array, limits: list[float]) -> style.Trace:
     """Make the cut's image in bytes, which reach the browser four times as fast as floats."""
     trace = {"type": "heatmap", "colorscale": style.LIGHT_SCALE, "showscale": False, "x": distances}
     trace |= {"zmin": 0, "zmax": 255, "zsmooth": "fast"}
@@ -193,7 +191,7 @@ def _model(fit: SurfaceFit | None, points: Array) -> Array | None:
     return np.where(inside, fit.model.at(fit.params, x, y), np.nan)
 
 
-def _line(x: Array, y: Array | None, name: str, colour: str, **line: Any) -> Trace:
+def _line(x: Array, y: Array | None, name: str, colour: str, **line: Any) -> style.Trace:
     """Make a line, or an empty trace if it is absent, so that a panel redraws the same figure."""
     if y is None or not np.isfinite(y).any():
         x = y = np.empty(0)
@@ -222,4 +220,4 @@ def _en_face(scan: Scan, cut: Cut) -> View:
     ends = rim_ends(scan)
     corners = np.empty((0, 2)) if ends is None else np.column_stack([ends[0].real, ends[0].imag])
     opening = curve(corners, "opening", OPENING, width=1.5)
-    return View("Where the cut lies", scan.eye, [disc_picture(scan), opening, cut_trace(cut)])
+    return View("Where the cut lies", scan.eye, [disc.disc_picture(scan), opening, cut_trace(cut)])

@@ -9,10 +9,8 @@ import plotly.graph_objects as go
 from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.errors import ScanError
 from onh_toolkit.eye.finder import rough_centre
-from onh_toolkit.plots import eye, style
+from onh_toolkit.plots import eye, sas, style
 from onh_toolkit.plots.groups import MAX_POINTS
-from onh_toolkit.plots.sas import channel_name
-from onh_toolkit.plots.style import Trace
 from onh_toolkit.published import GROUPS, label
 from onh_toolkit.stats.eyes import MAX_CATEGORIES, numbers
 from onh_toolkit.surface.window import cut_window
@@ -71,7 +69,7 @@ def plot_cohort_map(x: pd.Series, y: pd.Series, colour: pd.Series, chosen: pd.Se
     return style.figure("", traces, dragmode="lasso", legend=style.HORIZONTAL | {"y": 1.1}, **axes)
 
 
-def ring(x: float, y: float) -> Trace:
+def ring(x: float, y: float) -> style.Trace:
     """Make the mark of the selected eye in a scatter."""
     look = {"symbol": "circle-open", "size": 14, "line": {"width": 2.5}}
     return eye.points([x], [y], "selected", style.INK, **look)
@@ -110,7 +108,7 @@ def plot_shares(shares: pd.Series, values: pd.DataFrame | None = None) -> go.Fig
     names = [
         label(name) + " = {own:.3g}; normal {normal:.3g}".format(**known[name])
         if name in known
-        else channel_name(name)
+        else sas.channel_name(name)
         for name in shares.index
     ]
     colours = [style.GROUP_COLOURS["glaucoma" if share > 0 else "normal"] for share in shares]

@@ -10,8 +10,6 @@ from onh_toolkit.cohort.dates import BASELINE, EXCEL_DAY_ZERO, YEAR, day_name
 from onh_toolkit.eye.measures import SECTOR_NAMES
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.plots import eye, style
-from onh_toolkit.plots.eye import View
-from onh_toolkit.plots.style import MICRONS, Trace
 from onh_toolkit.stats.trends import eye_trends
 
 LEAST_RATE_SCALE = 20.0  # µm a year: on a finer scale a stable eye's noise would look like loss
@@ -45,7 +43,7 @@ def plot_change(change: Change, side: int = 260) -> go.Figure:
     return eye.eye_figure(views, 3, side)
 
 
-def visit_view(change: Change, visit: int, shown: str = "depth") -> View:
+def visit_view(change: Change, visit: int, shown: str = "depth") -> eye.View:
     """Give one of `VIEWS` of a visit, on a scale that all the eye's visits share."""
     series = change.series
     window, x, y = _window(change)
@@ -54,7 +52,7 @@ def visit_view(change: Change, visit: int, shown: str = "depth") -> View:
         limits = eye.value_range(light)
         trace = eye.image(light[visit][window], x, y, style.LIGHT_SCALE, limits, "Reflectance")
     elif shown == "difference":
-        deeper = MICRONS * (series.depth - series.depth[0])
+        deeper = style.MICRONS * (series.depth - series.depth[0])
         limit = _round_limit(deeper[1:, series.near_disc], 5 * LEAST_RATE_SCALE)
         trace = eye.micron_map(deeper[visit][window], x, y, limit, "Deeper than at first (µm)")
     else:
@@ -62,24 +60,24 @@ def visit_view(change: Change, visit: int, shown: str = "depth") -> View:
         trace = eye.image(series.depth[visit][window], x, y, limits=limits, key=style.DEPTH)
     date = series.dates[visit]
     title = f"Visit {visit + 1}" if pd.isna(date) else f"Visit {visit + 1}, {day_name(date)}"
-    return View(title, series.eye, [trace, _outline(change)])
+    return eye.View(title, series.eye, [trace, _outline(change)])
 
 
-def rate_view(change: Change) -> View:
+def rate_view(change: Change) -> eye.View:
     """Give the map of the rate, with the significant change ringed."""
     window, x, y = _window(change)
-    rate = MICRONS * change.rate
+    rate = style.MICRONS * change.rate
     limit = _round_limit(rate[change.series.near_disc], LEAST_RATE_SCALE)
     trace = eye.micron_map(rate[window], x, y, limit, "Deepening (µm a year)")
     title = "Rate, not tested" if np.isnan(change.p_value) else f"Rate, p = {change.p_value:.3f}"
     ring = eye.boundary(change.significant, change.x[0], change.y[:, 0], "significant", width=1.5)
-    return View(title, change.series.eye, [trace, _outline(change), ring])
+    return eye.View(title, change.series.eye, [trace, _outline(change), ring])
 
 
-def marked(view: View, x: float, y: float) -> View:
+def marked(view: eye.View, x: float, y: float) -> eye.View:
     """Add a ring about one point to a view."""
     ring = eye.points([x], [y], "point", POINT, size=11, symbol="circle-open", line={"width": 2.5})
-    return View(view.title, view.eye, [*view.traces, ring])
+    return eye.View(view.title, view.eye, [*view.traces, ring])
 
 
 def plot_trend(values: pd.Series, unit: str, title: str = "", height: int = 300) -> go.Figure:
@@ -130,7 +128,7 @@ def plot_trend(values: pd.Series, unit: str, title: str = "", height: int = 300)
 def plot_sector_trend(change: Change, height: int = 300) -> go.Figure:
     """Draw the mean deepening of the sector that deepens fastest, scan by scan."""
     series, sector = change.series, change.row["fastest_sector"] or "disc"
-    values = MICRONS * series.deepening[sector].set_axis(series.dates[series.visit_of_scan])
+    values = style.MICRONS * series.deepening[sector].set_axis(series.dates[series.visit_of_scan])
     title = f"Deepening, {SECTOR_NAMES[sector]} sector" if sector != "disc" else "Deepening"
     return plot_trend(values, "µm", title, height)
 
@@ -141,7 +139,7 @@ def plot_rates(table: pd.DataFrame) -> go.Figure:
     for name, flagged, colour in [("Not flagged", False, style.MUTED), ("Flagged", True, FLAGGED)]:
         eyes = table[table["flagged"].eq(flagged).fillna(False)]
         rate, p = eyes[["fastest_rate", "p_value"]].to_numpy(float).T
-        dots = style.dots(MICRONS * rate, p, name, colour, size=8, opacity=0.75)
+        dots = style.dots(style.MICRONS * rate, p, name, colour, size=8, opacity=0.75)
         hover = "%{text}: %{x:.0f} µm a year, p = %{y:.3f}<extra></extra>"
         traces.append(dots | style.ids(eyes.index) | {"hovertemplate": hover})
     xaxis = {"title": "Deepening of the fastest sector (µm a year)"}
@@ -161,5 +159,5 @@ def _round_limit(values: Array, least: float) -> float:
     return float(max(least, np.ceil(eye.value_range(np.abs(values))[1] / 10) * 10))
 
 
-def _outline(change: Change) -> Trace:
+def _outline(change: Change) -> style.Trace:
     return eye.curve(change.series.outline, "outline", dash="dot", width=1.5)

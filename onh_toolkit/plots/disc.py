@@ -12,9 +12,7 @@ from onh_toolkit.eye.images import resample
 from onh_toolkit.eye.measures import SECTOR_NAMES
 from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.topography import Array
-from onh_toolkit.plots import style
-from onh_toolkit.plots.eye import View, curve, eye_figure, image
-from onh_toolkit.plots.style import Trace
+from onh_toolkit.plots import eye, style
 from onh_toolkit.published import GRADES
 
 RIM_AND_CUP = [[0, style.PALETTE[4]], [1, style.ACCENT]]
@@ -45,23 +43,23 @@ def plot_disc(scan: Scan, grades: Mapping[str, Any] | None = None) -> go.Figure:
     views = [outline_view(scan, outline)]
     if grades is not None:
         views.append(grades_view(scan, grades, outline))
-    figure = eye_figure(views, side=340, title=scan.id)
+    figure = eye.eye_figure(views, side=340, title=scan.id)
     return style.mark_synthetic(figure, scan.modality == "synthetic")
 
 
-def outline_view(scan: Scan, outline: Array | None = None) -> View:
+def outline_view(scan: Scan, outline: Array | None = None) -> eye.View:
     """Give an outline, by default `find_outline`'s, with its cup in orange and rim in blue."""
     disc, edge, background = _disc(scan, outline)
     x, y = (np.linspace(axis.min(), axis.max(), 120) for axis in edge.T)
     cupped = np.heaviside(disc.at(x, y), 0)
-    tint = image(cupped, x, y, RIM_AND_CUP, (0, 1)) | {"opacity": 0.3, "zsmooth": False}
+    tint = eye.image(cupped, x, y, RIM_AND_CUP, (0, 1)) | {"opacity": 0.3, "zsmooth": False}
     tint |= {"hoverinfo": "skip", "hovertemplate": None}
     areas = disc.parameters()
     title = f"Cup {areas['cup_area']:.2f} mm² (orange), rim {areas['rim_area']:.2f} mm² (blue)"
-    return View(title, scan.eye, [background, tint, curve(edge, "outline", "white")])
+    return eye.View(title, scan.eye, [background, tint, eye.curve(edge, "outline", "white")])
 
 
-def grades_view(scan: Scan, grades: Mapping[str, Any], outline: Array | None = None) -> View:
+def grades_view(scan: Scan, grades: Mapping[str, Any], outline: Array | None = None) -> eye.View:
     """Give each sector's grade, and the whole disc's in the middle, from a score table's row."""
     disc, edge, background = _disc(scan, outline)
     centre = np.array([disc.centre.real, disc.centre.imag])
@@ -76,23 +74,23 @@ def grades_view(scan: Scan, grades: Mapping[str, Any], outline: Array | None = N
         grade = grades[f"grade_{region}"]
         colour = style.GRADE_COLOURS.get(grade, style.MUTED)
         fill = {"fill": "toself", "fillcolor": style.translucent(colour, 0.35)}
-        mark: Trace = {"mode": "text", "x": [x], "y": [y], "text": [MARKS.get(grade, "?")]}
+        mark: style.Trace = {"mode": "text", "x": [x], "y": [y], "text": [MARKS.get(grade, "?")]}
         hover = f"{name.capitalize()}: {GRADES.get(grade, 'no grade')}<extra></extra>"
         mark |= {"type": "scatter", "textfont": MARK_FONT, "hovertemplate": hover}
-        traces += [curve(ring, name, colour) | fill, mark]
-    return View(f"MRA-style: {GRADES.get(grades['grade'], 'no grade')}", scan.eye, traces)
+        traces += [eye.curve(ring, name, colour) | fill, mark]
+    return eye.View(f"MRA-style: {GRADES.get(grades['grade'], 'no grade')}", scan.eye, traces)
 
 
-def disc_picture(scan: Scan, half_mm: float = np.inf) -> Trace:
+def disc_picture(scan: Scan, half_mm: float = np.inf) -> style.Trace:
     """Make the image in which the disc shows best, out to `half_mm` from mid-image."""
     images = disc_images(scan)
     values = images.mean(axis=0) if len(images) else -scan.depth
     x, y = (np.linspace(-1, 1, 128) * min(half_mm, np.abs(axis[0])) for axis in (scan.x, scan.y))
     values, measured = resample(scan, values, x, y, scan.pixel_mm / 2)
-    return image(np.where(measured, values, np.nan), x, y, style.LIGHT_SCALE)
+    return eye.image(np.where(measured, values, np.nan), x, y, style.LIGHT_SCALE)
 
 
-def _disc(scan: Scan, outline: Array | None) -> tuple[DiscSurface, Array, Trace]:
+def _disc(scan: Scan, outline: Array | None) -> tuple[DiscSurface, Array, style.Trace]:
     """Give the disc's surface, the (n, 2) points of its edge, and an image to draw them on."""
     disc = DiscSurface(scan, find_outline(scan) if outline is None else outline)
     points = disc.centre + RAYS * disc.radii

@@ -8,7 +8,6 @@ import plotly.graph_objects as go
 
 from onh_toolkit.errors import OnhError
 from onh_toolkit.plots import style
-from onh_toolkit.plots.style import Trace
 from onh_toolkit.stats.roc import ROC
 
 RATE_AXIS = {"range": [-0.01, 1.01], "tickformat": ".0%", "constrain": "domain"}
@@ -122,7 +121,7 @@ def _thinned(curve: pd.DataFrame) -> pd.DataFrame:
     return curve[~travelled.duplicated()]
 
 
-def _band(band: pd.DataFrame, name: str, colour: str, opacity: float) -> Trace:
+def _band(band: pd.DataFrame, name: str, colour: str, opacity: float) -> style.Trace:
     x, y = np.r_[band.index, band.index[::-1]], np.r_[band["high"], band["low"].to_numpy()[::-1]]
     fill = {"mode": "none", "fill": "toself", "fillcolor": style.translucent(colour, opacity)}
     return {"x": x, "y": y, "legendgroup": name} | fill | style.DECORATION

@@ -13,10 +13,8 @@ from onh_toolkit.cohort.scans import Scans, as_scans
 from onh_toolkit.eye import channels
 from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.topography import Array
-from onh_toolkit.plots import style
+from onh_toolkit.plots import reference, style
 from onh_toolkit.plots.eye import SIDE_NAMES, View, eye_figure, image
-from onh_toolkit.plots.reference import map_traces
-from onh_toolkit.plots.style import Axes, Trace
 from onh_toolkit.published import GROUPS
 from onh_toolkit.sas.images import Prepared, prepare
 from onh_toolkit.sas.packet import Packet, histogram_entropy, square
@@ -37,7 +35,7 @@ def map_view(
 ) -> View:
     """Give a channel's map at a step, with its marks, as one view of a figure."""
     title = "Abnormality map" if channel == "depth" else channel_name(channel)
-    return View(title, eye, map_traces(path, channel, path.map(channel, step), pixels))
+    return View(title, eye, reference.map_traces(path, channel, path.map(channel, step), pixels))
 
 
 def abnormality_views(path: HealthyPath, eye: str, channel: str, step: int = -1) -> list[View]:
@@ -150,7 +148,7 @@ def plot_selection(model: SASClassifier, channel: str = "depth") -> go.Figure:
     across = UNMARKED | {"constrain": "domain"}
     down = across | {"autorange": "reversed"}
     plots = [
-        Axes([{"type": "heatmap", **values}], across | place, down, equal_scales=True)
+        style.Axes([{"type": "heatmap", **values}], across | place, down, equal_scales=True)
         for values, place in [(counts, left), (chosen, right)]
     ]
     title = f"{channel_name(channel)}: wavelet coefficients, coarsest at the top left"
@@ -203,7 +201,7 @@ def plot_thumbnails(model: SASClassifier, scans: Scans, cells: int = 9) -> go.Fi
 
 def feature_traces(
     features: Array, labels: ArrayLike, ids: Sequence[str] | None = None
-) -> list[Trace]:
+) -> list[style.Trace]:
     """Make dots of the first two features of each group's eyes, with any ids as `customdata`."""
     traces = []
     for label, group in GROUPS.items():

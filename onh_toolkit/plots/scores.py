@@ -8,9 +8,7 @@ import plotly.graph_objects as go
 
 from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.errors import OnhError
-from onh_toolkit.plots import eye, style
-from onh_toolkit.plots.roc import RATE_AXIS
-from onh_toolkit.plots.style import GROUP_COLOURS
+from onh_toolkit.plots import eye, roc, style
 from onh_toolkit.published import GROUPS
 
 SCANS = {"title": "Scans"}
@@ -38,7 +36,7 @@ def plot_scores(
     for code, group in GROUPS.items():
         if len(own := scores["score"][scores["label"] == code]):
             counts, _ = np.histogram(own.dropna(), edges)
-            bars.append(style.bars(edges[:-1] + 0.05, counts, group, GROUP_COLOURS[group]))
+            bars.append(style.bars(edges[:-1] + 0.05, counts, group, style.GROUP_COLOURS[group]))
     name = "Probability of glaucoma" if probability else RANK
     xaxis = {"title": name, "range": [0, 1], "dtick": 0.1}
     fig = style.figure(title, bars, height=340, xaxis=xaxis, yaxis=SCANS)
@@ -87,8 +85,8 @@ def plot_calibration(
         faint = style.translucent(colours[name], 0.4)
         line["error_y"] = style.error_bars(line["y"], table["low"], table["high"], color=faint)
         traces.append(line | hover | {"mode": "lines+markers", "text": table["eyes"]})
-    xaxis = RATE_AXIS | {"title": "Predicted probability of glaucoma"}
-    yaxis = RATE_AXIS | {"title": "Observed share, weighted to the prior", "scaleanchor": "x"}
+    xaxis = roc.RATE_AXIS | {"title": "Predicted probability of glaucoma"}
+    yaxis = roc.RATE_AXIS | {"title": "Observed share, weighted to the prior", "scaleanchor": "x"}
     return style.figure("Calibration", traces, height=460, xaxis=xaxis, yaxis=yaxis)
 
 
@@ -106,7 +104,7 @@ def plot_flow(flow: pd.DataFrame) -> go.Figure:
     """
     bars = [
         style.bars(flow[group], list(flow.index), group, colour) | style.HORIZONTAL
-        for group, colour in GROUP_COLOURS.items()
+        for group, colour in style.GROUP_COLOURS.items()
     ]
     title, height = "From the cohort's list to the eyes analysed", 150 + 30 * len(flow)
     return style.figure(title, bars, barmode="stack", height=height, xaxis=SCANS, yaxis=style.ROWS)

@@ -4,7 +4,6 @@ import numpy as np
 import plotly.graph_objects as go
 
 from onh_toolkit.plots import eye, style
-from onh_toolkit.plots.style import MICRONS, Axes
 from onh_toolkit.stats.surface_models import ModelComparison
 
 
@@ -22,7 +21,7 @@ def plot_mean_residuals(comparison: ModelComparison) -> go.Figure:
         A row a model, and a column a group. Red is where eyes lie deeper than the model.
     """
     maps = {
-        f"{name}: {group}": MICRONS * residual
+        f"{name}: {group}": style.MICRONS * residual
         for name, groups in comparison.residuals.items()
         for group, residual in groups.items()
     }
@@ -51,7 +50,7 @@ def plot_model_comparison(comparison: ModelComparison) -> go.Figure:
     misfits, areas, effects = [], [], []
     for name, colour in style.method_colours(comparison.summary.index).items():
         box = {"type": "box", "boxpoints": "outliers", "marker": {"color": colour}}
-        left_out = MICRONS * comparison.misfits[name, "left_out"].dropna()
+        left_out = style.MICRONS * comparison.misfits[name, "left_out"].dropna()
         misfits.append(box | {"x": left_out, "name": style.text(name)})
         auc, low, high = comparison.summary.loc[[name], ["auc", "auc_low", "auc_high"]].to_numpy().T
         interval = style.error_bars(auc, low, high, color=colour, width=None)
@@ -64,9 +63,9 @@ def plot_model_comparison(comparison: ModelComparison) -> go.Figure:
     area = {"title": "Left-out ROC area, with 95% interval", "domain": [0, 0.4]}
     effect = {"title": "d′, glaucoma less normal", "domain": [0.66, 1]}
     plots = [
-        Axes(misfits, misfit, style.ROWS | {"domain": [0.6, 1]}),
-        Axes(areas, area, {"domain": [0, 0.4], "range": [len(areas) - 0.5, -0.5]}),
-        Axes(effects, effect, style.ROWS | {"tickfont": {"size": 11}, "dtick": 1}),
+        style.Axes(misfits, misfit, style.ROWS | {"domain": [0.6, 1]}),
+        style.Axes(areas, area, {"domain": [0, 0.4], "range": [len(areas) - 0.5, -0.5]}),
+        style.Axes(effects, effect, style.ROWS | {"tickfont": {"size": 11}, "dtick": 1}),
     ]
     height = max(440, 130 + 18 * len(comparison.parameters))
     return style.subplots("Surface models compared", plots, height=height, showlegend=False)

@@ -13,12 +13,10 @@ from onh_toolkit.errors import OnhError, ScanError
 from onh_toolkit.eye.measures import describe
 from onh_toolkit.eye.status import Status
 from onh_toolkit.oct.faults import volume_doubt
-from onh_toolkit.plots.bscan import plot_profiles
+from onh_toolkit.plots import bscan, fit, sas
 from onh_toolkit.plots.case import plot_others, plot_shares
 from onh_toolkit.plots.disc import MARKS, grades_view
 from onh_toolkit.plots.eye import View, channel, eye_figure
-from onh_toolkit.plots.fit import fit_views
-from onh_toolkit.plots.sas import map_view
 from onh_toolkit.published import GRADES
 from onh_widgets.bscan import BScanViewer
 from onh_widgets.controls import Pages, box, set_visible
@@ -87,7 +85,7 @@ class EvidencePages(Pages):
         return eye_figure([View(name.capitalize(), scan.eye, [channel(scan, name)])], side=SIDE)
 
     def _rim(self, case: Case) -> go.Figure:
-        figure, results = plot_profiles(case.scan), self.state.results
+        figure, results = bscan.plot_profiles(case.scan), self.state.results
         if not self.state.concealed:
             names = results.percentiles.columns.intersection(results.comparators)
             own = {"Value": results.eyes, "Percentile among healthy eyes": results.percentiles}
@@ -99,13 +97,13 @@ class EvidencePages(Pages):
     def _fit(self, case: Case) -> go.Figure:
         if case.fit.status == Status.FAILED:
             raise ScanError(f"the surface fit failed: {case.fit.reason}")
-        return eye_figure(fit_views(case.scan, case.fit)[1:], side=250)
+        return eye_figure(fit.fit_views(case.scan, case.fit)[1:], side=250)
 
     def _map(self, case: Case) -> go.Figure:
         self.state.require_verdict()
         path = case.healthy_reference()
         self.state.prepare_maps()
-        view = map_view(path, case.scan.eye, path.channels[0], pixels=128)
+        view = sas.map_view(path, case.scan.eye, path.channels[0], pixels=128)
         title = view.title if len(path.scores) > 1 else "Nothing to map"
         return eye_figure([replace(view, title=f"{title}: SAS {path.scores[0]:.2f}")], side=SIDE)
 

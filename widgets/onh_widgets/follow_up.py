@@ -8,9 +8,8 @@ import numpy as np
 from onh_toolkit.analysis.follow_up import FollowUp
 from onh_toolkit.change.detection import Change
 from onh_toolkit.cohort.cohort import Cohort
+from onh_toolkit.plots import eye, style
 from onh_toolkit.plots.change import VIEWS, marked, plot_trend, rate_view, visit_view
-from onh_toolkit.plots.eye import eye_figure
-from onh_toolkit.plots.style import MICRONS
 from onh_widgets.controls import Stepper, box, set_options, set_visible
 from onh_widgets.panel import Panel
 from onh_widgets.plot import Plot, compact
@@ -89,7 +88,7 @@ class FollowUpPanel(Panel):
             return
         self.point = (x, y)
         if np.isfinite(change.rate).any():
-            self.map.show(eye_figure([marked(rate_view(change), x, y)], side=SIDE))
+            self.map.show(eye.eye_figure([marked(rate_view(change), x, y)], side=SIDE))
         else:
             self.map.show(None, "There is no map of the rate.")
         depth = change.at(x, y).dropna()
@@ -97,14 +96,14 @@ class FollowUpPanel(Panel):
             self.trend.show(None, "No visit has a depth at this point.")
         else:
             title = f"Deepening at {x:.2f}, {y:.2f} mm"
-            figure = plot_trend(MICRONS * (depth - depth.iloc[0]), "µm", title, SIDE + 90)
+            figure = plot_trend(style.MICRONS * (depth - depth.iloc[0]), "µm", title, SIDE + 90)
             self.trend.show(compact(figure, margin_t=48))
 
     def draw(self) -> None:
         assert self.change is not None
         self.beat.playing = self.flicker.value
         view = visit_view(self.change, self.visit, self.view.value)
-        self.picture.show(eye_figure([marked(view, *self.point)], side=SIDE))
+        self.picture.show(eye.eye_figure([marked(view, *self.point)], side=SIDE))
 
 
 def _compared(cohort: Cohort, method: str) -> FollowUp:

@@ -6,10 +6,9 @@ import ipywidgets as w
 import numpy as np
 import plotly.graph_objects as go
 
+from onh_toolkit.plots import landscape, sas
 from onh_toolkit.plots.fit import plot_steps
-from onh_toolkit.plots.landscape import plot_landscape
 from onh_toolkit.plots.reference import plot_profile, plot_section, reference_views
-from onh_toolkit.plots.sas import channel_name
 from onh_toolkit.published import GROUPS
 from onh_toolkit.sas.reference import HealthyPath
 from onh_widgets.controls import Pages, Stepper, box, set_options, toggles
@@ -107,7 +106,7 @@ class ReferencePanel(Panel):
         self.stepper.show(state.shuffled if state.masked else ranked, self.eye, self.eye)
         path = state.case.healthy_reference(self.method.value)
         state.reveal(self.eye)
-        set_options(self.channel, {name: channel_name(name) for name in path.channels})
+        set_options(self.channel, {name: sas.channel_name(name) for name in path.channels})
         self.player.reset(len(path.scores) - 1, at=0, about=self.eye)
         self.path = path
         state.prepare_maps()
@@ -144,7 +143,7 @@ class ReferencePanel(Panel):
             features = self.results.features(self.results.mapper, self.eye)
             others = features.loc[self.state.visible(features.index)]
             model = self.state.case.model(self.results.mapper)
-            figure = plot_landscape(model, path, others, self.state.cohort.table["label"])
+            figure = landscape.plot_landscape(model, path, others, self.state.cohort.table["label"])
             self._landscape = compact(figure, **PAGE)
         *_, line, ring = self._landscape.data
         ring.update(x=line.x[[self.step]], y=line.y[[self.step]])

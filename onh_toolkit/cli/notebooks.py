@@ -90,7 +90,8 @@ def review(
     if model:
         opened_model(model, any_device)
     print(f"Verdicts and notes are kept in {cohort.notes}", flush=True)
-    code = REVIEW_CELL.format(folder=str(Path.cwd()), **context.params)  # as typed: paths are text
+    given = context.params | {"folder": Path.cwd()}
+    code = REVIEW_CELL.format(**{n: str(v) if isinstance(v, Path) else v for n, v in given.items()})
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
     notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
     notebook.metadata.title = f"Review of {name}"

@@ -1,5 +1,7 @@
 """An eye beside its healthy reference: maps, a cross-section, a profile and the way down."""
 
+from typing import Any
+
 import numpy as np
 import plotly.graph_objects as go
 from scipy import ndimage
@@ -21,7 +23,7 @@ MAP_SCALE = [
 ]
 LEAST_MAP_LIMIT = {"mm": 0.25, "": 0.5}  # by unit: a healthy eye's faint map must look faint
 MORE = {Kind.DEPTH: "Deeper", Kind.THICKNESS: "Thicker", Kind.BRIGHTNESS: "Brighter"}
-MARKS = {"5%": {"width": 1.2, "dash": "dot"}, "1%": {"width": 2, "dash": "solid"}}
+MARKS: dict[str, Any] = {"5%": {"width": 1.2, "dash": "dot"}, "1%": {"width": 2, "dash": "solid"}}
 EYE_COLOUR, REFERENCE_COLOUR = style.GROUP_COLOURS["glaucoma"], style.GROUP_COLOURS["normal"]
 LEGEND = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "font": {"size": 11}}
 

@@ -50,6 +50,13 @@ def test_an_analysis_follows_a_correction(scans):
     assert analysis.eyes.at["e0", "disc_area"] == pytest.approx(np.pi * 1.1**2, rel=0.01)
 
 
+def test_an_analysis_takes_named_arguments_in_any_order():
+    table = pd.DataFrame({"rim_area": [1.5, 1.1, 1.6, 0.9, 1.2, 1.3], "label": [0, 1] * 3})
+    analysis = onh.Analysis(onh.Cohort(table.set_axis(list("abcdef"))), [], n_boot=9)
+    [roc] = analysis.rocs(ids=tuple("abcd"), score="rim_area").values()
+    assert roc.summary.at["auc", "estimate"] == 1  # with e and f, it is 8/9
+
+
 def test_the_cache_tells_apart_scans_that_differ_only_in_a_layers_name():
     x = np.linspace(-2, 2, 81)
     lines, flat = [[(-2, y), (2, y)] for y in x], np.full((81, 81), 0.4)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property, partial, wraps
+from inspect import signature
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -57,9 +58,11 @@ def remembered(work: str) -> Callable[[Callable[..., Result]], Callable[..., Res
     """Have a method go through `Analysis.once`. `work` describes it, with a {} for a score."""
 
     def decorate(method: Callable[..., Result]) -> Callable[..., Result]:
+        parameters = signature(method)
+
         @wraps(method)
         def remembering(self: "Analysis", *given: Hashable, **named: Hashable) -> Result:
-            arguments = *given, *named.values()
+            _, *arguments = parameters.bind(self, *given, **named).args
             return self.once(work.format(*arguments), method, self, *arguments)
 
         return remembering

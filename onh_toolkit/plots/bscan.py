@@ -5,6 +5,7 @@ from typing import Any
 
 import cachetools
 import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
 
 from onh_toolkit.cohort.cache import digest
@@ -15,9 +16,10 @@ from onh_toolkit.eye.status import Status
 from onh_toolkit.eye.topography import SECTORS, Array
 from onh_toolkit.oct.bscans import BScans, Cut
 from onh_toolkit.oct.measures import layer_profiles
+from onh_toolkit.oct.opening import DEGREES
 from onh_toolkit.oct.rim import nearest_ilm, rim_ends, sample_known
 from onh_toolkit.plots import disc, style
-from onh_toolkit.plots.eye import IMAGE_AXIS, SIDE_NAMES, View, curve, view_axes
+from onh_toolkit.plots.eye import IMAGE_AXIS, SIDE_NAMES, View, curve, cut_title, view_axes
 from onh_toolkit.surface.result import SurfaceFit
 
 COLUMNS = 400
@@ -27,6 +29,8 @@ ILM, FIBRES, MEMBRANE, OPENING, MODEL = "#E69F00", "#009E73", "#56B4E9", "#D55E0
 EN_FACE_WIDTH, SECTION_WIDTH, HEIGHTS = [0, 0.3], [0.38, 1], [0.139, 0.922]  # shares of the figure
 ALONE = {"height": 340, "margin": {"l": 50, "r": 8, "t": 28, "b": 76}}
 WITH_EN_FACE = {"height": 364, "margin": {"l": 46, "r": 8, "t": 2, "b": 30, "autoexpand": False}}
+RIM_AXIS_MICRONS = 550
+POLES = {"tickvals": [0, 90, 180, 270, 360], "ticktext": list("TSNIT"), "range": [0, 360]}
 LEGEND = style.LEGEND_BELOW | {"x": 1, "xanchor": "right"}
 
 
@@ -133,6 +137,27 @@ def plot_profiles(scan: Scan) -> go.Figure:
     )
 
 
+def plot_rim(widths: pd.Series, limits: pd.DataFrame | None) -> go.Figure:
+    """Draw the rim width round the disc, over any `NormativeData.limits`, as devices do."""
+    degrees = np.r_[DEGREES[-1] - 360, DEGREES, DEGREES[0] + 360]
+
+    def round_disc(values: pd.Series) -> np.ndarray:
+        return style.MICRONS * np.pad(values.to_numpy(float), 1, "wrap")
+
+    traces = []
+    if limits is not None:
+        typical, borderline, outside = (round_disc(row) for _, row in limits.iterrows())
+        tops = {2: outside, 1: borderline, 0: 2 * typical - borderline}
+        for grade, top in tops.items():
+            colour = style.translucent(style.GRADE_COLOURS[grade], 0.45)
+            fill = {"fill": "tonexty", "fillcolor": colour}
+            traces.append(style.line(degrees, top.clip(0), width=0) | fill | style.DECORATION)
+    own = style.line(degrees, round_disc(widths), width=2)
+    traces.append(own | {"hovertemplate": "%{y:.0f} µm<extra></extra>"})
+    yaxis = {"title": "µm", "range": [0, max(RIM_AXIS_MICRONS, 1.05 * np.nanmax(own["y"]))]}
+    return style.figure("", traces, xaxis=POLES, yaxis=yaxis, showlegend=False)
+
+
 @cachetools.cached(cachetools.LRUCache(2), key=digest, lock=Lock())
 def _bscans(scan: Scan) -> BScans | None:
     return scan.read_bscans and scan.read_bscans()
@@ -202,18 +227,12 @@ def _line(x: Array, y: Array | None, name: str, colour: str, **line: Any) -> sty
 
 def _distance_axis(scan: Scan, cut: Cut) -> dict[str, Any]:
     """Give the axis along a cut: as the camera sees the eye, or upwards for an upright cut."""
-    along = cut.direction
-    upright = abs(along.real) < 1e-9
-    names = ["temporal", "nasal"]
-    if upright:
-        names = ["inferior", "superior"]
-    elif abs(along.imag) > 1e-9:
-        heights = ["infero", "supero"] if along.imag > 0 else ["supero", "infero"]
-        names = [height + name for height, name in zip(heights, names, strict=True)]
-    span = list(cut.span)
-    if scan.eye == "OS" and not upright:
-        names, span = names[::-1], span[::-1]
-    return {"range": span, "title": f"{names[0].capitalize()} ↔ {names[1]} (mm)"}
+    along, span = np.round(cut.direction, 9), list(cut.span)
+    # Any slant at all is named as a diagonal.
+    degrees = np.degrees(np.arctan2(np.sign(along.imag), -np.sign(along.real)))
+    if scan.eye == "OS" and along.real:
+        degrees, span = degrees + 180, span[::-1]
+    return {"range": span, "title": cut_title(degrees)}
 
 
 def _en_face(scan: Scan, cut: Cut) -> View:

@@ -8,12 +8,6 @@ from onh_toolkit.check import Check
 from onh_toolkit.plots import style
 from onh_toolkit.plots.eye import SIDE_NAMES, View, channel, eye_figure
 
-GUIDE = """
-Each side is drawn as the camera saw it, so the two should be mirror images. The cup is dark. The
-surface round it is deepest (darkest) on the temporal side, T. Without a trained model,
-nothing here can tell S swapped with I: check that on one eye whose notch you know.
-"""
-
 
 def plot_mean_eyes(check: Check) -> go.Figure:
     """Draw the mean depth, and any reflectance, of the right and of the left eyes.
@@ -57,7 +51,9 @@ td {{border-top: 1px solid {style.GRID}}} table {{border-collapse: collapse}}
 <h1>Orientation and problems</h1>
 <p style="white-space: pre-line">{html.escape(repr(check.cohort))}</p>
 <p><b>{check.summary}</b></p>
-<p>{GUIDE}</p>
+<p>Each side is drawn as the camera saw it, so the two should be mirror images. The cup is dark. The
+surface round it is deepest (darkest) on the temporal side, T. Without a trained model,
+nothing here can tell S swapped with I: check that on one eye whose notch you know.</p>
 {figure}
 {"" if check.problems.empty else check.problems.to_html(index=False, border=0)}
 <p><small>{html.escape(check.cohort.credit)}</small></p>

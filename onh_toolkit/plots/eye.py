@@ -18,6 +18,8 @@ from onh_toolkit.plots import style
 from onh_toolkit.plots.style import DECORATION, Axes, Trace
 
 SIDE_NAMES = {"OD": "right eye", "OS": "left eye"}
+DIRECTIONS = ["temporal", "superotemporal", "superior", "superonasal"]
+DIRECTIONS += ["nasal", "inferonasal", "inferior", "inferotemporal"]
 MAX_PIXELS = 256  # a side: a view is no larger, and each pixel costs the browser time
 ABOVE, BELOW, KEY = 26, 46, 50  # pixels for a view's title, x axis and colour key
 IMAGE_AXIS = {"constrain": "domain", "showgrid": False, "ticklen": 3}
@@ -127,6 +129,12 @@ def x_axis(x: Array, eye: str) -> dict[str, Any]:
     if eye == "OS":
         return {"range": _span(x)[::-1], "title": "Nasal ↔ temporal (mm)"}
     return {"range": _span(x), "title": style.ACROSS}
+
+
+def cut_title(degrees: float) -> str:
+    """Title the axis of a cut that points so many degrees from temporal through superior."""
+    start, end = (DIRECTIONS[round(angle / 45) % 8] for angle in (degrees + 180, degrees))
+    return f"{start.capitalize()} ↔ {end} (mm)"
 
 
 def eye_figure(

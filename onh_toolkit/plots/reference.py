@@ -131,8 +131,7 @@ def plot_section(
     ]
     low, high = images[:2].min(), images[:2].max()  # of the whole images: turning keeps the scale
     span = [low - (high - low) / 20, high + (high - low) / 20]
-    ends = f"{_direction(angle + 180)} ↔ {_direction(angle)}".capitalize()
-    xaxis = {"title": f"{ends} (mm)"}
+    xaxis = {"title": eye.cut_title(angle)}
     yaxis = {"title": _key(about), "range": span[::-1] if about.kind is Kind.DEPTH else span}
     return style.figure("Cross-section", traces, xaxis=xaxis, yaxis=yaxis, legend=LEGEND)
 
@@ -187,9 +186,3 @@ def _map_key(path: HealthyPath, channel: str) -> str:
 def _section_points(path: HealthyPath, angle: float, along: Array) -> tuple[Array, Array]:
     turn = np.radians(angle)
     return path.eye.x.mean() - along * np.cos(turn), path.eye.y.mean() + along * np.sin(turn)
-
-
-def _direction(angle: float) -> str:
-    names = ["temporal", "superotemporal", "superior", "superonasal"]
-    names += ["nasal", "inferonasal", "inferior", "inferotemporal"]
-    return names[round(angle / 45) % 8]

@@ -12,7 +12,6 @@ from onh_toolkit.stats.roc import ROC
 
 RATE_AXIS = {"range": [-0.01, 1.01], "tickformat": ".0%", "constrain": "domain"}
 HOVER = "At %{text} or more:<br>sensitivity %{y:.1%}<br>false positives %{x:.1%}"
-ONE_SERIES, SIDE_BY_SIDE = style.PALETTE[0], {"scattermode": "group", "scattergap": 0.35}
 DIAMOND = {"size": 12, "symbol": "diamond", "line": {"color": "white", "width": 1}}
 
 
@@ -70,7 +69,6 @@ def plot_intervals(
     title: str = "",
     axis: str = "",
     reference: float | None = None,
-    colours: Mapping[str, str] | None = None,
 ) -> go.Figure:
     """Draw a dot and its interval for each row: of areas, differences, accuracies or subgroups.
 
@@ -83,8 +81,6 @@ def plot_intervals(
     title, axis : str
     reference : float, optional
         Where to draw a line.
-    colours : mapping of str to str, optional
-        With these, the first level of the index names a series of rows.
 
     Returns
     -------
@@ -95,23 +91,18 @@ def plot_intervals(
     table = table[table[column].notna()]
     if table.empty:
         raise OnhError(f"no row has a value for {column}")
-    series = table.groupby(level=0, sort=False) if colours else [("This cohort", table)]
-    traces = []
-    for name, part in series:
-        rows = part.index.droplevel(0) if colours else part.index
-        names = [style.text(" · ".join(map(str, r)) if isinstance(r, tuple) else r) for r in rows]
-        estimate, low, high = (part[each].to_numpy() for each in (column, *limits))
-        dots = style.dots(estimate, names, name, colours[name] if colours else ONE_SERIES, size=8)
-        interval = {"error_x": style.error_bars(estimate, low, high), "xhoverformat": ".3f"}
-        beside = style.HORIZONTAL | {"offsetgroup": name}
-        traces.append(dots | interval | beside)
-        if printed in part:
-            traces.append(style.published(part[printed].to_numpy(), names) | beside)
+    rows = (" · ".join(map(str, row)) if isinstance(row, tuple) else row for row in table.index)
+    names = [style.text(row) for row in rows]
+    estimate, low, high = (table[each].to_numpy() for each in (column, *limits))
+    dots = style.dots(estimate, names, "This cohort", style.PALETTE[0], size=8)
+    interval = {"error_x": style.error_bars(estimate, low, high), "xhoverformat": ".3f"}
+    traces = [dots | interval | style.HORIZONTAL]
+    if printed in table:
+        traces.append(style.published(table[printed].to_numpy(), names) | style.HORIZONTAL)
     ends = pd.Series([*table.filter([*limits, printed]).stack().dropna(), reference], dtype=float)
     room = (ends.max() - ends.min()) / 20
     xaxis = {"title": style.text(axis or column), "range": [ends.min() - room, ends.max() + room]}
-    height = 150 + len(table) * (13 if colours else 24)
-    fig = style.figure(title, traces, height=height, xaxis=xaxis, yaxis=style.ROWS, **SIDE_BY_SIDE)
+    fig = style.figure(title, traces, height=150 + 24 * len(table), xaxis=xaxis, yaxis=style.ROWS)
     return fig if reference is None else fig.add_vline(reference, line=style.GUIDE)
 
 

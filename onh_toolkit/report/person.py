@@ -1,7 +1,9 @@
 """One printable A4 page for a person: both eyes, and all their visits."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from operator import itemgetter
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,24 +18,28 @@ from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.cohort.measuring import rim_table
 from onh_toolkit.cohort.scans import Scans, as_scans
 from onh_toolkit.errors import OnhError, attempt
+from onh_toolkit.eye.finder import find_outline, rough_centre
 from onh_toolkit.eye.measures import describe
 from onh_toolkit.eye.scan import Scan
-from onh_toolkit.eye.status import OUTCOME_COLUMNS, Outcome, clauses
+from onh_toolkit.eye.status import OUTCOME_COLUMNS, Outcome, Status, clauses
 from onh_toolkit.eye.topography import SECTORS
 from onh_toolkit.gate.image import DOUBT, SIDE
 from onh_toolkit.io.output import write_atomically
 from onh_toolkit.io.text import nearest
 from onh_toolkit.oct.bscans import Cut
 from onh_toolkit.oct.measures import LAYER_MEASURES, ROUND_RIM
-from onh_toolkit.plots import bscan, change, eye
-from onh_toolkit.plots import person as figures
+from onh_toolkit.plots import bscan, change, disc, eye, sas, style
 from onh_toolkit.report.page import render
 from onh_toolkit.report.result import framed
+from onh_toolkit.sas.reference import HealthyPath
 from onh_toolkit.stats.norms import COVARIATES, MIN_HEALTHY, NormativeData, grades
+from onh_toolkit.surface.result import SurfaceFit
+from onh_toolkit.surface.window import cut_window
 
 PROFILE_HEIGHT = 190
 SHOWN = ["bmo_area", "quality", "disc_area", "rim_area", "cup_disc_ratio", "r0", "z500", "f"]
 NO_SIDE = "side not known"
+FIELD_MM = 3.8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -130,7 +136,7 @@ def person_page(
         rows = rows.loc[person.visits.sort_values("date", kind="stable").index]
     sides = rows["eye"].map(eye.SIDE_NAMES).fillna(NO_SIDE)
     columns = {name: _column(each, own, analysis) for name, each in rows.groupby(sides)}
-    figures.share_scales([view for column in columns.values() for view in column.views])
+    _share_scales([view for column in columns.values() for view in column.views])
     page = render(
         "person.html",
         analysis=analysis,
@@ -199,7 +205,7 @@ def _column(rows: pd.DataFrame, own: Analysis, analysis: Analysis) -> _Column:
         column.views = [eye.View("Depth", scan.eye, [eye.channel(scan)])]
         return column
     path = attempt(case.healthy_reference)
-    column.views = figures.disc_views(scan, case.fit, None if isinstance(path, Outcome) else path)
+    column.views = _disc_views(scan, case.fit, None if isinstance(path, Outcome) else path)
     column.measures = measured.filter(SHOWN).dropna()
     if "bmo_area" in column.measures:
         column.measures = column.measures.drop("disc_area", errors="ignore")
@@ -213,6 +219,31 @@ def _column(rows: pd.DataFrame, own: Analysis, analysis: Analysis) -> _Column:
     return column
 
 
+def _disc_views(scan: Scan, fit: SurfaceFit, path: HealthyPath | None) -> list[eye.View]:
+    """Give the depth with the fitted cup, beside the abnormality map or else the disc's picture."""
+    part = cut_window(scan, rough_centre(scan), FIELD_MM, block=0)
+    field = eye.field(*part.x_bounds, *part.y_bounds)
+    ring = attempt(find_outline, scan)
+    edge = eye.curve([] if isinstance(ring, Outcome) else ring, colour=bscan.OPENING, width=1.2)
+    depth = style.MICRONS * (part.z - eye.value_range(part.z)[0])
+    heights = eye.image(depth, part.x, part.y, key="Depth (µm)")
+    heights["colorbar"]["tickformat"] = ".0f"
+    at_half_depth = fit.model.cup_edge(fit.params) if fit.status == Status.OK else np.empty(0)
+    cup = eye.curve(at_half_depth, colour="#ffffff", width=1.2)
+    fitted = eye.View("Depth, and the fitted cup", scan.eye, [heights, edge, cup])
+    if path is None:
+        return [eye.View("The disc", scan.eye, [field, disc.disc_picture(scan), edge]), fitted]
+    return [fitted, sas.map_view(path, scan.eye)]
+
+
+def _share_scales(views: Sequence[eye.View]) -> None:
+    """Give the images of one title the widest of their colour scales."""
+    keyed = [(view.title, each) for view in views for each in view.traces if each.get("showscale")]
+    for title, own in keyed:
+        widest = max((each for name, each in keyed if name == title), key=itemgetter("zmax"))
+        own |= {name: widest[name] for name in ("zmin", "zmax", "colorbar")}
+
+
 def _rim(one: Cohort, healthy: NormativeData) -> tuple[pd.DataFrame, go.Figure | None]:
     """Place one scan's layers among healthy eyes, and draw its rim width against their limits."""
     values = rim_table(one).join(one.table.filter(["age"]).select_dtypes("number"))
@@ -223,7 +254,7 @@ def _rim(one: Cohort, healthy: NormativeData) -> tuple[pd.DataFrame, go.Figure |
         return layers, None
     limits = healthy.limits(values.filter([*ROUND_RIM, *COVARIATES])).reindex(columns=ROUND_RIM)
     known = limits if limits.notna().any(axis=None) else None
-    return layers, _small(figures.plot_rim(values[ROUND_RIM].iloc[0], known))
+    return layers, _small(bscan.plot_rim(values[ROUND_RIM].iloc[0], known))
 
 
 def _section(scan: Scan, degrees: float) -> go.Figure:

@@ -1,12 +1,15 @@
 """The Review panel: one eye after another, with the evidence, a verdict and a note."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from html import escape
 from typing import Any
 
 import ipywidgets as w
 import pandas as pd
+import traitlets
 
+from onh_toolkit.cohort.notes import MAX_CHARACTERS, VERDICTS
 from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.measures import describe
 from onh_toolkit.plots.eye import SIDE_NAMES
@@ -16,12 +19,42 @@ from onh_toolkit.stats.eyes import covariates
 from onh_widgets.controls import Stepper, box, set_options
 from onh_widgets.evidence import EvidencePages
 from onh_widgets.panel import Panel
+from onh_widgets.scripted import Scripted, read_static
 from onh_widgets.state import MASKED_QUEUES, QUEUES, State
-from onh_widgets.verdict import VerdictForm
 from onh_widgets.words import Result, sentence
 from onh_widgets.work import Unfinished
 
 MAX_FACTS = 6
+
+
+class VerdictForm(Scripted):
+    """Shows `case`, and hands each change to `receive`, which returns any fault in saving it.
+
+    A plain text box holds back its last keystrokes while the kernel is busy, and a click on Next
+    overtakes them: the note would land on the wrong eye. This one sends the id with each change.
+    Controls that may open another eye need the class "onh-moves".
+    """
+
+    script = read_static("verdict.js")
+    verdicts = traitlets.Tuple(VERDICTS).tag(sync=True)
+    max_characters = traitlets.Int(MAX_CHARACTERS).tag(sync=True)
+    case = traitlets.Dict().tag(sync=True)
+    answer = traitlets.Dict().tag(sync=True)
+
+    def __init__(self, receive: Callable[[dict[str, Any]], str]) -> None:
+        super().__init__("onh-note")
+
+        def answer(_: Any, message: dict[str, Any], __: Any) -> None:
+            self.answer = {"token": message["token"], "fault": receive(message["change"])}
+
+        self.on_msg(answer)
+
+    def clear(self) -> None:
+        self.case = {}
+
+    def download(self, name: str, content: bytes) -> None:
+        """Have the browser save a file."""
+        self.send({"name": name}, [content])
 
 
 class ReviewPanel(Panel):

@@ -1,7 +1,6 @@
 """The base of our two custom widgets, and what the page needs once for all of them."""
 
 from importlib.resources import files
-from pathlib import Path
 from typing import ClassVar
 
 import anywidget
@@ -10,7 +9,6 @@ import traitlets
 
 from onh_toolkit.plots import style
 
-STATIC = Path(__file__).with_name("static")
 DARK_COLOURS = {
     style.INK: "#e8eaed",
     style.MUTED: "#a3acb6",
@@ -24,7 +22,7 @@ DARK_COLOURS = {
 
 
 def read_static(*names: str) -> str:
-    return "".join((STATIC / name).read_text("utf-8") for name in names)
+    return "".join((files(__package__) / "static" / name).read_text("utf-8") for name in names)
 
 
 class Assets(anywidget.AnyWidget):

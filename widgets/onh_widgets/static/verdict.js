@@ -1,4 +1,4 @@
-// The page's side of verdict.py. Every change names the eye and the reviewer that were on show.
+// The page's side of VerdictForm. Every change names the eye and the reviewer that were on show.
 
 const PAUSE_MS = 250;
 const RETRY_MS = 1000;

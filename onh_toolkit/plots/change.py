@@ -44,7 +44,7 @@ def plot_change(change: Change, side: int = 260) -> go.Figure:
 
 
 def visit_view(change: Change, visit: int, shown: str = "depth") -> eye.View:
-    """Give one of `VIEWS` of a visit, on a scale that all the eye's visits share."""
+    """Give a visit as one of `VIEWS`, on a scale that all the eye's visits share."""
     series = change.series
     window, x, y = _window(change)
     if shown == "reflectance":

@@ -52,8 +52,9 @@ class Comparator:
 
 
 class Comparators:
-    """By title: all the scores that are `scored`, and the short names of those `not_run`.
+    """The scores that a report compares.
 
+    By title, `scored` holds those that came out, and `not_run` the short names of the others.
     `problems` says why a score, a table or a figure is absent. `primary` has the titles of the
     pair that was chosen beforehand, and `baseline` is the title of the best single measure.
     """

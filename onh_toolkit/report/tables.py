@@ -248,7 +248,7 @@ def _layers(compared: Comparators) -> pd.DataFrame:
 
 
 def _asymmetry(compared: Comparators) -> pd.DataFrame:
-    """Judge the gaps between fellow eyes by person, since both eyes share them."""
+    """Compare the groups' asymmetry between fellow eyes, with one row a person."""
     gaps, eyes = compared.analysis.asymmetry, compared.analysis.eyes
     people = gaps.groupby(eyes["patient"]).mean()
     people = people.assign(label=eyes["label"].groupby(eyes["patient"]).max(), patient=people.index)

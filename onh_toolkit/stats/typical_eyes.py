@@ -24,7 +24,7 @@ PLACE = ["x0", "y0", "z0"]  # where the disc lies in the image is no part of its
 
 @dataclass(frozen=True, eq=False)
 class Preset:
-    """Parameters to start from, and the fitted eye that lends them its vessels and noise."""
+    """A surface to start from: its parameters, and a fitted eye whose residual it takes."""
 
     params: Params
     scan: Scan
@@ -85,7 +85,7 @@ class Groups:
         return cls(classifier, pd.DataFrame(means), presets, tame.cov())
 
     def together(self, start: Params, chosen: Params) -> dict[str, float]:
-        """Set the `chosen` values, and move the rest of `start` as they go with them here."""
+        """Set the `chosen` parameters, and move the rest of `start` by regression on them."""
         known = [name for name in chosen if name in self.covariance]
         moves = [chosen[name] - start[name] for name in known]
         weights = np.linalg.pinv(self.covariance.loc[known, known].to_numpy()) @ moves

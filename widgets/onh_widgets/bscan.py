@@ -17,7 +17,7 @@ CUTS = {"Radial": Cut.radial, "Row": Cut.row, "Column": Cut.column}
 
 
 class BScanViewer(w.VBox):
-    """Any cut, beside an en-face picture in which a click moves it. Read back `cut`.
+    """A B-scan along `cut`, beside an en-face picture in which a click moves the cut.
 
     side, height: the pixels for the en-face picture and for the B-scan's figure.
     """

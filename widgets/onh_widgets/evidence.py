@@ -30,7 +30,7 @@ AFTER_REVIEW |= {n: n.capitalize() for n in ["sensitivity", "specificity", "norm
 
 
 class EvidencePages(Pages):
-    """One view at a time, so that a method trains only when its view is asked for.
+    """The selected eye's pictures, one at a time, so that a method trains only when needed.
 
     The panel places `menu`, and `shares`, which stands beside the verdict.
     """

@@ -30,7 +30,10 @@ PLAIN_NAMES = {
 
 
 class Filters(w.VBox):
-    """`value` gives each filtered column a (low, high), a list of values or a text to contain."""
+    """Controls that filter a table's rows.
+
+    `value` gives each filtered column a (low, high), a list of values or a text to contain.
+    """
 
     value = traitlets.Dict()
 

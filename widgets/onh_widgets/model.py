@@ -95,7 +95,7 @@ class ModelPanel(Panel):
 
     @property
     def held(self) -> str:
-        """The preset that the surface began as. A masked eye is none."""
+        """The preset that the surface began as: "normal" in place of a masked eye."""
         is_masked = self._asked_for == "selected" and self.state.concealed
         return "normal" if is_masked else self._asked_for
 
@@ -149,7 +149,7 @@ class ModelPanel(Panel):
         return Preset(case.fit.params, case.scan, case.fit)
 
     def _settle(self) -> None:
-        """Count later moves from here."""
+        """Take the present parameters as the start for moving correlated ones."""
         self._start, self._chosen = self.params, dict[str, float]()
 
     def _move(self, name: str) -> None:

@@ -32,8 +32,9 @@ EXTENT = {
 
 
 class OutlineEditor(w.VBox):
-    """`points` is the outline as drawn, (n, 2) in mm in the right-eye frame.
+    """Pictures and sliders with which to adjust the disc's outline.
 
+    `points` is the outline as drawn, (n, 2) in mm in the right-eye frame.
     `unkept` holds each eye's outline after each edit that is not kept yet.
     """
 
@@ -118,7 +119,7 @@ class OutlineEditor(w.VBox):
             self.keep.disabled, self.table.value = True, escape(self._reason(error))
 
     def _measures(self) -> pd.Series:
-        """Measure it by the very route that the cohort's measures take once it is kept."""
+        """Measure the disc within the drawn outline, just as it will be measured once kept."""
         row = measure_disc(replace(self._case.scan, outline=self.points), progress=False).iloc[0]
         if pd.isna(row["rim_area"]):
             raise ScanError(row["reason"])

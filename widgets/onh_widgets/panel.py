@@ -38,8 +38,9 @@ class Selecting(w.VBox):
 
 
 class Panel(Selecting):
-    """A subclass writes `build`, which makes its widgets, and `load` and `draw`, which fill them.
+    """The base of every panel.
 
+    A subclass writes `build`, which makes its widgets, and `load` and `draw`, which fill them.
     A control's action only changes the state or the panel. Then `load` does what is needed once
     for each `subject`, and `draw` the rest. What they set on a control starts no action. The
     moment that the subject changes, every part that has a `clear` method is cleared.
@@ -79,7 +80,7 @@ class Panel(Selecting):
 
     @property
     def subject(self) -> object:
-        """Whatever makes all that is on show untrue when it changes."""
+        """The values that the panel is about. When they change, it is cleared and loaded again."""
         return self.has_state and (self.eye, self.state.revision, self.state.judged)
 
     def load(self) -> None:

@@ -17,7 +17,7 @@ Point = dict[str, Any]
 
 
 class Plot(Scripted):
-    """A place for one figure after another. The page draws the newest and drops the rest.
+    """A widget that shows a plotly figure. If several come quickly, only the newest is drawn.
 
     on_click: gets a clicked point's `x`, `y`, `data` (its customdata) and `name` (its trace's).
         From a figure with a lasso, it also gets the `lasso`'s data, and that under a `hover`.

@@ -28,7 +28,7 @@ MAX_FACTS = 6
 
 
 class VerdictForm(Scripted):
-    """Shows `case`, and hands each change to `receive`, which returns any fault in saving it.
+    """The verdict and note of `case`. `receive` saves each change, and returns any fault.
 
     A plain text box holds back its last keystrokes while the kernel is busy, and a click on Next
     overtakes them: the note would land on the wrong eye. This one sends the id with each change.

@@ -35,7 +35,7 @@ MAX_TRIES_SHOWN = 5
 
 
 class Cell(w.Button):
-    """A count in the matrix."""
+    """A button in the confusion matrix, which shows its count of eyes."""
 
     def clear(self) -> None:
         self.description, self.disabled = "–", True  # given no text, the page keeps the old one

@@ -1,4 +1,4 @@
-"""Sliders that only ask for a value: nothing that the page does by itself can move them."""
+"""Sliders whose value changes only when the user or Python sets it, never by the page's echo."""
 
 import math
 import re

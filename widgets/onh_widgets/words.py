@@ -12,7 +12,7 @@ SYNTHETIC = '<span class="onh-badge">synthetic eyes</span>'
 
 
 class Result(w.HTML):
-    """Words about what is selected. Like a plot, they go when the selection does."""
+    """HTML about the selection, which is cleared when the selection changes."""
 
     def clear(self) -> None:
         self.value = ""
@@ -27,7 +27,7 @@ def html_table(table: pd.DataFrame, formats: Mapping[str, str] | None = None) ->
 
 
 def notice(text: str, fault: bool = True) -> str:
-    """Mark up a fault, or else a wait."""
+    """Mark up a message as a fault, or else as news of work in progress."""
     return f'<div class="onh-{"fault" if fault else "wait"}">{escape(text)}</div>'
 
 

@@ -94,7 +94,7 @@ class Progress(w.HBox):
 
 
 class Work:
-    """Remembers slow results, shows their `progress`, and calls `on_news` when one comes in.
+    """A store of slow results, which shows their `progress` and calls `on_news` as each ends.
 
     `deferred` counts the times that a caller was told to come back later.
     """

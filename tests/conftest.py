@@ -2,6 +2,7 @@ import os
 import shutil
 import socket
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import settings
@@ -37,6 +38,13 @@ def _private_cache_and_no_network(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ONH_CACHE", str(run_folder / "cache"))
         patch.setattr(socket.socket, "connect", loopback_only)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _own_environment():
+    """`onh lab` sets variables for its notebooks, and they must not reach the next test."""
+    with mock.patch.dict(os.environ):
         yield
 
 

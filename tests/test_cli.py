@@ -125,7 +125,7 @@ def test_an_error_is_a_sentence_and_changes_no_input(run, clinic, tmp_path, comm
     before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
     code, _ = run(command)
     assert code.startswith("Error: ") and sentence in code
-    assert all(path.read_bytes() == content for path, content in before.items())
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
 
 
 def test_a_cohort_with_no_usable_eye_is_an_error(run, clinic, tmp_path):
@@ -137,7 +137,6 @@ def test_a_cohort_with_no_usable_eye_is_an_error(run, clinic, tmp_path):
 def test_lab_copies_only_the_absent_notebooks(run, tmp_path, monkeypatch, given, folder):
     launched = []
     monkeypatch.setattr("jupyterlab.labapp.LabApp.launch_instance", launched.extend)
-    monkeypatch.setattr(os, "environ", dict(os.environ))
     names = sorted(path.name for path in packaged("notebooks").glob("*.ipynb"))
     (tmp_path / folder).mkdir()
     (tmp_path / folder / names[0]).write_bytes(b"edited")

@@ -48,16 +48,16 @@ def lab(
     if folder.startswith("-"):  # no folder was given, and this is JupyterLab's first option
         context.args.insert(0, folder)
         folder = "notebooks"
-    notebooks = sorted(manifests.packaged("notebooks").glob("*.ipynb"))
-    for notebook in notebooks:
-        if not Path(folder, notebook.name).exists():
-            write_atomically(Path(folder, notebook.name), notebook.read_bytes())
     # The notebooks run in their own folder, so they are told what was meant in this one.
     os.environ["ONH_STARTED_IN"] = str(Path.cwd())
     if manifest or Path(manifests.FILE_NAME).exists():
         os.environ["ONH_MANIFEST"] = str((manifest or Path(manifests.FILE_NAME)).resolve(True))
     if root:
         os.environ["ONH_ROOT"] = str(root.resolve(True))
+    notebooks = sorted(manifests.packaged("notebooks").glob("*.ipynb"))
+    for notebook in notebooks:
+        if not Path(folder, notebook.name).exists():
+            write_atomically(Path(folder, notebook.name), notebook.read_bytes())
     first = f"--LabApp.default_url=/lab/tree/{notebooks[0].name}"
     in_container = hasattr(os, "geteuid") and os.geteuid() == 0
     as_root = ["--allow-root"] if in_container else []

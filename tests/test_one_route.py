@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -128,17 +129,27 @@ def test_as_published_the_gradients_are_between_the_images_own_pixels(pixel):
     assert eye["grT"] == pytest.approx(np.log(slope[wall].sum()), abs=0.005)
 
 
-def test_overlapping_blocks_give_blas_its_threads_back():
+@pytest.mark.parametrize("first_to_end", [0, 1])
+def test_blocks_that_overlap_in_two_threads_give_blas_its_threads_back(first_to_end, request):
     def threads():
         return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
-    with threadpool_limits(2, "blas"):
-        before, first, second = threads(), one_thread(), one_thread()
-        first.__enter__(), second.__enter__()
-        first.__exit__(None, None, None)
-        assert threads() == {1}
-        second.__exit__(None, None, None)
-        assert threads() == before
+    def in_a_new_thread(action, *arguments):  # OpenBLAS may heed one living thread alone
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(action, *arguments).result()
+
+    two = in_a_new_thread(threadpool_limits, 2, "blas")
+    request.addfinalizer(lambda: in_a_new_thread(two.restore_original_limits))
+    with ThreadPoolExecutor(1) as page, ThreadPoolExecutor(1) as background:
+        blocks = [(page, one_thread()), (background, one_thread())]
+        for thread, block in blocks:
+            thread.submit(block.__enter__).result()
+            assert threads() == {1}
+        for thread, block in (blocks[first_to_end], blocks[1 - first_to_end]):
+            thread.submit(block.__exit__, None, None, None).result()
+        assert threads() == {2}
+        for thread in (background, page):
+            assert thread.submit(one_thread()(threads)).result() == {1}
 
 
 def test_an_untrained_search_says_so(scans):

@@ -13,6 +13,7 @@ from multiprocessing import active_children
 from typing import Any, TypeVar
 
 import joblib
+import numpy as np
 from joblib.externals.loky import process_executor
 from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
@@ -21,12 +22,11 @@ from onh_toolkit.errors import OnhError
 
 Result = TypeVar("Result")
 Watcher = Callable[[str, int, int], None]
-TRIAL_SECONDS = 0.2
+TRIAL_SECONDS = 0.06
 # The work left that is worth sending to workers: to new ones, which must start, and to used ones.
-WORTH_STARTING_SECONDS, WORTH_SENDING_SECONDS = 6.0, 1.0
+WORTH_STARTING_SECONDS, WORTH_SENDING_SECONDS = 6.0, 0.5
 
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
-_limits: list[Any] = []  # only the first, which is lifted last, knows the original thread counts
 _limit_lock = threading.Lock()
 
 
@@ -34,15 +34,15 @@ _limit_lock = threading.Lock()
 def one_thread() -> Iterator[None]:
     """Hold BLAS to one thread, since our matrices are too small to gain from more.
 
-    The limit is the whole process's, so the last of any overlapping blocks lifts it.
+    The limit may be the whole process's. So a block leaves alone a library that is held already:
+    it would take one thread for the original, and restore that for good.
     """
     with _limit_lock:
-        _limits.append(_thread_pools().limit(limits=1, user_api="blas"))
-    try:
+        blas = _blas()
+        free = [each["filepath"] for each in blas.info() if each["num_threads"] != 1]
+        limit = blas.select(filepath=free).limit(limits=1)
+    with limit:
         yield
-    finally:
-        with _limit_lock:
-            _limits.pop().restore_original_limits()
 
 
 @contextmanager
@@ -110,6 +110,8 @@ def _in_workers(jobs: Sequence[Callable[[], Result]], workers: int) -> Iterator[
 def _in_worker(job: Callable[[], Result]) -> Result | OnhError:
     # loky would take a fold's images for a leak, and replace the worker with a warning.
     process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
+    # Once glibc has seen a large block freed, it reuses pages and does not fetch them afresh.
+    np.empty(16 * 2**20, np.uint8)
     with one_thread(), joblib.parallel_config(n_jobs=1):
         try:
             return job()
@@ -118,7 +120,7 @@ def _in_worker(job: Callable[[], Result]) -> Result | OnhError:
 
 
 @cache
-def _thread_pools() -> Any:
+def _blas() -> Any:
     import scipy.linalg  # noqa: F401 (its own BLAS must be loaded to be found)
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas")

@@ -23,7 +23,7 @@ PAPER_CHANNELS = ["depth", "reflectance"]
 BORDER = 4  # coefficients
 THRESHOLD_SAMPLE = 1024  # of a larger node's coefficients are enough to place its threshold
 KEPT_VARIANCE = 0.995  # the paper's drops the directions in which a small notch shows
-CHUNK = 64  # eyes whose images are worked on at once
+CHUNK = 128  # eyes whose images are worked on at once
 
 
 @dataclass(frozen=True)

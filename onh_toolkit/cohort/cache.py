@@ -13,6 +13,7 @@ from datetime import datetime
 from importlib.metadata import version
 from multiprocessing import parent_process
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import cachetools
@@ -82,14 +83,16 @@ class Cache:
         """Store a result, unless it has no key or is a failure that may not happen again."""
         if key is None or getattr(value, "cause", None) in TRANSIENT_CAUSES:
             return
-        content = pickle.dumps(value, 5)
+        pieces: list[Any] = []  # which are views of any large arrays, where `dumps` would copy them
+        pickle.dump(value, SimpleNamespace(write=pieces.append), 5)
+        size = sum(memoryview(piece).nbytes for piece in pieces)
         limit = max(SMALL_BYTES, min(MAX_BYTES * SPARE, MAX_BYTES / 2 / batch))
-        written = self.on_disk and is_on() and len(content) <= limit
+        written = self.on_disk and is_on() and size <= limit
         if written:
             with contextlib.suppress(OSError):  # a full disk must not lose the result
-                _write(key, content)
+                _write(key, pieces, size)
         if shared or not written:
-            _remember(key, value if shared else content, len(content))
+            _remember(key, value if shared else b"".join(pieces), size)
 
 
 def digests(values: Iterable[Any]) -> list[str | None]:
@@ -170,17 +173,20 @@ def file_digest(path: Path) -> str:
     return _content_digest(path, (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
 
 
-def _write(key: str, content: bytes) -> None:
+def _write(key: str, pieces: list[Any], size: int) -> None:
     """Write a result. A file that is half written fails its checksum."""
-    results, size = folder() / "results", len(content) + 32
+    results, checksum = folder() / "results", hashlib.sha256()
+    size += checksum.digest_size
     if _room.get(results, 0) < size or not results.exists():
         results.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         results.mkdir(mode=0o700, exist_ok=True)
         _drop_oldest(results, MAX_BYTES * (1 - SPARE) - size)
         _room[results] = MAX_BYTES * SPARE / (os.cpu_count() or 1) + size  # each worker's share
     _room[results] -= size
+    for piece in pieces:
+        checksum.update(piece)
     with (results / key).open("wb") as file:
-        file.writelines([hashlib.sha256(content).digest(), content])
+        file.writelines([checksum.digest(), *pieces])
 
 
 def _drop_oldest(results: Path, kept_bytes: float) -> None:

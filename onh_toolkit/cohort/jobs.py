@@ -22,9 +22,9 @@ from onh_toolkit.errors import OnhError
 
 Result = TypeVar("Result")
 Watcher = Callable[[str, int, int], None]
-TRIAL_SECONDS = 0.06
 # The work left that is worth sending to workers: to new ones, which must start, and to used ones.
-WORTH_STARTING_SECONDS, WORTH_SENDING_SECONDS = 6.0, 0.5
+WORTH_STARTING_SECONDS, WORTH_SENDING_SECONDS = 2.5, 0.5
+TRIAL_SHARE = 0.1  # of that is done here first, since a first job also imports and fills caches
 
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 _limit_lock = threading.Lock()
@@ -91,7 +91,8 @@ def run(jobs: Sequence[Callable[[], Result]], share: bool = True) -> Iterator[Re
         with one_thread():  # so that the rounding is the same in a worker and outside one
             result = job()
         spent += time.perf_counter() - began
-        if workers is None and spent > TRIAL_SECONDS and spent / done * (len(jobs) - done) > worth:
+        left = spent / done * (len(jobs) - done)
+        if workers is None and spent > TRIAL_SHARE * worth and left > worth:
             yield from chain([result], _in_workers(jobs[done:], -1))
             return
         yield result

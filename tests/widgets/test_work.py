@@ -13,9 +13,7 @@ from sklearn.linear_model import LogisticRegression
 @pytest.fixture
 def slow(monkeypatch):
     """A classifier whose folds wait for `slow.go`, and are counted in `slow.folds`."""
-    monkeypatch.setattr(
-        "onh_toolkit.cohort.jobs.TRIAL_SECONDS", float("inf")
-    )  # so no worker starts
+    monkeypatch.setattr("onh_toolkit.cohort.jobs.TRIAL_SHARE", float("inf"))  # so no worker starts
 
     class Slow(LogisticRegression):
         go, folds = threading.Event(), []

@@ -304,9 +304,8 @@ class SASClassifier(EyeClassifier):
         scans = as_scans(X)
         labels, people = labels_and_people(y, groups, scans.ids)
         require_both_groups(labels)
-        prior_log_odds(
-            0.5 if self.prior is None else self.prior
-        )  # a wrong prior is refused before the slow part
+        if self.prior is not None:  # a wrong one is refused before the slow part
+            prior_log_odds(self.prior)
         grid, rows = self._grid(scans), training.subset(labels, people, self.max_eyes)
         records = list(scans[rows].records(partial(prepare, grid=grid)))
         prepared = [eye for _, [eye] in records if isinstance(eye, Prepared)]

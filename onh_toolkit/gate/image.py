@@ -92,7 +92,7 @@ def _readings(scan: Scan) -> dict[str, Any]:
         "pixel_mm": scan.pixel_mm,
         SIDE: scan.eye,
         WIDTH: scan.width_mm,
-        DOUBT: "; ".join(doubt.reason for doubt in doubts),
+        DOUBT: Outcome.joined(*(doubt.reason for doubt in doubts)),
         DOUBT_CAUSE: str(doubts[0].cause) if doubts else "",
         orientation.FACING: round(forwards, 2),
         **dict(zip(HARMONICS, terms.round(3).tolist(), strict=True)),

@@ -60,10 +60,8 @@ class Cut:
     @classmethod
     def _across(cls, scan: Topography, origin: complex, direction: complex, title: str) -> Self:
         """Run from edge to edge of the scan."""
-        halves, rates = (
-            np.array([scan.x[-1], scan.y[0]]),
-            np.array([direction.real, direction.imag]),
-        )
+        halves = np.array([scan.x[-1], scan.y[0]])
+        rates = np.array([direction.real, direction.imag])
         ends = np.sort(([-halves, halves] - np.r_[origin.real, origin.imag]) / (rates + 1e-15), 0)
         return cls(complex(origin), complex(direction), (ends[0].max(), ends[1].min()), title)
 

@@ -80,7 +80,7 @@ def layer_measures(scan: Topography, sectors: str = "hrt") -> dict[str, Any]:
         row |= {"bmo_area": centroid(ends[0])[1], "outline_from": outline_source(scan)}
     doubts = [doubt for doubt in [volume_doubt(scan), *_gaps(scan, row)] if doubt.reason]
     status = Status.FAILED if np.isnan(row["mrw"]) else Status.OK
-    reason = "; ".join(doubt.reason for doubt in doubts)
+    reason = Outcome.joined(*(doubt.reason for doubt in doubts))
     return row | Outcome(status, reason, doubts[0].cause if doubts else Cause.NONE).row
 
 

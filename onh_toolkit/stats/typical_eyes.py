@@ -65,10 +65,10 @@ class Groups:
         return cls(BayesClassifier.published(), means, presets, covariance)
 
     @classmethod
-    def of_cohort(cls, cohort: Cohort, model: SurfaceModel) -> Self:
+    def of_cohort(cls, cohort: Cohort, model: SurfaceModel, any_device: bool = False) -> Self:
         """Learn a cohort's groups. A mean eye takes its roughness from the most typical eye."""
         eyes, labels = measure(cohort, model=model), cohort.table["label"]
-        classifier = BayesClassifier(surface_model=model).fit(eyes, labels)
+        classifier = BayesClassifier(surface_model=model, any_device=any_device).fit(eyes, labels)
         shapes = eyes.loc[eyes["status"] == Status.OK, list(model.columns)].drop(columns=PLACE)
         means, presets = {}, {}
         for label, group in published.DIAGNOSES.items():

@@ -142,14 +142,15 @@ def apply_trained(model: Any, cohort: Cohort) -> Validation:
 def add_rim(model: Any, shape: Validation, cohort: Cohort, test: Cohort | None) -> Validation:
     """Validate a `ShapeRimClassifier` on SAS's trained folds, so that SAS is not trained twice."""
     eyes, fold = cohort.table, shape.scores["fold"].to_numpy()
-    rims, judged = rim_table(cohort), rim_table(cohort if test is None else test)
+    rims, judged = rim_table(cohort), cohort if test is None else test
+    judged_rims = rims if judged is cohort else rim_table(judged)
     classifiers, tables = [], []
     for number, sas in enumerate(shape.classifiers):
         train, held = fold != number if test is None else slice(None), fold == number
         labels, people = eyes["label"][train], eyes["patient"][train]
         classifiers.append(clone(model).extend(sas, rims[train], labels, people))
-        tables.append(classifiers[-1].combined(shape.scores[held], judged[held]))
-    return _gathered(classifiers, tables, fold, cohort if test is None else test, test is None)
+        tables.append(classifiers[-1].combined(shape.scores[held], judged_rims[held]))
+    return _gathered(classifiers, tables, fold, judged, test is None)
 
 
 def assign_folds(eyes: pd.DataFrame, folds: int | None = 10, seed: int = 0) -> Array:

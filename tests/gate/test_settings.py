@@ -1,6 +1,7 @@
 """Slips made on real eyes, and judged by a model that was trained on other people."""
 
 import numpy as np
+import onh_widgets
 import pandas as pd
 import pytest
 
@@ -224,6 +225,17 @@ def test_a_slip_at_one_site_is_refused_on_every_route(model, people, maps, alter
     for name, route in ROUTES.items():
         reason = getattr(attempt(route, cohort, model), "reason", "")
         assert reason.startswith("where site is south") and setting in reason, name
+
+
+def test_any_device_reaches_the_panels_that_judge_the_cohort_themselves(people, cubes, tmp_path):
+    labels = people.table["label"].to_numpy()[80:]
+    cohort = cohort_of(volumes(cubes, pixel=1.5 * VOXEL))
+    cohort.table["label"], cohort.table["date"], cohort.notes = labels, "2020-01-31", tmp_path
+    for any_device in (False, True):
+        analysis = onh.Analysis(cohort, [], disc=False, any_device=any_device)
+        panels = onh_widgets.ModelPanel(analysis), onh_widgets.FollowUpPanel(analysis)
+        panels[0].preset("selected")
+        assert ["pixel_mm" in str(panel.error) for panel in panels] == [not any_device] * 2
 
 
 def test_any_device_reaches_the_classifier_that_a_search_trains(people, cubes):

@@ -39,6 +39,14 @@ left_eye = table.query("eye == 'OS' and label == 1").index[1]
 bench.eye = table.index[1]
 bench
 """
+FOLLOWED_CELL = """
+import pathlib, runpy, onh_widgets
+bench = onh_widgets.Workbench(runpy.run_path(%r)["followed_cohort"](pathlib.Path("notes")))
+bench.eye = bench.state.cohort.table.index[1]
+bench.tab("Follow-up")
+bench
+"""
+SLOW_KERNEL = f"import runpy, ipywidgets; runpy.run_path({WALK!r})['slow_down'](ipywidgets.Widget)"
 # As on a busy machine, every anywidget misses its two seconds.
 TOO_SLOW = """{
   const timeout = AbortSignal.timeout.bind(AbortSignal);
@@ -72,15 +80,15 @@ def truth():
     return walking["Truth"]()
 
 
-def open_workbench(lab, seed, first=""):
+def open_workbench(lab, seed, first="", cell=CELL, drawn="pictures"):
     """Open a workbench with no notes, in a kernel with this hash seed."""
     shutil.rmtree(lab.folder / "notes", ignore_errors=True)
     if f"bench{seed}." not in lab.page.url:
         lab.open(f"bench{seed}", "", hash_seed=seed)
     lab.run(f"'bench' in dir() and bench.close()\n{first}")
     expect(lab.find(".onh-workbench")).to_have_count(0)
-    run_cell(lab, CELL % WALK)
-    lab.drawn("pictures")
+    run_cell(lab, cell % WALK)
+    lab.drawn(drawn)
 
 
 def run_cell(lab, code):
@@ -470,9 +478,15 @@ def test_after_a_reload_in_the_dark_every_tab_fits_the_screen_with_nothing_clipp
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_random_walk_shows_only_true_numbers_and_stores_every_verdict(server, truth, seed):
-    slow = f"import runpy, ipywidgets; runpy.run_path({WALK!r})['slow_down'](ipywidgets.Widget)"
-    open_workbench(server, seed, first=slow)
-    walking["Walk"](server, truth, seed, server.folder / "notes" / "review.jsonl").go(rounds=1)
+    open_workbench(server, seed, first=SLOW_KERNEL)
+    journal = server.folder / "notes" / "review.jsonl"
+    walking["Walk"](server, truth, seed, journal, walking["TABS"]).go(rounds=1)
+
+
+def test_a_random_walk_over_follow_up_shows_each_eyes_own_change(server):
+    open_workbench(server, SEEDS[-1], first=SLOW_KERNEL, cell=FOLLOWED_CELL, drawn="trend")
+    truth, journal = walking["FollowedTruth"](), server.folder / "notes" / "review.jsonl"
+    walking["Walk"](server, truth, SEEDS[-1], journal, [walking["FollowUp"]]).go(rounds=2)
 
 
 def test_onh_review_opens_a_masked_page_with_no_code_that_needs_its_token(browser, tmp_path):

@@ -34,7 +34,7 @@ def test_the_fastest_eye_opens_and_its_visits_and_points_can_be_chosen(followed,
 
 
 def test_an_eye_seen_once_is_shown_and_a_masked_eye_is_not(on_show):
-    panel = FollowUpPanel(Cohort(*demo_cohort(people=2)))
+    panel = FollowUpPanel(Cohort(*demo_cohort(people=2), synthetic=True))
     assert "only one visit" in on_show(panel) and panel.picture.figure is not None
     panel.state.masked = True
     assert panel.picture.figure is None and "S00" not in on_show(panel)

@@ -15,7 +15,7 @@ BELL = onh.SurfaceModel(
 
 @pytest.fixture(scope="module")
 def eyes():
-    return onh.Cohort(*demo_cohort(people=30))
+    return onh.Cohort(*demo_cohort(people=30), synthetic=True)
 
 
 def test_each_preset_scores_as_its_group_with_indices_like_the_papers():

@@ -2,7 +2,7 @@
 
 A `Walk` keeps its own account of what the user has asked for. Each tab is a `Tab`: its methods
 named `move_...` act on the page and on the account, and `check` compares the page with values that
-are worked out here, with no panel. To walk over something new, add a move, or a `Tab` to `TABS`.
+are worked out here, with no panel. To walk over something new, add a move or a `Tab`.
 """
 
 import json
@@ -24,6 +24,7 @@ from onh_toolkit.datasets.synthetic import demo_cohort
 VERDICTS = ["clear", "normal", "glaucoma", "unsure", "poor image", "poor fit"]  # by key
 NOTES = ["0.8 cup", "2 haemorrhages", "10", "notch at 5", "<b>pale</b>"]
 SCORES = {"Bayes classifier": "Bayes classifier", "SAS": "Shape abnormality score (SAS)"}
+METHODS = {"permutation": "Trend over all visits", "tca": "Topographic change analysis"}
 MAX_DELAY_S = 0.03
 
 
@@ -34,6 +35,11 @@ def odd_cohort(notes=None):
     odd[0] = replace(odd[0], id="<img src=x onerror=alert(1)>")
     table = table.rename(index={table.index[0]: odd[0].id})
     return onh.Cohort(table, odd, "odd", synthetic=True, notes=notes)
+
+
+def followed_cohort(notes=None):
+    table, scans = demo_cohort(people=3, visits=5)
+    return onh.Cohort(table, scans, "followed", synthetic=True, notes=notes)
 
 
 def slow_down(widget_class):
@@ -59,14 +65,26 @@ class Truth:
         )
 
 
+class FollowedTruth:
+    """Each eye's change, from `detect_change` on its own scans."""
+
+    def __init__(self):
+        self.cohort = followed_cohort()
+        self.table, self.change = self.cohort.table, cache(self._change)
+
+    def _change(self, name, method):
+        own = self.cohort.select(self.table.index.str.startswith(name))
+        return onh.detect_change(own.scans, own.table["date"], method)
+
+
 class Walk:
-    def __init__(self, lab, truth, seed, journal):
+    def __init__(self, lab, truth, seed, journal, tabs):
         self.lab, self.truth, self.journal = lab, truth, journal
         self.random, self.ids = random.Random(seed), list(truth.table.index)
         self.eye, self.score, self.threshold = self.ids[1], "Bayes classifier", 0.5
         self.reviewer, self.given = "", {}
-        self.tabs = {kind.title: kind(self) for kind in TABS}
-        self.tab = self.tabs["Fit"]
+        self.tabs = {kind.title: kind(self) for kind in tabs}
+        self.tab = self.tabs[tabs[0].title]
 
     def go(self, rounds):
         """In each round, visit every tab and make every move there, in a random order."""
@@ -419,6 +437,53 @@ class Reference(Tab):
             f"At step {step} it would be SAS {scores[step]:.2f}" if step else "Its reference"
         )
         assert self.lab.read("Step") == step
+
+
+class FollowUp(Tab):
+    title = "Follow-up"
+    method, shown, visit = "permutation", None, 0
+
+    @property
+    def name(self):
+        return self.walk.eye.rpartition("-")[0]
+
+    def move_find(self):
+        self.find()
+
+    def move_next(self):
+        before, is_last = self.name, self.lab.find(".onh-next").is_disabled()
+        self.lab.press("Previous" if is_last else "Next")
+        expect(self.lab.find(".onh-which b")).not_to_have_text(before)
+        self.lab.settled()
+        self.walk.eye = self.lab.find(".onh-which b").inner_text() + "-1a"
+
+    def move_method(self):
+        [self.method] = METHODS.keys() - {self.method}
+        self.lab.choose(METHODS[self.method], METHODS[self.method])
+
+    def move_visit(self):
+        self.lab.drag("Visit", 0.02)
+        self.lab.settled()
+        self.visit = self.random.randrange(1, len(self.shown.series))
+        for _ in range(self.visit):
+            self.lab.press("Forward")
+
+    def move_click_a_point(self):
+        x, y = (self.random.uniform(-0.5, 0.5) for _ in range(2))
+        self.lab.click_at("rate", x, y)
+        self.lab.drawn("rate", f"Math.hypot(traces.point.x[0] - {x}, traces.point.y[0] - {y}) < .1")
+
+    def check(self):
+        change = self.truth.change(self.name, self.method)
+        if change is not self.shown:  # another eye or method opens at the last visit
+            self.shown, self.visit = change, len(change.series) - 1
+        self.shows(self.name, ".onh-which")
+        self.shows(change.summary)
+        date = change.series.dates[self.visit]
+        self.shows(f"Visit {self.visit + 1}, {date:%Y-%m-%d}", ".onh-visit")
+        depths = change.at(*self.lab.drawn("rate", "[traces.point.x[0], traces.point.y[0]]"))
+        drawn = self.lab.drawn("trend", "Array.from(traces.scans.y)")
+        np.testing.assert_allclose(drawn, 1000 * (depths - depths.iloc[0]), atol=0.01)
 
 
 TABS = [Fit, Model, Cohort, ROC, Review, Reference]

@@ -62,7 +62,8 @@ class FollowUpPanel(Panel):
     def load(self) -> None:
         state, method = self.state, self.method.value
         state.require_verdict()
-        follow_up = self.results.once("Comparing the visits", _compared, state.cohort, method)
+        call = _compared, state.cohort, method, self.results.any_device
+        follow_up = self.results.once("Comparing the visits", *call)
         # The selection is a scan, so each eye stands in the list as one of its scans.
         ranked = {name: follow_up.series[name].index[-1] for name in follow_up.table.index}
         if not state.chosen:
@@ -106,8 +107,8 @@ class FollowUpPanel(Panel):
         self.picture.show(eye.eye_figure([marked(view, *self.point)], side=SIDE))
 
 
-def _compared(cohort: Cohort, method: str) -> FollowUp:
-    follow_up = FollowUp(cohort, method)
+def _compared(cohort: Cohort, method: str, any_device: bool) -> FollowUp:
+    follow_up = FollowUp(cohort, method, any_device=any_device)
     follow_up.table  # noqa: B018 (worked out here, in the background)
     return follow_up
 

@@ -128,7 +128,7 @@ class ModelPanel(Panel):
             button.button_style = "primary" if name == self.held else ""
         self._groups = self._papers
         if self.groups.value == COHORT:
-            call = Groups.of_cohort, self.state.cohort, self.model
+            call = Groups.of_cohort, self.state.cohort, self.model, self.results.any_device
             self._groups = self.results.once("Measuring the groups", *call)
         self._preset = self._groups.presets.get(self.held) or self._selected_eye()
         self.params, self.roughness.value = dict(self._preset.params), 1

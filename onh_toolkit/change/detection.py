@@ -48,8 +48,8 @@ class Change:
         Of the significant change, in mm² and mm³, from the first visit to the last.
     sector_rates : Series
         The mean rate in mm a year in the whole `disc`, and in each of its six sectors.
-    left_out : Series
-        Why each scan that was not used was left out, by id.
+    left_out, doubts : Series
+        Why each scan that was not used was left out, and what is doubted of any that was, by id.
     series : Series
         The registered visits, and the `table` of how each scan fared.
     """
@@ -58,7 +58,8 @@ class Change:
         frame, years, means = series.frame, series.years, series.visit_means
         self.series, self.method, self.outcome = series, method, _testable(series)
         self.x, self.y = frame.points.real, frame.points.imag
-        self.left_out = series.table["reason"][series.table["status"] != Status.OK]
+        reasons, used = series.table["reason"], series.table["status"] == Status.OK
+        self.left_out, self.doubts = reasons[~used], reasons[used & (reasons != "")]
         self.sector_rates = pd.Series(fit_lines(means.to_numpy(), years)[0], [*means], name="rate")
         known = np.isfinite(slopes := fit_lines(series.depth, years)[0])
         smooth = frame.local_mean(np.nan_to_num(slopes), known, RATE_BLUR_MM).astype(float)
@@ -84,6 +85,7 @@ class Change:
         fastest = sectors.idxmax() if len(sectors) else None
         course = series.visit_means[fastest or "disc"]
         is_past_half = (course > course.iloc[-1] / 2)[::-1].cummin()[::-1]
+        causes = self.outcome.cause, *series.table["cause"][self.doubts.index]
         return {
             "visits": len(series),
             "years": float(series.years[-1]),
@@ -99,7 +101,10 @@ class Change:
             "left_out": len(self.left_out),
             "outline_from": series.outline_from,
             "levelled_on": series.levelled_on,
-        } | self.outcome.row
+            "status": str(self.outcome.status),
+            "reason": Outcome.joined(self.outcome.reason, *self.doubts),
+            "cause": str(next(filter(None, causes), Cause.NONE)),
+        }
 
     @property
     def summary(self) -> str:
@@ -122,6 +127,8 @@ class Change:
             sentences.append(f"The {sector} sector deepens fastest, by {rate:.3g} µm a year.")
         if pd.notna(row["half_lost_by"]):
             sentences.append(f"Half of its loss had come by {day_name(row['half_lost_by'])}.")
+        if len(self.doubts):
+            sentences.append(f"Doubt: {Outcome.joined(*self.doubts)}.".replace("?.", "?"))
         return " ".join(sentences)
 
     def at(self, x: float, y: float) -> pd.Series:
@@ -205,11 +212,10 @@ def detect_change(
 
 
 def gate_outcomes(verdicts: pd.DataFrame, any_device: bool) -> list[Outcome]:
-    """Give each scan's verdict or its batch's refusal; raise if the whole batch is refused."""
-    outcomes = [Outcome(*row) for row in verdicts.reindex(columns=OUTCOME_COLUMNS).to_numpy()]
-    for row, refusal in Device().refusals(verdicts, any_device).items():
-        outcomes[row] = replace(refusal, status=Status.EXCLUDED)
-    return outcomes
+    """Give each scan's verdict, with its doubts; raise if the whole batch is refused."""
+    texts = verdicts.reindex(columns=OUTCOME_COLUMNS).to_numpy(object, na_value="", copy=True)
+    judged = Device().judge(texts, verdicts, any_device).replace(Status.REFUSED, Status.EXCLUDED)
+    return [Outcome(*row) for row in judged.to_numpy()]
 
 
 def require_method(method: str) -> None:

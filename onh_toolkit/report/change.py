@@ -15,6 +15,7 @@ from onh_toolkit.cohort.cohort import Cohort
 from onh_toolkit.cohort.dates import day_name
 from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.measures import describe
+from onh_toolkit.eye.status import clauses
 from onh_toolkit.io.output import csv_bytes, write_set
 from onh_toolkit.plots import style
 from onh_toolkit.plots.change import plot_change, plot_rates, plot_sector_trend
@@ -93,6 +94,7 @@ class ChangeReport:
             "tables": self.tables,
             "worse": self.table[is_worse(self.table)],
             "least_rate": LEAST_RATE_MM,
+            "clauses": clauses,
             "readable": _readable,
             "label": lambda name: describe(name, self.follow_up.values).title(),
             "csv": self._csv,

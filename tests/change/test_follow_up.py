@@ -131,3 +131,19 @@ def test_a_scan_that_its_batch_casts_doubt_on_is_left_out(photograph, years):
     follow_up = FollowUp(onh.Cohort(table, scans))
     assert follow_up.left_out.tolist() == [False] * 2 + [True] * 7
     assert "nearly so" in follow_up.change("A-OD").left_out.item()
+
+
+def test_the_checks_doubts_reach_the_scan_the_eye_and_its_sentence(worsening, years):
+    scans = [
+        replace(scan, signal=Signal(20, 0.3, 1.0, 0.0, sheet=float(row < 3)))
+        for row, scan in enumerate(worsening)
+    ]
+    table = pd.DataFrame({"patient": ["A"] * 6 + ["B"] * 2, "date": years(8)})
+    report = onh.analyse_change(onh.Cohort(table, scans + scans[2:4]))
+    rows, eye = report.tables["scans"], report.table.loc["A-OD"]
+    assert np.flatnonzero(rows["reason"].str.contains("a sheet")).tolist() == [0, 1, 2, 6]
+    assert eye["flagged"] and eye[["status", "cause"]].tolist() == ["ok", "segmentation"]
+    assert eye["reason"].count("a sheet") == eye["reason"].count("under 8 eyes") == 1
+    assert report.table.loc["B-OD", "cause"] == "too_few" and not report.table["left_out"].any()
+    assert "in 4 of 8 scans: a sheet" in report.summary and "which needs 4." in report.summary
+    assert "Doubt: a sheet" in onh.detect_change(scans, years(6)).summary

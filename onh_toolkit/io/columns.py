@@ -96,8 +96,9 @@ def find_columns(cells: pd.DataFrame, columns: Mapping[str, str]) -> dict[str, i
     if not {"id", "file"} & taken.keys() and words[0] in ("", "row"):
         taken["id"] = 0  # R's row names
     for at, heading in enumerate(headings):
-        if heading and at not in taken.values():
-            taken[f"{heading} (column {at + 1})" if heading in taken else heading] = at
+        if (heading or any(cells.iloc[:, at])) and at not in taken.values():
+            numbered = f"{heading} (column {at + 1})".strip()
+            taken[heading if heading and heading not in taken else numbered] = at
     return dict(sorted(taken.items(), key=lambda item: item[1]))
 
 

@@ -4,9 +4,10 @@ import re
 
 import pandas as pd
 
+from onh_toolkit.errors import OnhError
 from onh_toolkit.io.names import FILE_ENDING
 from onh_toolkit.io.numbers import NUMBER
-from onh_toolkit.io.text import folded
+from onh_toolkit.io.text import BLANKS, folded, some
 
 _UNIT = re.compile(
     r"[(\[].*[)\]]|(in )?([cmuμ]m ?\^?[23]?|1/mm|mm/mm|microns?|db|mm ?hg|%|°|deg(rees)?|d|dpt"
@@ -48,6 +49,8 @@ def other_rows(cells: pd.DataFrame, diagnosed: pd.Series, sided: pd.Series) -> d
     first = [] if top not in filled or diagnosed[top] else list(map(folded, filled[top]))
     if any(map(_UNIT.fullmatch, first)) and not any(map(NUMBER.fullmatch, first)):
         others[top] = "units"
+    elif first and top not in others:
+        _refuse_headings(cells.drop(index=list(others)))
 
     named = names.ne("").any(axis=1)
     for number in reversed(foot.difference(list(others), sort=False)):  # up to the last eye
@@ -63,3 +66,15 @@ def other_rows(cells: pd.DataFrame, diagnosed: pd.Series, sided: pd.Series) -> d
         else:
             break
     return dict(sorted(others.items()))
+
+
+def _refuse_headings(cells: pd.DataFrame) -> None:
+    """Raise if the first row has words over columns of numbers, as a second row of headings has."""
+    first = cells.iloc[0]
+    digits = cells.apply(lambda column: column.str.contains(r"\d"))
+    numeric = digits.iloc[1:].sum() > MOSTLY * cells.iloc[1:].ne("").sum().clip(lower=2)
+    words = first[numeric & first.str.fullmatch(r"\D+") & ~first.map(folded).isin([*BLANKS, "-"])]
+    # Beside a number, a word may mark a missing value, unless it stands for the person.
+    if len(words.filter(["id", "patient"]) if digits.iloc[0].any() else words):
+        advice = "give each column one heading, in one row; or if it is an eye, give its side"
+        raise OnhError(f"row {first.name} reads as more headings ({some(list(words))}): {advice}")

@@ -15,6 +15,7 @@ import pandas as pd
 
 from onh_toolkit.cohort.dates import iso_text
 from onh_toolkit.errors import OnhError
+from onh_toolkit.eye.measures import STRUCTURAL, describe
 from onh_toolkit.io import limits
 from onh_toolkit.io.numbers import decimal_marks
 from onh_toolkit.io.text import folded, keyword, naming, nearest, read_text
@@ -41,7 +42,7 @@ def read_table(
     known, _, top = _header(rows, headings)
     if not known:
         raise OnhError(f"no row is a header with {wanted}")
-    header, heading_rows = _trimmed(rows[top]), [rows[top]]
+    header, heading_rows = _grouped(rows.get(top - 1, []), rows[top], headings), [rows[top]]
     for upper in (top - 1, top):
         pair = [rows.get(upper, []), rows.get(upper + 1, [])]
         if joined := _two_row_header(pair[0], pair[1], headings):
@@ -49,6 +50,13 @@ def read_table(
     body = {number: row for number, row in rows.items() if number > top and row not in heading_rows}
     if not body:
         raise OnhError("there are no rows under the header")
+    headed = {0, *(at for at, name in enumerate(header) if name)}  # R's row names need no heading
+    for number, row in body.items():
+        if unheaded := [at for at, cell in enumerate(row) if cell and at not in headed]:
+            raise OnhError(
+                f"row {number} has more cells than the header, so column {unheaded[0] + 1} has no "
+                f"heading: head each column in row {top}, and quote text that holds the delimiter"
+            )
     cells = [(row + [""] * len(header))[: len(header)] for row in body.values()]
     marks = decimal_marks(set(itertools.chain(*cells))) or set(".," if delimiter == ";" else ".")
     return pd.DataFrame(cells, list(body), header, object), marks
@@ -64,6 +72,19 @@ def _header(rows: Rows, headings: Collection[str]) -> tuple[int, int, int]:
         for number, row in itertools.islice(rows.items(), HEADER_WITHIN_ROWS)
     ]
     return max(candidates, key=lambda counts: counts[:2], default=(0, 0, 0))
+
+
+def _grouped(upper: list[str], header: list[str], headings: Collection[str]) -> list[str]:
+    """Put a group's name from the row above before headings that need it, as S needs RNFL."""
+    names, group = [], ""
+    for above, below in zip(upper + [""] * len(header), _trimmed(header), strict=False):
+        # A heading of ours ends a group, so a title names nothing. But S is not our slope, s.
+        group = "" if len(below) > 1 and keyword(below) in headings else above or group
+        joined = f"{group} {below}".strip()
+        was_measure, is_measure = (describe(name).family in STRUCTURAL for name in (below, joined))
+        is_needed = re.fullmatch(r"\w|\d+", below) or (below and is_measure and not was_measure)
+        names.append(joined if is_needed else below)
+    return names
 
 
 def _two_row_header(upper: list[str], lower: list[str], headings: Collection[str]) -> list[str]:
@@ -113,11 +134,8 @@ def _text_rows(path: Path, headings: Collection[str]) -> tuple[Rows, str]:
         delimiter = " "  # R's default, and the last resort, since a title has spaces too
     rows = _filled(_split(text, delimiter, strict=True))
     known, _, top = _header(rows, headings)
-    body = {number: row for number, row in rows.items() if number > top}
-    if known and (long := [number for number, row in body.items() if any(row[len(rows[top]) :])]):
-        if not _has_row_names(rows[top], list(body.values()), text, delimiter):
-            advice = f"head each column, and put quotes round a value that holds {delimiter!r}"
-            raise OnhError(f"row {long[0]} has more cells than the header: {advice}")
+    body = [row for number, row in rows.items() if number > top]
+    if known and _has_row_names(rows[top], body, text, delimiter):
         rows[top] = ["", *rows[top]]
     return rows, delimiter
 
@@ -136,8 +154,8 @@ def _split(text: str, delimiter: str, strict: bool = False) -> Iterator[list[str
 
 def _has_row_names(header: list[str], body: list[list[str]], text: str, delimiter: str) -> bool:
     """Detect R's write.table, which starts each row with a name that has no heading."""
-    names = {row[0] for row in body}
-    if len(names) < len(body) or {len(row) for row in body} != {len(header) + 1}:
+    names, widths = {row[0] for row in body}, {len(row) for row in body}
+    if len(names) < len(body) or widths != {len(header) + 1} or not any(row[-1] for row in body):
         return False
     if delimiter not in ", " or text.startswith('"'):
         return True

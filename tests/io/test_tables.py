@@ -150,3 +150,54 @@ def test_a_first_eye_with_blanks_or_a_word_of_the_header_is_an_eye(study):
     assert len(study("label,x,y\n,1,2\n1,3,4", scan=None)) == 2
     text = "Glaucoma,x\nGlaucoma,1\nnormal,2"
     assert len(study(text, scan=None, columns={"label": "Glaucoma"})) == 2
+
+
+def under(*heading_rows):
+    eyes = [f"{n},OD,glaucoma,{14 + n},{90 + n},{100 + n}" for n in range(1, 4)]
+    return "\n".join([*heading_rows, *eyes])
+
+
+@pytest.mark.parametrize(
+    ("upper", "lower", "cause"),
+    [
+        ("Rim,Cup", ",,,,area,volume", r"row 2 reads as more headings \(area, volume\)"),
+        ("Rim,Cup", "ID,OD/OS,,,area,volume", "row 2 reads as more headings"),
+        ("VF,VF", "ID,OD/OS,,,1,2", r"row 2 reads as more headings \(ID\)"),
+        ("VF,", "ID,OD/OS,,,1,2", "row 2 has more cells .* column 6 has no heading"),
+        ("RNFL,", "Number,,,mmHg,S,I", "row 2 has more cells .* column 6 has no heading"),
+    ],
+)
+def test_headings_that_cannot_be_joined_are_refused(study, upper, lower, cause):
+    with pytest.raises(OnhError, match=f"eyes.csv: {cause}"):
+        study(under(f"Subject,Eye,Diagnosis,IOP,{upper}", lower), scan=None)
+
+
+@pytest.mark.parametrize(
+    ("upper", "lower", "names"),
+    [
+        (",,,,RNFL,", "S,I", ["RNFL S", "RNFL I"]),
+        ("Patient data,,,,RNFL,", "Superior,Site", ["RNFL Superior", "Site"]),
+        (",,,,VF,VF", "9,10", ["VF 9", "VF 10"]),
+        ("Exported,2024-01-02", "x,y", ["x", "y"]),
+        (",,,Cirrus", "Average RNFL,Site", ["Average RNFL", "Site"]),
+    ],
+)
+def test_a_group_above_the_header_names_its_columns_and_a_title_none(study, upper, lower, names):
+    table = study(under(upper, f"Subject,Eye,Diagnosis,IOP,{lower}"), scan=None).table
+    assert list(table) == ["patient", "eye", "label", "IOP", *names]
+
+
+def test_no_column_is_lost_for_want_of_a_heading(study, tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["Subject", "IOP"], [1, 15], [2, 16, 110]]:
+        book.active.append(row)
+    book.save(tmp_path / "eyes.xlsx")
+    with pytest.raises(OnhError, match=r"eyes\.xlsx: row 3 .* column 3 has no heading"):
+        study(table="eyes.xlsx", scan=None)
+    assert study(",id,IOP\n7,p1,15", scan=None).table["(column 1)"].item() == 7
+
+
+def test_a_first_eye_with_no_side_and_a_word_for_a_number_is_an_eye(study):
+    assert len(study("patient,IOP\nP1,n.d.\nP2,15\nP3,16", scan=None)) == 3
+    assert len(study("patient,IOP,age\nAnn,n.d.,60\nBo,15,61\nCy,16,62", scan=None)) == 3
+    assert len(study("patient,IOP\nAnn,NA\nBo,15\nCy,16", scan=None)) == 3

@@ -102,3 +102,66 @@ def test_a_correction_that_the_last_release_stored_still_applies(tmp_path):
     (tmp_path / "onh-notes/few").mkdir(parents=True)
     (tmp_path / "onh-notes/few/mends.jsonl").write_text(json.dumps(entry))
     assert cohort.scan("S001-OD").start == {"r0": 0.3}
+
+
+@pytest.fixture
+def load_pair(tmp_path):
+    """Loads two eyes and a row with no file, at a given scale."""
+    np.save(tmp_path / "a.npy", onh.datasets.synthetic_eye(0)[0].depth)
+    (tmp_path / "t.csv").write_text(
+        "id,file,eye,patient,flip,Centre\na,a.npy,OD,1,,Leeds\nb,a.npy,OS,1,rows,Hull\nc,,OD,2,rows,"
+    )
+
+    def load(pixel_mm=0.02):
+        scan = f"{{pixel_mm: {pixel_mm}, depth_mm: 1}}"
+        (tmp_path / "m.yaml").write_text(f"cohorts: {{c: {{table: t.csv, scan: {scan}}}}}")
+        return onh.load_cohort("c", manifest=tmp_path / "m.yaml")
+
+    return load
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        ({"flip": "rows"}, "`flip` was edited to rows for a, but was blank"),
+        ({"flip": None}, "`flip` was edited to blank for b, but was rows"),
+        ({"pixel_mm": 0.05}, "`pixel_mm` was edited to 0.05 for a, but was 0.02"),
+        ({"fovea_angle": -7}, "`fovea_angle` was edited to -7 for a"),
+        ({"eye": "OS"}, "`eye` was edited to OS for a, but was OD"),
+    ],
+)
+def test_a_setting_in_the_table_alone_is_refused(load_pair, edit, message):
+    cohort = load_pair()
+    rebuilt = onh.Cohort(cohort.table.assign(**edit), cohort.scans)
+    cohort.table = rebuilt.table
+    for edited in (cohort, rebuilt):
+        with pytest.raises(onh.OnhError, match=message):
+            edited.scan("a")
+
+
+def test_a_table_that_agrees_with_its_scans_is_no_edit(load_pair):
+    cohort = load_pair()
+    table = cohort.table[::-1].assign(pixel_mm=0.02, Centre="York", eye=["R", None, "Right"])
+    assert onh.Cohort(table, cohort.scans).scan("a").eye == "OD"
+
+
+def test_a_table_cannot_give_a_scan_in_memory_the_other_side(load_pair):
+    cohort = onh.Cohort(pd.DataFrame({"eye": "left"}, ["a"]), [load_pair().scan("a")])
+    with pytest.raises(onh.OnhError, match="`eye` was edited to OS for a, but was OD"):
+        cohort.scan("a")
+
+
+def test_a_correction_with_no_frame_is_named_until_it_is_kept_again(load_pair):
+    cohort, outline = load_pair(), [[0.8, 0], [0, 0.8], [-0.8, 0], [0, -0.8]]
+    cohort.notes.mkdir(parents=True)
+    entry = {"version": 1, "id": "a", "mends": {"outline": outline}}
+    (cohort.notes / "mends.jsonl").write_text(json.dumps(entry))
+    assert cohort.mends == {"a": {"outline": outline}}
+    assert "corrections of a do not record" in cohort.cautions[-1]
+    assert not cohort.select(["b"]).cautions
+    cohort.mend("a", start={"r0": 0.3})
+    assert "corrections of a do not record" in cohort.cautions[-1]
+    cohort.mend("a", **cohort.mends["a"])
+    assert not cohort.cautions
+    rescaled = load_pair(0.025)
+    assert not rescaled.mends and "corrections of a are not used" in rescaled.cautions[-1]

@@ -18,13 +18,14 @@ from onh_toolkit.cohort.scans import LazyScans, as_scans
 from onh_toolkit.cohort.sources import Source
 from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.measures import STRUCTURAL, columns_of, declare, users_measure
-from onh_toolkit.eye.scan import Scan
+from onh_toolkit.eye.scan import SIDES, Scan
 from onh_toolkit.gate import leaks
 from onh_toolkit.gate.device import Device, site_columns
-from onh_toolkit.io.text import nearest, some
+from onh_toolkit.io.text import folded, nearest, some
 
 AnyPath = str | os.PathLike[str]
 MAX_FAULTS_SHOWN = 20
+BLANK = "blank"  # a setting that was not given, as against one that is not known
 
 
 class Cohort:
@@ -88,7 +89,8 @@ class Cohort:
         origins = [source.origin for source in self._sources.values()]
         if "eye" not in table and (sides := [s.eye for s in origins if isinstance(s, Scan)]):
             self.table["eye"] = sides
-        self.scan_settings = self.table.filter(["eye"])  # the columns that the scans are read by
+        read_by = pd.DataFrame(map(_read_by, self._sources.values()), list(self._sources))
+        self._read_by = read_by.combine_first(self.table.filter(["eye"]).apply(_comparable))
         self._cautions = (*_patient_cautions(table), *_side_cautions(self.table), *cautions)
         self.name, self.synthetic, self.credit, self.inputs = name, synthetic, credit, inputs
         self.notes = None if notes is None else Path(notes)
@@ -181,7 +183,7 @@ class Cohort:
     @property
     def mends(self) -> dict[str, dict[str, Any]]:
         """The `start` and `outline` that the user has kept, by id."""
-        kept, _ = self.corrections.read(self._sources)
+        kept = self.corrections.read(self._sources)[0]
         return {id: correction for id, correction in kept.items() if id in self.table.index}
 
     def mend(
@@ -211,11 +213,11 @@ class Cohort:
     @property
     def cautions(self) -> tuple[str, ...]:
         """Sentences to show beside any result, such as that the patients were assumed."""
-        _, outdated = self.corrections.read(self._sources)
-        if lapsed := sorted(outdated.intersection(self.table.index)):
-            why = "the scan has since changed, or its side, axes or scale"
-            return (*self._cautions, f"The corrections of {some(lapsed)} are not used: {why}.")
-        return self._cautions
+        cautions = self._cautions
+        for doubt, ids in self.corrections.read(self._sources)[1].items():
+            if here := sorted(ids.intersection(self.table.index)):
+                cautions += (f"The corrections of {some(here)} {doubt}.",)
+        return cautions
 
     def cache_key(self) -> tuple[Any, ...]:
         """List all that a report of the cohort depends on."""
@@ -303,13 +305,15 @@ class Cohort:
 
     def _corrected(self, ids: Iterable[str]) -> list[Source]:
         """Give the sources of these scans, each with its corrections."""
-        then, now = self.scan_settings.align(self.table, "inner")
+        then, now = self._read_by.align(self.table, "inner")
+        now = now.astype(object).apply(_comparable)
         edited = now.astype(object).ne(then.astype(object)) & now.notna() & then.notna()
         if edited.any(axis=None):
             id, column = edited.stack().idxmax()
             raise OnhError(
-                f"`{column}` was edited to {now.at[id, column]} for {id}, but that scan is read "
-                f"with {then.at[id, column]}: correct it in the cohort's files, and load it again"
+                f"`{column}` was edited to {now.at[id, column]} for {id}, but was "
+                f"{then.at[id, column]} when that scan was loaded: load it again with the right "
+                "setting, or rename the column if it is no setting"
             )
         kept, sources = self.mends, map(self._source, ids)
         return [replace(s, corrections=kept[s.id]) if s.id in kept else s for s in sources]
@@ -328,6 +332,19 @@ def raise_any(faults: list[str]) -> None:
         shown.append(f"and {len(faults) - len(shown)} more, which `onh check` lists")
     if shown:
         raise OnhError("\n".join(shown))
+
+
+def _read_by(source: Source) -> Mapping[str, Any]:
+    """Give the cells that a table must agree with: a scan's side, or the row that lists a file."""
+    scan = source.origin
+    return {"eye": scan.eye} if isinstance(scan, Scan) else getattr(source, "row", {})
+
+
+def _comparable(cells: pd.Series) -> pd.Series:
+    """Spell sides as OD and OS. A blank side contradicts no scan, but a blank setting may."""
+    if cells.name == "eye":
+        return cells.map(lambda side: SIDES.get(folded(str(side)).replace(".", ""), side))
+    return cells.fillna(BLANK)
 
 
 def _patient_cautions(table: pd.DataFrame) -> list[str]:

@@ -13,6 +13,11 @@ from onh_toolkit.io import journal
 from onh_toolkit.surface.fit import checked_params
 
 FILE_NAME = "mends.jsonl"
+LAPSED = "are not used: the scan has since changed, or its side, axes or scale"
+NO_FRAME = (
+    "do not record the side, axes and scale that they were made with, and are wrong if those have "
+    "changed: check each and keep it again, which records them"
+)
 
 
 class CorrectionStore:
@@ -44,17 +49,21 @@ class CorrectionStore:
         else:
             self._unsaved.append(entry)
 
-    def read(self, sources: Mapping[str, Source]) -> tuple[dict[str, dict[str, Any]], set[str]]:
-        """Give the corrections in force by id, and the ids whose scan has changed since theirs."""
+    def read(self, sources: Mapping[str, Source]) -> tuple[dict[str, Any], dict[str, set[str]]]:
+        """Give the corrections in force by id, and the ids that each caution applies to."""
         kept: dict[str, dict[str, Any]] = {}
         outdated = set()
-        for entry in journal.read(self._path) if self._path else self._unsaved:
-            id = entry["id"]
-            if id not in sources:
+        entries = journal.read(self._path) if self._path else self._unsaved
+        framed = [entry for entry in entries if "frame" in entry]
+        first_frames = {entry["id"]: entry["frame"] for entry in reversed(framed)}
+        for entry in entries:
+            if (id := entry["id"]) not in sources:
                 continue
             now = {"content": sources[id].content(), "frame": sources[id].frame()}
             # An entry of an earlier release may not say which scan or frame it was made on.
-            if any(entry.get(name) not in (None, value) for name, value in now.items()):
+            # It takes the eye's next frame, or it would come back when its successor lapses.
+            then = {"frame": first_frames.get(id)} | entry
+            if any(then.get(name) not in (None, value) for name, value in now.items()):
                 if entry["mends"]:
                     outdated.add(id)
                 continue
@@ -63,4 +72,6 @@ class CorrectionStore:
                 kept[id] = kept.get(id, {}) | entry["mends"]
             else:
                 kept.pop(id, None)
-        return kept, outdated
+        recorded = {(entry["id"], kind) for entry in framed for kind in entry["mends"]}
+        unframed = {id for id in kept for kind in kept[id] if (id, kind) not in recorded}
+        return kept, {LAPSED: outdated, NO_FRAME: unframed}

@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from onh_toolkit.cohort.cache import file_digest
-from onh_toolkit.cohort.cohort import AnyPath, Cohort, raise_any
+from onh_toolkit.cohort.cohort import BLANK, AnyPath, Cohort, raise_any
 from onh_toolkit.cohort.scans import LazyScans
 from onh_toolkit.cohort.sources import Source
 from onh_toolkit.errors import OnhError, ScanError
@@ -32,6 +32,7 @@ FRAME_SETTINGS = {
     *["eye", "flip", "axes", "layouts", "shape", "array", "positions", "spoke_angle", "spoke_step"],
     *["pixel_mm", "pixel_x_mm", "pixel_y_mm"],
 }
+Cells = dict[str, Any]
 
 
 def load_cohort(name: str, root: AnyPath | None = None, manifest: AnyPath | None = None) -> Cohort:
@@ -123,20 +124,22 @@ def _from_files(
     sources, shared = [], entry.scan.model_dump(exclude_unset=True)
     if "file" in table:
         rows = table[["id", "file", "eye", *reader.settings]].to_dict("records")
-        sources = [_source(*row, shared, folder) for row in zip(rows, reader.fields(), strict=True)]
+        absent = {name: shared.get(name, BLANK) for name in columns.SETTINGS if name not in table}
+        for row, typed in zip(rows, reader.fields(), strict=True):
+            sources.append(_source(row, typed, shared, absent, folder))
     cautions, inputs = reader.cautions, about["inputs"] + ((path,) if path else ())
     if unmatched:
         cautions.append(f"Files left out because they do not fit {where}: {some(unmatched)}.")
     about |= {"measures": reader.measures, "cautions": cautions, "inputs": inputs}
     cohort = Cohort(table.set_index("id"), LazyScans(sources), **about)
-    cohort.scan_settings = cohort.table.filter(["file", "eye", *reader.settings])
     return cohort, [f"{where}, {fault}" for fault in reader.faults]
 
 
 def _source(
-    row: dict[str, Any], typed: dict[str, str], shared: dict[str, Any], folder: Folder
+    row: Cells, typed: dict[str, str], shared: Cells, absent: Cells, folder: Folder
 ) -> Source:
     own = {name: value for name, value in row.items() if pd.notna(value)}
+    cells = absent | dict.fromkeys(row, BLANK) | own
     id = own.pop("id")
     if "file" not in own:
         return Source(id, _no_file)
@@ -155,7 +158,7 @@ def _source(
     names = {name: file.name for name, file in beside.items()}
     key = repr([sorted((settings | names).items()), [file.name for file in files]])
     read = functools.partial(read_with_bscans, path, settings | beside)
-    return FileSource(id, read, files, key, given=settings)
+    return FileSource(id, read, files, key, given=settings, row=cells)
 
 
 def _no_file() -> Scan:
@@ -164,9 +167,13 @@ def _no_file() -> Scan:
 
 @dataclass(frozen=True, eq=False)
 class FileSource(Source):
-    """A scan that is read from `files[0]`, a file or a folder, with the settings `given`."""
+    """A scan that is read from `files[0]`, a file or a folder, with the settings `given`.
+
+    row: its file, side and settings as the table has them, or the manifest if it has no column.
+    """
 
     given: Mapping[str, Any] = field(default_factory=dict)
+    row: Mapping[str, Any] = field(default_factory=dict)
 
     def content(self) -> str | None:
         """Digest the file or, of a folder, every B-scan and no other file."""

@@ -1,4 +1,5 @@
 import os
+import shutil
 import time
 
 import joblib
@@ -12,6 +13,7 @@ from onh_toolkit.cohort.scans import LazyScans
 from onh_toolkit.cohort.sources import Source
 from onh_toolkit.datasets.synthetic import synthetic_eye
 from onh_toolkit.errors import ScanError
+from onh_toolkit.eye.finder import rough_centre
 
 
 def test_a_bad_eye_fails_its_own_row():
@@ -70,7 +72,9 @@ def test_a_report_loads_each_scan_once_for_all_its_measures(tmp_path):
     assert analysis.variant_scores("MRA-style", "fixed circle")["score"].notna().all()
     analysis.models["SAS"].fit(cohort.scans, table["label"])
     assert not reads
-    pd.testing.assert_frame_equal(onh.measure(cohort), onh.measure(list(cohort.scans)))
+    with jobs.one_thread():  # as in the pass, so that the eyes are made with the same rounding
+        scans = list(cohort.scans)
+    pd.testing.assert_frame_equal(onh.measure(cohort), onh.measure(scans))
 
 
 def test_a_run_that_fails_does_not_stop_another_on_the_same_workers():
@@ -120,6 +124,29 @@ def test_the_cache_keeps_within_its_limit_and_never_serves_a_damaged_result(tmp_
     for file in files:
         file.write_bytes(file.read_bytes()[:-9] + bytes(9))
     assert store.get("99") is None
+
+
+def test_large_results_do_not_push_small_older_ones_out_of_the_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("ONH_CACHE", str(tmp_path))
+    monkeypatch.setattr(cache, "MAX_BYTES", 1_000_000)
+    store = cache.Cache()
+    store.put("small", "measures")
+    for number in range(50):
+        store.put(str(number), bytes(50_000))
+        os.utime(tmp_path / "results" / str(number), (100 + number, 100 + number))
+        os.utime(tmp_path / "results" / "small", (0, 0))
+    assert store.get("0") is None and store.get("small") == "measures"
+
+
+def test_a_record_that_leaves_the_cache_during_a_pass_is_made_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("ONH_CACHE", str(tmp_path))
+    monkeypatch.setattr(cache, "MEMORY_BYTES", 0)
+    scans = onh.load_cohort("demo").scans[:3]
+    expected = [record.results for record in scans.records(rough_centre)]
+    records = scans.records(rough_centre)
+    first = next(records)
+    shutil.rmtree(tmp_path / "results")
+    assert [record.results for record in (first, *records)] == expected
 
 
 def test_large_results_reach_the_disk_only_if_their_whole_batch_fits(tmp_path, monkeypatch):

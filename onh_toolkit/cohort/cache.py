@@ -7,6 +7,7 @@ import inspect
 import os
 import pickle
 import threading
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from datetime import datetime
@@ -180,7 +181,7 @@ def _write(key: str, pieces: list[Any], size: int) -> None:
     if _room.get(results, 0) < size or not results.exists():
         results.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         results.mkdir(mode=0o700, exist_ok=True)
-        _drop_oldest(results, MAX_BYTES * (1 - SPARE) - size)
+        _make_room(results, MAX_BYTES * (1 - SPARE) - size)
         _room[results] = MAX_BYTES * SPARE / (os.cpu_count() or 1) + size  # each worker's share
     _room[results] -= size
     for piece in pieces:
@@ -189,15 +190,16 @@ def _write(key: str, pieces: list[Any], size: int) -> None:
         file.writelines([checksum.digest(), *pieces])
 
 
-def _drop_oldest(results: Path, kept_bytes: float) -> None:
-    stored = []
+def _make_room(results: Path, kept_bytes: float) -> None:
+    """Drop results by age times size, so that new images do not push out every eye's measures."""
+    stored, now = [], time.time()
     for top, _, names in os.walk(results):
         for path in (f"{top}/{name}" for name in names):
             with contextlib.suppress(FileNotFoundError):  # another worker has just dropped it
                 stat = os.stat(path)  # noqa: PTH116 (a Path for each costs more than the call)
-                stored.append((stat.st_mtime, stat.st_size, path))
+                stored.append(((now - stat.st_mtime) * stat.st_size, stat.st_size, path))
     total = 0
-    for _, size, path in sorted(stored, reverse=True):
+    for _, size, path in sorted(stored):
         total += size
         if total > kept_bytes:
             Path(path).unlink(missing_ok=True)

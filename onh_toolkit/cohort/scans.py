@@ -1,6 +1,5 @@
 """Scans that load on demand, and the one pass that loads, corrects, checks and measures each."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -83,20 +82,26 @@ class LazyScans(Sequence[Scan]):
         cache, names = self.cache or Cache(), digests(measures)
         named = dict(zip(names, measures, strict=True))
         eyes = digests(self.sources) if self.cache and all(names) else [None] * len(self)
-        known, todo = deque[dict[Any, Any]](), []
-        for source, eye in zip(self.sources, eyes, strict=True):
-            parts = {n: cache.get(eye and f"{eye}-{n}", shared=True) for n in [GATE, *named]}
-            known.append(parts)
-            if not all(parts.values()):
-                missing = {name: each for name, each in named.items() if not parts[name]}
-                todo.append(partial(_examine, source, parts[GATE], missing))
-        fresh = jobs.counted(jobs.run(todo), "Reading and measuring", len(todo), progress)
-        for eye in eyes:
-            parts = known.popleft()  # so that it is freed once the caller is done with it
-            if not all(parts.values()):
-                for name, part in next(fresh).items():
-                    parts[name] = part
-                    cache.put(eye and f"{eye}-{name}", part, shared=True, batch=len(self))
+
+        def stored(eye: str | None) -> dict[Any, Any]:
+            return {n: cache.get(eye and f"{eye}-{n}", shared=True) for n in [GATE, *named]}
+
+        def completion(row: int, parts: dict[Any, Any]) -> Callable[[], dict] | None:
+            missing = {name: each for name, each in named.items() if not parts[name]}
+            call = partial(_examine, self.sources[row], parts[GATE], missing)
+            return None if all(parts.values()) else call
+
+        todo = {row: call for row, eye in enumerate(eyes) if (call := completion(row, stored(eye)))}
+        work = jobs.run(list(todo.values()))
+        fresh = jobs.counted(work, "Reading and measuring", len(todo), progress)
+        for row, eye in enumerate(eyes):
+            # Fetched again, as all eyes' parts may not fit in memory; one may have gone since.
+            parts, new = stored(eye), next(fresh) if row in todo else {}
+            if call := completion(row, parts | new):
+                new |= call()
+            for name, part in new.items():
+                parts[name] = part
+                cache.put(eye and f"{eye}-{name}", part, shared=True, batch=len(self))
             yield Record(parts[GATE], [parts[name] for name in names])
         next(fresh, None)  # lets the progress bar close
 

@@ -126,7 +126,6 @@ def load_pair(tmp_path):
         ({"flip": "rows"}, "`flip` was edited to rows for a, but was blank"),
         ({"flip": None}, "`flip` was edited to blank for b, but was rows"),
         ({"pixel_mm": 0.05}, "`pixel_mm` was edited to 0.05 for a, but was 0.02"),
-        ({"fovea_angle": -7}, "`fovea_angle` was edited to -7 for a"),
         ({"eye": "OS"}, "`eye` was edited to OS for a, but was OD"),
     ],
 )
@@ -143,6 +142,8 @@ def test_a_table_that_agrees_with_its_scans_is_no_edit(load_pair):
     cohort = load_pair()
     table = cohort.table[::-1].assign(pixel_mm=0.02, Centre="York", eye=["R", None, "Right"])
     assert onh.Cohort(table, cohort.scans).scan("a").eye == "OD"
+    joined = cohort.table.join(onh.measure(cohort)).assign(centre="York", shape="oval")
+    assert onh.Cohort(joined, cohort.scans).scan("a").eye == "OD"
 
 
 def test_a_table_cannot_give_a_scan_in_memory_the_other_side(load_pair):

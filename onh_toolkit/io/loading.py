@@ -124,7 +124,7 @@ def _from_files(
     sources, shared = [], entry.scan.model_dump(exclude_unset=True)
     if "file" in table:
         rows = table[["id", "file", "eye", *reader.settings]].to_dict("records")
-        absent = {name: shared.get(name, BLANK) for name in columns.SETTINGS if name not in table}
+        absent = {"flip": BLANK} | {name: shared[name] for name in shared if name not in table}
         for row, typed in zip(rows, reader.fields(), strict=True):
             sources.append(_source(row, typed, shared, absent, folder))
     cautions, inputs = reader.cautions, about["inputs"] + ((path,) if path else ())

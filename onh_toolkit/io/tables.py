@@ -50,13 +50,11 @@ def read_table(
     body = {number: row for number, row in rows.items() if number > top and row not in heading_rows}
     if not body:
         raise OnhError("there are no rows under the header")
-    headed = {0, *(at for at, name in enumerate(header) if name)}  # R's row names need no heading
-    for number, row in body.items():
-        if unheaded := [at for at, cell in enumerate(row) if cell and at not in headed]:
-            raise OnhError(
-                f"row {number} has more cells than the header, so column {unheaded[0] + 1} has no "
-                f"heading: head each column in row {top}, and quote text that holds the delimiter"
-            )
+    widths = {number: len(_trimmed(row)) for number, row in body.items()}
+    if delimiter and (long := [n for n in body if widths[n] > max(map(len, heading_rows))]):
+        advice = f"head each column, and put quotes round a value that holds {delimiter!r}"
+        raise OnhError(f"row {long[0]} has more cells than the header: {advice}")
+    header += [""] * (max(widths.values()) - len(header))  # no column is lost for want of a heading
     cells = [(row + [""] * len(header))[: len(header)] for row in body.values()]
     marks = decimal_marks(set(itertools.chain(*cells))) or set(".," if delimiter == ";" else ".")
     return pd.DataFrame(cells, list(body), header, object), marks

@@ -163,8 +163,7 @@ def under(*heading_rows):
         ("Rim,Cup", ",,,,area,volume", r"row 2 reads as more headings \(area, volume\)"),
         ("Rim,Cup", "ID,OD/OS,,,area,volume", "row 2 reads as more headings"),
         ("VF,VF", "ID,OD/OS,,,1,2", r"row 2 reads as more headings \(ID\)"),
-        ("VF,", "ID,OD/OS,,,1,2", "row 2 has more cells .* column 6 has no heading"),
-        ("RNFL,", "Number,,,mmHg,S,I", "row 2 has more cells .* column 6 has no heading"),
+        ("VF,", "ID,OD/OS,,,1,2", r"row 2 reads as more headings \(ID\)"),
     ],
 )
 def test_headings_that_cannot_be_joined_are_refused(study, upper, lower, cause):
@@ -192,8 +191,9 @@ def test_no_column_is_lost_for_want_of_a_heading(study, tmp_path):
     for row in [["Subject", "IOP"], [1, 15], [2, 16, 110]]:
         book.active.append(row)
     book.save(tmp_path / "eyes.xlsx")
-    with pytest.raises(OnhError, match=r"eyes\.xlsx: row 3 .* column 3 has no heading"):
-        study(table="eyes.xlsx", scan=None)
+    assert study(table="eyes.xlsx", scan=None).table["(column 3)"].iloc[1] == 110
+    units = under("Subject,Eye,Diagnosis,IOP,RNFL,", "Number,,,mmHg,S,I")
+    assert study(units, scan=None).table["(column 6)"].tolist() == [101, 102, 103]
     assert study(",id,IOP\n7,p1,15", scan=None).table["(column 1)"].item() == 7
 
 

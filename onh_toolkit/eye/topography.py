@@ -67,6 +67,7 @@ class Signal:
     outside: the share of the retina near the disc that lies above the volume's top.
     sheet: the share of the disc's middle in which clear fluid lies under the surface.
     edge: the step in brightness across Bruch's membrane opening, if that was sought in the images.
+    lit: the share of the volume that is brighter than its black.
     """
 
     quality: float
@@ -75,6 +76,7 @@ class Signal:
     outside: float
     sheet: float = 0.0
     edge: float = math.inf
+    lit: float = math.nan
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -230,4 +232,5 @@ def check_scan(scan: Topography) -> None:
 def require_valid(share: float, where: str) -> None:
     """Raise `ScanError` if too small a share of some place has a depth."""
     if share < MIN_VALID_SHARE:
-        raise ScanError(f"too many holes: only {share:.0%} of {where} has a depth", Cause.HOLES)
+        found = f"too many holes: only {share:.0%} of {where} has a depth"
+        raise ScanError(f"{found}; if all of your scans fail so, check `axes`", Cause.HOLES)

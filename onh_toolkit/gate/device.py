@@ -94,9 +94,8 @@ class Device:
     def refusals(self, eyes: pd.DataFrame | Batch, any_device: bool = False) -> dict[int, Outcome]:
         """List the eyes that must not be scored, by position. Raise if that leaves no eye."""
         batch = _batch(eyes)
-        devices = zip(batch["modality"], batch["pixel_mm"], strict=True)
-        reasons = [("" if any_device else self._objection(*device)) for device in devices]
-        refused = np.array([bool(reason) for reason in reasons], bool)
+        reasons = self._objections(batch)
+        refused = (reasons != "") & (not any_device)
         has_device = (batch["modality"] != "") | ~np.isnan(batch["pixel_mm"])
         if refused.any() and refused[has_device].all():
             first = reasons[refused.argmax()]
@@ -113,10 +112,11 @@ class Device:
         for row, refusal in self.refusals(batch, any_device).items():
             if status[row] not in UNMEASURED or cause[row] in MISSING_CAUSES:
                 outcomes[row] = list(refusal.row.values())
-        doubts = batch[image.DOUBT]
+        doubts, others = batch[image.DOUBT], self._objections(batch)  # let through by `any_device`
         too_few = UNJUDGED if 0 < len(_real_eyes(batch)[FACING]) < LEAST_EYES else ""
-        for row in np.flatnonzero(np.isin(status, SCORED) & (doubts + too_few != "")).tolist():
-            reason[row] = Outcome.joined(doubts[row], reason[row], too_few)
+        doubted = np.isin(status, SCORED) & (doubts + others + too_few != "")
+        for row in np.flatnonzero(doubted).tolist():
+            reason[row] = Outcome.joined(doubts[row], reason[row], others[row], too_few)
             cause[row] = batch[image.DOUBT_CAUSE][row] or cause[row]
         return pd.DataFrame(outcomes, eyes.index, OUTCOME_COLUMNS, dtype=str)
 
@@ -131,7 +131,7 @@ class Device:
         ratio = np.median(rows["pixel_mm"]) / known.pixel_mm if known.pixel_mm else 1.0
         # A wrong scale moves the rings that orientation is judged on, so it comes first.
         if not any_device and (fault := scale_fault(rows, known.sizes, ratio)):
-            raise SettingError(f"{fault}. If the scales are right, set {OVERRIDE}")
+            raise SettingError(f"{fault}. If nothing is amiss, set {OVERRIDE}")
         kind = "volume" if np.isfinite(rows[RETINA]).sum() > count / 2 else "map"
         signs = rows["harmonics"], rows[FACING], rows[image.SIDE]
         if fault := orientation.orientation_fault(*signs, kind, self.patterns):
@@ -148,6 +148,9 @@ class Device:
                         self.require_settings(_rows(readings, own), any_device)
                     except SettingError as error:
                         raise SettingError(f"where {column} is {site}, {error}") from None
+
+    def _objections(self, batch: Batch) -> Array:
+        return np.array(list(map(self._objection, batch["modality"], batch["pixel_mm"])), object)
 
     def _objection(self, modality: str, pixel_mm: float) -> str:
         if modality == image.SYNTHETIC:

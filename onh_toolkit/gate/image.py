@@ -81,7 +81,8 @@ def _readings(scan: Scan) -> dict[str, Any]:
     if absence := _why_no_disc(scan, relief):
         middle = np.hypot(relief.x, relief.y[:, None]) < MIDDLE_MM  # a hole there may hide the cup
         require_valid(relief.measured[middle].mean(), "the middle of the image")
-        raise ScanError(f"the image shows no optic disc: {absence}", Cause.NO_DISC)
+        why = volume_doubt(scan).reason or absence
+        raise ScanError(f"the image shows no optic disc: {why}", Cause.NO_DISC)
     terms, doubts = orientation.harmonics(relief), [volume_doubt(scan)]
     forwards = orientation.facing(scan, relief, terms)
     if forwards < orientation.PLAINLY_BACKWARDS and scan.modality != SYNTHETIC:

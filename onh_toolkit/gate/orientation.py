@@ -98,7 +98,7 @@ def directions(terms: Array) -> Array:
 def unlike_others(terms: Array) -> Array:
     """Mark the rows that repeat no earlier eye. Two people's eyes are hardly ever so alike."""
     unit = terms[:, SHAPE] / np.maximum(asymmetry(terms), 1e-9)[:, None]
-    return ~np.triu(unit @ unit.T > SAME_EYE, 1).any(axis=0)
+    return np.count_nonzero(np.triu(unit @ unit.T > SAME_EYE, 1), axis=0) == 0
 
 
 @dataclass(frozen=True, eq=False)

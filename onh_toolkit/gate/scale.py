@@ -46,9 +46,11 @@ class Size:
 PIXEL_REMEDY = "correct `pixel_mm`, which is the field's width over the number of columns"
 DEPTH_REMEDY = "correct `depth_mm`, which is the mm in one voxel or one stored unit"
 RETINA, DISC, CUP, WALL = "gate_retina_mm", "gate_disc_mm", "gate_cup_mm", "gate_wall"
-ASPECT = "gate_aspect"
+ASPECT, LIT = "gate_aspect", "gate_lit"
 SIDES_REMEDY = "correct `pixel_x_mm` and `pixel_y_mm`, the distances between columns and rows"
+GREYS_REMEDY = "export the B-scans with the contrast that the model's had, or train on these"
 SIZES = {
+    LIT: Size("{:.2f} of the volume is brighter than black", GREYS_REMEDY, ANY, (0.8, 1.25), 0.02),
     ASPECT: Size("the disc is {:.2f} times as tall as wide", SIDES_REMEDY, (0.86, 1.14), ANY, 0.12),
     RETINA: Size("the retina is {:.2f} mm thick", DEPTH_REMEDY, (0.19, 0.48), (0.68, 1.3), 0.12),
     DISC: Size("the disc's radius is {:.2f} mm", PIXEL_REMEDY, (0.62, 1.02), (0.78, 1.25), 0.13, 1),
@@ -62,7 +64,7 @@ def sizes(scan: Scan, relief: Relief, asymmetry: float) -> dict[str, float]:
     """Estimate the eye's `SIZES`; NaN for those that it does not show."""
     found = dict.fromkeys(SIZES, np.nan)
     if scan.signal:
-        found[RETINA] = scan.signal.thickness
+        found[RETINA], found[LIT] = scan.signal.thickness, scan.signal.lit
     # Stretching an image in one direction makes its slopes gentler in that direction.
     around = relief.within(1.6) & binary_erosion(relief.measured)
     down, across = (np.linalg.norm(each[around]) + 1e-9 for each in np.gradient(relief.residual))
@@ -102,7 +104,7 @@ def scale_fault(
     """
     shown, known = {name for name in SIZES if np.isnan(eyes[name]).mean() < 0.5}, _known(eyes)
     # The disease changes the cup, so that is asked only where the retina's thickness is unknown.
-    for name in [ASPECT, RETINA, DISC] if RETINA in shown else [ASPECT, DISC, CUP, WALL]:
+    for name in [LIT, ASPECT, *([RETINA, DISC] if RETINA in shown else [DISC, CUP, WALL])]:
         if name not in shown or name not in known:
             continue
         size, values = SIZES[name], known[name]

@@ -74,7 +74,7 @@ def summarise(tissue: Tissue, ilm: Array, above: Array, radii: Array, from_disc:
     thickness = _thickness(thinned, ilm[sample], from_disc[sample] > 0.3)
     outside = float(above[radii < NEAR_DISC_MM].mean())
     sheet = _sheet(tissue, ilm, (radii < MIDDLE_MM) & np.isfinite(from_disc))
-    return Signal(tissue.quality, thickness, _order(thinned), outside, sheet)
+    return Signal(tissue.quality, thickness, _order(thinned), outside, sheet, lit=tissue.lit)
 
 
 def _sheet(tissue: Tissue, ilm: Array, used: Array) -> float:

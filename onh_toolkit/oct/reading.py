@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from onh_toolkit.errors import ScanError
 from onh_toolkit.eye.status import Cause
 from onh_toolkit.eye.topography import FILLER, Array, Topography, checked_spacing
-from onh_toolkit.oct.layout import arrange, cube_layout
+from onh_toolkit.oct.layout import Raster, arrange, cube_layout
 from onh_toolkit.oct.segmentation import segment
-from onh_toolkit.oct.tissue import DEPTH_RANGE_MM
+from onh_toolkit.oct.tissue import BESIDE, DEPTH_RANGE_MM, UNCROPPED
 
 LAYERS = ("ilm", "bm", "rnfl")
 
@@ -55,6 +55,8 @@ def read_bscans(
     points = ends @ np.array([mirror, 1j])
     layout, directions, origin = arrange(points[:, 0], points[:, 1], width)
     checked_spacing(*layout.grid)
+    if stack is not None and not isinstance(layout, Raster):
+        _refuse_margin(stack[:, ::4])
 
     def arranged(bscans: Array) -> Array:
         return np.array([bscans[number, ..., ::step] for number, step in directions.items()])
@@ -80,6 +82,13 @@ def _stacked(images: Any, count: int) -> Array:
             f"A-scans, but there are {len(images)}, shaped {', '.join(map(str, sorted(shapes)))}"
         )
     return np.asarray(images)
+
+
+def _refuse_margin(spokes: Array) -> None:
+    """Refuse columns that are the same in every picture: they move the point where spokes cross."""
+    same = np.mean(spokes[1:] == spokes[:-1], axis=(0, 1))
+    if np.mean(same > 0.9) > 0.02 and same.min() < 0.3:  # with no speckle, nothing can be told
+        raise ScanError(UNCROPPED.format(BESIDE))
 
 
 def _checked_layers(layers: Mapping[str, Any], count: int, width: int | None) -> dict[str, Array]:

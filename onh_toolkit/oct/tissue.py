@@ -21,6 +21,8 @@ SPECKLE_RATIO, MOST_SPECKLE_RATIO = 2.4, 3.2
 SAMPLE_VOXELS = 50_000
 MIN_NOISE = 0.05
 SPECKLE_SD = 1.1  # the most that the noise's SD can be, over the mean jump between neighbours
+UNCROPPED = "there is {} the B-scans: crop each picture to its B-scan"
+BESIDE = "a fundus image or a border beside"
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +73,11 @@ class Tissue:
         jumps = np.abs(np.diff(sample, axis=2))[dark]
         speckle = SPECKLE_SD * jumps.mean() if jumps.any() else self.noise
         return float(-20 * np.log10(max(min(self.noise, speckle), MIN_NOISE)))
+
+    @property
+    def lit(self) -> float:
+        """The share of voxels above black, which an export with more contrast lowers."""
+        return float(np.mean(_sample(self.signal) > _sample(self.signal).min()))
 
     def level(self, depth: Array) -> Array:
         """Convert depths to levels from the volume's upper edge."""
@@ -146,8 +153,7 @@ def _refuse_surround(sample: Array) -> None:
     same, lit = sample[:, 1:] == sample[:, :-1], sample[:, 1:] > 0.95 * black + 0.05 * white
     repeated = (np.mean(same & lit, axis=(0, 1)) > 0.25) & (same.mean(axis=(0, 1)).min() < 0.3)
     if has_bar or np.mean(repeated | (darkest > _percentiles(darkest, [20]) + 0.15)) > 0.02:
-        what = "a bright border above or below" if has_bar else "a fundus image or a border beside"
-        raise ScanError(f"there is {what} the B-scans: crop each picture to its B-scan")
+        raise ScanError(UNCROPPED.format("a bright border above or below" if has_bar else BESIDE))
 
 
 def _grain(cube: Array) -> int:

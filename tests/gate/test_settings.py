@@ -1,5 +1,7 @@
 """Slips made on real eyes, and judged by a model that was trained on other people."""
 
+from copy import copy
+
 import numpy as np
 import onh_widgets
 import pandas as pd
@@ -107,6 +109,8 @@ def test_a_model_knows_more_slips(model, maps, alter, setting):
         ({"pixel": VOXEL / 1.5}, "`pixel_mm`"),
         ({"depth": VOXEL / 2}, "`depth_mm`"),
         ({"alter": lambda cube: cube[::-1]}, "`depth` to `flip`"),
+        ({"alter": lambda cube: np.maximum(cube, 25) - 25}, "brighter than black"),
+        ({"alter": lambda cube: np.maximum(cube, 40) - 40}, "brighter than black"),
     ],
 )
 def test_volumes_with_a_wrong_setting_get_no_scores(model, cubes, slip, setting):
@@ -190,6 +194,13 @@ def test_any_device_accepts_another_size_but_not_the_wrong_side(model, cubes, ma
     assert model.device_.refusals(large, any_device=True) == {}
     with pytest.raises(ModelError, match="nasal and temporal"):
         Device().refusals(onh.measure(surfaces(maps, SLIPS["sides swapped"][0])), any_device=True)
+
+
+def test_a_score_that_any_device_lets_through_says_so(model, maps):
+    other = [onh.Scan.from_arrays(depth, (VOXEL, VOXEL), side, "hrt") for depth, side in maps]
+    scores = copy(model).set_params(any_device=True).score_table(onh.measure(other))
+    assert scores["score"].notna().all()
+    assert scores["reason"].str.contains("learnt from the modality oct, not hrt").all()
 
 
 def test_any_device_leaves_on_the_models_own_check_of_orientation(model, maps):

@@ -83,6 +83,7 @@ def test_dim_layers_and_a_bright_sclera_are_not_noise():
         (lambda b: np.dstack([np.tile(np.linspace(70, 150, 90), (24, 128, 1)), b]), "fundus image"),
         (lambda b: np.dstack([b, np.tile(np.hanning(128)[:, None] * 60, (24, 1, 90))]), "fundus"),
         (lambda b: np.pad(b, [(0, 0), (0, 0), (0, 8)], constant_values=255), "border beside"),
+        (lambda b: np.pad(b, [(0, 0), (0, 0), (40, 0)]), "border beside"),
         (lambda b: np.pad(b, [(0, 0), (5, 0), (0, 0)], constant_values=255), "bright border"),
         (lambda b: np.pad(b, [(0, 0), (0, 16), (0, 0)], constant_values=128), "bright border"),
         (lambda b: 255 - b, "greys are reversed"),

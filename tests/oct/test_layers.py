@@ -79,7 +79,7 @@ def test_garway_heaths_sectors_turn_with_the_fovea(phantom, tmp_path, eye, fovea
             assert row[f"rnfl_{name}"] == pytest.approx(by_degree[arc].mean())
     usual = onh.measure_layers(scan).iloc[0]
     assert usual["rnfl_TS"] == pytest.approx(by_degree[90:180].mean())
-    assert usual["rnfl"] == row["rnfl"]
+    assert usual["rnfl"] == pytest.approx(row["rnfl"])
 
 
 def test_unknown_sectors_are_named(phantom):

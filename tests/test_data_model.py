@@ -113,7 +113,7 @@ def test_only_known_or_declared_columns_train_a_classifier(cohort):
     assert onh.cross_validate(onh.StepwiseClassifier(None, 0, 0), part).models[0].features_ == [
         "own"
     ]
-    assert onh.Analysis(part).is_lower("own")
+    assert onh.Analysis(part).sign("own") == -1
 
 
 def test_figure_and_table_modules_need_no_import_of_their_own():

@@ -140,6 +140,8 @@ class Analysis:
         if methods is None:
             is_oct = shows_rim(cohort.scans)
             methods = [name for name in METHODS if is_oct or name not in NEED_OCT]
+        if not isinstance(trained, Mapping | None):
+            raise OnhError("give trained models by title: trained={'My model': model}")
         self.trained = {title: as_trained(model) for title, model in (trained or {}).items()}
         self.models, self.names = dict(self.trained), {title: title for title in self.trained}
         self.cautions, self.any_device = list[str](), any_device
@@ -249,10 +251,10 @@ class Analysis:
             return self.components
         return self.eyes
 
-    def is_lower(self, column: str) -> bool:
-        """Say whether low values mean glaucoma, so that the column is negated as a score."""
-        is_lower = describe(column, self.table_of(column)).direction == LOWER
-        return is_lower != (column in self.reversed)
+    def sign(self, score: str) -> int:
+        """Give -1 for a column whose low values mean glaucoma, which `scores` negates; else 1."""
+        direction = 1 if score in self.models else describe(score, self.table_of(score)).direction
+        return -direction if score in self.reversed else direction
 
     def title(self, score: str) -> str:
         """Name a score for people."""
@@ -262,7 +264,7 @@ class Analysis:
             title = score + " (device)" * (describe(score).family is Family.DEVICE_SCORE)
         else:
             title = describe(score, self.table_of(score)).title(unit=False)
-        return f"{title}, negated" if self.is_lower(score) else title
+        return f"{title}, negated" if self.sign(score) < 0 else title
 
     @remembered("Scoring each eye by a model that never saw its person: {}")
     def validation(self, title: str) -> Validation:
@@ -309,12 +311,12 @@ class Analysis:
         self.require_settings()
         eyes = self.judged.table[["label", "patient"]]
         values = device_score(self.table_of(score).assign(**eyes), score)
-        return eyes.assign(score=-values if self.is_lower(score) else values)
+        return eyes.assign(score=self.sign(score) * values)
 
     def review(self, score: str, threshold: float = 0.5) -> ReviewStudy:
-        """Set a score, and its calls from `threshold` up, against the verdicts saved so far."""
-        notes = ReviewNotes(self.judged).table
-        return ReviewStudy(self.scores(score), notes, threshold, self.n_boot, self.seed)
+        """Set a score's calls against the verdicts. A column's `threshold` is in its own unit."""
+        notes, cut = ReviewNotes(self.judged).table, self.sign(score) * threshold
+        return ReviewStudy(self.scores(score), notes, cut, self.n_boot, self.seed)
 
     def after_review(self, score: str, threshold: float = 0.5) -> pd.DataFrame:
         """Give the accuracy as labelled, with verdicts as labels, and without poor scans."""
@@ -322,7 +324,7 @@ class Analysis:
 
     def misses(self, score: str, threshold: float = 0.5) -> pd.DataFrame:
         """Say what kind of eye the score gets wrong, by `misses.joint_model`."""
-        return joint_model(self.scores(score), self.eyes, threshold)
+        return joint_model(self.scores(score), self.eyes, self.sign(score) * threshold)
 
     @remembered("Resampling people: {}")
     def rocs(self, score: str, ids: tuple[str, ...] = ()) -> dict[str, ROC]:

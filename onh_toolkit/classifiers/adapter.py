@@ -76,6 +76,8 @@ def adapted(model: Any, features: Sequence[str] | None = None) -> Any:
 
 def as_trained(model: Any) -> Any:
     """Give a trained classifier this package's protocol. Another's scores stay as they are."""
+    if not hasattr(model, "fit"):
+        raise ModelError(f"{model!r} is no classifier: open a model's file with load_model")
     check_is_fitted(model)
     if isinstance(model, EyeClassifier):
         return model

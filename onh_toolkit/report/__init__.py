@@ -76,6 +76,8 @@ def analyse(
     """
     if not 0 < prevalence < 1:
         raise OnhError(f"the prevalence must lie between 0 and 1, not {prevalence}")
+    if not isinstance(cohort, Cohort):
+        raise OnhError("a report is made of a cohort, such as load_cohort('demo')")
     cohorts = (cohort,) if test is None else (cohort, test)
     if out is not None:  # say so now, not after the work
         refuse_other_report(Path(out), "change")

@@ -13,7 +13,7 @@ from onh_toolkit.analysis.analysis import Analysis
 from onh_toolkit.analysis.review import ReviewStudy
 from onh_toolkit.classifiers.columns import shape_columns
 from onh_toolkit.errors import OnhError, attempt
-from onh_toolkit.eye.measures import Family, columns_of
+from onh_toolkit.eye.measures import Family, columns_of, describe
 from onh_toolkit.eye.status import Cause, Outcome, Status
 from onh_toolkit.gate.device import SettingError
 from onh_toolkit.io.text import nearest
@@ -74,6 +74,8 @@ class Comparators:
         self._add_columns(columns)
         for title in set(self.primary or ()) - set(self.scored):
             raise OnhError(f"the primary comparison needs {title}: {self.problems[title]}")
+        if self.primary:
+            self._require_direction(self.primary[1])
 
     @property
     def main(self) -> dict[str, Comparator]:
@@ -163,6 +165,16 @@ class Comparators:
         if titles[method] == titles[other]:
             raise OnhError(f"the primary comparison sets {titles[method]} against itself")
         return titles[method], titles[other]
+
+    def _require_direction(self, title: str) -> None:
+        """Refuse a rival that would lose only for being read the wrong way round."""
+        column, eyes = self.scored[title].source, self.analysis.eyes
+        is_unknown = column in eyes and describe(column, eyes).family is Family.UNKNOWN
+        if is_unknown and self.comparison.table.at[title, "auc"] < 0.5:
+            raise OnhError(
+                f"{column} is lower in glaucoma here, but was taken to be higher: negate it, or "
+                f"declare it in the manifest, as measures: {{{column}: lower}}"
+            )
 
     def _train(self) -> None:
         """Cross-validate each method and its variants, and train it on every eye."""

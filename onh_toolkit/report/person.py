@@ -37,7 +37,8 @@ from onh_toolkit.surface.result import SurfaceFit
 from onh_toolkit.surface.window import cut_window
 
 PROFILE_HEIGHT = 190
-SHOWN = ["bmo_area", "quality", "disc_area", "rim_area", "cup_disc_ratio", "r0", "z500", "f"]
+SHOWN = ["bmo_area", "quality", "disc_area", "rim_area", "cup_disc_ratio"]
+OF_CUP = ["r0", "z500", "f"]  # with no cup, the table's are only stand-ins for the classifier
 NO_SIDE = "side not known"
 FIELD_MM = 3.8
 
@@ -120,6 +121,8 @@ def person_page(
     >>> page.scores["status"].tolist()
     ['ok']
     """
+    if hasattr(patient, "fit"):
+        raise OnhError("give the model by name: person_page(scans, model=model)")
     analysis = _as_analysis(source, patient, model, model_name or "the given model")
     cohort = analysis.judged
     patient = _patient(cohort, patient)
@@ -206,7 +209,7 @@ def _column(rows: pd.DataFrame, own: Analysis, analysis: Analysis) -> _Column:
         return column
     path = attempt(case.healthy_reference)
     column.views = _disc_views(scan, case.fit, None if isinstance(path, Outcome) else path)
-    column.measures = measured.filter(SHOWN).dropna()
+    column.measures = measured.filter(SHOWN + OF_CUP * (measured["status"] == Status.OK)).dropna()
     if "bmo_area" in column.measures:
         column.measures = column.measures.drop("disc_area", errors="ignore")
     gaps = clauses(*measured.filter(["layer_reason"]).dropna())

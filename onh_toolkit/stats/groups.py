@@ -39,7 +39,7 @@ def demographics(
     Returns
     -------
     DataFrame
-        Rows of counts, then each column's n, mean, SD and p. A category's mean is its share.
+        Rows of counts, then each column's n, mean, SD and p, and a category's share.
     """
     traits = traits_of(eyes, columns)
     categories = traits.select_dtypes("boolean")
@@ -53,6 +53,8 @@ def demographics(
             part = pd.concat([pd.DataFrame({f"{group}_n": sizes}), described(traits[rows], group)])
             part.loc[categories.columns, f"{group}_n"] = categories[rows].astype(float).sum()
             part.loc[categories.columns, f"{group}_sd"] = np.nan
+            part.loc[traits.columns[traits[rows].isna().all()], f"{group}_n"] = np.nan
+            part[f"{group}_share"] = categories[rows].astype(float).mean()
             parts.append(part)
     table = pd.concat(parts, axis=1)
     tests = _tests(eyes, traits.astype(float))[["p", "p_holm"]]

@@ -159,6 +159,22 @@ def test_a_scan_that_the_gate_refuses_gets_its_reason_and_no_measure():
     assert "shows no optic disc" in text_of(page.html) and "Cup radius" not in text_of(page.html)
 
 
+def test_the_page_of_a_disc_with_no_cup_gives_no_size_of_cup(real_data):
+    cohort = onh.load_cohort("nyu-oct", root=real_data / "nyu-oct")
+    text = text_of(onh.person_page(cohort.scan("Normal-000221-2010-03-26-OD")).html)
+    assert "no cup" in text and "Rim area" in text and "Cup radius" not in text
+
+
+def test_a_model_given_in_the_wrong_place_is_named(cohorts, model):
+    with pytest.raises(onh.OnhError, match="model=model"):
+        onh.person_page(cohorts[1].scans[0], model)
+    for trained, advice in [(model, "by title"), ({"Mine": "model.npz"}, "load_model")]:
+        with pytest.raises(onh.OnhError, match=advice):
+            onh.Analysis(cohorts[1], [], trained=trained)
+    with pytest.raises(onh.OnhError, match="made of a cohort"):
+        onh.analyse(onh.Analysis(cohorts[1]))
+
+
 def test_an_eye_that_lacks_only_its_retinas_thickness_is_scored_and_says_so(cohorts, model):
     table = model.rim_.inputs(cohorts[1])
     table.loc[table.index[0], "retina"] = np.nan

@@ -219,12 +219,14 @@ def test_the_question_chosen_beforehand_is_answered_without_correction(tmp_path,
         ({"primary": ("stepwise", "rim_aera")}, "did you mean 'rim_area'"),
         ({"primary": ("stepwise", "Stepwise discriminant")}, "against itself"),
         ({"primary": ("stepwise", "bayes")}, "needs Bayes classifier"),
+        ({"primary": ("stepwise", "mine")}, "measures: {mine: lower}"),
         ({"specificity": 95}, "such as 0.85"),
     ],
 )
 def test_a_question_that_cannot_be_answered_is_refused(options, message):
+    cohort = onh.Cohort(small_table().eval("mine = rim_area"))
     with pytest.raises(onh.OnhError, match=message):
-        onh.analyse(onh.Cohort(small_table()), methods=["stepwise", "bayes"], **options, **QUICK)
+        onh.analyse(cohort, methods=["stepwise", "bayes"], **options, **QUICK)
 
 
 def test_with_no_question_the_answer_says_that_its_method_was_picked(report):
@@ -273,6 +275,16 @@ def test_a_search_stands_in_for_sas(odd_cohort):
     report = onh.analyse(odd_cohort, methods={"Tuned": search}, folds=2, n_boot=200)
     assert {"damage_maps", "map_gallery", "features"} <= set(report.figures)
     assert report.tables["comparison"].at["Tuned", "auc"] > 0.7 and page_of(report)
+
+
+def test_the_cohorts_table_never_gives_a_count_for_a_mean():
+    table = small_table().assign(eye="OD", iop=np.nan)
+    table.loc["0-1", "iop"] = 21.0
+    table = pd.concat([table, table.rename("{}b".format).assign(eye="OS", iop=np.nan)])
+    again = table.rename("{}c".format).assign(iop=np.nan, cup_area=table["cup_area"].to_numpy() + 1)
+    report = onh.analyse(onh.Cohort(pd.concat([table, again])), methods=[], **QUICK)
+    assert "Scans of left eyes 40 (50%) 40 (50%)" in page_of(report)
+    assert re.search(r"(?i)iop( \(mmHg\))? 21(\.0)? ", page_of(report))
 
 
 def test_visits_are_counted_apart_or_chosen_and_the_columns_used_are_named():

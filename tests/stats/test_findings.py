@@ -28,6 +28,13 @@ def mistakes(cohort):
     return list(cohort.table.query("(score >= 0.5) != label").index)
 
 
+def test_a_measures_threshold_is_in_its_own_unit(cohort):
+    cohort.table["rim_area"] = 2 - cohort.table["score"]
+    analysis, rates = onh.Analysis(cohort, [], n_boot=50), ["sensitivity", "specificity"]
+    of_rim, of_score = analysis.after_review("rim_area", 1.5), analysis.after_review("score", 0.5)
+    assert of_rim[rates].equals(of_score[rates]) and of_rim[rates].gt(0.5).all(axis=None)
+
+
 def test_verdicts_are_settled_by_majority_and_never_change_the_headline(cohort):
     analysis, eyes = onh.Analysis(cohort, [], n_boot=50), cohort.table
     assert analysis.after_review("score")["auc"].nunique() == 1

@@ -77,6 +77,12 @@ def test_the_masked_queue_hides_the_mistakes_among_as_many_right_calls(cohort):
     assert set(wrong) not in (set(panel.ids[: len(wrong)]), set(panel.ids[len(wrong) :]))
 
 
+def test_with_no_method_a_panel_opens_at_a_threshold_that_suits_its_measure(cohort):
+    state = ReviewPanel(onh.Analysis(cohort, [], disc=False)).state
+    called = state.results.scores(state.score)["score"] >= state.threshold
+    assert 0.3 < called.mean() < 0.7
+
+
 def test_a_row_of_the_misses_sends_its_eyes_to_review(bench):
     roc = bench.tab("ROC")
     roc.threshold.value, roc.pages.menu.value = 0.9, "Misses"

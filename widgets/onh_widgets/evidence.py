@@ -146,7 +146,8 @@ class EvidencePages(Pages):
         )
 
     def _after_review(self, case: Case) -> None:
-        review = self.state.results.review(self.state.score, self.state.threshold)
+        results, score = self.state.results, self.state.score
+        review = results.review(score, results.sign(score) * self.state.threshold)
         table = review.table.reindex(columns=[*AFTER_REVIEW]).rename(columns=AFTER_REVIEW)
         self.caption.value = f"{html_table(table.rename(str.capitalize))}<p>{review.paragraph}</p>"
 

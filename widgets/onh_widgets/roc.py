@@ -236,7 +236,7 @@ class ROCPanel(Panel):
         names = results.menu(*usable)
         set_options(self.score, {name: names[name] for name in usable}, state.score)
         is_model = state.score in results.models
-        self.lower.value = not is_model and results.is_lower(state.score)
+        self.lower.value = results.sign(state.score) < 0
         set_visible(self.lower, not is_model)
         low, high = results.scores(state.score)["score"].agg(["min", "max"])
         if is_model and 0 <= low <= high <= 1:

@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import traitlets
@@ -139,6 +140,8 @@ class State(traitlets.HasTraits):
         usual = (BayesClassifier if fitted else StepwiseClassifier).title
         scores = [*results.models, *results.device_scores] or results.columns
         self.score = usual if usual in scores and not results.trained else scores[0]
+        with suppress(OnhError):  # the panels say what is wrong with it
+            self.use_score(self.score)
         self._shown_to_nobody: set[str] = set()
         self.reviewer, self.masked = reviewer, masked
         self.queue = "all eyes" if masked else "mistakes"
@@ -230,7 +233,7 @@ class State(traitlets.HasTraits):
         if self.score in results.models:
             return 1, ""
         measure = describe(self.score, results.table_of(self.score))
-        sign = -1 if results.is_lower(self.score) else 1
+        sign = results.sign(self.score)
         is_thin = measure.family is Family.LAYER and measure.unit == "mm"
         return (sign * MICRONS, "µm") if is_thin else (sign, measure.unit)
 

@@ -154,7 +154,7 @@ class FollowUp:
         several = self.visits.index.map(self.eye_of).duplicated(keep=False)
         part = self.cohort.select(several & ~self.left_out)
         table = beside_users(self._measured(part), part.table)
-        names = list(self.measures or self._usual(table))
+        names = list(self.measures or self._usual(table)[:MAX_USUAL_MEASURES])
         if self.model is not None and len(part):
             score = self.model.score_table(self.model.inputs(part))["score"]
             odds = Measure("log_odds", f"{self.model.title}, as log-odds")
@@ -163,6 +163,12 @@ class FollowUp:
             names.append(odds.name)
         values = table.reindex(columns=list(dict.fromkeys(names))).astype(float)
         return declare(values, [DEEPENING, *declared(table).values()])
+
+    @property
+    def unfollowed(self) -> list[str]:
+        """The table's numbers that vary within an eye, but that the default had no room for."""
+        usual = [] if self.measures else self._usual(self.cohort.table)
+        return [name for name in usual if name not in self.values]
 
     @cached_property
     def trends(self) -> pd.DataFrame:
@@ -219,7 +225,7 @@ class FollowUp:
         varies = numbers.groupby(table.index.map(self.eye_of)).nunique().gt(1).any()
         dull = (Family.BOOKKEEPING, Family.QUALITY)
         names = [name for name in numbers if varies[name] and describe(name).family not in dull]
-        return [name for name in names if not CLOCKS.match(str(name))][:MAX_USUAL_MEASURES]
+        return [name for name in names if not CLOCKS.match(str(name))]
 
 
 def is_worse(table: pd.DataFrame) -> pd.Series:

@@ -147,3 +147,11 @@ def test_the_checks_doubts_reach_the_scan_the_eye_and_its_sentence(worsening, ye
     assert report.table.loc["B-OD", "cause"] == "too_few" and not report.table["left_out"].any()
     assert "in 4 of 8 scans: a sheet" in report.summary and "which needs 4." in report.summary
     assert "Doubt: a sheet" in onh.detect_change(scans, years(6)).summary
+
+
+def test_the_report_says_which_columns_it_had_no_room_for(years):
+    points = {f"point {n}": np.random.default_rng(n).normal(size=3) for n in range(13)}
+    cohort = onh.Cohort(pd.DataFrame({"patient": "A", "eye": "OD", "date": years(3)} | points))
+    summary = onh.analyse_change(cohort).summary
+    assert "3 of the table’s columns, from “point 10” on" in summary and "--measure" in summary
+    assert "Not followed" not in onh.analyse_change(cohort, measures=["point 12"]).summary

@@ -1,7 +1,7 @@
 """How fast an eye deepens, where that is significant, and whether its last visit stands out."""
 
 import numpy as np
-from scipy import ndimage, special, stats
+from scipy import ndimage, special
 
 from onh_toolkit.change.evidence import LEAST_NOISE_MM, LEAST_RATE_MM
 from onh_toolkit.change.frame import nan_mean
@@ -10,7 +10,7 @@ from onh_toolkit.eye.topography import Array
 
 RATE_BLUR_MM, MARK_BLUR_MM = 0.035, 0.08  # the first is too slight to flatten a notch
 MARK_LEVEL, SURE_LEVEL = 0.025, 1e-4
-LEAST_STEP_MM, STEP_SDS = 0.03, 4
+LEAST_STEP_MM, STEP_SDS = 0.05, 5
 
 
 def fit_lines(depth: Array, years: Array) -> tuple[Array, Array]:
@@ -43,12 +43,13 @@ def where_significant(series: Series, focus: Array) -> Array:
 def last_step(series: Series) -> float:
     """Measure the most that a sector of the last visit lies deeper than the earlier visits' median.
 
-    It is NaN unless it is far beyond ageing, and beyond the steps between those visits. Reordering
+    It is NaN unless it is far beyond ageing, and beyond the noise between visits. Reordering
     can never make one or two late visits significant, however great their loss.
     """
     means = series.visit_means.drop(columns="disc")
     step = (means.iloc[-1] - means.iloc[:-1].median()).max()
-    steps = means.iloc[:-1].diff().stack().dropna()
-    noise = stats.median_abs_deviation(steps, scale="normal") / np.sqrt(2) if len(steps) else np.inf
+    # The greater steps may be the loss, whenever it came, and so may what all sectors share.
+    spreads = means.diff().std(axis=1) / np.sqrt(2)
+    noise = spreads.nsmallest(len(means) // 2).mean() if len(means) > 2 else np.inf
     ageing = LEAST_RATE_MM * (series.years[-1] - np.median(series.years[:-1]))
     return float(step) if step - ageing > max(LEAST_STEP_MM, STEP_SDS * noise) else np.nan

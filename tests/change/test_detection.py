@@ -180,3 +180,25 @@ def test_against_the_membrane_drift_is_no_change_but_even_thinning_is(
     change = onh.detect_change(scans, years(5))
     assert change.row["levelled_on"] == "membrane" and change.flagged == (thinning > 0)
     assert change.sector_rates.tolist() == pytest.approx([thinning] * 7, abs=0.002)
+
+
+def with_rim_loss(scan, losses):
+    """Deepen the rim by the first loss, and its lower half by the second more."""
+    rim = np.exp(-(((np.hypot(scan.x, scan.y[:, None]) - 0.6) / 0.45) ** 2))
+    return replace(scan, depth=scan.depth + rim * (losses[0] + losses[1] * (scan.y[:, None] < 0)))
+
+
+@pytest.mark.parametrize("course", [[0.02, 0, 1, 0.98], [0.02, 0, 0.5, 1]])
+def test_a_loss_before_the_last_of_four_visits_is_not_its_noise(photograph, years, course):
+    scans = [
+        with_rim_loss(photograph(seed), share * np.array([0.25, 0.05]))
+        for seed, share in enumerate(course)
+    ]
+    change = onh.detect_change(scans, years(4))
+    assert change.flagged or change.row["last_step"] > 0.15
+
+
+def test_one_quiet_step_does_not_make_a_slight_one_stand_out(photograph, years):
+    scans = [photograph(0), photograph(1), with_rim_loss(photograph(2), [0, 0.06])]
+    change = onh.detect_change(scans, years(3))
+    assert change.series.visit_means.iloc[-1].max() > 0.04 and np.isnan(change.row["last_step"])

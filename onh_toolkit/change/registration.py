@@ -15,6 +15,7 @@ from onh_toolkit.eye.topography import Array
 COARSEST_MM = 0.13
 DETAIL_MM = 0.15  # anything broader is as much tilt, lighting and loss as it is landmark
 SEARCH_TURNS = np.arange(-16, 17, 4)  # degrees
+SEARCH_SCALES = 1.1 ** np.arange(-2, 3)
 MAX_SHIFT = 0.35  # of the field
 DISC_WEIGHT = 0.1  # the disc may change, so it decides only where the retina has no landmarks
 MAX_STEPS = 8
@@ -60,19 +61,21 @@ def register(
         if typical.likeness >= 1.5 * chance or len(scans) <= 2:
             break
     typical, matches = max(trials, key=lambda trial: trial[0].likeness)
-    kept = [row for row, m in enumerate(matches) if m is typical or _belongs(m, typical, chance)]
+    best = max(matches, key=lambda match: match.likeness)
+    kept = [n for n, m in enumerate(matches) if m is typical or _belongs(m, typical, best, chance)]
     back = matches[kept[0]].motion.inverse()
     return {row: matches[row].motion.after(back) for row in kept}, [m.likeness for m in matches]
 
 
-def _belongs(match: Match, typical: Match, chance: float) -> bool:
+def _belongs(match: Match, typical: Match, best: Match, chance: float) -> bool:
     """Tell whether a scan is more alike than two people's are, and not far less than the rest."""
     _, likeness, shared, distance = match
     unrelated = likeness < chance and shared < 1.4 * chance and distance > NOISE_MM
-    odd = likeness < 0.6 * typical.likeness and shared < 0.6 * typical.shared
+    usual = best if likeness < chance else typical  # the typical match may itself have failed
+    odd = likeness < 0.6 * usual.likeness and shared < 0.6 * usual.shared
     # The right reflectance must not vouch for the wrong depth.
     other_depth = shared < typical.shared / 3 and typical.shared >= 2 * chance
-    return not (unrelated or other_depth or (odd and typical.likeness >= 1.5 * chance))
+    return not (unrelated or other_depth or (odd and usual.likeness >= 1.5 * chance))
 
 
 def _match(pyramid: Sequence[Movable], targets: Sequence[Picture], centre: complex) -> Match:
@@ -94,18 +97,19 @@ def _match(pyramid: Sequence[Movable], targets: Sequence[Picture], centre: compl
 
 
 def _search(moving: Movable, target: Picture) -> Motion:
-    """Find the best of all shifts at a few turns, to about a pixel."""
-    frame, factors = moving.frame, np.exp(1j * np.radians(SEARCH_TURNS))
+    """Find the best of all shifts at a few turns and scales, to about a pixel."""
+    frame = moving.frame
+    factors = np.outer(SEARCH_SCALES, np.exp(1j * np.radians(SEARCH_TURNS))).ravel()
     shape = [fft.next_fast_len(int(count * (1 + MAX_SHIFT)) + 1, True) for count in frame.shape]
     pictures = [target, *(moving.laid(Motion(0j, factor), order=1) for factor in factors)]
     spectra = fft.rfft2([_landmarks(frame, *each, 2 * DETAIL_MM) for each in pictures], shape)
     match = fft.irfft2((spectra[1:] * spectra[0].conj()).sum(axis=1), shape)
     down, across = (fft.fftfreq(count) * count for count in shape)
     match[:, np.hypot(across, down[:, None]) > MAX_SHIFT * min(frame.shape)] = -np.inf
-    match *= 1 - 0.1 * (SEARCH_TURNS[:, None, None] / SEARCH_TURNS.max()) ** 2  # ties: no turn
-    turn, row, column = np.unravel_index(match.argmax(), match.shape)
+    match *= 1 - 1.3 * np.abs(np.log(factors))[:, None, None] ** 2  # ties: no turn, same scale
+    best, row, column = np.unravel_index(match.argmax(), match.shape)
     shift = complex(across[column], -down[row]) * frame.step
-    return Motion(0j, complex(factors[turn])).after(Motion(shift))
+    return Motion(0j, complex(factors[best])).after(Motion(shift))
 
 
 def _refine(moving: Movable, target: Picture, motion: Motion, centre: complex) -> Motion:

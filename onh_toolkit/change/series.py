@@ -27,7 +27,7 @@ MAX_PIXEL_RATIO = 1.3  # one device's scale varies less than this with refractio
 BESIDE_DISC_MM = 0.3
 BEST_OUTLINE_FIRST = ["user", "opening", "image"]
 MOTION = ["shift_x", "shift_y", "turn", "scale", "offset", "tilt_x", "tilt_y", "residual"]
-STRANGER = "its landmarks are not those of the eye's other scans: is it of another person or eye?"
+STRANGER = "its landmarks are not those of the other scans: is it of another person, eye or scale?"
 
 
 class Series:

@@ -5,10 +5,11 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 
 import onh_toolkit as onh
 from onh_toolkit.change.frame import Motion
-from onh_toolkit.datasets import synthetic_series
+from onh_toolkit.datasets import synthetic_eye, synthetic_series
 from onh_toolkit.errors import ScanError
 
 motions = st.builds(
@@ -138,3 +139,23 @@ def test_a_visit_is_laid_on_the_first_with_all_its_channels(photograph, years):
     assert np.nanmean(laid.depth - scans[0].depth) == pytest.approx(0, abs=0.003)
     assert np.isnan(laid.depth[:, -3:]).mean() > 0.9  # which the second scan did not see
     assert np.nanmean(np.abs(laid.reflectance / scans[0].reflectance - 1)) < 0.08
+
+
+@pytest.mark.parametrize("scale", [0.82, 1.25])
+def test_a_great_magnification_is_recovered_in_a_wide_field(years, scale):
+    scan = synthetic_eye(1, shape=(96, 96), field_mm=6)[0]
+    larger = replace(scan, spacing=(scale * scan.pixel_mm,) * 2)
+    table = register_series([scan, scan, larger, larger], years(4)).table
+    assert table["scale"].tolist() == pytest.approx([1, 1, scale, scale], abs=0.005)
+
+
+@pytest.mark.parametrize("field_mm", [6, 8])
+def test_failed_matches_are_named_even_if_they_are_the_most(years, field_mm):
+    scan = synthetic_eye(3, shape=(96, 96), field_mm=field_mm)[0]
+    depth, light = (
+        ndimage.affine_transform(image, [1 / 1.45] * 2, 47.5 * (1 - 1 / 1.45))
+        for image in (scan.depth, scan.reflectance)
+    )
+    larger = replace(scan, depth=depth, images={"reflectance": light})
+    table = register_series([scan, scan, larger, larger], years(4)).table
+    assert table["cause"].eq("mismatch").tolist() in ([0, 0, 1, 1], [1, 1, 0, 0])

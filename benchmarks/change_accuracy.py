@@ -31,6 +31,8 @@ NUISANCES = {
     "bent by 45 µm": Design(bend=0.045),
     "magnified by 4%": Design(magnified=0.04),
     "magnified by 8%": Design(magnified=0.08),
+    "magnified by 25%": Design(magnified=0.25),
+    "magnified by 40%": Design(magnified=0.4),
     "drift, bend and 4% together": CAMERA,
     "no membrane, bend and 4%": replace(CAMERA, membrane=False, drift=0),
     "a 3 mm field of depth alone, bend and 4%": replace(SMALL, bend=0.045, magnified=0.04),
@@ -39,6 +41,7 @@ NOISES = {
     "ageing of 2 µm a year": Design(ageing=0.002),
     "the same, a third of the noise": Design(ageing=0.002, smooth=0.004, white=0.006),
     "the same, fifteen visits": Design(ageing=0.002, years=tuple(range(15))),
+    "three visits": Design(years=(0, 1, 2)),
     "four visits": Design(years=(0, 1, 2, 3)),
     "noise that trebles over the years": Design(noise_by_visit=(1, 1, 1.3, 1.7, 2.2, 3)),
     "uneven visits, heavy tails": Design(
@@ -60,6 +63,10 @@ HARD = {
     "300 µm, speeding up": replace(CAMERA, loss=0.3, course=(0, 0, 0, 0.1, 0.35, 1)),
     "300 µm in the last two visits": replace(CAMERA, loss=0.3, course=(0, 0, 0, 0, 1, 1)),
     "300 µm in the last visit": replace(CAMERA, loss=0.3, course=(0, 0, 0, 0, 0, 1)),
+    "300 µm in the last two of four": replace(
+        CAMERA, loss=0.3, years=(0, 1, 2, 3), course=(0, 0, 1, 1)
+    ),
+    "300 µm in the last of three": replace(CAMERA, loss=0.3, years=(0, 1, 2), course=(0, 0, 1)),
     "an even thinning of 30 µm": Design(thinning=0.03),
 }
 GRIDS = {

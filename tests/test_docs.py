@@ -27,9 +27,11 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_pages_examples_run_and_its_links_hold(page):
+def test_a_pages_examples_run_and_its_links_hold(page, request):
     text, names = page.read_text(encoding="utf-8"), {}
     for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        if "save_figure" in block:
+            request.getfixturevalue("chromium")
         exec(compile(block, page.name, "exec"), names)
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
         linked = page.parent / target if target else page

@@ -1,9 +1,10 @@
-"""`onh analyse nyu-oct` from an empty cache, beside an earlier commit's:
+"""`onh analyse nyu-oct` from an empty cache, beside an earlier commit's, on all and 350 eyes:
 
 python benchmarks/release.py NYU_OCT_FOLDER [COMMIT]
 """
 
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -28,5 +29,10 @@ if __name__ == "__main__":
         earlier = Path(folder, "earlier")
         subprocess.run(["git", "clone", "--quiet", TOP, earlier], check=True)
         subprocess.run(["git", "checkout", "--quiet", commit], cwd=earlier, check=True)
-        now, before = seconds(TOP, root, folder), seconds(earlier, root, folder)
-    print(f"{now:.0f} s, against {before:.0f} s at {commit}: {before / now:.1f}x")
+        cubes, part = sorted(root.glob("*.npy")), Path(folder, "part")
+        part.mkdir()
+        for cube in random.Random(0).sample(cubes, 350):
+            (part / cube.name).symlink_to(cube)
+        for eyes, each in {len(cubes): root, 350: part}.items():
+            now, before = seconds(TOP, each, folder), seconds(earlier, each, folder)
+            print(f"{eyes} eyes: {now:.1f} s; at {commit}, {before:.1f} s; {before / now:.2f}x")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -92,7 +93,7 @@ def read_dates(
     if (order or "") not in FORMATS:
         raise OnhError(f"the order of a date is dmy, mdy or ymd, not {order!r}")
     texts = pd.Series(["" if pd.isna(date) else str(date).strip() for date in dates], dtype=object)
-    spelt = pd.DataFrame(list(map(_spelt_out, texts)), columns=["day", "seconds"])
+    spelt = pd.DataFrame(list(map(cache(_spelt_out), texts)), columns=["day", "seconds"])
     # 25-Mar-21 is how spreadsheets write a date, so its year is first only if `order` says so.
     formats = FORMATS[order] if order else [*FORMATS["dmy"], *FORMATS["mdy"], "%y %m %d"]
     readings = pd.DataFrame(

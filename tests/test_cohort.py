@@ -14,6 +14,18 @@ def test_the_demo_is_labelled_synthetic():
     assert cohort.scans[0].modality == "synthetic"
 
 
+def test_any_cohort_of_synthetic_scans_is_labelled_so(tmp_path):
+    scan, _ = onh.datasets.synthetic_eye()
+    assert "(synthetic)" in repr(onh.Cohort(pd.DataFrame({"label": [0]}), [scan]))
+    np.save(tmp_path / "1-OD.npy", scan.depth)
+    manifest = tmp_path / "data_manifest.yaml"
+    for modality in ["Synthetic", "hrt"]:
+        settings = {"modality": modality, "pixel_mm": scan.pixel_mm, "depth_mm": 1}
+        entry = {"files": "{patient}-{eye}.npy", "scan": settings}
+        manifest.write_text(json.dumps({"cohorts": {"saved": entry}}))
+        assert onh.load_cohort("saved", manifest=manifest).synthetic == (modality != "hrt")
+
+
 def test_the_real_cohort(real_data):
     cohort = onh.load_cohort("nyu-oct", root=real_data / "nyu-oct")
     assert "748 eyes of 420 people; 165 normal, 583 glaucoma" in repr(cohort)

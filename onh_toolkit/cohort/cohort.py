@@ -21,6 +21,7 @@ from onh_toolkit.eye.measures import STRUCTURAL, columns_of, declare, users_meas
 from onh_toolkit.eye.scan import SIDES, Scan
 from onh_toolkit.gate import leaks
 from onh_toolkit.gate.device import Device, site_columns
+from onh_toolkit.gate.image import SYNTHETIC
 from onh_toolkit.io.text import folded, nearest, some
 
 AnyPath = str | os.PathLike[str]
@@ -45,7 +46,7 @@ class Cohort:
         Columns that measure the nerve though their headings are not known, each perhaps with its
         direction in glaucoma. Classifiers learn from no other unknown column unasked.
     synthetic : bool
-        Labels every result as synthetic.
+        Labels every result as synthetic, as a scan of that modality does.
     credit : str
         Shown with the results.
     notes : path, optional
@@ -68,7 +69,7 @@ class Cohort:
     >>> from onh_toolkit.datasets import synthetic_eye
     >>> table = pd.DataFrame({"patient": ["A", "B"], "label": [0, 1]}, ["a", "b"])
     >>> Cohort(table, [synthetic_eye(0)[0], synthetic_eye(1, loss=0.6)[0]])
-    Cohort 'cohort': 2 eyes of 2 people; 1 normal, 1 glaucoma, 0 undiagnosed
+    Cohort 'cohort' (synthetic): 2 eyes of 2 people; 1 normal, 1 glaucoma, 0 undiagnosed
     """
 
     def __init__(
@@ -86,13 +87,15 @@ class Cohort:
     ) -> None:
         self.table = _completed(table, measures)
         self._sources = _joined(as_scans(scans), self.table.index)
-        origins = [source.origin for source in self._sources.values()]
-        if "eye" not in table and (sides := [s.eye for s in origins if isinstance(s, Scan)]):
-            self.table["eye"] = sides
+        loaded = [each.origin for each in self._sources.values() if isinstance(each.origin, Scan)]
+        if loaded and "eye" not in table:
+            self.table["eye"] = [scan.eye for scan in loaded]
         read_by = pd.DataFrame(map(_read_by, self._sources.values()), list(self._sources))
         self._read_by = read_by.combine_first(self.table.filter(["eye"]).apply(_comparable))
         self._cautions = (*_patient_cautions(table), *_side_cautions(self.table), *cautions)
-        self.name, self.synthetic, self.credit, self.inputs = name, synthetic, credit, inputs
+        modalities = {*(scan.modality for scan in loaded), *read_by.get("modality", ())}
+        self.synthetic = synthetic or any(folded(str(each)) == SYNTHETIC for each in modalities)
+        self.name, self.credit, self.inputs = name, credit, inputs
         self.notes = None if notes is None else Path(notes)
         self.origin: dict[str, str] = {}
         self.loaded_table: pd.DataFrame | None = None  # what `origin` gives

@@ -6,6 +6,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
+from onh_toolkit.datasets import synthetic_eye
+
 
 def cases():
     with tempfile.TemporaryDirectory() as folder:
@@ -28,3 +32,7 @@ def cases():
         yield "onh analyse demo, again", again, "its first run", onh("analyse demo")
         for words in ("check demo", "train demo --out m", "score demo --model m --out s.csv"):
             yield f"onh {' '.join(words.split()[:2])}", onh(words), None, None
+        scan, _ = synthetic_eye(shape=(384, 384))
+        np.save(Path(folder, "eye.npy"), scan.depth)
+        scales = f"--set pixel_mm={scan.pixel_mm} --set depth_mm=1"
+        yield "onh case FILE", onh(f"case eye.npy --eye OD {scales}"), None, None

@@ -1,5 +1,6 @@
 """The outline, stereometry and the two comparators, small and large, beside their peers."""
 
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 
@@ -22,6 +23,10 @@ def hough(scan):
     return transform.hough_circle_peaks(votes, radii, total_num_peaks=1)
 
 
+def outline(scan):
+    return find_oval(replace(scan))  # a copy, since a scan remembers its rough circle
+
+
 def stereometry(scan):
     return DiscSurface(scan, scan.outline).parameters()
 
@@ -41,7 +46,7 @@ def cases():
     for side in (128, 512):
         scan, _ = synthetic_eye(shape=(side, side))
         name = f"disc outline, {side} x {side}"
-        yield name, partial(find_oval, scan), "scikit-image", partial(hough, scan)
+        yield name, partial(outline, scan), "scikit-image", partial(hough, scan)
         yield f"stereometry, {side} x {side}", partial(stereometry, scan), None, None
 
     table, scans = demo_cohort()

@@ -347,7 +347,7 @@ def _comparable(cells: pd.Series) -> pd.Series:
     """Spell sides as OD and OS. A blank side contradicts no scan, but a blank setting may."""
     if cells.name == "eye":
         return cells.map(lambda side: SIDES.get(folded(str(side)).replace(".", ""), side))
-    return cells.fillna(BLANK)
+    return cells.fillna(BLANK) if cells.hasnans else cells  # pandas 2 would warn of downcasting
 
 
 def _patient_cautions(table: pd.DataFrame) -> list[str]:

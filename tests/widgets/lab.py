@@ -173,6 +173,10 @@ class Lab:
     def press(self, name):
         self.page.locator(".onh").get_by_role("button", name=name, exact=True).click()
 
+    def press_tab(self, title):
+        """Press a tab, whose title may also be a button's: Review has a view called Fit."""
+        self.find(".onh-tabs").get_by_role("button", name=title, exact=True).click()
+
     def download(self, button):
         with self.page.expect_download() as caught:
             self.press(button)

@@ -70,12 +70,6 @@ def server(browser, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def opened(server):
-    open_workbench(server, 0)
-    return server
-
-
-@pytest.fixture(scope="module")
 def truth():
     return walking["Truth"]()
 
@@ -85,7 +79,7 @@ def open_workbench(lab, seed, first="", cell=CELL, drawn="pictures"):
     shutil.rmtree(lab.folder / "notes", ignore_errors=True)
     if f"bench{seed}." not in lab.page.url:
         lab.open(f"bench{seed}", "", hash_seed=seed)
-    lab.run(f"'bench' in dir() and bench.close()\n{first}")
+    lab.run(f"'bench' in dir() and bench.close()\nshared = False\n{first}")
     expect(lab.find(".onh-workbench")).to_have_count(0)
     run_cell(lab, cell % WALK)
     lab.drawn(drawn)
@@ -98,19 +92,22 @@ def run_cell(lab, code):
 
 
 @pytest.fixture
-def lab(opened):
-    opened.run("bench.state.masked = False")
-    opened.errors.clear()
-    yield opened
-    (opened.folder / "hold").unlink(missing_ok=True)
-    assert opened.outside_requests == []
-    assert [error for error in opened.errors if "Failed to initialize model" not in error] == []
-    assert opened.page.locator(".jp-Cell").count() == 1  # no key went to JupyterLab
-    expect(opened.find(".onh-workbench")).to_be_visible()
+def lab(server):
+    """The workbench that most tests share, opened again if a walk has replaced it."""
+    if "bench0." not in server.page.url or not server.python("shared"):
+        open_workbench(server, 0, first="shared = True")
+    server.run("bench.state.masked = False")
+    server.errors.clear()
+    yield server
+    (server.folder / "hold").unlink(missing_ok=True)
+    assert server.outside_requests == []
+    assert [error for error in server.errors if "Failed to initialize model" not in error] == []
+    assert server.page.locator(".jp-Cell").count() == 1  # no key went to JupyterLab
+    expect(server.find(".onh-workbench")).to_be_visible()
 
 
 def tab(lab, title):
-    lab.press(title)
+    lab.press_tab(title)
     lab.settled()
 
 
@@ -422,6 +419,7 @@ def test_nothing_of_the_last_eye_stays_while_the_next_one_loads(lab):
 def test_memory_has_no_trend_as_eye_follows_eye(lab):
     """One kept figure an eye would add 0.3 MB each. A median slope ignores a single jump."""
     ids, chrome, sizes = review(lab, 20), lab.page.context.new_cdp_session(lab.page), []
+    expect(lab.find(".onh-busy")).to_have_count(0)  # work in the background takes memory too
     for id in ids[1:7]:
         lab.press("Next")
         expect(lab.find(".onh-which")).to_contain_text(id)

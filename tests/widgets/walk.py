@@ -91,7 +91,7 @@ class Walk:
         self.check("the opening")
         for _ in range(rounds):
             for tab in self.shuffled(self.tabs.values()):
-                self.lab.press(tab.title)
+                self.lab.press_tab(tab.title)
                 self.tab = tab
                 self.check(f"opening {tab.title}")
                 for move in self.shuffled(name for name in dir(tab) if name.startswith("move_")):

@@ -178,3 +178,13 @@ def test_a_correction_with_no_frame_is_named_until_it_is_kept_again(load_pair):
     assert not cohort.cautions
     rescaled = load_pair(0.025)
     assert not rescaled.mends and "corrections of a are not used" in rescaled.cautions[-1]
+
+
+@pytest.mark.parametrize("name", ["demo", "demo-follow-up"])
+def test_a_cohort_made_from_the_demos_scans_keeps_their_label_and_sides(name):
+    demo = onh.load_cohort(name)
+    again = onh.Cohort(demo.table, demo.scans)
+    assert "(synthetic)" in repr(again)
+    assert again.scans[0].eye == demo.table["eye"].iloc[0]
+    with pytest.raises(onh.OnhError, match=r"`eye` was edited to OD for .*, but was OS"):
+        onh.Cohort(demo.table.assign(eye="OD"), demo.scans).scans[0]

@@ -338,9 +338,9 @@ def raise_any(faults: list[str]) -> None:
 
 
 def _read_by(source: Source) -> Mapping[str, Any]:
-    """Give the cells that a table must agree with: a scan's side, or the row that lists a file."""
+    """Give the cells that a table must agree with: a scan's side, or its source's row."""
     scan = source.origin
-    return {"eye": scan.eye} if isinstance(scan, Scan) else getattr(source, "row", {})
+    return {"eye": scan.eye} if isinstance(scan, Scan) else source.row
 
 
 def _comparable(cells: pd.Series) -> pd.Series:

@@ -22,6 +22,7 @@ class Source:
     origin: the scan, or a function that reads it or raises `ScanError`.
     files, settings: all that the function depends on. With no settings, nothing is cached.
     corrections: the `start` and `outline` that the user has kept.
+    row: what is known of the scan before it is made, such as its side. A table must agree with it.
     """
 
     id: str
@@ -29,6 +30,7 @@ class Source:
     files: tuple[Path, ...] = ()
     settings: str | None = None
     corrections: Mapping[str, Any] = field(default_factory=dict)
+    row: Mapping[str, Any] = field(default_factory=dict)
 
     def load(self) -> Scan:
         """Give the scan, with its id and the user's corrections."""

@@ -15,6 +15,7 @@ from onh_toolkit.datasets.anatomy import FIELD_MM, SHAPE, Anatomy
 from onh_toolkit.datasets.visits import Visit, followed, visit_days
 from onh_toolkit.eye.scan import Scan
 from onh_toolkit.eye.topography import Array
+from onh_toolkit.gate.image import SYNTHETIC
 
 BOTH_EYES, UNDIAGNOSED, NOTCHED = 0.4, 0.12, 0.6  # shares of the demo cohort
 SMALL_DISC = -1.5  # in SDs: a healthy disc this crowded has no cup
@@ -111,7 +112,11 @@ def demo_cohort(
     recipes: Mapping[str, Anatomy | Visit] = truth
     if visits > 1:
         table, recipes = followed(table, truth, visits, seed)
-    sources = [Source(id, partial(r.scan, id=id), settings=repr(r)) for id, r in recipes.items()]
+    rows = table[["eye"]].assign(modality=SYNTHETIC).to_dict("index")
+    sources = [
+        Source(id, partial(recipe.scan, id=id), settings=repr(recipe), row=rows[id])
+        for id, recipe in recipes.items()
+    ]
     return table, LazyScans(sources)
 
 

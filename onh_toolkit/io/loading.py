@@ -76,7 +76,7 @@ def load_with_faults(
         from onh_toolkit.datasets.synthetic import demo_cohort
 
         table, scans = demo_cohort(**entry.synthetic.model_dump())
-        cohort, faults = Cohort(table, scans, synthetic=True, **about), list[str]()
+        cohort, faults = Cohort(table, scans, **about), list[str]()
     elif root is None and entry.doi:
         from onh_toolkit.datasets.downloads import fetch
 
@@ -173,7 +173,6 @@ class FileSource(Source):
     """
 
     given: Mapping[str, Any] = field(default_factory=dict)
-    row: Mapping[str, Any] = field(default_factory=dict)
 
     def content(self) -> str | None:
         """Digest the file or, of a folder, every B-scan and no other file."""

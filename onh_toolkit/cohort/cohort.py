@@ -90,7 +90,7 @@ class Cohort:
         loaded = [each.origin for each in self._sources.values() if isinstance(each.origin, Scan)]
         if loaded and "eye" not in table:
             self.table["eye"] = [scan.eye for scan in loaded]
-        read_by = pd.DataFrame(map(_read_by, self._sources.values()), list(self._sources))
+        read_by = pd.DataFrame([each.row for each in self._sources.values()], list(self._sources))
         self._read_by = read_by.combine_first(self.table.filter(["eye"]).apply(_comparable))
         self._cautions = (*_patient_cautions(table), *_side_cautions(self.table), *cautions)
         modalities = {*(scan.modality for scan in loaded), *read_by.get("modality", ())}
@@ -335,12 +335,6 @@ def raise_any(faults: list[str]) -> None:
         shown.append(f"and {len(faults) - len(shown)} more, which `onh check` lists")
     if shown:
         raise OnhError("\n".join(shown))
-
-
-def _read_by(source: Source) -> Mapping[str, Any]:
-    """Give the cells that a table must agree with: a scan's side, or its source's row."""
-    scan = source.origin
-    return {"eye": scan.eye} if isinstance(scan, Scan) else source.row
 
 
 def _comparable(cells: pd.Series) -> pd.Series:

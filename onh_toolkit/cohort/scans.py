@@ -123,7 +123,7 @@ def as_scans(scans: Scans) -> LazyScans:
     for row, scan in enumerate(given):
         if not isinstance(scan, Scan):
             raise OnhError(f"expected scans, but item {row} is of type {type(scan).__name__}")
-        sources.append(Source(scan.id or str(row), scan))
+        sources.append(Source(scan.id or str(row), scan, row={"eye": scan.eye}))
     return LazyScans(sources)
 
 

@@ -22,7 +22,7 @@ class Source:
     origin: the scan, or a function that reads it or raises `ScanError`.
     files, settings: all that the function depends on. With no settings, nothing is cached.
     corrections: the `start` and `outline` that the user has kept.
-    row: what is known of the scan before it is made, such as its side. A table must agree with it.
+    row: the cells that a cohort's table must agree with, such as the scan's side.
     """
 
     id: str

@@ -18,10 +18,9 @@ from onh_toolkit.cohort.scans import LazyScans, as_scans
 from onh_toolkit.cohort.sources import Source
 from onh_toolkit.errors import OnhError
 from onh_toolkit.eye.measures import STRUCTURAL, columns_of, declare, users_measure
-from onh_toolkit.eye.scan import SIDES, Scan
+from onh_toolkit.eye.scan import SIDES, SYNTHETIC, Scan
 from onh_toolkit.gate import leaks
 from onh_toolkit.gate.device import Device, site_columns
-from onh_toolkit.gate.image import SYNTHETIC
 from onh_toolkit.io.text import folded, nearest, some
 
 AnyPath = str | os.PathLike[str]

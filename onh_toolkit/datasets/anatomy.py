@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from onh_toolkit.errors import OnhError
-from onh_toolkit.eye.scan import Scan, parse_eye
+from onh_toolkit.eye.scan import SYNTHETIC, Scan, parse_eye
 from onh_toolkit.eye.topography import Array, centred_axis
 
 SHAPE = (128, 128)
@@ -69,7 +69,7 @@ class Anatomy:
         side = -1 if parse_eye(self.eye) == "OS" else 1
         depth, light = (image[:, ::side] for image in self._images(x, y))
         edge = (self._edge(OUTLINE_ANGLES).T + self.centre) * (side, 1)
-        return Scan.from_arrays(depth, (dx, dy), self.eye, "synthetic", light, id=id, outline=edge)
+        return Scan.from_arrays(depth, (dx, dy), self.eye, SYNTHETIC, light, id=id, outline=edge)
 
     def _edge(self, turn: Array) -> Array:
         """Give x and y of the disc's edge from its centre, at angles in radians."""

@@ -13,9 +13,8 @@ from onh_toolkit.cohort.scans import LazyScans
 from onh_toolkit.cohort.sources import Source
 from onh_toolkit.datasets.anatomy import FIELD_MM, SHAPE, Anatomy
 from onh_toolkit.datasets.visits import Visit, followed, visit_days
-from onh_toolkit.eye.scan import Scan
+from onh_toolkit.eye.scan import SYNTHETIC, Scan
 from onh_toolkit.eye.topography import Array
-from onh_toolkit.gate.image import SYNTHETIC
 
 BOTH_EYES, UNDIAGNOSED, NOTCHED = 0.4, 0.12, 0.6  # shares of the demo cohort
 SMALL_DISC = -1.5  # in SDs: a healthy disc this crowded has no cup

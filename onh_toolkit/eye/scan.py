@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from onh_toolkit.errors import ScanError
 from onh_toolkit.eye.topography import Array, Topography, checked_image, checked_spacing
 
+SYNTHETIC = "synthetic"  # the modality of made-up eyes: no device, and no settings to get wrong
 _SPELLINGS = {
     "OD": "od,r,re,rt,ra,dx,right,right eye,dexter,rechts,droit,droite,derecho,destro",
     "OS": "os,l,le,lt,la,sx,og,left,left eye,sinister,links,gauche,izquierdo,sinistro",

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from onh_toolkit.errors import ModelError
+from onh_toolkit.eye.scan import SYNTHETIC
 from onh_toolkit.eye.status import OUTCOME_COLUMNS, SCORED, UNMEASURED, Cause, Outcome, Status
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.gate import image, orientation
@@ -153,7 +154,7 @@ class Device:
         return np.array(list(map(self._objection, batch["modality"], batch["pixel_mm"])), object)
 
     def _objection(self, modality: str, pixel_mm: float) -> str:
-        if modality == image.SYNTHETIC:
+        if modality == SYNTHETIC:
             return ""
         if self.modality and modality and modality != self.modality:
             return f"the model learnt from the modality {self.modality}, not {modality}"
@@ -213,7 +214,7 @@ def _marginal_passes(batch: Batch) -> dict[int, Outcome]:
 
 
 def _real_eyes(batch: Batch) -> Batch:
-    return _independent(_rows(batch, batch["modality"] != image.SYNTHETIC))
+    return _independent(_rows(batch, batch["modality"] != SYNTHETIC))
 
 
 def _independent(batch: Batch) -> Batch:

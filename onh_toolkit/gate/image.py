@@ -7,7 +7,7 @@ import numpy as np
 from onh_toolkit.errors import ScanError, attempt
 from onh_toolkit.eye.finder import find_centre
 from onh_toolkit.eye.relief import RIM, STEP_MM, Relief, relief_of
-from onh_toolkit.eye.scan import Scan
+from onh_toolkit.eye.scan import SYNTHETIC, Scan
 from onh_toolkit.eye.status import Cause, Outcome, Status
 from onh_toolkit.eye.topography import Array, check_scan, once_per_scan, require_valid
 from onh_toolkit.gate import orientation
@@ -18,7 +18,6 @@ from onh_toolkit.oct.faults import check_volume, volume_doubt
 SIDE, QUALITY, WIDTH = "gate_side", "gate_quality_db", "gate_width_mm"
 HARMONICS = [f"gate_harmonic_{number}" for number in range(24)]
 DOUBT, DOUBT_CAUSE = "gate_doubt", "gate_doubt_cause"  # these go with the eye's score
-SYNTHETIC = "synthetic"  # made-up eyes are on no device, and have no settings to get wrong
 
 MAX_ROUGHNESS_MM = 0.075  # twice the roughest real eye's
 MAX_STEP_MM = 0.15  # between whole rows; half the retina's thickness

@@ -11,7 +11,7 @@ import plotly.graph_objects as go
 from onh_toolkit.cohort.cache import digest
 from onh_toolkit.eye.finder import centroid
 from onh_toolkit.eye.measures import describe
-from onh_toolkit.eye.scan import Scan
+from onh_toolkit.eye.scan import SYNTHETIC, Scan
 from onh_toolkit.eye.status import Status
 from onh_toolkit.eye.topography import SECTORS, Array
 from onh_toolkit.oct.bscans import BScans, Cut
@@ -88,7 +88,7 @@ def plot_bscan(
     heading = f"{cut.title}, {SIDE_NAMES[scan.eye]}"
     plots.append(style.Axes(traces, across, down, heading, equal_scales=True))
     figure = style.subplots("", plots, showlegend=True, legend=LEGEND, font={"size": 11}, **size)
-    return style.mark_synthetic(figure, scan.modality == "synthetic")
+    return style.mark_synthetic(figure, scan.modality == SYNTHETIC)
 
 
 def bscan_title(scan: Scan) -> str:

@@ -10,7 +10,7 @@ from onh_toolkit.disc.stereometry import RAYS, SECTOR_RAYS, DiscSurface
 from onh_toolkit.eye.finder import disc_images, find_outline
 from onh_toolkit.eye.images import resample
 from onh_toolkit.eye.measures import SECTOR_NAMES
-from onh_toolkit.eye.scan import Scan
+from onh_toolkit.eye.scan import SYNTHETIC, Scan
 from onh_toolkit.eye.topography import Array
 from onh_toolkit.plots import eye, style
 from onh_toolkit.published import GRADES
@@ -44,7 +44,7 @@ def plot_disc(scan: Scan, grades: Mapping[str, Any] | None = None) -> go.Figure:
     if grades is not None:
         views.append(grades_view(scan, grades, outline))
     figure = eye.eye_figure(views, side=340, title=scan.id)
-    return style.mark_synthetic(figure, scan.modality == "synthetic")
+    return style.mark_synthetic(figure, scan.modality == SYNTHETIC)
 
 
 def outline_view(scan: Scan, outline: Array | None = None) -> eye.View:

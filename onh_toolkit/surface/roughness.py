@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from onh_toolkit.eye.scan import Scan
+from onh_toolkit.eye.scan import SYNTHETIC, Scan
 from onh_toolkit.eye.status import Status
 from onh_toolkit.eye.topography import Array, centred_axis
 from onh_toolkit.surface.fit import fit_surface
@@ -31,7 +31,7 @@ def rough_eye(params: Params, roughness: float = 1.0) -> tuple[Scan, SurfaceFit]
     in_cup = np.exp(-((radius / region_radius(params)) ** 4) / 2)
     height = RETINA_MM + SHARE_OF_CUP_DEPTH * params["zm"] * in_cup
     depth = model_surface(params, axis, -axis) + roughness * height * _bumps()
-    scan = Scan.from_arrays(depth, (PIXEL_MM, PIXEL_MM), "OD", "synthetic")
+    scan = Scan.from_arrays(depth, (PIXEL_MM, PIXEL_MM), "OD", SYNTHETIC)
     window = cut_window(scan, (0, 0))
     return scan, SurfaceFit(dict(params), Status.OK, "", window=window, blur_mm=0)
 
